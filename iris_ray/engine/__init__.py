@@ -1,0 +1,1 @@
+"""One decision: look up, encode the misses, read, escalate. Imports no Ray."""

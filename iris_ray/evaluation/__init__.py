@@ -1,0 +1,1 @@
+"""Metrics. Imports no Ray."""

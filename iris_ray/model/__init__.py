@@ -1,0 +1,1 @@
+"""Backbones, the decision head and checkpoints. Imports no Ray."""

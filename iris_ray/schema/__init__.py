@@ -1,0 +1,1 @@
+"""Segments, pictures, requests and answers. Imports neither torch nor Ray."""

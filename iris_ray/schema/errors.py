@@ -1,0 +1,34 @@
+"""The errors a user can cause. Each message is one line that names the cause."""
+
+from collections.abc import Sequence
+from typing import Any
+
+Location = tuple[str | int, ...]
+
+
+class IrisError(Exception):
+    """Base of every error that Iris Ray raises on purpose."""
+
+
+class RequestError(IrisError):
+    """A request that cannot be answered as sent. `loc` is the path to the field at fault."""
+
+    def __init__(self, message: str, loc: Sequence[str | int] = (), status: int = 422) -> None:
+        super().__init__(message)
+        self.message = message
+        self.loc: Location = tuple(loc)
+        self.status = status
+
+    def __str__(self) -> str:
+        return f"{'.'.join(map(str, self.loc))}: {self.message}" if self.loc else self.message
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.message, self.loc, self.status)
+
+
+class ModelError(IrisError):
+    """A model that cannot be found, is damaged, or does not fit its backbone."""
+
+
+class StoreError(IrisError):
+    """A store that cannot be opened, read or written."""
