@@ -1,0 +1,130 @@
+"""What the two families have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor
+
+from iris_ray.model.decoder.forest import Node, Pass, Prefix, batches
+from iris_ray.model.decoder.kernels import Kernels
+from iris_ray.model.decoder.pictures import Patches
+from iris_ray.model.decoder.plain import PLAIN
+from iris_ray.model.decoder.stack import Stack
+from iris_ray.model.decoder.tokens import Part, Seen, Tokens, VisionBlock, Vocabulary
+from iris_ray.model.decoder.transfer import upload
+
+# The fewest rows at which the matrix products run at full rate. More would only take memory.
+_CPU_TOKEN_BUDGET = 1024
+_GPU_TOKEN_BUDGET = 8192
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    tokens: int
+    """How many tokens were generated, counting the one that ended the text."""
+    finished: bool
+    """False when the text was cut at the limit."""
+
+
+class Decoder(ABC):
+    """A vision-language model of transformers, already on its device, behind a packed forward pass."""
+
+    user_turn: tuple[Part, ...]
+    """What the chat template writes before a user's message."""
+    assistant_turn: tuple[Part, ...]
+    """What it writes after one, up to the first token of the answer."""
+    preprocessing: dict[str, Any]
+    """Everything that decides the pixels `prepare` gives, as JSON."""
+
+    def __init__(self, model: Any, text_model: Any, tokenizer: Any, block: VisionBlock, stops: Sequence[str]) -> None:
+        self.module = model
+        self.width: int = text_model.config.hidden_size
+        self.depth = len(text_model.layers)
+        self.max_tokens: int = text_model.config.max_position_embeddings
+        self.token_budget = _GPU_TOKEN_BUDGET if self.device.type == "cuda" else _CPU_TOKEN_BUDGET
+        self._stack = Stack(text_model, spatial=block.spatial)
+        self._vocabulary = Vocabulary(tokenizer, block)
+        self._stop_ids = {self._vocabulary.control(text) for text in stops}
+        self._frozen = False
+
+    @property
+    def device(self) -> torch.device:
+        return self.module.lm_head.weight.device
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.module.lm_head.weight.dtype
+
+    @abstractmethod
+    def prepare(self, image: Image.Image) -> Patches:
+        """Resizes and cuts up an RGB picture of any shape. Thread-safe, and on the host only."""
+
+    @abstractmethod
+    def _tower(self, pictures: Sequence[Patches], kernels: Kernels) -> Tensor:
+        """The pictures' features, end to end."""
+
+    @torch.no_grad()
+    def see(self, pictures: Sequence[Patches]) -> list[Seen]:
+        """Runs the frozen tower. The features stay on the device, as views of their batch's output."""
+        seen = []
+        # A patch takes about half the memory of a language-model token.
+        for batch in batches([len(picture.pixels) for picture in pictures], 2 * self.token_budget):
+            features = self._tower(pictures[batch], self._kernels()).split([p.tokens for p in pictures[batch]])
+            seen += [Seen(rows, picture.grid) for rows, picture in zip(features, pictures[batch], strict=True)]
+        return seen
+
+    def tokenize(self, parts: Sequence[Part]) -> Tokens:
+        """Thread-safe. Adjacent strings are joined first, and only a `Control` gives a special token."""
+        return self._vocabulary.tokenize(parts)
+
+    def token_id(self, text: str) -> int | None:
+        """The id of `text`, if it is exactly one plain token."""
+        ids = self._vocabulary.encode(text)
+        return ids[0] if len(ids) == 1 else None
+
+    def run(self, nodes: Sequence[Node], exits: Sequence[int], *, start: int = 0, keep_residuals: bool = False) -> Pass:
+        """Gives each node the result of running it after its ancestors, and runs each token once.
+
+        `exits` and `start` count layers. The same nodes in the same order give the same bits. No input is written
+        to. Until `freeze`, gradients flow wherever autograd is on, and the module's gradient checkpointing applies.
+        """
+        with torch.set_grad_enabled(torch.is_grad_enabled() and not self._frozen):
+            return self._stack.run(nodes, exits, start, keep_residuals, self._kernels(), self.token_budget)
+
+    def logits(self, pooled: Tensor, token_ids: Sequence[int]) -> Tensor:
+        """fp32 [..., len(token_ids)], from only those rows of the output matrix."""
+        (rows,) = upload([np.array(token_ids)], self.device)
+        return F.linear(pooled.to(self.device, torch.float32), self.module.lm_head.weight[rows].float())
+
+    @torch.no_grad()
+    def complete(self, tokens: Tokens, max_new_tokens: int, parent: Prefix | None = None) -> Completion:
+        """Greedy decoding, up to the end of the assistant's turn."""
+        ids: list[int] = []
+        room = self.max_tokens - len(tokens) - (len(parent) if parent else 0)
+        while len(ids) < min(max_new_tokens, room):
+            step = self.run([Node(tokens, parent, keep=True)], [self.depth])
+            ids.append(int(self.module.lm_head(step.pooled[self.depth].to(self.dtype)).argmax()))
+            if ids[-1] in self._stop_ids:
+                return Completion(self._vocabulary.decode(ids[:-1]), len(ids), finished=True)
+            tokens, parent = Tokens.of(ids[-1:]), step.prefixes[0]
+        return Completion(self._vocabulary.decode(ids), len(ids), finished=False)
+
+    def freeze(self) -> None:
+        """For serving: no more gradients, and projections that share an input become one matrix product.
+
+        Merge adapters and move the module first. An adapter left unmerged still counts, unfused.
+        """
+        self.module.eval().requires_grad_(False)
+        for layer in self._stack.layers:
+            layer.fuse()
+        self._frozen = True
+
+    def _kernels(self) -> Kernels:
+        return PLAIN

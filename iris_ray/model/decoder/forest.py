@@ -1,0 +1,95 @@
+"""The input and output of a packed forward pass, and how a forest is cut into passes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from iris_ray.model.decoder.tokens import Tokens
+
+State = tuple[Tensor, Tensor]
+"""What a layer remembers: keys and values, or the convolution's last inputs and the delta rule's matrix."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Segment:
+    """The keys and values of one node's own tokens, by attention layer."""
+
+    length: int
+    states: dict[int, State]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Prefix:
+    """The state at the end of a kept node. It is only ever read, so any number of later calls may continue it."""
+
+    segments: tuple[Segment, ...]
+    """One for each node from the root down. Prefixes with a common ancestor share its segment."""
+    recurrent: dict[int, State]
+    position: int
+    layers: range
+    """The layers that the node ran through, and so the only ones its children can."""
+
+    def __len__(self) -> int:
+        return sum(segment.length for segment in self.segments)
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """A run of tokens that reads its ancestors and itself, and nothing else."""
+
+    tokens: Tokens
+    parent: int | Prefix | None = None
+    """The index of an earlier node of the same call, or a node kept by an earlier call."""
+    keep: bool = False
+    residual: Tensor | None = None
+    """[tokens, width], where the call starts above the first layer."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pass:
+    pooled: dict[int, Tensor]
+    """By exit: fp32 [nodes, width], each node's last token after that many layers and the final norm."""
+    prefixes: dict[int, Prefix]
+    """By node index, for the nodes with `keep`."""
+    residuals: list[Tensor] | None
+    """By node: [tokens, width] at the deepest exit, before the final norm."""
+
+
+def check(nodes: Sequence[Node], layers: range) -> None:
+    """Raises ValueError unless `nodes` is a forest that can run through `layers`."""
+    for index, node in enumerate(nodes):
+        if not len(node.tokens):
+            raise ValueError(f"node {index} has no tokens")
+        if isinstance(node.parent, Prefix):
+            held = node.parent.layers
+            if layers.start < held.start or layers.stop > held.stop:
+                raise ValueError(f"node {index} needs layers {layers} of a prefix that holds {held}")
+        elif node.parent is not None and not 0 <= node.parent < index:
+            raise ValueError(f"the parent of node {index} is {node.parent}, which is not an earlier node")
+        if layers.start and (node.residual is None or len(node.residual) != len(node.tokens)):
+            raise ValueError(f"node {index} needs a residual for each of its tokens to start at layer {layers.start}")
+
+
+def depth_first(nodes: Sequence[Node]) -> list[int]:
+    """An order in which each subtree ends before the next begins, so few parents are waiting at any time."""
+    children: dict[int | None, list[int]] = {}
+    for index, node in enumerate(nodes):
+        children.setdefault(None if isinstance(node.parent, Prefix) else node.parent, []).append(index)
+    order, stack = [], children.get(None, [])[::-1]
+    while stack:
+        order.append(stack.pop())
+        stack += children.get(order[-1], [])[::-1]
+    return order
+
+
+def batches(sizes: Sequence[int], budget: int) -> Iterator[slice]:
+    """Consecutive items whose sizes add up to at most `budget`. A larger item goes alone."""
+    start = total = 0
+    for index, size in enumerate(sizes):
+        if total and total + size > budget:
+            yield slice(start, index)
+            start, total = index, 0
+        total += size
+    if total:
+        yield slice(start, len(sizes))

@@ -1,0 +1,57 @@
+"""SmolVLM 256M and 500M: one square tile a picture, as the library's processor makes with splitting off."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from PIL import Image
+from torch import Tensor
+
+from iris_ray.model.decoder.base import Decoder
+from iris_ray.model.decoder.kernels import Kernels
+from iris_ray.model.decoder.pictures import MAX_ASPECT, Patches, cut, embed_patches, pad_strip
+from iris_ray.model.decoder.tokens import Control, VisionBlock
+from iris_ray.model.decoder.transfer import upload_bytes
+
+_FRAME = "<fake_token_around_image>"
+VISION_BLOCK = VisionBlock((_FRAME, "<global-img>"), "<image>", (_FRAME,), spatial=False)
+
+# The processor scales to this longest side before it makes the tile. Going straight to the tile gives other pixels.
+_LONGEST_SIDE = 2048
+
+
+class SmolVlmDecoder(Decoder):
+    user_turn = (Control("<|im_start|>"), "User: ")
+    assistant_turn = (Control("<end_of_utterance>"), "\nAssistant:")
+
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        super().__init__(model, model.model.text_model, tokenizer, VISION_BLOCK, ("<end_of_utterance>", "<|im_end|>"))
+        vision = model.config.vision_config
+        self._tile, self._patch = vision.image_size, vision.patch_size
+        self._side = self._tile // self._patch // model.config.scale_factor
+        self.preprocessing = {
+            "family": "smolvlm",
+            "patch": self._patch,
+            "tile": self._tile,
+            "longest_side": _LONGEST_SIDE,
+            "max_aspect": MAX_ASPECT,
+            "resample": "lanczos",
+        }
+
+    def prepare(self, image: Image.Image) -> Patches:
+        image = pad_strip(image)
+        aspect, wide = image.width / image.height, image.width >= image.height
+        shortest = int(_LONGEST_SIDE / aspect if wide else _LONGEST_SIDE * aspect)
+        shortest += shortest % 2
+        for size in ((_LONGEST_SIDE, shortest) if wide else (shortest, _LONGEST_SIDE), (self._tile, self._tile)):
+            image = image.resize(size, Image.Resampling.LANCZOS)
+        return Patches(cut(image, self._patch, merge=1), (self._side, self._side))
+
+    def _tower(self, pictures: Sequence[Patches], kernels: Kernels) -> Tensor:
+        vision = self.module.model.vision_model
+        conv = vision.embeddings.patch_embedding
+        pixels = upload_bytes([picture.pixels for picture in pictures], self.device)
+        x_BTW = embed_patches(pixels, conv.weight, conv.bias).unflatten(0, (len(pictures), -1))
+        x_BTW += vision.embeddings.position_embedding.weight
+        for layer in vision.encoder.layers:
+            x_BTW = layer(x_BTW, None)
+        return self.module.model.connector(vision.post_layernorm(x_BTW)).flatten(0, 1)

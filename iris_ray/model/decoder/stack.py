@@ -1,0 +1,117 @@
+"""The language model's layers, run over a forest in passes of a token budget."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+from iris_ray.model.decoder.forest import Node, Pass, Prefix, Segment, State, batches, check, depth_first
+from iris_ray.model.decoder.kernels import Kernels, Norm, Rotation
+from iris_ray.model.decoder.layers import Layer, Plan, Recurrence
+from iris_ray.model.decoder.layout import ROOT, Layout
+from iris_ray.model.decoder.plain import PLAIN
+from iris_ray.model.decoder.transfer import gather, upload
+
+
+class Stack:
+    def __init__(self, text_model: Any, *, spatial: bool) -> None:
+        """`spatial`: whether the rotary module takes three positions a token."""
+        self._model, self._spatial = text_model, spatial
+        self.layers = [Layer(module, index) for index, module in enumerate(text_model.layers)]
+
+    def run(
+        self, nodes: Sequence[Node], exits: Sequence[int], start: int, residuals: bool, kernels: Kernels, budget: int
+    ) -> Pass:
+        if not exits or not 0 <= start < min(exits) <= max(exits) <= len(self.layers):
+            raise ValueError(f"exits must lie above layer {start} and within {len(self.layers)}, not at {list(exits)}")
+        layers = range(start, max(exits))
+        check(nodes, layers)
+        weight = self._model.norm.weight
+        pooled = {depth: weight.new_empty(len(nodes), len(weight), dtype=torch.float32) for depth in exits}
+        prefixes: dict[int, Prefix] = {}
+        kept_residuals: dict[int, Tensor] = {}
+
+        order = depth_first(nodes)
+        waiting = Counter(node.parent for node in nodes)
+        for batch in batches([len(nodes[index].tokens) for index in order], budget):
+            members = order[batch]
+            waiting.subtract(nodes[index].parent for index in members)
+            layout = Layout(nodes, members, prefixes, {i for i in members if nodes[i].keep or waiting[i]})
+            (indices,) = upload([np.array(layout.order)], weight.device)
+            result = self._run_pass(layout, layers, pooled.keys(), residuals, kernels)
+            for depth, rows in result.pooled.items():
+                pooled[depth].index_copy_(0, indices, rows)
+            kept_residuals.update(zip(layout.order, result.residuals or (), strict=False))
+            prefixes = {i: prefix for i, prefix in (prefixes | result.prefixes).items() if nodes[i].keep or waiting[i]}
+        return Pass(pooled, prefixes, [kept_residuals[index] for index in range(len(nodes))] if residuals else None)
+
+    def _run_pass(
+        self, layout: Layout, layers: range, exits: Collection[int], residuals: bool, kernels: Kernels
+    ) -> Pass:
+        """Rows and residuals come back in the layout's order."""
+        x_TW = self._resume(layout) if layers.start else self._embed(layout)
+        plan = self._plan(layout, layers, kernels, x_TW.device)
+        pooled, states = {}, {}
+        for index in layers:
+            layer = self.layers[index]
+            only_pooled = index == layers[-1] and not residuals
+            if layer.module.gradient_checkpointing and layer.module.training and torch.is_grad_enabled():
+                x_TW, states[index] = checkpoint(layer, x_TW, plan, only_pooled, use_reentrant=False)
+            else:
+                x_TW, states[index] = layer(x_TW, plan, only_pooled)
+            if index + 1 in exits:
+                last = x_TW if only_pooled else x_TW[plan.last_rows]
+                pooled[index + 1] = PLAIN.norm(last.float(), Norm.of(self._model.norm))
+        by_node = list(x_TW.split(layout.lengths.tolist())) if residuals else None
+        return Pass(pooled, self._prefixes(layout, layers, states), by_node)
+
+    def _embed(self, layout: Layout) -> Tensor:
+        pictures = [
+            (start + index, seen.features)
+            for start, node in zip(layout.starts, layout.nodes, strict=True)
+            for index, seen in node.tokens.pictures
+        ]
+        rows = [np.arange(start, start + len(features)) for start, features in pictures]
+        ids = np.concatenate([node.tokens.ids for node in layout.nodes])
+        ids_T, picture_rows = upload([ids, np.concatenate([ids[:0], *rows])], self._model.norm.weight.device)
+        x_TW = self._model.embed_tokens(ids_T)
+        if not pictures:
+            return x_TW
+        return x_TW.index_copy(0, picture_rows, gather([features for _, features in pictures], x_TW.device, x_TW.dtype))
+
+    def _resume(self, layout: Layout) -> Tensor:
+        weight = self._model.embed_tokens.weight
+        residuals = [node.residual for node in layout.nodes if node.residual is not None]
+        return gather(residuals, weight.device, weight.dtype)
+
+    def _plan(self, layout: Layout, layers: range, kernels: Kernels, device: torch.device) -> Plan:
+        positions_3T, last_rows = upload([layout.positions(), layout.stops - 1], device)
+        # The module takes only its result's type and device from its first argument.
+        like = torch.empty(0, device=device, dtype=torch.float32)
+        rotation = Rotation.of(
+            *self._model.rotary_emb(like, positions_3T[:, None] if self._spatial else positions_3T[:1])
+        )
+        recurrence = None
+        if any(self.layers[index].recurrent for index in layers):
+            before, saved_tails = upload(layout.history(self._model.config.linear_conv_kernel_dim - 1), device)
+            recurrence = Recurrence(
+                kernels.convolution(before, layout), kernels.delta_rule(layout, device), saved_tails
+            )
+        attend, attend_pooled = (kernels.attention(layout.sight(pooled=pooled), device) for pooled in (False, True))
+        return Plan(layout, kernels, rotation, last_rows, attend, attend_pooled, recurrence)
+
+    def _prefixes(self, layout: Layout, layers: range, states: dict[int, list[State]]) -> dict[int, Prefix]:
+        lineages = {ROOT: (), **{slot: prefix.segments for slot, prefix in enumerate(layout.inherited)}}
+        for rank, place in enumerate(layout.keyed):
+            own = {index: states[index][rank] for index in layers if not self.layers[index].recurrent}
+            lineages[layout.slot(place)] = (*lineages[layout.parents[place]], Segment(int(layout.lengths[place]), own))
+        prefixes = {}
+        for rank, place in enumerate(layout.saved):
+            recurrent = {index: states[index][rank] for index in layers if self.layers[index].recurrent}
+            segments = lineages[layout.slot(place)]
+            prefixes[layout.order[place]] = Prefix(segments, recurrent, layout.end_position(place), layers)
+        return prefixes
