@@ -19,6 +19,9 @@ class RequestError(IrisError):
         self.loc: Location = tuple(loc)
         self.status = status
 
+    def at(self, *loc: str | int) -> "RequestError":
+        return RequestError(self.message, loc, self.status)
+
     def __str__(self) -> str:
         return f"{'.'.join(map(str, self.loc))}: {self.message}" if self.loc else self.message
 

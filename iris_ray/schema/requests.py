@@ -1,0 +1,203 @@
+"""From a request as it was sent to one that is checked and keyed by content. No picture is decoded here."""
+
+import binascii
+import codecs
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+from pydantic import ValidationError
+
+from iris_ray.schema import wire
+from iris_ray.schema.errors import Location, RequestError
+from iris_ray.schema.pictures import Picture, picture_from_bytes
+from iris_ray.schema.segments import ContentReader, Part, Segment, segment
+from iris_ray.schema.settings import Settings
+
+_MAX_PLACEHOLDER_CHARS = 256
+_CONTAINERS = (dict, list, tuple)
+
+
+@dataclass(frozen=True)
+class Question:
+    type: wire.DecisionType
+    instructions: Segment
+    options: dict[str, Segment]
+    """Name to candidate, as offered. A noul has those of "false" and "true" that it describes; levels are "0", …"""
+    legend: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Request:
+    model: str | None
+    state: Segment
+    questions: dict[str, Question]
+    effort: wire.Effort
+    encoder: wire.Encoder | None
+    warnings: list[str]
+
+
+def parse_json(data: bytes) -> Any:
+    try:
+        return orjson.loads(data.removeprefix(codecs.BOM_UTF8))
+    except orjson.JSONDecodeError as error:
+        raise RequestError(f"the body is not valid JSON: {error}", status=400) from None
+
+
+def parse_request(
+    body: Any,
+    settings: Settings,
+    parts: Mapping[str, bytes] | None = None,
+    pictures: Mapping[str, Picture] | None = None,
+) -> Request:
+    """`parts` are a multipart body's files. `pictures` are assets that a Python caller holds already."""
+    sent = _validate(body, settings)
+    assets = {**(pictures or {}), **dict(_assets(sent, parts or {}))}
+    if any(not name.strip() or len(name) > _MAX_PLACEHOLDER_CHARS for name in assets):
+        raise RequestError(f"a placeholder needs 1 to {_MAX_PLACEHOLDER_CHARS} characters, not all blank", ["assets"])
+    media = {
+        f"<image:{index + 1}>": _inline(medium if isinstance(medium, str) else medium.data, ("media", index))
+        for index, medium in enumerate(sent.media or ())
+    }
+    reader = ContentReader(assets | media, settings)
+    with _at("state"):
+        state = () if sent.state in ({}, []) else reader.read(sent.state)
+    questions = {name: _question(asked, reader, ("questions", name)) for name, asked in sent.questions.items()}
+
+    added = [_inline(image, ("images", index)) for index, image in enumerate(sent.images or ())]
+    added += [picture for name, picture in media.items() if name not in reader.used]
+    warnings = [f"Ignored the unknown field {name!r}." for name in _unknown_fields(sent)]
+    if unused := sorted(assets.keys() - reader.used):
+        warnings.append(f"{len(unused)} of the assets occur nowhere in the request, such as {unused[0]!r}.")
+    with _at("state"):
+        whole_state = segment(*reader.checked((*state, *added)))
+    return Request(sent.model, whole_state, questions, sent.effort or "high", sent.encoder, warnings)
+
+
+def _validate(body: Any, settings: Settings) -> wire.SystemOneRequest:
+    if not isinstance(body, dict):
+        raise RequestError("the request must be a JSON object")
+    _check_sizes(body, settings)
+    _check_depth(body, settings.max_json_depth, settings.max_json_depth)
+    if "crops" in body:
+        raise RequestError("this release does not cut crops; send each crop as a picture", ["crops"])
+    try:
+        sent = wire.SystemOneRequest.model_validate(body)
+    except ValidationError as error:
+        first = error.errors()[0]
+        loc = first["loc"]
+        if first["type"].startswith("union_tag"):
+            cause = f"{first['ctx']['tag']!r} is not supported" if "tag" in first["ctx"] else "missing"
+            raise RequestError(f"{cause}; use choice, noul, score or text", (*loc, "type")) from None
+        # Pydantic puts a question's type into the path, where the request has no such level.
+        raise RequestError(first["msg"], loc[:2] + loc[3:] if loc[:1] == ("questions",) else loc) from None
+    if not sent.questions:
+        raise RequestError("ask at least one question", ["questions"])
+    return sent
+
+
+def _check_sizes(body: dict[str, Any], settings: Settings) -> None:
+    """Runs before validation, so that an oversized request costs next to nothing."""
+
+    def size(value: Any) -> int:
+        return len(value) if isinstance(value, _CONTAINERS) else 0
+
+    def check(count: int, what: str, setting: str, field: str) -> None:
+        if count > (limit := getattr(settings, setting)):
+            raise RequestError(f"{count:,} {what}; the limit is {limit:,} ({setting})", [field], 413)
+
+    questions = body.get("questions")
+    check(size(questions), "questions", "max_questions", "questions")
+    check(sum(size(body.get(name)) for name in ("assets", "images", "media")), "pictures", "max_assets", "assets")
+    if isinstance(questions, dict):
+        options = sum(size(asked.get("criteria")) for asked in questions.values() if isinstance(asked, dict))
+        check(options, "options in all", "max_options", "questions")
+
+
+def _check_depth(container: Any, left: int, limit: int) -> None:
+    if not left:
+        raise RequestError(f"the request is nested more than {limit} deep (max_json_depth)")
+    for value in container.values() if isinstance(container, dict) else container:
+        if isinstance(value, _CONTAINERS):
+            _check_depth(value, left - 1, limit)
+
+
+def _assets(sent: wire.SystemOneRequest, parts: Mapping[str, bytes]) -> Iterator[tuple[str, Picture]]:
+    for name, asset in (sent.assets or {}).items():
+        if asset.data_base64 is not None and asset.part is None:
+            yield name, _inline(asset.data_base64, ("assets", name))
+        elif asset.part is None or asset.data_base64 is not None:
+            raise RequestError("give exactly one of data_base64 and part", ("assets", name))
+        elif asset.part in parts:
+            yield name, picture_from_bytes(parts[asset.part], f"assets.{name}")
+        else:
+            raise RequestError(f"the body has no part named {asset.part!r}", ("assets", name, "part"))
+
+
+def _inline(text: str, loc: Location) -> Picture:
+    if text.startswith("data:"):
+        text = text.partition(",")[2]
+    try:
+        data = binascii.a2b_base64("".join(text.split()), strict_mode=True)
+    except ValueError:
+        raise RequestError(
+            "not valid base64; send the picture itself, as URLs and paths are never opened", loc
+        ) from None
+    return picture_from_bytes(data, ".".join(map(str, loc)))
+
+
+def _question(asked: wire.WireQuestion, reader: ContentReader, loc: Location) -> Question:
+    with _at(*loc, "instructions"):
+        instructions = segment(*reader.read(asked.instructions))
+    if isinstance(asked, wire.TextQuestion):
+        return Question("text", instructions, {})
+    loc = (*loc, "criteria")
+    if isinstance(asked, wire.NoulQuestion):
+        described = {name: content for name, content in asked.criteria or () if content not in (None, "")}
+        return Question("noul", instructions, _options(described, reader, loc, use_names=False))
+    if not asked.criteria:
+        raise RequestError("offer at least one option", loc)
+    if isinstance(asked, wire.ChoiceQuestion):
+        if "$pool" in asked.criteria:
+            raise RequestError("this release has no stored pools; list the options", (*loc, "$pool"))
+        return Question("choice", instructions, _options(asked.criteria, reader, loc, asked.use_names))
+    levels = {str(number): level for number, level in enumerate(asked.criteria)}
+    options = _options(levels, reader, loc, use_names=False)
+    return Question("score", instructions, options, {name: _legend(level, name) for name, level in levels.items()})
+
+
+def _options(criteria: Mapping[str, Any], reader: ContentReader, loc: Location, use_names: bool) -> dict[str, Segment]:
+    options = {}
+    for name, content in criteria.items():
+        try:  # Not `_at`: a context manager would double the cost of a warm candidate.
+            parts: tuple[Part, ...] = reader.read(content)
+            if not any(parts):
+                parts = reader.read(name)
+            elif use_names and Picture not in map(type, parts):
+                parts = (*reader.read(name), ": ", *parts)
+            options[name] = segment(*parts)
+        except RequestError as error:
+            raise error.at(*loc, name) from None
+    return options
+
+
+def _legend(level: Any, name: str) -> Any:
+    """A level as the reply repeats it. The SDK takes a string, object or array there, and a picture is none."""
+    if isinstance(level, _CONTAINERS):
+        return orjson.loads(orjson.dumps(level, default=lambda _: "<picture>", option=orjson.OPT_NON_STR_KEYS))
+    return str(level) if isinstance(level, (str, int, float)) else name
+
+
+def _unknown_fields(sent: wire.SystemOneRequest) -> list[str]:
+    in_questions = (f"questions.{name}.{key}" for name, q in sent.questions.items() for key in q.model_extra or ())
+    return [*(sent.model_extra or ()), *in_questions][:8]
+
+
+@contextmanager
+def _at(*loc: str | int) -> Iterator[None]:
+    try:
+        yield
+    except RequestError as error:
+        raise error.at(*loc) from None

@@ -1,0 +1,75 @@
+"""The request as it is sent: the System One API with our additions."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StrictBool
+
+DecisionType = Literal["choice", "noul", "score", "text"]
+Exit = Literal["low", "high"]
+Effort = Literal["low", "high", "auto"]
+Encoder = Literal["independent", "conditioned", "cascade", "joint"]
+
+Content = Annotated[Any, Field(description="A string, object or array. An asset's placeholder stands for its picture.")]
+
+
+class _Open(BaseModel):
+    """Other servers of this API take fields that we don't. They get a warning, not a refusal."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class ChoiceQuestion(_Open):
+    type: Literal["choice"]
+    instructions: Content = None
+    criteria: dict[str, Any] = Field(description="Option name to content, or to null when the name describes it.")
+    use_names: StrictBool = Field(True, description="False encodes text options without their names.")
+
+
+class NoulCriteria(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    true: Content = None
+    false: Content = None
+
+
+class NoulQuestion(_Open):
+    type: Literal["noul"]
+    instructions: Content = None
+    criteria: NoulCriteria | None = None
+
+
+class ScoreQuestion(_Open):
+    type: Literal["score"]
+    instructions: Content = None
+    criteria: list[Any] = Field(description="The levels, numbered from 0.")
+
+
+class TextQuestion(_Open):
+    type: Literal["text"]
+    instructions: Content = None
+
+
+WireQuestion = ChoiceQuestion | NoulQuestion | ScoreQuestion | TextQuestion
+
+
+class Asset(BaseModel):
+    type: Literal["image"] = "image"
+    format: str | None = Field(None, description="Not read: the format comes from the bytes.")
+    data_base64: str | None = None
+    part: str | None = Field(None, description="The name of the multipart part that holds the picture.")
+
+
+class Medium(BaseModel):
+    type: Literal["image"] = "image"
+    data: str = Field(description="Base64 or a data URL.")
+
+
+class SystemOneRequest(_Open):
+    model: str | None = Field(None, description="A name from /v1/models, or jev-latest.")
+    state: Content = None
+    questions: dict[str, Annotated[WireQuestion, Field(discriminator="type")]]
+    assets: dict[str, Asset] | None = Field(None, description="Placeholder to picture.")
+    images: list[str] | None = Field(None, description="Base64 or data URLs, added to the state.")
+    media: list[Medium | str] | None = Field(None, description="Pictures for the placeholders <image:1>, <image:2>, …")
+    effort: Effort | None = Field(None, description="Defaults to high.")
+    encoder: Encoder | None = Field(None, description="Defaults to the model's best one for the effort.")
