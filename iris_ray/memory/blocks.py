@@ -1,0 +1,79 @@
+"""Features travel and rest in blocks: fetching 2,048 small objects from Ray takes a thousand times longer than one."""
+
+import secrets
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+KEY_BYTES = 32
+TAGS = 3
+
+
+def new_block_id(born: str | None = None) -> str:
+    """Unique, and sorted by age. `born` is the id of a block whose age the new one inherits."""
+    return f"{born[:16] if born else f'{time.time_ns():016x}'}-{secrets.token_hex(8)}"
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Immutable. An entry is a run of rows: one for a vector, one per token for a picture's tower features."""
+
+    keys_NB: np.ndarray
+    offsets_N1: np.ndarray
+    values_TW: np.ndarray
+    """float32, or uint16 that holds the bits of bfloat16."""
+    tags_NG: np.ndarray
+    """Each entry's token count, then two numbers of the backbone's own."""
+    id: str = field(default_factory=new_block_id)
+
+    @classmethod
+    def pack(
+        cls, keys: Sequence[bytes], values_TW: np.ndarray, tags: Sequence[Sequence[int]], lengths: Sequence[int] = ()
+    ) -> "Block":
+        """`lengths` are the entries' numbers of rows, one each by default."""
+        keys_NB = np.frombuffer(b"".join(keys), np.uint8).reshape(-1, KEY_BYTES)
+        offsets_N1 = np.cumsum([0, *(lengths or [1] * len(keys))], dtype=np.int64)
+        return cls(keys_NB, offsets_N1, values_TW, np.array(tags, np.int32).reshape(-1, TAGS))
+
+    def __len__(self) -> int:
+        return len(self.keys_NB)
+
+    @property
+    def keys(self) -> list[bytes]:
+        return split_keys(self.keys_NB)
+
+    @property
+    def nbytes(self) -> int:
+        return self.keys_NB.nbytes + self.offsets_N1.nbytes + self.values_TW.nbytes + self.tags_NG.nbytes
+
+    def entry(self, index: int) -> np.ndarray:
+        return self.values_TW[self.offsets_N1[index] : self.offsets_N1[index + 1]]
+
+
+def split_keys(keys_NB: np.ndarray) -> list[bytes]:
+    return np.ascontiguousarray(keys_NB).view(f"V{KEY_BYTES}").ravel().tolist()
+
+
+def merge(picks: Sequence[tuple[Block, np.ndarray]]) -> Block:
+    """One block of the chosen entries of each block, as old as the oldest of them."""
+    lengths, values = [], []
+    for block, entries in picks:
+        all_lengths = np.diff(block.offsets_N1)
+        lengths.append(all_lengths[entries])
+        values.append(block.values_TW[np.repeat(np.isin(np.arange(len(block)), entries), all_lengths)])
+    if len({part.dtype for part in values}) > 1:
+        values = [widen(part) for part in values]
+    return Block(
+        np.concatenate([block.keys_NB[entries] for block, entries in picks]),
+        np.cumsum(np.concatenate([[0], *lengths])),
+        np.concatenate(values),
+        np.concatenate([block.tags_NG[entries] for block, entries in picks]),
+        new_block_id(min(block.id for block, _ in picks)),
+    )
+
+
+def widen(values: np.ndarray) -> np.ndarray:
+    """As float32, exactly."""
+    return (values.astype(np.uint32) << 16).view(np.float32) if values.dtype == np.uint16 else values

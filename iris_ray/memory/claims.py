@@ -1,0 +1,51 @@
+"""Who is encoding what, so that concurrent requests for one candidate encode it once."""
+
+import asyncio
+import time
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+LEASE_SECONDS = 15.0
+
+
+@dataclass(eq=False)
+class _Lease:
+    keys: Sequence[Hashable]
+    expires: float
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Claims:
+    """A claim lapses unless its owner renews it, so an encoder that dies holds nobody up for long."""
+
+    def __init__(self, lease_seconds: float = LEASE_SECONDS) -> None:
+        self._lease_seconds = lease_seconds
+        self._leases: dict[str, _Lease] = {}
+        self._owners: dict[Hashable, str] = {}
+
+    async def wait(self, keys: Iterable[Hashable]) -> None:
+        """Returns at a moment when none of `keys` is claimed. A waiter holds no claim, so none can deadlock."""
+        keys = list(keys)
+        while owner := next(filter(None, map(self._owners.get, keys)), None):
+            lease = self._leases[owner]
+            if lease.expires <= time.monotonic():
+                self.release(owner)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(lease.ended.wait(), lease.expires - time.monotonic())
+
+    def claim(self, owner: str, keys: Sequence[Hashable]) -> None:
+        """Call straight after `wait`, with no await between."""
+        if keys:
+            self._leases[owner] = _Lease(keys, time.monotonic() + self._lease_seconds)
+            self._owners.update(dict.fromkeys(keys, owner))
+
+    def renew(self, owner: str) -> None:
+        if lease := self._leases.get(owner):
+            lease.expires = time.monotonic() + self._lease_seconds
+
+    def release(self, owner: str) -> None:
+        if lease := self._leases.pop(owner, None):
+            for key in lease.keys:
+                del self._owners[key]
+            lease.ended.set()
