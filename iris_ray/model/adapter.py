@@ -1,0 +1,67 @@
+"""A LoRA adapter in PEFT's layout, over the backbone's base model (the one without the output matrix)."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from blake3 import blake3
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from iris_ray.model.source import reading
+
+_CONFIG, _WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+
+
+@dataclass(frozen=True)
+class Adapter:
+    config: dict[str, Any]
+    tensors: dict[str, Tensor]
+
+    @classmethod
+    def read(cls, folder: Path) -> "Adapter":
+        with reading(folder / _CONFIG):
+            config = dict(json.loads((folder / _CONFIG).read_bytes()))
+        with reading(folder / _WEIGHTS):
+            return cls(config, load_file(folder / _WEIGHTS))
+
+    def write(self, folder: Path) -> None:
+        folder.mkdir()
+        (folder / _CONFIG).write_text(json.dumps(self.config, indent=2, default=sorted))
+        save_file(self.tensors, folder / _WEIGHTS, {"format": "pt"})
+
+    @property
+    def changes_the_tower(self) -> bool:
+        return any(".language_model." not in name and ".text_model." not in name for name in self.tensors)
+
+    def digest(self) -> str:
+        hasher = blake3(json.dumps(self.config, sort_keys=True, default=sorted).encode())
+        for name in sorted(self.tensors):
+            hasher.update(name.encode()).update(self.tensors[name].flatten().view(torch.uint8).numpy().data)
+        return hasher.hexdigest()
+
+    def merge_into(self, base: nn.Module) -> None:
+        """Raises ValueError unless every tensor has its place and every place its tensor. PEFT would only warn."""
+        from peft import LoraConfig, get_peft_model, get_peft_model_state_dict, set_peft_model_state_dict
+
+        if self.config.get("peft_type") != "LORA":
+            raise ValueError(f"peft_type is {self.config.get('peft_type')}, not LORA")
+        config = LoraConfig.from_peft_type(**{**self.config, "task_type": None, "base_model_name_or_path": None})
+        adapted: Any = get_peft_model(base, config)  # type: ignore[arg-type]
+        check_fit(self.tensors, get_peft_model_state_dict(adapted, save_embedding_layers=False))
+        set_peft_model_state_dict(adapted, dict(self.tensors))
+        adapted.merge_and_unload(safe_merge=True)
+
+
+def check_fit(given: dict[str, Tensor], expected: dict[str, Tensor]) -> None:
+    for name in sorted(given.keys() | expected.keys()):
+        if name not in given:
+            raise ValueError(f"it lacks the tensor {name}")
+        if name not in expected:
+            raise ValueError(f"the model has no place for its tensor {name}")
+        if given[name].shape != expected[name].shape:
+            raise ValueError(f"{name} is {list(given[name].shape)}, and the model needs {list(expected[name].shape)}")
+        if not given[name].isfinite().all():
+            raise ValueError(f"{name} holds values that are not finite")

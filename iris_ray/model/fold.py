@@ -1,0 +1,65 @@
+"""The head with its candidate-side matrices folded into the query, so that it reads stored features as they are.
+
+A candidate then costs three dot products per attention head and no projection. All that must be known of it beyond
+its features is a handful of norms, which never depend on the state.
+"""
+
+from dataclasses import dataclass
+from typing import cast
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from iris_ray.model.head import DecisionBlock, DecisionHead
+
+
+@dataclass(frozen=True)
+class CandidateSet:
+    features_KW: Tensor
+    inverse_norms_NK: Tensor
+    kinds_K: Tensor
+
+
+class FoldedHead:
+    def __init__(self, head: DecisionHead) -> None:
+        self._head = head
+        self._blocks = cast(list[DecisionBlock], list(head.blocks))
+        self._options_DW = head.option_proj.weight.detach()
+        by_head = (head.spec.num_heads, -1)
+        self._keys_HEW = [(b.k_proj.weight.detach() @ self._options_DW).unflatten(0, by_head) for b in self._blocks]
+        self._values_HEW = [(b.v_proj.weight.detach() @ self._options_DW).unflatten(0, by_head) for b in self._blocks]
+        self._tile = 32 if self._options_DW.is_cpu else 512
+        self.norms_per_candidate = 1 + head.spec.depth * head.spec.num_heads
+
+    def inverse_norms(self, features_KW: Tensor) -> Tensor:
+        """Of each candidate's projection, then of its key in each block and attention head: [norms, K].
+
+        A matrix product picks its kernel by shape. Tiles of one shape keep a candidate's bits the same whichever
+        candidates come with it, which is what lets these be cached.
+        """
+        padded_KW = F.pad(features_KW, (0, 0, 0, -len(features_KW) % self._tile))
+        norms_KN = torch.cat([self._norms(tile_KW) for tile_KW in padded_KW.split(self._tile)])
+        return norms_KN[: len(features_KW)].clamp_min(1e-12).reciprocal().T.contiguous()
+
+    def _norms(self, features_KW: Tensor) -> Tensor:
+        norms = [F.linear(features_KW, self._options_DW).norm(dim=-1, keepdim=True)]
+        for keys_HEW in self._keys_HEW:
+            norms.append(F.linear(features_KW, keys_HEW.flatten(0, 1)).unflatten(-1, keys_HEW.shape[:2]).norm(dim=-1))
+        return torch.cat(norms, dim=-1)
+
+    def read(self, state_W: Tensor, state_kind: int, options: CandidateSet, counts_K: Tensor) -> tuple[Tensor, Tensor]:
+        """As `DecisionHead.forward` on a set in which each candidate stands `counts_K` times."""
+        head, features_KW = self._head, options.features_KW
+        inverse_norm_K = options.inverse_norms_NK[0]
+        inverse_key_norms = options.inverse_norms_NK[1:].split(head.spec.num_heads)
+        z_D = head.project_state(state_W)
+        for block, keys_HEW, values_HEW, inverse_key_norm_HK in zip(
+            self._blocks, self._keys_HEW, self._values_HEW, inverse_key_norms, strict=True
+        ):
+            queries_HW = (block.queries(z_D)[:, None] @ keys_HEW)[:, 0]
+            weights_HK = ((features_KW @ queries_HW.T).T * inverse_key_norm_HK + counts_K.log()).softmax(dim=-1)
+            mixed_HW = (weights_HK * inverse_norm_K) @ features_KW
+            z_D = block.update(z_D, (values_HEW @ mixed_HW[..., None])[..., 0])
+        scores_K = features_KW @ (head.final_norm(z_D) @ self._options_DW) * inverse_norm_K
+        return head.read_out(scores_K, None, state_kind, options.kinds_K)

@@ -1,0 +1,211 @@
+"""From a model's name to weights on a device, ready to serve."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+import torch
+from blake3 import blake3
+
+from iris_ray.model.adapter import check_fit
+from iris_ray.model.backbone import Backbone
+from iris_ray.model.checkpoint import Checkpoint, read_checkpoint, read_jeva, write_checkpoint
+from iris_ray.model.head import DecisionHead
+from iris_ray.model.siglip import Siglip
+from iris_ray.model.siglip_head import CALIBRATION, untrained_head
+from iris_ray.model.source import RANDOM, Source, family, file_digest, find_model, random_spec, reading
+from iris_ray.model.spec import Calibration, ModelCard, ModelSpec
+from iris_ray.schema.errors import ModelError
+from iris_ray.schema.wire import DecisionType
+
+# Raise this with any change to how a picture is loaded or a vector is formed: it keeps old entries out.
+_ENCODING_VERSION = 1
+
+
+@dataclass
+class Model:
+    name: str
+    spec: ModelSpec
+    calibration: Calibration
+    backbone: Backbone
+    heads: dict[str, DecisionHead]
+    device: torch.device
+    checkpoint: Checkpoint
+    inputs: dict[str, Any]
+    """What decides the backbone's inputs: the preprocessing, the tokenizer and the option's template."""
+
+    @property
+    def card(self) -> ModelCard:
+        spec, adapter = self.spec.model_copy(update={"calibration": self.calibration}), self.checkpoint.adapter
+        adapted = adapter and adapter.digest()
+        matches = spec.template == "match"
+        depths = {"low": spec.low_exit, "high": None}
+
+        def fingerprint(*more: Any) -> str:
+            described = json.dumps([_ENCODING_VERSION, spec.backbone.digest, self.inputs, *more], sort_keys=True)
+            return blake3(described.encode()).hexdigest(16)
+
+        return ModelCard(
+            name=self.name,
+            spec=spec,
+            vector_spaces={
+                (type, exit): fingerprint("vectors", adapted, None if matches else type, depths[exit])
+                for type in get_args(DecisionType)
+                for exit in spec.exits
+            },
+            tower_space=None
+            if matches
+            else fingerprint("tower", adapted if adapter and adapter.changes_the_tower else None),
+            batch_pictures=16 if self.device.type == "cpu" else 256,
+            warnings=("This model has random weights, so its answers mean nothing.",)
+            * spec.backbone.id.startswith(RANDOM),
+        )
+
+    def save(self, folder: Path) -> None:
+        checkpoint = Checkpoint(_tensors(self.heads), self.checkpoint.adapter, self.checkpoint.tokenizer)
+        write_checkpoint(folder, self.card.spec, checkpoint)
+
+
+def load_model(name: str, *, device: str = "auto", layers: int | None = None) -> Model:
+    """`layers` cuts a random model short, for benchmarks on a CPU."""
+    source = find_model(name)
+    if layers and not name.startswith(RANDOM):
+        raise ModelError("only a random: model can be given fewer layers")
+    spec = random_spec(name, layers) if layers else source.spec
+    target = pick_device(device)
+    checkpoint = Checkpoint({})
+    if source.checkpoint:
+        checkpoint = (
+            read_jeva(source.checkpoint) if source.layout == "jeva" else read_checkpoint(source.checkpoint, spec)
+        )
+
+    digest = _backbone_digest(source, target, layers)
+    if spec.backbone.digest not in (None, digest):
+        raise ModelError(f"the checkpoint {name} was trained on other weights than {spec.backbone.id} holds here")
+    spec = spec.model_copy(update={"backbone": spec.backbone.model_copy(update={"digest": digest})})
+    with quiet_transformers():
+        module, tokenizer = _load_weights(source, checkpoint, target, layers)
+        if checkpoint.adapter and source.checkpoint:
+            with reading(source.checkpoint / ("backbone_adapter" if source.layout == "jeva" else "adapter")):
+                checkpoint.adapter.merge_into(module if spec.template == "match" else module.model)
+    backbone, inputs = _wrap(module, tokenizer, source, spec)
+    if checkpoint.tokenizer:
+        inputs["tokenizer"] = _folder_digest(checkpoint.tokenizer)
+
+    untrained_siglip = spec.template == "match" and not source.checkpoint
+    heads = _heads(spec, backbone.width, source, checkpoint, module.logit_scale.exp().item() if untrained_siglip else 0)
+    for head in heads.values():
+        head.to(target).eval().requires_grad_(False)
+    calibration = CALIBRATION if untrained_siglip else spec.calibration
+    return Model(source.name, spec, calibration, backbone, heads, target, checkpoint, inputs)
+
+
+def pick_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    kind, _, index = name.partition(":")
+    if name != "cpu" and not (
+        kind == "cuda" and (index or "0").isdigit() and int(index or 0) < torch.cuda.device_count()
+    ):
+        raise ModelError(f"there is no device {name} here; use cpu, or cuda on a machine with an NVIDIA GPU")
+    return torch.device(name)
+
+
+def pick_dtype(device: torch.device) -> torch.dtype:
+    """Of the backbone. The head is always fp32."""
+    is_ampere_or_later = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+    return torch.bfloat16 if is_ampere_or_later else torch.float32
+
+
+def _backbone_digest(source: Source, device: torch.device, layers: int | None) -> str:
+    """By content, so that a copy of a model shares its stored vectors and a changed one never does."""
+    if source.backbone:
+        return _folder_digest(source.backbone)
+    return f"{source.spec.backbone.id} on {device.type}" + (f" cut to {layers} layers" if layers else "")
+
+
+def _folder_digest(folder: Path) -> str:
+    patterns = ("*.safetensors", "config.json", "tokenizer.json", "*.model")
+    files = sorted(path for pattern in patterns for path in folder.glob(pattern))
+    return blake3(" ".join(map(file_digest, files)).encode()).hexdigest()
+
+
+def _load_weights(source: Source, checkpoint: Checkpoint, device: torch.device, layers: int | None) -> tuple[Any, Any]:
+    from transformers import AutoModel, AutoModelForImageTextToText, AutoTokenizer
+
+    dtype = pick_dtype(device)
+    if source.backbone is None:
+        from iris_ray.model.decoder import random_qwen
+
+        return random_qwen(source.spec.backbone.id.removeprefix(RANDOM), device=device, dtype=dtype, layers=layers)
+    loader: Any = AutoModel if source.spec.template == "match" else AutoModelForImageTextToText
+    with reading(source.backbone):
+        module, report = loader.from_pretrained(
+            source.backbone, dtype=dtype, device_map=device, use_safetensors=True, output_loading_info=True
+        )
+        if report["missing_keys"]:
+            raise ValueError(f"it lacks the tensor {min(report['missing_keys'])}")
+    with reading(checkpoint.tokenizer or source.backbone):
+        return module, AutoTokenizer.from_pretrained(checkpoint.tokenizer or source.backbone)
+
+
+def _wrap(module: Any, tokenizer: Any, source: Source, spec: ModelSpec) -> tuple[Backbone, dict[str, Any]]:
+    if source.backbone and spec.template == "match":
+        with reading(path := source.backbone / "preprocessor_config.json"):
+            preprocessor = json.loads(path.read_bytes())
+        siglip = Siglip(module, tokenizer, preprocessor, spec.max_tokens)
+        siglip.freeze()
+        return siglip, {"pictures": preprocessor}
+
+    # The decoders take seconds to import, which a SigLIP user should not pay.
+    from iris_ray.model.decoder import Decoder, QwenDecoder, SmolVlmDecoder
+    from iris_ray.model.language import LanguageBackbone
+    from iris_ray.model.prompts import OPTION
+
+    decoder: Decoder
+    if source.backbone and family(source.backbone) == "idefics3":
+        decoder = SmolVlmDecoder(module, tokenizer)
+    else:
+        decoder = QwenDecoder(module, tokenizer, min_pixels=spec.min_pixels, max_pixels=spec.max_pixels)
+    if spec.low_exit and spec.low_exit >= decoder.depth:
+        raise ModelError(f"{source.name} exits at layer {spec.low_exit}, and its backbone has {decoder.depth}")
+    decoder.freeze()
+    return LanguageBackbone(decoder, spec), {"pictures": decoder.preprocessing, "option": OPTION}
+
+
+def _heads(spec: ModelSpec, width: int, source: Source, saved: Checkpoint, scale: float) -> dict[str, DecisionHead]:
+    if spec.head is None:
+        return {}
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        heads = {
+            n: untrained_head(spec.head, scale) if scale else DecisionHead(spec.head, width) for n in spec.head_names
+        }
+    if source.checkpoint:
+        with reading(source.checkpoint / ("head.pt" if source.layout == "jeva" else "heads.safetensors")):
+            check_fit(saved.heads, _tensors(heads))
+        torch.nn.ModuleDict(heads).load_state_dict(saved.heads)
+    return heads
+
+
+def _tensors(heads: dict[str, DecisionHead]) -> dict[str, torch.Tensor]:
+    return torch.nn.ModuleDict(heads).state_dict()
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Its remarks on a published config would bury the one line that a user needs. What matters is raised."""
+    from transformers.utils import logging
+
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()

@@ -1,0 +1,147 @@
+"""Finds what `--model` names, on disk or on the hub, without importing torch."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+from blake3 import blake3
+from pydantic import ValidationError
+
+from iris_ray.model.jeva_config import jeva_spec
+from iris_ray.model.spec import FORMAT_VERSION, BackboneSpec, HeadSpec, ModelSpec
+from iris_ray.schema.errors import ModelError
+
+RANDOM = "random:"
+RANDOM_LAYERS = {"qwen3.5-tiny": 8, "qwen3.5-0.8b": 24, "qwen3.5-4b": 32}
+_FAMILIES = {"siglip": "SigLIP", "qwen3_5": "Qwen3.5", "idefics3": "SmolVLM"}
+_DESCRIPTIONS = ["iris.json", "config.yaml", "config.json"]
+_CONTENTS = ["*.json", "*.safetensors", "*.model", "*.txt", "*.yaml", "head.pt"]
+_WEIGHTS = ["head.pt", "*.safetensors"]
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    layout: Literal["bare", "iris", "jeva"]
+    spec: ModelSpec
+    backbone: Path | None
+    """None for a random backbone."""
+    checkpoint: Path | None = None
+
+
+def find_model(name: str) -> Source:
+    """Downloads what is not cached, and goes to the network for nothing else."""
+    if name.startswith(RANDOM):
+        return Source(name, "bare", random_spec(name), None)
+    folder = _folder(name)
+    local = Path(name).expanduser().is_dir()
+    shown = folder.name if local else name
+    layout: Literal["iris", "jeva"]
+    if (folder / "iris.json").exists():
+        layout, spec = "iris", _read_spec(folder / "iris.json")
+    elif (folder / "config.yaml").exists() and not (folder / "config.json").exists():
+        with reading(folder / "config.yaml"):
+            layout, spec = "jeva", jeva_spec(yaml.safe_load((folder / "config.yaml").read_bytes()), folder)
+    else:
+        identity = BackboneSpec(id=str(folder)) if local else BackboneSpec(id=name, revision=folder.name)
+        return Source(shown, "bare", _bare_spec(folder, identity), folder)
+    if spec.backbone.id.startswith(RANDOM):
+        random_spec(spec.backbone.id)
+        return Source(shown, layout, spec, None, folder)
+    backbone = _folder(spec.backbone.id, spec.backbone.revision)
+    if (family(backbone) == "siglip") != (spec.template == "match"):
+        raise ModelError(f"the checkpoint {name} does not fit its backbone {spec.backbone.id}")
+    return Source(shown, layout, spec, backbone, folder)
+
+
+def random_spec(name: str, layers: int | None = None) -> ModelSpec:
+    shape = name.removeprefix(RANDOM)
+    if shape not in RANDOM_LAYERS:
+        raise ModelError(f"there is no model {name}; there are {', '.join(RANDOM + known for known in RANDOM_LAYERS)}")
+    return ModelSpec(
+        backbone=BackboneSpec(id=name),
+        template="iris",
+        encoders=("independent", "conditioned", "cascade", "joint"),
+        head=HeadSpec(projection_dim=64) if shape == "qwen3.5-tiny" else HeadSpec(),
+        low_exit=(layers or RANDOM_LAYERS[shape]) // 2 or None,
+    )
+
+
+def family(backbone: Path) -> str:
+    model_type = _config(backbone).get("model_type")
+    if model_type not in _FAMILIES:
+        raise ModelError(f"{backbone} holds a {model_type} model; Iris Ray runs {', '.join(_FAMILIES.values())}")
+    return model_type
+
+
+def file_digest(path: Path) -> str:
+    with reading(path):
+        return blake3(max_threads=blake3.AUTO).update_mmap(path).hexdigest()
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Names the file in whatever goes wrong with it."""
+    try:
+        yield
+    except ModelError:
+        raise
+    except FileNotFoundError:
+        raise ModelError(f"{path} is missing") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ModelError(f"{path}: {'.'.join(map(str, first['loc'])) or 'invalid'}: {first['msg']}") from None
+    except Exception as error:  # Each format's reader has its own exceptions.
+        raise ModelError(f"{path} cannot be loaded: {' '.join(str(error).split())[:300]}") from error
+
+
+def _config(backbone: Path) -> dict[str, Any]:
+    with reading(backbone / "config.json"):
+        return dict(json.loads((backbone / "config.json").read_bytes()))
+
+
+def _bare_spec(folder: Path, backbone: BackboneSpec) -> ModelSpec:
+    if family(folder) != "siglip":
+        return ModelSpec(backbone=backbone, template="iris", encoders=("conditioned", "joint"))
+    width = _config(folder).get("vision_config", {}).get("hidden_size", 768)
+    head = HeadSpec(projection_dim=width, kinds=3)
+    return ModelSpec(backbone=backbone, template="match", encoders=("independent",), head=head, max_tokens=8192)
+
+
+def _read_spec(path: Path) -> ModelSpec:
+    with reading(path):
+        stored = json.loads(path.read_bytes())
+        if stored["format_version"] != FORMAT_VERSION:
+            raise ModelError(f"{path} has format {stored['format_version']}; this release reads {FORMAT_VERSION}")
+        return ModelSpec.model_validate(stored)
+
+
+def _folder(name: str, revision: str | None = None) -> Path:
+    if (path := Path(name).expanduser()).is_dir():
+        return path.resolve()
+    if name.count("/") != 1 or name.startswith(("/", ".", "~")):
+        raise ModelError(f"there is no model {name}: it is neither a folder, a hub id such as owner/name, nor random:…")
+
+    from huggingface_hub import snapshot_download
+
+    def download(patterns: list[str], offline: bool = False) -> Path:
+        return Path(snapshot_download(name, revision=revision, allow_patterns=patterns, local_files_only=offline))
+
+    with suppress(OSError, ValueError):
+        cached = download(_CONTENTS, offline=True)
+        if any(any(cached.glob(pattern)) for pattern in _WEIGHTS):
+            return cached
+    try:
+        described = download(_DESCRIPTIONS)
+        if (described / "config.json").exists():
+            family(described)  # Refuses a model that we cannot run before its gigabytes arrive.
+        return download(_CONTENTS)
+    except ModelError:
+        raise
+    except Exception as error:  # The hub client raises its own, its HTTP library's and the system's.
+        cause = str(error).strip().partition("\n")[0]
+        raise ModelError(f"the model {name} is not a folder, and cannot be downloaded: {cause}") from None

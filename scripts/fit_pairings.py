@@ -1,0 +1,137 @@
+"""Fits the constants in iris_ray/model/siglip_head.py, and prints them.
+
+    python scripts/fit_pairings.py GROCERY NotoColorEmoji.ttf CLDR/common/annotations/en.xml
+
+GROCERY holds catalogue.csv (id, name, category) and train.csv (photo, product) from the Grocery Store Dataset. Its
+catalogue pictures and validation photos are kept for the benchmarks, and are not read here.
+"""
+
+import csv
+import random
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from xml.etree import ElementTree
+
+import torch
+import torch.nn.functional as F
+from PIL import Image, ImageDraw, ImageFont
+from torch import Tensor
+
+from iris_ray.model.backbone import Backbone
+from iris_ray.model.loading import load_model
+from iris_ray.model.siglip import PICTURE, TEXT
+from iris_ray.schema.segments import segment
+from iris_ray.schema.settings import DEFAULT_MODEL
+
+Thing = tuple[tuple[str, Image.Image], tuple[str, Image.Image]]
+"""One thing as a state would put it, and as an option would."""
+
+PHRASES = ("{}", "{}", "a photo of {}", "find the {}", "Which one is {}?")
+BUTTONS = {
+    "Sign in": "log into my account", "Add to cart": "put it in the basket", "Search": "look something up",
+    "Cancel": "cancel the order", "Next": "go to the next page", "Download": "download the file",
+    "Checkout": "pay for my items", "Settings": "open the settings", "Help": "get help", "Share": "share this post",
+    "Delete": "remove this item", "Subscribe": "subscribe to the newsletter", "Print": "print the ticket",
+    "Save": "save my changes", "Upload": "upload a photo", "Contact us": "contact the shop", "Play": "play the video",
+    "Filter": "filter the results", "Book now": "book a room", "Reply": "reply to the message",
+}  # fmt: skip
+SIGLIP_SCALE = 117.33
+random.seed(0)
+
+
+def groceries(folder: Path, wording: str) -> Iterator[Thing]:
+    """Asked for by `name`, among near twins, or more loosely by `category`, with one product of each."""
+    photos = defaultdict(list)
+    for row in csv.DictReader((folder / "train.csv").read_text().splitlines()):
+        photos[row["product"]].append(folder / row["photo"])
+    for row in {
+        row[wording]: row for row in csv.DictReader((folder / "catalogue.csv").read_text().splitlines())
+    }.values():
+        first, second = (Image.open(path).convert("RGB") for path in photos[row["id"]][:2])
+        yield (random.choice(PHRASES).format(row[wording]), first), (row["name"], second)
+
+
+def emoji(font_file: Path, annotations: Path) -> Iterator[Thing]:
+    font = ImageFont.truetype(font_file, 109)
+    words: dict[str, dict[str, str]] = defaultdict(dict)
+    for node in ElementTree.parse(annotations).iter("annotation"):
+        words[node.attrib["cp"]][node.get("type", "keywords")] = node.text or ""
+    things = [glyph for glyph in words if len(glyph) == 1 and 0x1F330 <= ord(glyph) <= 0x1F43F]
+
+    def draw(glyph: str, background: str, angle: float) -> Image.Image:
+        image = Image.new("RGB", (160, 160), background)
+        ImageDraw.Draw(image).text((12, 16), glyph, font=font, embedded_color=True)
+        return image.rotate(angle, Image.Resampling.BICUBIC, fillcolor=background)
+
+    for glyph in random.sample(things, 96):
+        tilted = draw(glyph, random.choice(["lightblue", "khaki", "grey"]), random.uniform(-40, 40))
+        asked = random.choice(PHRASES).format(words[glyph]["tts"])
+        yield (asked, tilted), (words[glyph]["keywords"].replace(" |", ","), draw(glyph, "white", 0))
+
+
+def buttons() -> Iterator[Thing]:
+    def draw(label: str) -> Image.Image:
+        image = Image.new("RGB", (160, 56), "white")
+        pen = ImageDraw.Draw(image)
+        pen.rounded_rectangle((6, 6, 154, 50), random.randint(0, 20), random.choice(["navy", "green", "black", "red"]))
+        pen.text((80, 28), label, "white", ImageFont.load_default(20), anchor="mm")
+        return image
+
+    for label, goal in BUTTONS.items():
+        yield (goal, draw(label)), (label, draw(label))
+
+
+def cosines(backbone: Backbone, things: list[Thing]) -> Tensor:
+    """[state kind, state, option kind, option]"""
+    sides = []
+    for views in zip(*things, strict=True):
+        prompts = [backbone.prompt("choice", segment(text), {}) for text, _ in views]
+        text_NW = backbone.encode("choice", prompts, ["high"])["high"]
+        picture_NW = torch.stack([backbone.see([backbone.prepare(image)])[0] for _, image in views])
+        sides.append(torch.stack([text_NW, picture_NW, F.normalize(text_NW + picture_NW, dim=-1)]))
+    return torch.einsum("anw,bmw->anbm", *sides)
+
+
+def questions(cosine: Tensor, size: int, count: int = 1500) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Four in five have an answer, in first place. Half mix kinds of option and half do not."""
+    ranking_BN = torch.rand(count, cosine.shape[1]).argsort()
+    answered_B = torch.rand(count) < 0.8
+    options_BK = torch.where(answered_B[:, None], ranking_BN[:, :size], ranking_BN[:, 1 : size + 1])
+    state_kind_B1 = torch.randint(3, (count, 1))
+    kind_BK = torch.where(torch.rand(count, 1) < 0.5, torch.randint(3, (count, size)), torch.randint(3, (count, 1)))
+    return cosine[state_kind_B1, ranking_BN[:, :1], kind_BK, options_BK], state_kind_B1, kind_BK, answered_B
+
+
+def fit(sets: list[Tensor]) -> None:
+    torch.manual_seed(0)
+    batches = [questions(cosine, size) for cosine in sets for size in (1, 2, 4, 8, 16, 64) if size < cosine.shape[1]]
+    log_scale, gate = torch.zeros(3, 3, requires_grad=True), torch.tensor([1.0, -1.0], requires_grad=True)
+    offset = torch.stack([cosine.mean(dim=(1, 3)) for cosine in sets]).mean(dim=0).requires_grad_()
+    # Text against a picture keeps SigLIP's own scale, so those probabilities are SigLIP's own.
+    free = torch.ones(3, 3).index_put((torch.tensor([TEXT, PICTURE]), torch.tensor([PICTURE, TEXT])), torch.zeros(2))
+    optimiser = torch.optim.Adam([{"params": [log_scale, gate], "lr": 0.03}, {"params": [offset], "lr": 0.003}])
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 600)
+    for _ in range(600):
+        optimiser.zero_grad()
+        for cosine_BK, state_kind_B1, kind_BK, answered_B in batches:
+            scale = (log_scale * free).exp()
+            pairing = (state_kind_B1, kind_BK)
+            logits_BK = (cosine_BK - offset[pairing]) * scale[pairing] * SIGLIP_SCALE
+            coverage_B = gate[0] * logits_BK.amax(dim=-1) + gate[1] * torch.tensor(cosine_BK.shape[1] / 16).log()
+            choosing = -(logits_BK.log_softmax(dim=-1)[:, 0] * answered_B).mean()
+            (choosing + F.binary_cross_entropy_with_logits(coverage_B, answered_B.float())).backward()
+        optimiser.step()
+        schedule.step()
+    for name, values in (("scale", scale), ("offset", offset), ("gate slope, per log(K / 16)", gate)):
+        print(name, values.detach().double().round(decimals=3).tolist())
+
+
+if __name__ == "__main__":
+    grocery, font, annotations = map(Path, sys.argv[1:])
+    backbone = load_model(DEFAULT_MODEL, device="cpu").backbone
+    sources = (groceries(grocery, "name"), groceries(grocery, "category"), emoji(font, annotations), buttons())
+    with torch.no_grad():
+        sets = [cosines(backbone, list(things)) for things in sources]
+    fit(sets)
