@@ -1,0 +1,25 @@
+"""Typed decisions over pictures. The names in `__all__` are public; every module below is internal."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from iris_ray.engine.library import Iris
+    from iris_ray.schema.errors import IrisError, RequestError
+    from iris_ray.schema.replies import Reply
+
+__all__ = ["Iris", "IrisError", "Reply", "RequestError"]
+
+# Imported on first use, so that the gateway and `iris-ray --help` never load torch.
+_HOMES = {
+    "Iris": "engine.library",
+    "IrisError": "schema.errors",
+    "Reply": "schema.replies",
+    "RequestError": "schema.errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,94 @@
+"""From a head's logits to probabilities and answers. In float64, and in the candidates' sorted order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from iris_ray.engine.ballots import Ballot
+from iris_ray.engine.messages import Reading
+from iris_ray.model.spec import ReadoutCalibration
+from iris_ray.schema.replies import ChoiceAnswer, NoulAnswer, ScoreAnswer
+from iris_ray.schema.wire import DecisionType, Exit
+
+
+@dataclass(frozen=True)
+class Belief:
+    """Log-probabilities that sum to one over the options and "none"."""
+
+    options_K: np.ndarray
+    """Of each single option that a distinct candidate stands for."""
+    none: float
+
+    @classmethod
+    def of(
+        cls, reading: Reading, counts_K: np.ndarray, type: DecisionType, calibration: ReadoutCalibration
+    ) -> "Belief":
+        logits_K = reading.logits_K.astype(np.float64) / calibration.temperatures.get(type, 1.0)
+        gate = calibration.gate(reading.coverage, len(logits_K))
+        return cls(logits_K - _total(logits_K, counts_K) - np.logaddexp(0, -gate), -np.logaddexp(0, gate))
+
+    def shortlist(self, size: int) -> list[int]:
+        """The places of the likeliest candidates, in sorted order."""
+        return np.sort(np.argsort(-self.options_K, kind="stable")[:size]).tolist()
+
+    def refined(self, shortlist: list[int], second: "Belief", counts_K: np.ndarray) -> "Belief":
+        """The cascade. The second stage's "none" means "not in the shortlist", and is shared as the first stage says."""
+        left_out_K = np.ones(len(counts_K), bool)
+        left_out_K[shortlist] = False
+        shift = second.none - np.logaddexp(self.none, _total(self.options_K[left_out_K], counts_K[left_out_K]))
+        options_K = self.options_K + shift
+        options_K[shortlist] = second.options_K
+        return Belief(options_K, self.none + shift)
+
+
+def _total(logs_K: np.ndarray, counts_K: np.ndarray) -> float:
+    top = logs_K.max()
+    return top + np.log((np.exp(logs_K - top) * counts_K).sum())
+
+
+def answer(ballot: Ballot, belief: Belief, margin: float, exit: Exit) -> ChoiceAnswer | NoulAnswer | ScoreAnswer:
+    weights_K = np.exp(belief.options_K - belief.options_K.max())
+    q_K = weights_K / (weights_K * ballot.counts_K).sum()
+    none = float(np.exp(belief.none))
+    if ballot.type == "choice":
+        return _choice(ballot, q_K, none, margin, exit)
+    q_N = q_K[ballot.candidate_N]
+    probabilities = dict(zip(ballot.names, q_N.tolist(), strict=True))
+    if ballot.type == "noul":
+        # A matcher that was given one side alone asks its gate whether that side applies.
+        by_gate = 1 - none if "true" in probabilities else none
+        return NoulAnswer(noul=probabilities["true"] if len(q_N) == 2 else by_gate, effort=exit)
+    level_N = np.arange(len(q_N))
+    spread, even_spread = (q_N * abs(level_N - q_N.argmax())).sum(), abs(level_N - level_N.mean()).mean()
+    return ScoreAnswer(
+        score=float((q_N * level_N).sum()),
+        legend=ballot.question.legend,
+        probabilities=probabilities,
+        confidence=max(0.0, 1 - spread / even_spread) if len(q_N) > 1 else 1.0,
+        effort=exit,
+    )
+
+
+def _choice(ballot: Ballot, q_K: np.ndarray, none: float, margin: float, exit: Exit) -> ChoiceAnswer:
+    """Ranks by probability, then content, then name, so that the whole answer is the same in any order."""
+    names, candidate_N = ballot.names, ballot.candidate_N
+    by_name_N = np.arange(len(names))
+    if len(names) > len(q_K):
+        by_name_N[sorted(range(len(names)), key=names.__getitem__)] = by_name_N.copy()
+    ranking_N = np.lexsort((by_name_N, candidate_N, -q_K[candidate_N]))
+    ranked = [names[index] for index in ranking_N.tolist()]
+    winner = candidate_N[ranking_N[0]]
+    best, even = float(q_K[winner]), 1 / len(names)
+    return ChoiceAnswer(
+        choice=ranked[0],
+        probabilities=dict(zip(ranked, q_K[candidate_N[ranking_N]].tolist(), strict=True)),
+        confidence=max(0.0, (best - even) / (1 - even)) if len(names) > 1 else 1.0,
+        null_probability=none,
+        abstained=none >= (1 - none) * best + margin,
+        ties=ranked[1 : ballot.counts_K[winner]],
+        effort=exit,
+    )
+
+
+def confidence(answer: ChoiceAnswer | NoulAnswer | ScoreAnswer) -> float:
+    return abs(2 * answer.noul - 1) if isinstance(answer, NoulAnswer) else answer.confidence

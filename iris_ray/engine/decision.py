@@ -1,0 +1,195 @@
+"""One decision, from a parsed request to its reply. The library and the server both run this. Imports no torch."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from iris_ray.engine.answers import Belief, answer, confidence
+from iris_ray.engine.ballots import Ballot, choose_encoder, draw_up
+from iris_ray.engine.messages import Job, Outcome, Readout, Residuals, Task, Workers
+from iris_ray.engine.recall import Progress, Recall
+from iris_ray.memory.rows import Rows
+from iris_ray.model.spec import ModelCard, ReadoutCalibration, readout_name
+from iris_ray.schema.errors import RequestError
+from iris_ray.schema.replies import Answer, Details, Reply, TextAnswer, Usage
+from iris_ray.schema.requests import Request
+from iris_ray.schema.segments import Segment, segment
+from iris_ray.schema.settings import Settings
+from iris_ray.schema.wire import DecisionType, Encoder, Exit
+
+MODEL_ALIAS = "jev-latest"
+
+
+class Decision:
+    def __init__(
+        self, request: Request, card: ModelCard, workers: Workers, settings: Settings, progress: Progress | None = None
+    ) -> None:
+        self._request, self._card, self._spec, self._workers = request, card, card.spec, workers
+        self._recall = Recall(request, card, workers, settings, progress)
+        self._warnings = [*card.warnings, *request.warnings]
+        self._timings: dict[str, float] = defaultdict(float)
+        self._answers: dict[str, Answer] = {}
+        self._usage = Usage(input_tokens=0, output_tokens=0)
+        self._read_as_vectors: set[bytes] = set()
+        self._read_in_context: dict[bytes, Segment] = {}
+
+    async def run(self, started: float) -> Reply:
+        """`started` is the `time.perf_counter()` at which the request arrived."""
+        request, spec = self._request, self._spec
+        if request.model not in (None, MODEL_ALIAS, self._card.name):
+            raise RequestError(
+                f"{request.model!r} is not served here; use {self._card.name} or {MODEL_ALIAS}", ["model"]
+            )
+        ballots = draw_up(request, spec, self._warnings)
+        self._recall.check_pictures([request.state, *(ballot.query for ballot in ballots)])
+        self._timings["parse"] = 1000 * (time.perf_counter() - started)
+
+        if request.effort != "high" and "low" not in spec.exits:
+            self._warnings.append(f"This model has no low exit, so it answered at high effort, not {request.effort}.")
+        if request.effort == "high" or "low" not in spec.exits:
+            await self._round(ballots, "high")
+        else:
+            await self._low_then_high(ballots)
+
+        self._timings["total"] = 1000 * (time.perf_counter() - started)
+        encoded, reused = self._count()
+        return Reply(
+            model=self._card.name,
+            answers={ballot.name: self._answers[ballot.name] for ballot in ballots},
+            usage=self._usage,
+            iris=Details(
+                encoded=encoded, reused=reused, timings_ms=self._timings, warnings=[*dict.fromkeys(self._warnings)]
+            ),
+        )
+
+    async def _low_then_high(self, ballots: list[Ballot]) -> None:
+        decided = [ballot for ballot in ballots if ballot.type != "text"]
+        written = [ballot for ballot in ballots if ballot.type == "text"]
+        auto = self._request.effort == "auto"
+        # The cascade's second stage needs the state's caches from every layer, which residuals cannot give it.
+        continues = auto and self._encoder("low") == self._encoder("high") != "cascade"
+        residuals = await self._round(decided, "low", hand_off=continues)
+        unsure = [ballot for ballot in decided if auto and self._is_unsure(self._answers[ballot.name])]
+        if continues:
+            await self._round(unsure, "high", residuals=residuals)
+        await self._round(written if continues else unsure + written, "high")
+
+    def _is_unsure(self, answer: Answer) -> bool:
+        return not isinstance(answer, TextAnswer) and confidence(answer) < self._spec.calibration.auto_threshold
+
+    def _encoder(self, exit: Exit) -> Encoder:
+        return choose_encoder(self._spec, self._request.encoder, exit)
+
+    def _is_cascaded(self, ballot: Ballot, exit: Exit) -> bool:
+        is_large = ballot.type == "choice" and len(ballot.candidates) > self._spec.shortlist
+        return is_large and self._encoder(exit) == "cascade"
+
+    def _first_readout(self, ballot: Ballot, exit: Exit) -> Readout:
+        if ballot.type == "text":
+            return "text"
+        if (encoder := self._encoder(exit)) != "cascade":
+            return encoder
+        return "independent" if self._is_cascaded(ballot, exit) else "conditioned"
+
+    async def _round(
+        self, ballots: list[Ballot], exit: Exit, hand_off: bool = False, residuals: Residuals | None = None
+    ) -> Residuals | None:
+        """Answers the ballots at one exit."""
+        if not ballots:
+            return None
+        readouts = {ballot.name: self._first_readout(ballot, exit) for ballot in ballots}
+        vectors = await self._vectors([ballot for ballot in ballots if readouts[ballot.name] == "independent"], exit)
+        tasks = [
+            Task(b.name, b.type, b.query, readouts[b.name], b.counts_K, vectors[b.name])
+            if b.name in vectors
+            else Task(b.name, b.type, b.query, readouts[b.name], b.counts_K, candidates=b.candidates)
+            for b in ballots
+        ]
+        state = segment() if self._spec.template == "match" else self._request.state
+        job = Job(state, tasks, exit, hand_off=hand_off, residuals=residuals)
+        if any(self._is_cascaded(ballot, exit) for ballot in ballots):
+            beliefs, outcome = await self._cascade(job, ballots)
+        else:
+            beliefs, outcome = await self._read(job)
+        margin = self._spec.calibration.margin
+        self._answers |= {name: TextAnswer(text=text, effort=exit) for name, text in outcome.texts.items()}
+        self._answers |= {b.name: answer(b, beliefs[b.name], margin, exit) for b in ballots if b.name in beliefs}
+        return outcome.residuals
+
+    async def _cascade(self, job: Job, ballots: list[Ballot]) -> tuple[dict[str, Belief], Outcome]:
+        early = [replace(task, readout=None, candidates=()) if task.candidates else task for task in job.tasks]
+        first, outcome = await self._read(replace(job, tasks=early, trunk="keep"))
+        shortlists = {name: belief.shortlist(self._spec.shortlist) for name, belief in first.items()}
+        late = []
+        for task, ballot in zip(job.tasks, ballots, strict=True):
+            if places := shortlists.get(task.name):
+                candidates = [ballot.candidates[place] for place in places]
+                task = Task(task.name, task.type, task.query, "conditioned", task.counts_K[places], None, candidates)
+            late.append(task if task.candidates else replace(task, readout=None))
+        beliefs, _ = await self._read(replace(job, tasks=late, trunk="reuse"))
+        for task in job.tasks:
+            if places := shortlists.get(task.name):
+                beliefs[task.name] = first[task.name].refined(places, beliefs[task.name], task.counts_K)
+        return beliefs, outcome
+
+    async def _vectors(self, ballots: list[Ballot], exit: Exit) -> dict[str, Rows]:
+        by_type: dict[DecisionType, list[Ballot]] = defaultdict(list)
+        for ballot in ballots:
+            by_type[ballot.type].append(ballot)
+        found = {}
+        for type, group in by_type.items():
+            # A pass to full depth gives the low exit for free. A low pass goes on only if auto may need it.
+            needs_depth = self._request.effort == "auto" and any(
+                self._first_readout(ballot, "high") == "independent" for ballot in group
+            )
+            exits = sorted(self._spec.exits if exit == "high" or needs_depth else [exit], key=lambda e: e != exit)
+            distinct = {each.key: each for ballot in group for each in ballot.candidates}
+            self._read_as_vectors.update(distinct)
+            with self._timed("candidates"):
+                if len(group) == 1:
+                    found[group[0].name] = await self._recall.vectors(type, exits, group[0].candidates)
+                    continue
+                place = {key: index for index, key in enumerate(sorted(distinct))}
+                rows = await self._recall.vectors(type, exits, [distinct[key] for key in place])
+                found |= {b.name: rows.select([place[each.key] for each in b.candidates]) for b in group}
+        return found
+
+    async def _read(self, job: Job) -> tuple[dict[str, Belief], Outcome]:
+        candidates = [each for task in job.tasks for each in task.candidates]
+        self._read_in_context |= {each.key: each for each in candidates}
+        with self._timed("candidates"):
+            towers = await self._recall.towers(candidates)
+        tasks = [replace(task, candidates=_light(task.candidates)) for task in job.tasks]
+        with self._timed(f"head_{job.exit}"):
+            outcome = await self._workers.read(replace(job, tasks=tasks, towers=towers))
+        self._warnings += outcome.warnings
+        self._usage.input_tokens += outcome.input_tokens
+        self._usage.output_tokens += outcome.output_tokens
+        beliefs = {}
+        for task in tasks:
+            if task.readout and (reading := outcome.readings.get(task.name)):
+                calibration = self._spec.calibration.readouts.get(readout_name(task.readout, job.exit))
+                beliefs[task.name] = Belief.of(reading, task.counts_K, task.type, calibration or ReadoutCalibration())
+        return beliefs, outcome
+
+    def _count(self) -> tuple[int, int]:
+        """A candidate that is read after the state is reused if it has pictures, and the tower saw none of them now."""
+        encoded = set(self._recall.encoded_vectors)
+        for key, candidate in self._read_in_context.items():
+            digests = {picture.digest for picture in candidate.pictures}
+            if digests & self._recall.encoded_pictures or not (digests or key in self._read_as_vectors):
+                encoded.add(key)
+        total = len(self._read_as_vectors) + sum(key not in self._read_as_vectors for key in self._read_in_context)
+        return len(encoded), total - len(encoded)
+
+    @contextmanager
+    def _timed(self, stage: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self._timings[stage] += 1000 * (time.perf_counter() - start)
+
+
+def _light(candidates: Sequence[Segment]) -> list[Segment]:
+    return [each.without_sources() for each in candidates]

@@ -1,0 +1,126 @@
+"""Iris Ray in one process."""
+
+import os
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from iris_ray.engine.decision import Decision
+from iris_ray.engine.encoder import Encoder
+from iris_ray.engine.messages import Delivery, Job, Order, Outcome
+from iris_ray.engine.reader import make_reader
+from iris_ray.engine.recall import Progress
+from iris_ray.memory.memory import Memory
+from iris_ray.memory.rows import Rows
+from iris_ray.memory.store import Store
+from iris_ray.model.loading import Model, load_model
+from iris_ray.schema.errors import RequestError
+from iris_ray.schema.pictures import SUFFIXES, Picture, picture_from_path
+from iris_ray.schema.replies import Reply
+from iris_ray.schema.requests import Request, parse_request
+from iris_ray.schema.segments import as_picture
+from iris_ray.schema.settings import Settings
+from iris_ray.schema.wire import Effort
+from iris_ray.schema.wire import Encoder as EncoderName
+
+
+class LocalWorkers:
+    """None of these coroutines ever waits, so a decision runs to its end without an event loop."""
+
+    orders_at_once = 1
+
+    def __init__(self, model: Model, settings: Settings) -> None:
+        self.memory = Memory(settings.memory_bytes, Store(settings.store) if settings.store else None)
+        self._encoder = Encoder(model, settings)
+        self._reader = make_reader(model, settings)
+
+    async def look_up(self, space: str, keys: Sequence[bytes]) -> Rows:
+        return self.memory.look_up(space, keys)
+
+    async def fill(self, orders: Sequence[Order]) -> list[Delivery]:
+        deliveries = []
+        for order, encoded in zip(orders, self._encoder.encode(orders), strict=True):
+            rows = self.memory.put_and_look_up(encoded.blocks, order.space, order.keys)
+            deliveries.append(Delivery(rows, order.keys, encoded.errors))
+        return deliveries
+
+    async def read(self, job: Job) -> Outcome:
+        (outcome,) = self._reader.read([job])
+        if isinstance(outcome, RequestError):
+            raise outcome
+        return outcome
+
+
+class Iris:
+    """A model with its candidate memory. Get one from `Iris.load`. Threads may share it, and take turns."""
+
+    def __init__(self, model: Model, settings: Settings | None = None, **values: Any) -> None:
+        self._settings = settings or Settings.checked(**values)
+        if self._settings.threads:
+            torch.set_num_threads(self._settings.threads)
+        self._model = model
+        self._card = model.card
+        self._workers = LocalWorkers(model, self._settings)
+        self._lock = threading.Lock()
+
+    @classmethod
+    def load(cls, model: str | os.PathLike[str] | None = None, **settings: Any) -> "Iris":
+        """Loads a checkpoint, a backbone or a `random:` model; by default, SigLIP.
+
+        `settings` are those of docs/settings.md, such as `store` (a folder that keeps vectors) and `device`.
+        """
+        checked = Settings.checked(**settings, **({} if model is None else {"model": os.fspath(model)}))
+        return cls(load_model(checked.model, device=checked.device), checked)
+
+    def system_one(
+        self,
+        state: Any,
+        questions: Mapping[str, Mapping[str, Any]],
+        *,
+        assets: Mapping[str, Any] | None = None,
+        effort: Effort | None = None,
+        encoder: EncoderName | None = None,
+    ) -> Reply:
+        """Answers the questions, which have the form of the HTTP API's. Raises RequestError for a bad one.
+
+        A `Path`, bytes or a Pillow image is a picture wherever it stands in content; a string is always text.
+        `assets` maps placeholders to pictures, and there a string is a path.
+        """
+        started = time.perf_counter()
+        body = {"state": state, "questions": questions, "effort": effort, "encoder": encoder}
+        pictures = {name: _asset(name, value) for name, value in (assets or {}).items()}
+        request = parse_request(body, self._settings, pictures=pictures)
+        request.warnings.extend(_paths_as_text(request))
+        return self._decide(request, started)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes the model as a checkpoint, into a folder that is new or empty."""
+        self._model.save(Path(folder))
+
+    def _decide(self, request: Request, started: float, progress: Progress | None = None) -> Reply:
+        with self._lock:
+            try:
+                Decision(request, self._card, self._workers, self._settings, progress).run(started).send(None)
+            except StopIteration as finished:
+                return finished.value
+        raise AssertionError("a local decision never waits")
+
+
+def _asset(name: str, value: Any) -> Picture:
+    try:
+        if picture := picture_from_path(value) if isinstance(value, str) else as_picture(value, f"assets.{name}"):
+            return picture
+        raise RequestError("give a path, bytes or a Pillow image")
+    except RequestError as error:
+        raise error.at("assets", name) from None
+
+
+def _paths_as_text(request: Request) -> list[str]:
+    firsts = (next(iter(question.options.values()), request.state) for question in request.questions.values())
+    if any(each.text.lower().endswith(SUFFIXES) and not each.pictures for each in (request.state, *firsts)):
+        return ["A string that looks like a file name was read as text. Pass a pathlib.Path for a picture."]
+    return []

@@ -1,0 +1,115 @@
+"""What the gateway, the encoders and the heads say to each other. Imports no torch."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, Protocol
+
+import numpy as np
+
+from iris_ray.memory.rows import Rows
+from iris_ray.schema.errors import RequestError
+from iris_ray.schema.segments import Segment, distinct_pictures
+from iris_ray.schema.wire import DecisionType, Exit
+
+Readout = Literal["independent", "conditioned", "joint", "text"]
+Residuals = dict[Hashable, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Order:
+    """Work for an encoder: vectors of candidates, or with no `type`, the tower's features of single pictures."""
+
+    type: DecisionType | None
+    spaces: dict[Exit, str]
+    """Where each exit's result goes. The first is the one that the request needs."""
+    segments: Sequence[Segment]
+    cost: int
+    """Its share of a batch. Orders of several requests run together while their costs fit in one."""
+    towers: Rows | None = None
+    """For `distinct_pictures(segments)`, where the model keeps its tower's features."""
+
+    @property
+    def space(self) -> str:
+        return next(iter(self.spaces.values()))
+
+    @property
+    def keys(self) -> list[bytes]:
+        return [each.key for each in self.segments]
+
+    def only(self, places: Sequence[int]) -> "Order":
+        segments = [self.segments[place] for place in places]
+        if self.towers is None:
+            return replace(self, segments=segments)
+        row = {picture.digest: index for index, picture in enumerate(distinct_pictures(self.segments))}
+        towers = self.towers.select([row[picture.digest] for picture in distinct_pictures(segments)])
+        return replace(self, segments=segments, towers=towers)
+
+
+@dataclass(frozen=True)
+class Delivery:
+    rows: Rows
+    """For the order's segments. Those in `errors` are missing."""
+    encoded: list[bytes]
+    """The keys that this order encoded, and did not find done or under way."""
+    errors: dict[bytes, RequestError]
+
+
+@dataclass(frozen=True)
+class Task:
+    """One question, for a head."""
+
+    name: str
+    type: DecisionType
+    query: Segment
+    """The instructions; on SigLIP, whatever the candidates are matched against."""
+    readout: Readout | None
+    """None where only the cascade's other stage answers it."""
+    counts_K: np.ndarray
+    """How many options each distinct candidate stands for."""
+    vectors: Rows | None = None
+    candidates: Sequence[Segment] = ()
+
+
+@dataclass(frozen=True)
+class Job:
+    """One pass over a state, with every question that shares it."""
+
+    state: Segment
+    tasks: Sequence[Task]
+    exit: Exit
+    towers: Rows | None = None
+    """For the distinct pictures of the tasks' candidates."""
+    trunk: Literal["keep", "reuse"] | None = None
+    """The cascade's first stage keeps the state's caches, and its second continues from them."""
+    hand_off: bool = False
+    """Asks for the residuals at the exit."""
+    residuals: Residuals | None = None
+    """From the low exit, to continue from. Between replicas, a reference to them."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    logits_K: np.ndarray
+    coverage: float
+
+
+@dataclass
+class Outcome:
+    readings: dict[str, Reading] = field(default_factory=dict)
+    texts: dict[str, str] = field(default_factory=dict)
+    input_tokens: int = 0
+    output_tokens: int = 0
+    warnings: list[str] = field(default_factory=list)
+    residuals: Residuals | None = None
+
+
+class Workers(Protocol):
+    """The memory, the encoders and the heads: objects in this process, or Serve deployments."""
+
+    orders_at_once: int
+
+    async def look_up(self, space: str, keys: Sequence[bytes]) -> Rows: ...
+
+    async def fill(self, orders: Sequence[Order]) -> Sequence[Delivery]: ...
+
+    async def read(self, job: Job) -> Outcome: ...

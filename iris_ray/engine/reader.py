@@ -1,0 +1,25 @@
+"""The reader that suits a model."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from iris_ray.engine.match_reader import MatchReader
+from iris_ray.engine.messages import Job, Outcome
+from iris_ray.engine.tensors import Fetch
+from iris_ray.model.loading import Model
+from iris_ray.schema.errors import RequestError
+from iris_ray.schema.settings import Settings
+
+
+class Reader(Protocol):
+    """Does all that depends on the state. Not thread-safe."""
+
+    def read(self, jobs: Sequence[Job]) -> list[Outcome | RequestError]: ...
+
+
+def make_reader(model: Model, settings: Settings, fetch: Fetch = list) -> Reader:
+    if model.spec.template == "match":
+        return MatchReader(model, settings, fetch)
+    from iris_ray.engine.tree_reader import TreeReader  # The decoders take seconds to import.
+
+    return TreeReader(model, settings, fetch)

@@ -1,0 +1,99 @@
+"""Brings one request's candidates into memory: looks them up, and has the misses encoded."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from iris_ray.engine.messages import Order, Workers
+from iris_ray.memory.rows import Rows
+from iris_ray.model.backbone import token_batches
+from iris_ray.model.spec import ModelCard
+from iris_ray.schema.errors import Location, RequestError
+from iris_ray.schema.pictures import count_pixels
+from iris_ray.schema.requests import Request
+from iris_ray.schema.segments import Segment, distinct_pictures, segment
+from iris_ray.schema.settings import Settings
+from iris_ray.schema.wire import DecisionType, Exit
+
+Progress = Callable[[int, int], None]
+"""Called with how many of the misses are encoded, and how many there are."""
+
+_PICTURE_COST = 4
+
+
+def batch_cost(card: ModelCard) -> int:
+    return card.batch_pictures * _PICTURE_COST
+
+
+class Recall:
+    def __init__(
+        self, request: Request, card: ModelCard, workers: Workers, settings: Settings, progress: Progress | None
+    ) -> None:
+        self._request, self._card, self._workers, self._settings = request, card, workers, settings
+        self._progress = progress or (lambda done, total: None)
+        self._pixels: dict[bytes, int] = {}
+        self.encoded_vectors: set[bytes] = set()
+        self.encoded_pictures: set[bytes] = set()
+
+    def check_pictures(self, segments: Iterable[Segment]) -> None:
+        """Reads the headers of pictures that are about to be decoded, so that a bad one costs no model work."""
+        for picture in distinct_pictures(segments):
+            if picture.digest not in self._pixels:
+                try:
+                    self._pixels[picture.digest] = count_pixels(picture, self._settings.max_picture_pixels)
+                except RequestError as error:
+                    raise error.at(*self._locate(picture.digest)) from None
+        if (pixels := sum(self._pixels.values())) > (limit := self._settings.max_request_pixels):
+            cause = f"{pixels:,} pixels to decode; the limit is {limit:,} (max_request_pixels)"
+            raise RequestError(cause, ["assets"], 413)
+
+    async def vectors(self, type: DecisionType, exits: Sequence[Exit], segments: Sequence[Segment]) -> Rows:
+        """At the first of `exits`. Misses are encoded for the others too."""
+        spaces = {exit: self._card.vector_spaces[type, exit] for exit in exits}
+        return await self._recall(Order(type, spaces, segments, 0), self.encoded_vectors, self._progress)
+
+    async def towers(self, segments: Iterable[Segment], report: bool = True) -> Rows | None:
+        """For `distinct_pictures(segments)`."""
+        if not self._card.tower_space or not (pictures := distinct_pictures(segments)):
+            return None
+        wanted = Order(None, {"high": self._card.tower_space}, [segment(picture) for picture in pictures], 0)
+        return await self._recall(wanted, self.encoded_pictures, self._progress if report else lambda done, total: None)
+
+    async def _recall(self, wanted: Order, encoded: set[bytes], progress: Progress) -> Rows:
+        rows = await self._workers.look_up(wanted.space, wanted.keys)
+        if not (missing := rows.missing):
+            return rows
+        self.check_pictures(wanted.segments[place] for place in missing)
+        costs = {place: _PICTURE_COST * len(wanted.segments[place].pictures) or 1 for place in missing}
+        batches = list(token_batches(costs.items(), batch_cost(self._card)))
+        found: list[tuple[Sequence[int], Rows]] = []
+        progress(0, len(missing))
+        for start in range(0, len(batches), self._workers.orders_at_once):
+            wave = batches[start : start + self._workers.orders_at_once]
+            whole = await self._with_towers(wanted.only([place for batch in wave for place in batch]))
+            orders, taken = [], 0
+            for batch in wave:
+                # Only the last order leaves room in its batch. So no two of one request ever run together, and a
+                # request that runs alone gets the same batches, and the same bits, every time.
+                cost = sum(map(costs.__getitem__, batch)) if batch is batches[-1] else batch_cost(self._card)
+                orders.append(replace(whole.only(range(taken, taken := taken + len(batch))), cost=cost))
+            for batch, delivery in zip(wave, await self._workers.fill(orders), strict=True):
+                for key, error in delivery.errors.items():
+                    raise error.at(*self._locate(key))
+                encoded.update(delivery.encoded)
+                found.append((batch, delivery.rows))
+            progress(sum(len(batch) for batch, _ in found), len(missing))
+        return rows.filled(found)
+
+    async def _with_towers(self, order: Order) -> Order:
+        if order.type and (towers := await self.towers(order.segments, report=False)):
+            return replace(order, segments=[each.without_sources() for each in order.segments], towers=towers)
+        return order
+
+    def _locate(self, key: bytes) -> Location:
+        """The field that holds the candidate or picture with this key."""
+        fields: dict[Location, Segment] = {("state",): self._request.state}
+        for name, question in self._request.questions.items():
+            fields["questions", name, "instructions"] = question.instructions
+            fields |= {("questions", name, "criteria", label): each for label, each in question.options.items()}
+        holders = (loc for loc, each in fields.items() if key in (each.key, *(p.digest for p in each.pictures)))
+        return next(holders, ("questions",))

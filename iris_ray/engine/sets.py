@@ -1,0 +1,79 @@
+"""Reads independent vectors from the memory through a head. Keeps the sets it assembled, and each entry's norms."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from iris_ray.engine.messages import Reading
+from iris_ray.engine.tensors import Fetch, fetch_blocks, to_tensor
+from iris_ray.memory.cache import ByteCache
+from iris_ray.memory.rows import Rows
+from iris_ray.model.fold import CandidateSet, FoldedHead
+from iris_ray.model.loading import Model
+
+
+@dataclass(frozen=True)
+class Assembled:
+    options: CandidateSet
+    tokens: int
+    is_windowed: bool
+
+
+class Heads:
+    def __init__(self, model: Model, cache_bytes: int, fetch: Fetch) -> None:
+        self._heads = {name: FoldedHead(head) for name, head in model.heads.items()}
+        self._device, self._width, self._fetch = model.device, model.backbone.width, fetch
+        self._sets: ByteCache[Assembled] = ByteCache(cache_bytes)
+        self._norms: ByteCache[np.ndarray] = ByteCache(cache_bytes // 8)
+
+    def read(self, head: str, state_W: Tensor, state_kind: int, options: CandidateSet, counts_K: np.ndarray) -> Reading:
+        counts = torch.from_numpy(counts_K.astype(np.float32)).to(self._device, non_blocking=True)
+        return to_reading(*self._heads[head].read(state_W, state_kind, options, counts))
+
+    def fresh(self, head: str, features_KW: Tensor) -> CandidateSet:
+        """For vectors that depend on the state, and so are never stored."""
+        kinds_K = features_KW.new_zeros(len(features_KW), dtype=torch.long)
+        return CandidateSet(features_KW, self._heads[head].inverse_norms(features_KW), kinds_K)
+
+    def stored(self, head: str, rows: Rows) -> Assembled:
+        # Blocks are immutable, so where a set lies says exactly what it holds.
+        key = (head, *rows.handles, rows.block_K.tobytes(), rows.entry_K.tobytes())
+        if known := self._sets.get(key):
+            return known
+        assembled = self._assemble(head, rows)
+        return self._sets.put(key, assembled, assembled.options.features_KW.nbytes)
+
+    def _assemble(self, head: str, rows: Rows) -> Assembled:
+        folded = self._heads[head]
+        features_KW = torch.empty(len(rows), self._width)
+        norms_KN = np.empty((len(rows), folded.norms_per_candidate), np.float32)
+        tags_KG = np.empty((len(rows), 3), np.int64)
+        sources = []
+        for index, block in enumerate(fetch_blocks(rows, self._fetch)):
+            places = np.flatnonzero(rows.block_K == index)
+            entries = rows.entry_K[places]
+            known = self._norms.get((head, block.id))
+            if known is None:
+                known = np.full((len(block), folded.norms_per_candidate), np.nan, np.float32)
+                self._norms.put((head, block.id), known, known.nbytes)
+            features_KW.numpy()[places] = block.values_TW[entries]
+            norms_KN[places], tags_KG[places] = known[entries], block.tags_NG[entries]
+            sources.append((known, entries, places))
+
+        features_KW = features_KW.to(self._device)
+        if len(unknown := np.flatnonzero(np.isnan(norms_KN[:, 0]))):
+            norms_KN[unknown] = folded.inverse_norms(features_KW[unknown]).T.cpu().numpy()
+            for known, entries, places in sources:
+                known[entries] = norms_KN[places]
+        norms_NK, kinds_K = (to_tensor(np.ascontiguousarray(a)).to(self._device) for a in (norms_KN.T, tags_KG[:, 1]))
+        options = CandidateSet(features_KW, norms_NK, kinds_K)
+        return Assembled(options, int(tags_KG[:, 0].sum()), bool(tags_KG[:, 2].max() > 1))
+
+
+def to_reading(logits_K: Tensor, coverage: Tensor) -> Reading:
+    values = torch.cat([logits_K, coverage[None]]).cpu().numpy()
+    if not np.isfinite(values).all():
+        raise FloatingPointError("the model gave a score that is not finite")
+    return Reading(values[:-1], float(values[-1]))
