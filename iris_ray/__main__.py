@@ -1,0 +1,3 @@
+from iris_ray.cli.main import main
+
+main()

@@ -1,0 +1,145 @@
+"""What reuse gains in the library: latency against Iris's Proposition 2, and the cost of a cached candidate."""
+
+import random
+import statistics
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from itertools import cycle, product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from iris_ray.bench.asking import ask, choice_among
+from iris_ray.bench.report import Report, Table
+from iris_ray.bench.samples import unseen_pictures
+from iris_ray.bench.timing import race, seconds
+from iris_ray.engine.library import Iris
+from iris_ray.memory.blocks import Block
+from iris_ray.schema.errors import IrisError
+from iris_ray.schema.pictures import picture_from_bytes
+from iris_ray.schema.replies import Reply
+from iris_ray.schema.settings import DEFAULT_MODEL
+
+SIZES = (4, 16, 64)
+REUSES = (0.0, 0.5, 1.0)
+LARGE = 2048
+_PROBE = 8
+
+
+def run(model: str = DEFAULT_MODEL, *, repeats: int = 5, plot: Path | None = None) -> Report:
+    iris = Iris.load(model, store=None)
+    pictures = unseen_pictures(2 * LARGE)
+    _prime(iris, pictures)
+    warm, delta = _warm(iris, pictures, 12 * repeats)
+    proposition = _proposition(iris, pictures, delta, repeats)
+    if plot:
+        draw(proposition.rows, plot)
+    return Report("reuse", model, [proposition, warm])
+
+
+def _prime(iris: Iris, pictures: list[bytes]) -> None:
+    """With synthetic vectors, 16 at a time as an encoder would deliver them. A read costs the same on any vector."""
+    space, generator = iris._card.vector_spaces.get(("choice", "high"), ""), np.random.default_rng(0)
+    for start in range(0, len(pictures), 16):
+        keys = [picture_from_bytes(data).digest for data in pictures[start : start + 16]]
+        values_NW = generator.standard_normal((len(keys), iris._model.backbone.width), np.float32)
+        block = Block.pack(keys, values_NW, [(0, 0, 1)] * len(keys))
+        iris._workers.memory.put_and_look_up({space: block}, space, keys)
+
+
+def _warm(iris: Iris, pictures: list[bytes], repeats: int) -> tuple[Table, float]:
+    """Also returns the seconds that a cached candidate costs."""
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder) / f"{index}.jpg" for index in range(len(pictures))]
+        for path, data in zip(paths, pictures, strict=True):
+            path.write_bytes(data)
+        time.sleep(2.1)  # A file written moments ago is hashed on every request, in case it is still changing.
+        ask(iris, choice_among(paths), 0)
+
+        def asking(*sets: list[Any]) -> Callable[[], Reply]:
+            questions = cycle([choice_among(options) for options in sets])
+            return lambda: ask(iris, next(questions), 0)
+
+        drawn = (random.Random(seed).sample(paths, LARGE) for seed in range(repeats + 1))
+        rivals = {
+            "2 files": asking(paths[:2]),
+            f"{LARGE:,} files, the same set": asking(paths[:LARGE]),
+            f"{LARGE:,} files, a new set of known ones": asking(*drawn),
+            f"{LARGE:,} byte strings, the same set": asking(pictures[:LARGE]),
+        }
+        times = race(rivals, repeats)
+    base = times["2 files"]
+    deltas = {name: (each - base) / (LARGE - 2) for name, each in times.items()}
+    rows = [
+        {
+            "candidates": name,
+            "ms": 1e3 * each,
+            "against K = 2": each / base,
+            "µs a candidate": 1e6 * deltas[name] or None,
+        }
+        for name, each in times.items()
+    ]
+    note = (
+        f"Medians of {repeats} rounds, each with a new state. Synthetic vectors. The paper measures 35 µs a candidate."
+    )
+    return Table("Warm requests", rows, note), max(0.0, *deltas.values())
+
+
+def _proposition(iris: Iris, known: list[bytes], delta: float, repeats: int) -> Table:
+    """T = a + (1 − r) K c + K δ. Probes before and after each request give `a` and `c`, as a shared machine drifts."""
+
+    def latency(hits: int, misses: int) -> float:
+        return seconds(partial(ask, iris, choice_among(known[:hits] + unseen_pictures(misses)), misses))
+
+    def state_cost() -> float:
+        return statistics.median(latency(1, 0) for _ in range(3)) - delta
+
+    def picture_cost(a: float) -> float:
+        return (latency(0, _PROBE) - a) / _PROBE - delta
+
+    runs: dict[tuple[int, float], list[tuple[float, float]]] = defaultdict(list)
+    a_values = [state_cost()]
+    c_values = [picture_cost(a_values[0]) for _ in range(2)][1:]
+    for size, reuse in list(product(SIZES, REUSES)) * repeats:
+        misses = round(size * (1 - reuse))
+        measured = latency(size - misses, misses) if misses else statistics.median(latency(size, 0) for _ in range(3))
+        a_values.append(state_cost())
+        a = statistics.mean(a_values[-2:])
+        if misses:
+            c_values.append(picture_cost(a))
+        runs[size, reuse].append((measured, a + misses * statistics.mean(c_values[-2:]) + size * delta))
+
+    rows = []
+    for (size, reuse), pairs in runs.items():
+        measured, predicted = (1e3 * statistics.median(side) for side in zip(*pairs, strict=True))
+        error = 100 * (measured / predicted - 1)
+        rows.append({"K": size, "reuse": reuse, "measured ms": measured, "predicted ms": predicted, "error %": error})
+    a, c = (1e3 * statistics.median(values) for values in (a_values, c_values))
+    note = f"a = {a:.0f} ms, c = {c:.0f} ms (from K = {_PROBE}), δ = {1e6 * delta:.1f} µs. Medians of {repeats} rounds."
+    return Table("Latency against Proposition 2", rows, note)
+
+
+def draw(rows: list[dict[str, Any]], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(6.4, 4), layout="constrained")
+    axes = figure.subplots()
+    for reuse in REUSES:
+        sizes, measured, predicted = zip(
+            *((r["K"], r["measured ms"], r["predicted ms"]) for r in rows if r["reuse"] == reuse), strict=True
+        )
+        (line,) = axes.loglog(sizes, measured, "o", label=f"measured, reuse {reuse:g}")
+        axes.loglog(sizes, predicted, "--", color=line.get_color())
+    axes.plot([], [], "--", color="grey", label="Proposition 2")
+    axes.set(xlabel="candidates K", ylabel="latency (ms)")
+    axes.set_xticks(SIZES, map(str, SIZES))
+    axes.set_xticks([], minor=True)
+    axes.legend(frameon=False, loc="center right")
+    try:
+        figure.savefig(path, dpi=110)
+    except (OSError, ValueError) as error:
+        raise IrisError(f"the plot cannot be written to {path}: {error}") from None

@@ -1,0 +1,49 @@
+"""`iris-ray bench`: runs one benchmark and prints its report."""
+
+import inspect
+import json
+from dataclasses import asdict
+from importlib import import_module
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from iris_ray.bench.report import Report
+from iris_ray.schema.errors import IrisError
+
+
+def run_benchmark(name: str, options: dict[str, Any], as_json: bool) -> None:
+    run = import_module(f"iris_ray.bench.{name.replace('-', '_')}").run
+    if unknown := sorted(options.keys() - inspect.signature(run).parameters.keys()):
+        raise IrisError(f"the {name} benchmark takes no --{unknown[0]}")
+    report: Report = run(**options)
+    if as_json:
+        print(json.dumps(asdict(report)))
+    else:
+        _show(report)
+    if not report.passed:
+        raise IrisError("a correctness check of this benchmark failed")
+
+
+def _show(report: Report) -> None:
+    console = Console(markup=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 160
+    console.print(f"{report.name} on {report.model}", style="bold")
+    console.print(", ".join(f"{name} {value}" for name, value in report.machine.items() if value), style="dim")
+    for table in report.tables:
+        console.print(f"\n{table.title}", style="bold")
+        grid = Table(*table.rows[0], box=box.MARKDOWN, show_edge=False)
+        for row in table.rows:
+            grid.add_row(*map(_cell, row.values()))
+        console.print(grid)
+        if table.note:
+            console.print(table.note, style="dim")
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    return "" if value is None else str(value)

@@ -1,0 +1,81 @@
+"""Reads a request's body. Starlette's form reader refuses 1,001 parts, a JSON part over 1 MiB, and zstd."""
+
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
+from starlette.requests import Request
+
+from iris_ray.schema.errors import RequestError
+from iris_ray.schema.requests import parse_json
+from iris_ray.schema.settings import ServerSettings
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+_OPENERS: dict[str, Any] = {"zstd": zstd.open, "gzip": gzip.open}
+
+
+async def receive(request: Request, limit: int) -> bytes:
+    declared = request.headers.get("content-length", "")
+    _check_size(int(declared) if declared.isdecimal() else 0, limit)
+    chunks, size = [], 0
+    async for chunk in request.stream():
+        _check_size(size := size + len(chunk), limit)
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+def decode(data: bytes, headers: Mapping[str, str], settings: ServerSettings) -> tuple[Any, dict[str, bytes]]:
+    """The request's JSON, and the other parts of a multipart body by name."""
+    data = _decompress(data, headers.get("content-encoding", "identity").strip().lower(), settings.max_body_bytes)
+    content_type, options = parse_options_header(headers.get("content-type", ""))
+    if content_type != "multipart/form-data":
+        return parse_json(data), {}
+    parts = _split(data, options.get("boundary", ""), settings.max_assets)
+    if "request" not in parts:
+        raise RequestError("a multipart body needs a part named request, which holds the JSON", status=400)
+    return parse_json(parts.pop("request")), parts
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise RequestError(f"the body has more than {limit:,} bytes (max_body_bytes)", status=413)
+
+
+def _decompress(data: bytes, encoding: str, limit: int) -> bytes:
+    if encoding == "identity":
+        return data
+    if encoding not in _OPENERS:
+        raise RequestError(f"Content-Encoding {encoding!r} is not supported; use zstd or gzip", status=415)
+    try:
+        with _OPENERS[encoding](io.BytesIO(data)) as file:
+            data = file.read(limit + 1)
+    except (zstd.ZstdError, zlib.error, OSError, EOFError) as error:
+        raise RequestError(f"the body is not valid {encoding}: {error}", status=400) from None
+    _check_size(len(data), limit)
+    return data
+
+
+def _split(data: bytes, boundary: str, max_assets: int) -> dict[str, bytes]:
+    parts: dict[str, list[bytes | bytearray]] = {}
+    try:
+        with PushMultipartParser(boundary, len(data)) as parser:
+            for event in parser.parse(data):
+                if isinstance(event, MultipartSegment):
+                    if event.name in parts:
+                        raise RequestError(f"the body has two parts named {event.name!r}", status=400)
+                    if len(parts) > max_assets:
+                        raise RequestError(f"the body has more than {max_assets:,} pictures (max_assets)", status=413)
+                    chunks = parts[event.name or ""] = []
+                elif event:
+                    chunks.append(event)
+    except (MultipartError, ValueError) as error:
+        raise RequestError(f"the body is not valid multipart: {error}", status=400) from None
+    return {name: b"".join(chunks) for name, chunks in parts.items()}

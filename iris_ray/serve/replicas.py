@@ -1,0 +1,102 @@
+"""The replicas that hold a model. They import torch only once they run, so the gateway can import this module."""
+
+import asyncio
+import contextvars
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import psutil
+import ray
+from ray.serve.handle import DeploymentHandle
+
+from iris_ray.engine.messages import Delivery, Job, Order, Outcome
+from iris_ray.engine.recall import batch_cost
+from iris_ray.memory.claims import LEASE_SECONDS
+from iris_ray.memory.rows import Rows
+from iris_ray.model.spec import ModelCard
+from iris_ray.schema.errors import RequestError
+from iris_ray.schema.settings import ServerSettings
+from iris_ray.serve.batching import Batcher
+
+if TYPE_CHECKING:
+    from iris_ray.model.loading import Model
+
+_JOBS_PER_BATCH = 16
+
+
+class _ModelReplica:
+    """The model has a thread to itself, which leaves the event loop free to queue work and answer health checks."""
+
+    def __init__(self, settings: ServerSettings) -> None:
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="iris-model")
+        self._model = self._thread.submit(_load, settings, settings.threads or _cores()).result()
+        self._card = self._model.card
+
+    async def ready(self) -> ModelCard:
+        return self._card
+
+
+class EncoderReplica(_ModelReplica):
+    def __init__(self, settings: ServerSettings, memory: DeploymentHandle) -> None:
+        from iris_ray.engine.encoder import Encoder
+
+        super().__init__(settings)
+        self._memory: Any = memory
+        self._batcher = Batcher(Encoder(self._model, settings, ray.get).encode, batch_cost(self._card), self._thread)
+        self._fills: set[asyncio.Task[Delivery]] = set()
+
+    async def fill(self, order: Order) -> Delivery:
+        """Outlives a request that is abandoned, so that its retry finds the work done or under way."""
+        # In a context of its own, or Serve would cancel its calls to the memory along with the request.
+        task = asyncio.create_task(self._fill(order), context=contextvars.Context())
+        self._fills.add(task)
+        task.add_done_callback(self._fills.discard)
+        return await asyncio.shield(task)
+
+    async def _fill(self, order: Order) -> Delivery:
+        owner = uuid.uuid4().hex
+        known: Rows = await self._memory.claim.remote(owner, order.space, order.keys)
+        if not (missing := known.missing):
+            return Delivery(known, [], {})
+        mine = order.only(missing)
+        work = asyncio.create_task(self._batcher.submit(mine, mine.cost))
+        while not (await asyncio.wait([work], timeout=LEASE_SECONDS / 3))[0]:
+            await self._memory.renew.remote(owner)
+        blocks = {} if work.exception() else work.result().blocks
+        rows = await self._memory.deliver.remote(owner, blocks, mine.space, mine.keys)
+        return Delivery(known.filled([(missing, rows)]), mine.keys, work.result().errors)
+
+
+class HeadReplica(_ModelReplica):
+    def __init__(self, settings: ServerSettings) -> None:
+        from iris_ray.engine.reader import make_reader
+
+        super().__init__(settings)
+        self._batcher = Batcher(make_reader(self._model, settings, ray.get).read, _JOBS_PER_BATCH, self._thread)
+
+    async def read(self, job: Job) -> Outcome | RequestError:
+        """Residuals go from the low head to the high one through the object store; the gateway holds a reference."""
+        reference: Any = job.residuals
+        outcome = await self._batcher.submit(job if reference is None else replace(job, residuals=await reference))
+        if isinstance(outcome, Outcome) and outcome.residuals:
+            reference = ray.put(outcome.residuals)
+            outcome.residuals = reference
+        return outcome
+
+
+def _cores() -> int:
+    """The node's physical cores. Encoders and heads mostly take turns, so each may use them all."""
+    here = ray.get_runtime_context().get_node_id()
+    allowed = next(int(node["Resources"].get("CPU", 1)) for node in ray.nodes() if node["NodeID"] == here)
+    return max(1, min(allowed, psutil.cpu_count(logical=False) or allowed))
+
+
+def _load(settings: ServerSettings, threads: int) -> "Model":
+    import torch
+
+    from iris_ray.model.loading import load_model
+
+    torch.set_num_threads(threads)
+    return load_model(settings.model, device=settings.device)

@@ -1,0 +1,112 @@
+"""`iris-ray serve`: runs the application until it is told to stop."""
+
+import logging
+import os
+import re
+import signal
+import socket
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from iris_ray.memory.store import Store
+from iris_ray.model.source import find_model
+from iris_ray.schema.errors import IrisError
+from iris_ray.schema.settings import ServerSettings
+from iris_ray.serve.cluster import local_cluster
+from iris_ray.serve.exposure import check_exposure
+
+APPLICATION = "iris-ray"
+_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# Beside the memory, the object store carries pictures and results in flight.
+_OBJECT_STORE_SLACK = 2**30
+
+
+def serve_until_stopped(
+    settings: ServerSettings, host: str, port: int, address: str | None, verbose: bool, say: Callable[[str], None]
+) -> None:
+    """Starts a cluster of its own unless `address` names one."""
+    check_exposure(host, settings)
+    _stop_on_signals()
+    try:
+        if not address:
+            _check_port(host, port)
+            settings = _with_absolute_paths(settings)
+        say(f"Loading {find_model(settings.model).name} …")
+        object_store_bytes = settings.memory_bytes + _OBJECT_STORE_SLACK
+        with _joined(address, verbose) if address else local_cluster(object_store_bytes, verbose):
+            say(f"Iris Ray is ready at {_deploy(settings, host, port, verbose)} (API page: /docs). Ctrl-C stops it.")
+            _stop_on_signals()  # Ray has put handlers of its own in place.
+            while True:
+                time.sleep(3600)
+    except KeyboardInterrupt:
+        say("Stopped.")
+
+
+def _stop_on_signals() -> None:
+    def stop(*_: object) -> None:
+        for number in _STOPS:  # A second Ctrl-C must not cut the clean-up short.
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in _STOPS:
+        signal.signal(number, stop)
+
+
+def _check_port(host: str, port: int) -> None:
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        raise IrisError(f"cannot listen on {host}:{port}: {(error.strerror or '').partition(' (')[0]}") from None
+
+
+def _with_absolute_paths(settings: ServerSettings) -> ServerSettings:
+    """Replicas have another home folder. Opening the store here also gives a bad one a one-line error."""
+    model = Path(settings.model).expanduser()
+    return settings.model_copy(
+        update={
+            "store": settings.store and Store(settings.store).folder,
+            "model": str(model.absolute()) if model.is_dir() else settings.model,
+        }
+    )
+
+
+@contextmanager
+def _joined(address: str, verbose: bool) -> Iterator[None]:
+    """Takes the application off the cluster on the way out, and leaves the cluster running."""
+    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
+    import ray
+    from ray import serve
+
+    try:
+        ray.init(address=address, log_to_driver=verbose, logging_level=logging.INFO if verbose else logging.ERROR)
+    except (ConnectionError, ValueError) as error:
+        raise IrisError(f"cannot join the Ray cluster at {address}: {str(error).splitlines()[0]}") from None
+    try:
+        yield
+    finally:
+        if APPLICATION in serve.status().applications:
+            serve.delete(APPLICATION)
+        ray.shutdown()
+
+
+def _deploy(settings: ServerSettings, host: str, port: int, verbose: bool) -> str:
+    """Returns the address that Serve listens on, which an existing cluster may have chosen before."""
+    from ray import serve
+
+    from iris_ray.serve.app import bind, listening_on
+
+    _stop_on_signals()
+    level = "INFO" if verbose else "ERROR"
+    logging.getLogger("ray.serve").setLevel(level)
+    if not listening_on():
+        logs = {"log_level": level, "enable_access_log": verbose}
+        serve.start(http_options={"host": host, "port": port}, logging_config=logs)
+    try:
+        serve.run(bind(settings), name=APPLICATION, route_prefix="/")
+    except RuntimeError as error:
+        causes = re.findall(r"^[\w.]*(?:Error|Exception): (.+)$", str(error), re.MULTILINE) or str(error).splitlines()
+        raise IrisError(f"the server could not start: {causes[-1]}") from error
+    host, port = listening_on() or (host, port)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
