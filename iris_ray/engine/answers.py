@@ -32,7 +32,7 @@ class Belief:
         return np.sort(np.argsort(-self.options_K, kind="stable")[:size]).tolist()
 
     def refined(self, shortlist: list[int], second: "Belief", counts_K: np.ndarray) -> "Belief":
-        """The cascade. The second stage's "none" means "not in the shortlist", and is shared as the first stage says."""
+        """The cascade. The second stage's "none" means "not in the shortlist", shared as the first stage says."""
         left_out_K = np.ones(len(counts_K), bool)
         left_out_K[shortlist] = False
         shift = second.none - np.logaddexp(self.none, _total(self.options_K[left_out_K], counts_K[left_out_K]))

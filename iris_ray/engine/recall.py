@@ -82,7 +82,9 @@ class Recall:
                 encoded.update(delivery.encoded)
                 found.append((batch, delivery.rows))
             progress(sum(len(batch) for batch, _ in found), len(missing))
-        return rows.filled(found)
+        if (rows := rows.filled(found)).missing:
+            raise RuntimeError("the memory lost entries that it had just been given")
+        return rows
 
     async def _with_towers(self, order: Order) -> Order:
         if order.type and (towers := await self.towers(order.segments, report=False)):

@@ -49,7 +49,9 @@ class Memory:
     Past the budget, the least recently used blocks leave RAM. Those in the store come back when next asked for.
     """
 
-    def __init__(self, budget_bytes: int, store: Store | None = None, share: Share = lambda block: (block, block)):
+    def __init__(
+        self, budget_bytes: int, store: Store | None = None, share: Share = lambda block: (block, block)
+    ) -> None:
         self._budget_bytes = budget_bytes
         self._full_bytes = min(_FULL_BLOCK_BYTES, budget_bytes // 8)
         self._store = store

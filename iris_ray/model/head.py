@@ -16,7 +16,7 @@ class Temperature(nn.Module):
         super().__init__()
         self.floor = floor
         self.raw = nn.Parameter(torch.zeros(()))
-        self.set(value + floor)
+        self.set(max(value, 2 * floor))
 
     def set(self, value: float) -> None:
         nn.init.constant_(self.raw, math.log(math.expm1(value - self.floor)))

@@ -33,7 +33,8 @@ _KNOWN_FILES = 200_000
 # A file's times can be as coarse as two seconds, so one this young may change again and keep them.
 _SETTLED_NS = 2_000_000_000
 
-# Pillow warns about damaged metadata, which the loader ignores on purpose.
+# Pillow warns about damaged metadata, which the loader ignores, and about sizes that the loader then refuses.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImagePlugin")
 
 

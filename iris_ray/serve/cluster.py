@@ -34,6 +34,7 @@ def local_environment(folder: Path) -> dict[str, str]:
         "RAY_USAGE_STATS_REPORT_URL": "disabled",
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
         "GLOO_SOCKET_IFNAME": "lo",
+        "RAY_worker_niceness": "0",  # At Ray's 15, any other busy process starves the replicas.
     }
 
 

@@ -1,0 +1,77 @@
+import json
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support import TINY
+
+settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("quick")
+
+for name in [name for name in os.environ if name.startswith("IRIS_RAY_")]:
+    del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def tiny_model():
+    from iris_ray.model.loading import load_model
+
+    return load_model(TINY, device="cpu")
+
+
+@pytest.fixture
+def tiny(tiny_model):
+    """With an empty memory."""
+    from iris_ray import Iris
+
+    return Iris(tiny_model)
+
+
+def _random_qwen():
+    import torch
+
+    from iris_ray.model.decoder import random_qwen
+
+    return random_qwen("qwen3.5-tiny", device="cpu", dtype=torch.float32)
+
+
+@pytest.fixture(scope="session")
+def qwen_folder(tmp_path_factory):
+    """A bare Qwen3.5 backbone as the hub would hold it."""
+    folder = tmp_path_factory.mktemp("models") / "small-qwen"
+    for part in _random_qwen():
+        part.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def siglip_folder(tmp_path_factory):
+    """SigLIP's architecture with small random weights."""
+    import torch
+    from transformers import SiglipConfig, SiglipModel
+
+    tower = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
+    text = {**tower, "vocab_size": 272, "bos_token_id": None, "eos_token_id": None}
+    torch.manual_seed(0)
+    model = SiglipModel(SiglipConfig(text_config=text, vision_config={**tower, "image_size": 32, "patch_size": 16}))
+    model.logit_scale.data.fill_(2.0)
+    folder = tmp_path_factory.mktemp("models") / "small-siglip"
+    model.save_pretrained(folder)
+    _random_qwen()[1].save_pretrained(folder)
+    (folder / "preprocessor_config.json").write_text(json.dumps({"resample": 3}))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def matcher_model(siglip_folder):
+    from iris_ray.model.loading import load_model
+
+    return load_model(str(siglip_folder), device="cpu")
+
+
+@pytest.fixture
+def matcher(matcher_model):
+    from iris_ray import Iris
+
+    return Iris(matcher_model)

@@ -1,0 +1,167 @@
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from iris_ray.memory import store as store_module
+from iris_ray.memory.blocks import Block, merge, widen
+from iris_ray.memory.cache import ByteCache
+from iris_ray.memory.memory import Memory
+from iris_ray.memory.store import Store
+from iris_ray.schema.errors import StoreError
+
+SPACE = "a" * 32
+ROOMY = 2**24
+
+
+def key(number):
+    return number.to_bytes(32, "little")
+
+
+def block(numbers, value=0):
+    """Entry n has 1 + n % 3 rows, each full of n + value."""
+    lengths = [1 + number % 3 for number in numbers]
+    values = np.repeat(np.array(numbers, np.float32) + value, lengths)[:, None].repeat(4, axis=1)
+    return Block.pack([key(number) for number in numbers], values, [(number, 0, 0) for number in numbers], lengths)
+
+
+def put(memory, numbers, value=0):
+    return memory.put_and_look_up({SPACE: block(numbers, value)}, SPACE, [key(number) for number in numbers])
+
+
+def values(rows, numbers):
+    """What each entry was put with, or None."""
+    blocks, found = list(rows.handles.values()), []
+    for number, place, entry in zip(numbers, rows.block_K, rows.entry_K, strict=True):
+        if place >= 0:
+            assert blocks[place].entry(entry).shape == (1 + number % 3, 4)
+            assert blocks[place].tags_NG[entry, 0] == number
+        found.append(None if place < 0 else blocks[place].entry(entry)[-1, 0] - number)
+    return found
+
+
+def read(memory, numbers, space=SPACE):
+    return values(memory.look_up(space, [key(number) for number in numbers]), numbers)
+
+
+PUTS = st.lists(st.lists(st.integers(0, 200), min_size=1, max_size=5, unique=True), min_size=20, max_size=60)
+
+
+@given(PUTS, st.sampled_from([1, 3_000, 20_000, ROOMY]))
+def test_with_a_store_the_first_entry_stays_through_merges_evictions_and_a_restart(puts, budget):
+    with tempfile.TemporaryDirectory() as folder:
+        memory, first = Memory(budget, Store(Path(folder))), {}
+        for value, numbers in enumerate(puts):
+            expected = [first.setdefault(number, value) for number in numbers]
+            assert values(put(memory, numbers, value), numbers) == expected
+            assert memory.resident_bytes <= budget
+        for each in (memory, Memory(budget, Store(Path(folder)))):
+            assert read(each, range(201)) == [first.get(number) for number in range(201)]
+
+
+def test_without_a_store_the_least_recently_used_block_is_dropped():
+    memory = Memory(2 * block([0]).nbytes)
+    put(memory, [0])
+    held = put(memory, [3])
+    read(memory, [0])
+    put(memory, [6])
+    assert read(memory, [0, 3, 6]) == [0, None, 0]
+    assert values(held, [3]) == [0]
+
+
+def test_entries_that_arrive_one_by_one_end_up_in_few_blocks(tmp_path):
+    memory = Memory(ROOMY, Store(tmp_path))
+    for number in range(200):
+        put(memory, [number])
+    assert len(memory.look_up(SPACE, [key(number) for number in range(200)]).handles) < 16
+    assert len(list(tmp_path.rglob("*.safetensors"))) < 16
+
+
+def test_fingerprints_never_mix_even_if_a_file_is_moved(tmp_path):
+    put(memory := Memory(ROOMY, Store(tmp_path)), [1])
+    assert read(memory, [1], "b" * 32) == [None]
+    (tmp_path / "blocks" / SPACE).rename(tmp_path / "blocks" / ("b" * 32))
+    assert read(Memory(ROOMY, Store(tmp_path)), [1], "b" * 32) == [None]
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:20], lambda data: data[:-50] + b"\x55" + data[-49:], lambda data: b""]
+)
+def test_a_damaged_block_is_named_and_costs_only_its_own_entries(tmp_path, caplog, damage):
+    memory = Memory(ROOMY, Store(tmp_path))
+    put(memory, [1])
+    (path,) = tmp_path.rglob("*.safetensors")
+    put(memory, [2])
+    path.write_bytes(damage(path.read_bytes()))
+    memory = Memory(ROOMY, Store(tmp_path))
+    assert read(memory, [1, 2]) == [None, 0]
+    assert path.name in caplog.text
+    assert values(put(memory, [1], 5), [1]) == [5]
+
+
+def test_a_block_that_another_process_merged_is_found_again(tmp_path):
+    put(writer := Memory(ROOMY, Store(tmp_path)), [0])
+    assert read(reader := Memory(ROOMY, Store(tmp_path)), [99]) == [None]
+    for number in range(1, 20):
+        put(writer, [number])
+    assert read(reader, [0]) == [0]
+
+
+def test_of_two_processes_entries_the_older_stays(tmp_path):
+    first, second = Memory(ROOMY, Store(tmp_path)), Memory(ROOMY, Store(tmp_path))
+    read(second, [0])
+    put(first, [0], 1)
+    put(second, [0], 2)
+    for number in range(1, 20):
+        put(first, [number])
+    assert read(Memory(ROOMY, Store(tmp_path)), [0]) == [1]
+
+
+def test_a_full_disk_keeps_entries_in_ram_and_leaves_no_half_file(tmp_path, monkeypatch, caplog):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    memory = Memory(ROOMY, Store(tmp_path))
+    monkeypatch.setattr(store_module.os, "fsync", full)
+    for number in range(20):
+        put(memory, [number])
+    assert read(memory, range(20)) == [0] * 20
+    assert "No space left" in caplog.text
+    assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["store.json"]
+
+
+@pytest.mark.parametrize(("marker", "cause"), [('{"format_version": 2}', "has format 2"), ("[", "damaged")])
+def test_a_store_that_is_not_ours_to_read_is_refused(tmp_path, marker, cause):
+    (tmp_path / "store.json").write_text(marker)
+    with pytest.raises(StoreError, match=cause):
+        Store(tmp_path)
+
+
+def test_blocks_from_a_gpu_and_a_cpu_merge_exactly():
+    half = Block.pack([key(1)], np.array([[0x3FC0]], np.uint16), [(0, 0, 0)])
+    full = Block.pack([key(2)], np.array([[0.1]], np.float32), [(0, 0, 0)])
+    merged = merge([(half, np.array([0])), (full, np.array([0]))])
+    assert widen(merged.values_TW).tolist() == [[1.5], [np.float32(0.1)]]
+
+
+def test_rows_can_be_filled_in_and_selected():
+    put(memory := Memory(ROOMY), [1, 2])
+    rows = memory.look_up(SPACE, [key(number) for number in (5, 1, 6, 2)])
+    assert rows.missing == [0, 2]
+    whole = rows.filled([(rows.missing, put(memory, [5, 6], 7))])
+    assert values(whole, [5, 1, 6, 2]) == [7, 0, 7, 0]
+    assert values(part := whole.select([2]), [6]) == [7]
+    assert len(part.handles) == 1
+
+
+def test_the_byte_cache_drops_the_least_recently_used():
+    cache = ByteCache(10)
+    for name in "ab":
+        cache.put(name, name, 5)
+    cache.get("a")
+    cache.put("c", "c", 5)
+    cache.put("huge", "huge", 11)
+    assert [cache.get(name) for name in ("a", "b", "c", "huge")] == ["a", None, "c", None]

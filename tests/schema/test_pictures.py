@@ -1,0 +1,167 @@
+import os
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from iris_ray.schema import pictures
+from iris_ray.schema.errors import RequestError
+from iris_ray.schema.pictures import (
+    count_pixels,
+    find_pictures,
+    load_picture,
+    picture_from_bytes,
+    picture_from_image,
+    picture_from_path,
+)
+from tests.support import noise, png, saved, truncated_png
+
+LIMIT = 150_000_000
+PHOTO = noise(1, (48, 32))
+
+
+def load(data):
+    image = load_picture(picture_from_bytes(data), LIMIT)
+    assert image.mode == "RGB"
+    return np.asarray(image).astype(int)
+
+
+def gap(data, expected):
+    return np.abs(load(data) - np.asarray(expected.convert("RGB"))).mean()
+
+
+@pytest.mark.parametrize("format", ["PNG", "JPEG", "WEBP", "AVIF", "TIFF", "BMP", "GIF"])
+def test_every_format_gives_the_same_picture(format):
+    assert gap(saved(PHOTO, format, **({} if format == "TIFF" else {"quality": 95})), PHOTO) < 5
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF"])
+@pytest.mark.parametrize(
+    ("orientation", "stored"),
+    [(2, "FLIP_LEFT_RIGHT"), (3, "ROTATE_180"), (5, "TRANSPOSE"), (6, "ROTATE_90"), (8, "ROTATE_270")],
+)
+def test_a_turned_picture_is_set_upright_once(format, orientation, stored):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    assert gap(saved(PHOTO.transpose(Image.Transpose[stored]), format, exif=exif), PHOTO) < 6
+
+
+@pytest.mark.parametrize("exif", [b"Exif\0\0garbage", b"Exif\0\0II*\0\x08\0\0\0\xff\xff\x12\x01"])
+def test_malformed_exif_is_ignored(exif):
+    assert gap(saved(PHOTO, "JPEG", exif=exif, quality=95), PHOTO) < 5
+
+
+def _palette():
+    image = Image.new("P", (2, 2), 1)
+    image.putpalette([255, 0, 0, 0, 0, 0])
+    return image
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        saved(Image.new("RGBA", (2, 2), (0, 0, 0, 0))),
+        saved(Image.new("RGBA", (2, 2), (0, 0, 0, 0)), "WEBP", lossless=True),
+        saved(Image.new("LA", (2, 2), (0, 0))),
+        saved(_palette(), transparency=1),
+        saved(_palette(), "GIF", transparency=1),
+        saved(Image.new("RGB", (2, 2), (1, 2, 3)), transparency=(1, 2, 3)),
+        saved(Image.new("L", (2, 2), 7), transparency=7),
+        saved(Image.new("I;16", (2, 2), 7), transparency=7),
+    ],
+    ids=["RGBA", "WebP", "LA", "palette", "GIF", "RGB key", "grey key", "16-bit key"],
+)
+def test_what_is_transparent_becomes_white(data):
+    assert (load(data) == 255).all()
+
+
+def test_half_transparent_black_becomes_grey():
+    assert (load(saved(Image.new("RGBA", (2, 2), (0, 0, 0, 128)))) == 127).all()
+
+
+@pytest.mark.parametrize(
+    ("format", "dtype", "white"),
+    [("PNG", "<u2", 65535), ("TIFF", ">u2", 65535), ("TIFF", "i4", 65535), ("TIFF", "f4", 1)],
+)
+def test_deep_grey_keeps_its_shades(format, dtype, white):
+    grey = PHOTO.convert("L")
+    assert gap(saved(Image.fromarray((np.asarray(grey) / 255 * white).astype(dtype)), format), grey) < 0.01
+
+
+@pytest.mark.parametrize("format", ["JPEG", "TIFF"])
+def test_cmyk_keeps_its_colours(format):
+    assert gap(saved(PHOTO.convert("CMYK"), format), PHOTO) < 5
+
+
+def test_an_animation_gives_its_first_frame():
+    first, second = Image.new("RGB", (4, 4), "red"), Image.new("RGB", (4, 4), "blue")
+    assert gap(saved(first, "GIF", save_all=True, append_images=[second]), first) == 0
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "is empty"),
+        (b"<svg/>", "not a PNG, JPEG"),
+        (saved(PHOTO, "PPM"), "not a PNG, JPEG"),
+        (b"\0\0\0\x18ftypheic" + bytes(40), "HEIC"),
+        (truncated_png(), "cannot be decoded"),
+    ],
+)
+def test_a_bad_picture_is_refused_with_its_cause(data, cause):
+    with pytest.raises(RequestError, match=f"photo.*{cause}"):
+        load_picture(picture_from_bytes(data, "photo"), LIMIT)
+
+
+@pytest.mark.parametrize("side", [13_000, 100_000])
+def test_a_huge_picture_is_refused_from_its_header(side):
+    data = bytearray(png(0))
+    data[16:24] = struct.pack(">II", side, side)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    with pytest.raises(RequestError, match="max_picture_pixels") as refusal:
+        count_pixels(picture_from_bytes(bytes(data)), LIMIT)
+    assert refusal.value.status == 413
+
+
+def test_the_key_of_pixels_covers_size_and_colours_but_not_the_mode():
+    keys = [
+        picture_from_image(image).digest
+        for image in (Image.new("L", (2, 8)), Image.new("RGB", (2, 8)), Image.new("L", (4, 4)), _palette())
+    ]
+    assert keys[0] == keys[1]
+    assert len(set(keys)) == 3
+
+
+def test_a_file_and_its_bytes_share_a_key(tmp_path):
+    (tmp_path / "a.png").write_bytes(png(0))
+    assert picture_from_path(tmp_path / "a.png").digest == picture_from_bytes(png(0)).digest
+
+
+def test_a_settled_file_is_read_once_until_it_is_overwritten(tmp_path, monkeypatch):
+    monkeypatch.setattr(pictures, "_SETTLED_NS", -1)
+    path = tmp_path / "a.bmp"
+    path.write_bytes(saved(noise(0), "BMP"))
+    before = picture_from_path(path)
+    assert picture_from_path(path) is before
+    path.write_bytes(saved(noise(1), "BMP"))
+    os.utime(path, (1, 1))
+    assert picture_from_path(path).digest != before.digest
+    with pytest.raises(RequestError, match="changed while"):
+        load_picture(before, LIMIT)
+
+
+@pytest.mark.parametrize(("name", "cause"), [("absent.png", "No such file"), (".", "not a file")])
+def test_a_bad_path_is_named(tmp_path, name, cause):
+    with pytest.raises(RequestError, match=cause):
+        picture_from_path(tmp_path / name)
+
+
+def test_a_folder_gives_its_pictures_in_any_letter_case_and_no_hidden_files(tmp_path):
+    for name in ("b.JPG", "sub dir/é.png", "._b.JPG", ".cache/c.png", "notes.txt"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    found, others = ([path.relative_to(tmp_path) for path in paths] for paths in find_pictures(tmp_path))
+    assert (found, others) == ([Path("b.JPG"), Path("sub dir/é.png")], [Path("notes.txt")])

@@ -1,0 +1,183 @@
+"""The HTTP layer over local workers. test_cluster.py runs it on Ray."""
+
+import asyncio
+import gzip
+import json
+import subprocess
+import sys
+
+import httpx
+import pytest
+from fastapi.testclient import TestClient
+from hypothesis import given
+from hypothesis import strategies as st
+from jsonschema import validate
+
+from iris_ray.engine.library import LocalWorkers
+from iris_ray.schema.errors import IrisError
+from iris_ray.schema.settings import ServerSettings
+from iris_ray.serve.api import UnavailableError, make_api
+from iris_ray.serve.bodies import zstd
+from iris_ray.serve.exposure import check_exposure
+from tests.support import choice, inline, png, truncated_png
+
+ROUTE = "/v1/systemone"
+BODY = {"model": "jev-latest", "state": "x", "questions": choice(["<a>", "text"]), "assets": {"<a>": inline(png(0))}}
+MULTIPART = {"Content-Type": "multipart/form-data; boundary=B"}
+
+
+def build(model, health_error=None, **values):
+    async def check_health():
+        if health_error:
+            raise health_error
+
+    settings = ServerSettings(**values)
+    workers = LocalWorkers(model, settings)
+    return make_api(model.card, workers, settings, check_health), workers
+
+
+@pytest.fixture(scope="module")
+def client(matcher_model):
+    return TestClient(build(matcher_model, max_body_bytes=4_000_000)[0])
+
+
+def multipart(*parts):
+    head = b'--B\r\nContent-Disposition: form-data; name="%b"\r\n\r\n%b\r\n'
+    return b"".join(head % (name.encode(), data) for name, data in parts) + b"--B--\r\n"
+
+
+def test_json_multipart_and_compressed_bodies_get_one_answer(client):
+    text = json.dumps(BODY).encode()
+    request = json.dumps({**BODY, "assets": {"<a>": {"type": "image", "part": "file"}}}).encode() + b" " * 2**21
+    parts = multipart(("file", png(0)), ("request", request))
+    responses = [
+        client.post(ROUTE, content=content, headers=headers)
+        for content, headers in (
+            (text, {}),
+            (gzip.compress(text), {"Content-Encoding": "gzip"}),
+            (parts, MULTIPART),
+            (zstd.compress(parts), {**MULTIPART, "Content-Encoding": "zstd"}),
+        )
+    ]
+    assert all(response.json()["answers"] == responses[0].json()["answers"] for response in responses)
+    assert len({response.headers["x-typesafe-request-id"] for response in responses}) == 4
+
+
+@pytest.mark.parametrize(
+    ("content", "headers", "status", "cause"),
+    [
+        (b"{", {}, 400, "not valid JSON"),
+        (b"[]", {}, 422, "must be a JSON object"),
+        (b"x", {"Content-Encoding": "zstd"}, 400, "not valid zstd"),
+        (zstd.compress(bytes(range(256)))[:-9], {"Content-Encoding": "zstd"}, 400, "not valid zstd"),
+        (b"x", {"Content-Encoding": "br"}, 415, "'br' is not supported"),
+        (bytes(4_000_001), {}, 413, "max_body_bytes"),
+        (iter([bytes(3_000_000)] * 2), {}, 413, "max_body_bytes"),
+        (zstd.compress(bytes(10**8)), {"Content-Encoding": "zstd"}, 413, "max_body_bytes"),
+        (multipart(("a", b"x")), MULTIPART, 400, "a part named request"),
+        (multipart(("a", b"x"), ("a", b"y")), MULTIPART, 400, "two parts named 'a'"),
+        (multipart(("request", b"{}"))[:-9], MULTIPART, 400, "not valid multipart"),
+        (b"x", {"Content-Type": "multipart/form-data"}, 400, "not valid multipart"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_body_is_refused_with_its_cause(client, content, headers, status, cause):
+    response = client.post(ROUTE, content=content, headers=headers)
+    assert response.status_code == status
+    assert cause in response.json()["detail"][0]["msg"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "loc", "cause"),
+    [
+        ({"model": "gpt"}, ["model"], "'gpt' is not served here; use small-siglip"),
+        ({"assets": {"<a>": inline(b"junk")}}, ["questions", "q", "criteria", "p0"], "assets.<a> is damaged"),
+        ({"assets": {"<a>": inline(truncated_png())}}, ["questions", "q", "criteria", "p0"], "cannot be decoded"),
+        ({"questions": {"q": {"type": "box"}}}, ["questions", "q", "type"], "'box'"),
+    ],
+)
+def test_a_bad_field_is_named(client, changes, loc, cause):
+    response = client.post(ROUTE, json={**BODY, **changes})
+    (problem,) = response.json()["detail"]
+    assert (response.status_code, problem["loc"]) == (422, ["body", *loc])
+    assert cause in problem["msg"]
+
+
+@given(st.data())
+def test_a_body_with_damaged_bytes_never_gets_a_server_error(client, data):
+    request = json.dumps({**BODY, "assets": {"<a>": {"part": "file"}}}).encode()
+    body = bytearray(multipart(("request", request), ("file", png(0, (3, 3)))))
+    for place in data.draw(st.lists(st.integers(0, len(body) - 1), min_size=1, max_size=3)):
+        body[place] = data.draw(st.integers(0, 255))
+    assert client.post(ROUTE, content=bytes(body), headers=MULTIPART).status_code < 500
+
+
+def test_the_key_guards_the_api_and_not_the_health_check(matcher_model):
+    client = TestClient(build(matcher_model, api_key="secret")[0])
+    for header, status in ((b"", 401), (b"Bearer wrong", 401), (b"Bearer \xe9", 401), (b"Bearer secret", 200)):
+        headers = {"Authorization": header}
+        assert client.get("/v1/models", headers=headers).status_code == status
+        assert client.post(ROUTE, json=BODY, headers=headers).status_code == status
+    assert client.get("/health").status_code == 200
+
+
+def test_overload_gets_429_until_a_request_ends(matcher_model):
+    api, workers = build(matcher_model, max_requests=1)
+
+    async def scenario():
+        entered, may_end, read = asyncio.Event(), asyncio.Event(), workers.read
+
+        async def held(job):
+            entered.set()
+            await may_end.wait()
+            return await read(job)
+
+        workers.read = held
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(api), base_url="http://127.0.0.1") as client:
+            first = asyncio.create_task(client.post(ROUTE, json=BODY))
+            await entered.wait()
+            refused = await client.post(ROUTE, json=BODY)
+            may_end.set()
+            return refused, await first, await client.post(ROUTE, json=BODY)
+
+    refused, first, later = asyncio.run(scenario())
+    assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
+    assert first.status_code == later.status_code == 200
+
+
+def test_a_restarting_replica_gives_503(matcher_model):
+    api, workers = build(matcher_model, UnavailableError("a head is restarting"))
+
+    async def restarting(job):
+        raise UnavailableError("a head is restarting")
+
+    workers.read = restarting
+    for response in (TestClient(api).get("/health"), TestClient(api).post(ROUTE, json=BODY)):
+        assert (response.status_code, response.json()) == (503, {"detail": "a head is restarting"})
+
+
+def test_the_openapi_document_describes_what_is_sent_and_returned(client):
+    assert "swagger" in client.get("/docs").text
+    document = client.get("/openapi.json").json()
+    operation = document["paths"][ROUTE]["post"]
+    sent = operation["requestBody"]["content"]["application/json"]
+    for body in (BODY, sent["example"], {**BODY, "model": "gpt"}):
+        validate(body, {**document, **sent["schema"]})
+        response = client.post(ROUTE, json=body)
+        returned = operation["responses"][str(response.status_code)]["content"]["application/json"]["schema"]
+        validate(response.json(), {**document, **returned})
+
+
+def test_only_loopback_needs_no_key():
+    for host in ("127.0.0.1", "::1", "localhost"):
+        check_exposure(host, ServerSettings())
+    for values in ({"api_key": "secret"}, {"allow_unauthenticated": True}):
+        check_exposure("0.0.0.0", ServerSettings(**values))
+    for values in ({}, {"api_key": ""}):
+        with pytest.raises(IrisError, match="IRIS_RAY_API_KEY"):
+            check_exposure("0.0.0.0", ServerSettings(**values))
+
+
+def test_the_application_imports_without_torch():
+    code = "import sys, iris_ray.serve.app; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

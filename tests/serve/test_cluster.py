@@ -1,0 +1,168 @@
+"""One real server, started as a user starts it, and asked through the official SDK."""
+
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import httpx
+import pytest
+from typesafe_sdk import Choice, Image, Noul, RetryPolicy, Score, TypeSafeClient, TypeSafeError
+
+from iris_ray import IrisError
+from iris_ray.serve.child import local_server
+from tests.support import TINY, choice, distance, inline, pictures, png, truncated_png
+
+pytestmark = pytest.mark.cluster
+
+BATCH_TOLERANCE = 1e-4
+
+
+@pytest.fixture(scope="module")
+def server():
+    with local_server(TINY, environment={"IRIS_RAY_API_KEY": "secret", "IRIS_RAY_DEVICE": "cpu"}) as running:
+        yield running
+
+
+def sdk(server, api_key="secret", **options):
+    return TypeSafeClient(base_url=server.url, api_key=api_key, **{"timeout": 600, **options})
+
+
+def ask(server, files, state="state", seed=0, **fields):
+    assets = {f"<{index}>": data for index, data in enumerate(files)}
+    names = random.Random(seed).sample(list(assets), len(assets))
+    return server.ask(state, choice({name: name for name in names}), assets, **fields)
+
+
+def replica(server, name):
+    (process,) = (each for each in server.processes if f"iris-ray:{name}" in " ".join(each.cmdline()))
+    return process
+
+
+@contextmanager
+def paused(server, name):
+    (process := replica(server, name)).suspend()
+    try:
+        yield
+    finally:
+        process.resume()
+
+
+def test_the_sdk_lists_models_and_asks_every_type(server):
+    questions = {
+        "c": Choice(instructions="Which?", criteria={"a": "first", "b": None}),
+        "n": Noul(instructions="Is it?", criteria={"true": "it is", "false": "it is not"}),
+        "s": Score(instructions="How much?", criteria=["none", {"some": 1}, Image(png(0))]),
+    }
+    with sdk(server) as client:
+        assert [model.name for model in client.models.list().models] == [TINY, "jev-latest"]
+        plain = client.system_one({"page": "text"}, {name: questions[name] for name in "cn"}, model=TINY)
+        response = client.system_one("text", questions)
+    assert plain.choices["c"].choice in "ab" and 0 <= plain.nouls["n"].noul <= 1
+    assert (list(response.scores["s"].legend), response.usage.output_tokens) == ([0, 1, 2], 0)
+    assert response.request_id
+
+
+@pytest.mark.parametrize("compression", ["zstd", False])
+def test_the_sdks_pictures_get_the_librarys_answer(server, tiny, compression):
+    criteria = {f"p{index}": ["label", Image(data)] for index, data in enumerate(pictures(18))}
+    with sdk(server, compression=compression) as client:
+        response = client.system_one(
+            ["see", Image(png(50))], {"q": Choice(instructions="Which one?", criteria=criteria)}
+        )
+    expected = tiny.system_one(["see", png(50)], choice([["label", data] for data in pictures(18)])).answers["q"]
+    assert response.choices["q"].probabilities == pytest.approx(expected.probabilities, abs=1e-4)
+
+
+def test_the_sdk_sends_2048_pictures_and_a_retry_keeps_what_its_first_try_encoded(server):
+    criteria = {str(index): Image(data) for index, data in enumerate(pictures(2048, first=10_000))}
+
+    def send(**options):
+        with sdk(server, **options) as client:
+            response = client.system_one("state", {"q": Choice(criteria=criteria)}, extra_body={"effort": "low"})
+        assert response.choices["q"].probabilities.keys() == criteria.keys()
+        return response.raw_http_response.json()["iris"]
+
+    with paused(server, "HeadLow"), pytest.raises(TypeSafeError, match=r"(?i)timed out|timeout"):
+        send(timeout=10, retry=RetryPolicy(max_retries=0))
+    retried, warm = send(), send()
+    assert retried["reused"] > 0 and retried["encoded"] + retried["reused"] == 2048
+    assert (warm["encoded"], warm["reused"]) == (0, 2048)
+
+
+def test_the_sdk_shows_our_errors(server):
+    question = {"q": Choice(criteria={"broken": Image(truncated_png())})}
+    with sdk(server) as client, pytest.raises(TypeSafeError, match=r"criteria\.broken.*cannot be decoded"):
+        client.system_one("state", question)
+    with sdk(server, api_key="wrong") as client, pytest.raises(TypeSafeError, match="API key"):
+        client.models.list()
+
+
+@pytest.mark.parametrize("fields", [{"effort": "low"}, {"encoder": "conditioned"}])
+def test_concurrent_requests_encode_a_candidate_once_and_agree_in_any_order(server, fields):
+    files = pictures(40, first=1000 * len(str(fields)) + 100_000)
+    with ThreadPoolExecutor(8) as pool:
+        replies = list(pool.map(lambda seed: ask(server, files, seed=seed, **fields), range(8)))
+    assert sum(reply.iris.encoded for reply in replies) == 40
+    alone = [ask(server, files, seed=seed, **fields).answers["q"] for seed in (8, 9)]
+    assert alone[0].model_dump_json() == alone[1].model_dump_json()
+    assert max(distance(reply.answers["q"], alone[0]) for reply in replies) < BATCH_TOLERANCE
+
+
+def test_under_mixed_load_a_bad_request_fails_alone_and_answers_stay_within_the_tolerance(server):
+    def request(index):
+        files = [truncated_png(index)] * (index % 4 == 1) + pictures(3 + index, first=2000 + index)
+        state = "x" * 40_000 if index % 4 == 3 else f"state {index}"
+        try:
+            return ask(server, files, state, effort=("low", "high", "auto")[index % 3]).answers["q"]
+        except IrisError as error:
+            return str(error)
+
+    with ThreadPoolExecutor(16) as pool:
+        loaded = list(pool.map(request, range(16)))
+    assert all("answered 422" in each for each in loaded[1::2])
+    assert max(distance(loaded[index], request(index)) for index in range(0, 16, 2)) < BATCH_TOLERANCE
+    assert server.client.get("/health").status_code == 200
+
+
+def test_escalation_through_the_object_store_equals_high(server):
+    criteria = {f"{index}": "<a>" if index % 2 else "<b>" for index in range(8)}  # Ties keep the confidence low.
+    request = ("state", choice(criteria), {"<a>": png(1), "<b>": png(2)})
+    for encoder in ("independent", "conditioned"):
+        auto, high = (server.ask(*request, effort=effort, encoder=encoder) for effort in ("auto", "high"))
+        assert {"head_low", "head_high"} <= auto.iris.timings_ms.keys()
+        assert distance(auto.answers["q"], high.answers["q"]) < 1e-4
+
+
+def test_a_cheap_warm_request_waits_for_neither_the_high_head_nor_an_encoder(server):
+    expected = ask(server, pictures(3), effort="low").answers
+    with ThreadPoolExecutor(1) as pool, paused(server, "HeadHigh"), paused(server, "Encoder"):
+        dear = pool.submit(ask, server, pictures(3))
+        assert ask(server, pictures(3), effort="low").answers == expected
+        assert not dear.done()
+    assert dear.result().answers["q"].effort == "high"
+
+
+def test_only_the_encoder_and_the_heads_load_torch(server):
+    def has_torch(name):
+        return any("libtorch" in region.path for region in replica(server, name).memory_maps())
+
+    assert [has_torch(name) for name in ("Gateway", "Memory", "Encoder", "HeadLow")] == [False, False, True, True]
+
+
+def test_an_oversized_body_is_refused_and_the_server_stays_healthy(server):
+    response = server.client.post("/v1/systemone", content=bytes(256_000_001))
+    assert (response.status_code, "max_body_bytes" in response.text) == (413, True)
+    body = {"state": "x", "questions": choice(["<a>"]), "assets": {"<a>": inline(png(0))}}
+    assert server.client.post("/v1/systemone", json=body).status_code == 200
+
+
+def test_vectors_outlive_the_encoder_that_made_them(server):
+    expected = ask(server, pictures(5, first=3000), effort="low").answers
+    replica(server, "Encoder").kill()
+    warm = ask(server, pictures(5, first=3000), effort="low")
+    assert (warm.answers, warm.iris.encoded) == (expected, 0)
+    deadline = time.monotonic() + 300
+    while server.client.get("/health").status_code != httpx.codes.OK:
+        assert time.monotonic() < deadline
+    assert ask(server, pictures(1, first=4000), effort="low").iris.encoded == 1
