@@ -1,8 +1,13 @@
 """What the two families have in common."""
 
+import os
+import shutil
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -20,7 +25,7 @@ from iris_ray.model.decoder.tokens import Part, Seen, Tokens, VisionBlock, Vocab
 from iris_ray.model.decoder.transfer import upload
 
 # The fewest rows at which the matrix products run at full rate. More would only take memory.
-_CPU_TOKEN_BUDGET = 1024
+_CPU_TOKEN_BUDGET = 768
 _GPU_TOKEN_BUDGET = 8192
 
 
@@ -49,6 +54,8 @@ class Decoder(ABC):
         self.depth = len(text_model.layers)
         self.max_tokens: int = text_model.config.max_position_embeddings
         self.token_budget = _GPU_TOKEN_BUDGET if self.device.type == "cuda" else _CPU_TOKEN_BUDGET
+        self.kernels = _fastest_kernels(self.device, self.dtype)
+        """What runs while autograd is off. With it on, the plain kernels do."""
         self._stack = Stack(text_model, spatial=block.spatial)
         self._vocabulary = Vocabulary(tokenizer, block)
         self._stop_ids = {self._vocabulary.control(text) for text in stops}
@@ -76,7 +83,8 @@ class Decoder(ABC):
         seen = []
         # A patch takes about half the memory of a language-model token.
         for batch in batches([len(picture.pixels) for picture in pictures], 2 * self.token_budget):
-            features = self._tower(pictures[batch], self._kernels()).split([p.tokens for p in pictures[batch]])
+            with self._on_device():
+                features = self._tower(pictures[batch], self.kernels).split([each.tokens for each in pictures[batch]])
             seen += [Seen(rows, picture.grid) for rows, picture in zip(features, pictures[batch], strict=True)]
         return seen
 
@@ -95,8 +103,9 @@ class Decoder(ABC):
         `exits` and `start` count layers. The same nodes in the same order give the same bits. No input is written
         to. Until `freeze`, gradients flow wherever autograd is on, and the module's gradient checkpointing applies.
         """
-        with torch.set_grad_enabled(torch.is_grad_enabled() and not self._frozen):
-            return self._stack.run(nodes, exits, start, keep_residuals, self._kernels(), self.token_budget)
+        with torch.set_grad_enabled(torch.is_grad_enabled() and not self._frozen), self._on_device():
+            kernels = PLAIN if torch.is_grad_enabled() else self.kernels
+            return self._stack.run(nodes, exits, start, keep_residuals, kernels, self.token_budget)
 
     def logits(self, pooled: Tensor, token_ids: Sequence[int]) -> Tensor:
         """fp32 [..., len(token_ids)], from only those rows of the output matrix."""
@@ -126,5 +135,19 @@ class Decoder(ABC):
             layer.fuse()
         self._frozen = True
 
-    def _kernels(self) -> Kernels:
+    def _on_device(self) -> AbstractContextManager[Any]:
+        """Triton launches on the thread's current GPU, wherever its arguments are."""
+        return torch.cuda.device(self.device) if self.device.type == "cuda" else nullcontext()
+
+
+def _fastest_kernels(device: torch.device, dtype: torch.dtype) -> Kernels:
+    if device.type != "cuda" or dtype != torch.bfloat16 or torch.version.hip:
         return PLAIN
+    # Triton builds its launchers with a C compiler.
+    has_triton = find_spec("triton") and any(map(shutil.which, (os.environ.get("CC", "gcc"), "clang")))
+    if not has_triton or torch.cuda.get_device_capability(device) < (8, 0):
+        warnings.warn("the fast kernels need Triton, a C compiler and an Ampere or later GPU", stacklevel=4)
+        return PLAIN
+    from iris_ray.model.decoder.cuda import TRITON
+
+    return TRITON

@@ -1,5 +1,6 @@
 """The input and output of a packed forward pass, and how a forest is cut into passes."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -84,12 +85,16 @@ def depth_first(nodes: Sequence[Node]) -> list[int]:
 
 
 def batches(sizes: Sequence[int], budget: int) -> Iterator[slice]:
-    """Consecutive items whose sizes add up to at most `budget`. A larger item goes alone."""
-    start = total = 0
-    for index, size in enumerate(sizes):
-        if total and total + size > budget:
-            yield slice(start, index)
-            start, total = index, 0
-        total += size
-    if total:
-        yield slice(start, len(sizes))
+    """Consecutive items whose sizes add up to at most `budget`. A larger item goes alone.
+
+    The batches are about equal, as a small last one would read all the weights for a few rows.
+    """
+    start, left = 0, sum(sizes)
+    while start < len(sizes):
+        share = left / math.ceil(left / budget)
+        stop, total = start + 1, sizes[start]
+        while total < share and total + sizes[stop] <= budget:
+            total += sizes[stop]
+            stop += 1
+        yield slice(start, stop)
+        start, left = stop, left - total

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from iris_ray.model.decoder.layout import Layout, Sight
+from iris_ray.model.decoder.tokens import Ints
 
 
 @dataclass(frozen=True)
@@ -60,17 +61,18 @@ class Attention(Protocol):
 
 class Convolution(Protocol):
     def __call__(self, x_TC: Tensor, tails: Tensor, weight: Tensor, unit_heads: int, head_size: int) -> Tensor:
-        """SiLU of the causal convolution, with the first `unit_heads` heads scaled to length 1.
+        """[T, H, D]: SiLU of the causal convolution, with the first `unit_heads` heads scaled to length 1.
 
-        `tails` holds the negative rows of `Layout.history`; `weight` is [channels, taps].
+        `tails` holds the negative rows of `Layout.history`; `weight` is [channels, 1, taps].
         """
 
 
 class DeltaRule(Protocol):
-    def __call__(
-        self, q_THD: Tensor, k_THD: Tensor, v_THD: Tensor, gates: Gates, inherited: Sequence[Tensor]
-    ) -> tuple[Tensor, list[Tensor]]:
-        """The outputs, and each saved node's final fp32 matrix [H, D, D], given each inherited prefix's."""
+    def __call__(self, qkv_THD: Tensor, gates: Gates, inherited: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        """The outputs, and each saved node's final fp32 matrix [H, D, D], given each inherited prefix's.
+
+        `qkv_THD` is contiguous: the query heads, as many key heads, then one value head for each gate.
+        """
 
 
 @dataclass(frozen=True)
@@ -82,10 +84,5 @@ class Kernels:
     swiglu: Callable[[Tensor, Tensor], Tensor]
     rotate: Callable[[Tensor, Rotation, Norm | None], Tensor]
     attention: Callable[[Sight, torch.device], Attention]
-    convolution: Callable[[Tensor, Layout], Convolution]
+    convolution: Callable[[Ints, torch.device], Convolution]
     delta_rule: Callable[[Layout, torch.device], DeltaRule]
-
-
-def pick_rows(x_TC: Tensor, tails: Tensor, rows: Tensor) -> Tensor:
-    """Rows as `Layout.history` numbers them."""
-    return torch.where(rows[..., None] < 0, tails[rows.clamp(max=-1)], x_TC[rows.clamp(min=0)])

@@ -1,6 +1,6 @@
 """One decoder layer over packed rows, driving the weights of transformers' own modules."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from iris_ray.model.decoder.forest import State
-from iris_ray.model.decoder.kernels import Attention, Convolution, DeltaRule, Gates, Kernels, Norm, Rotation, pick_rows
+from iris_ray.model.decoder.kernels import Attention, Convolution, DeltaRule, Gates, Kernels, Norm, Rotation
 from iris_ray.model.decoder.layout import Layout
 
 
@@ -121,13 +121,14 @@ class DeltaMixer:
         tails = mixed_TC.new_zeros(1, mixed_TC.shape[1])
         if inherited:
             tails = torch.cat([*(tail for tail, _ in inherited), tails])
-        saved_tails = pick_rows(mixed_TC, tails, recurrence.saved_tails) if plan.layout.saved else ()
+        saved_tails: Iterable[Tensor] = ()
+        if plan.layout.saved:
+            rows = recurrence.saved_tails
+            saved_tails = torch.where(rows[..., None] < 0, tails[rows.clamp(max=-1)], mixed_TC[rows.clamp(min=0)])
 
-        key_heads, size = module.num_k_heads, module.head_k_dim
-        mixed_TC = recurrence.convolve(mixed_TC, tails, module.conv1d.weight[:, 0], 2 * key_heads, size)
-        q, k, v = mixed_TC.view(len(x_TW), -1, size).split_with_sizes([key_heads, key_heads, module.num_v_heads], 1)
+        qkv_THD = recurrence.convolve(mixed_TC, tails, module.conv1d.weight, 2 * module.num_k_heads, module.head_k_dim)
         gates = Gates(write_TH, step_TH, module.dt_bias, module.A_log)
-        out_THD, matrices = recurrence.delta_rule(q, k, v, gates, [matrix for _, matrix in inherited])
+        out_THD, matrices = recurrence.delta_rule(qkv_THD, gates, [matrix for _, matrix in inherited])
 
         out_THD = out_THD[plan.last_rows] if pooled else out_THD
         out_THD = plan.kernels.gated_norm(out_THD, gate.view(out_THD.shape), Norm.of(module.norm))

@@ -32,13 +32,14 @@ class Sight:
     groups: list[Group]
     first: Ints
     last: Ints
+    head_size: int
 
     @classmethod
-    def blocks(cls, sizes: Sequence[int]) -> "Sight":
+    def blocks(cls, sizes: Sequence[int], head_size: int) -> "Sight":
         """Every token reads the whole of its own block, as in a vision tower."""
         stops = np.cumsum(sizes)
         groups = [Group(stop - size, stop) for size, stop in zip(sizes, stops.tolist(), strict=True)]
-        return cls(groups, np.repeat(stops - sizes, sizes), np.repeat(stops - 1, sizes))
+        return cls(groups, np.repeat(stops - sizes, sizes), np.repeat(stops - 1, sizes), head_size)
 
 
 class Layout:
@@ -101,7 +102,7 @@ class Layout:
         offsets = np.repeat([self._ends[parent] for parent in self.parents], self.lengths)
         return np.concatenate([node.tokens.positions for node in self.nodes], axis=1) + offsets
 
-    def sight(self, *, pooled: bool) -> Sight:
+    def sight(self, head_size: int, *, pooled: bool) -> Sight:
         """What attention may read, from every row or from the last row of each node."""
         lineages = self._lineages()
         counts = np.ones_like(self.lengths) if pooled else self.lengths
@@ -114,7 +115,7 @@ class Layout:
             groups.append(Group(bounds[place], bounds[place + size], lineages[parent]))
             place += size
         last = self.stops - 1 if pooled else np.arange(self.rows)
-        return Sight(groups, np.repeat(self.starts, counts) + self.first_key, last + self.first_key)
+        return Sight(groups, np.repeat(self.starts, counts) + self.first_key, last + self.first_key, head_size)
 
     def history(self, reach: int) -> tuple[Ints, Ints]:
         """The `reach` rows that lead up to each row, and the last `reach` rows of each saved node's lineage.

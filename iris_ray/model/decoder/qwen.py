@@ -56,7 +56,8 @@ class QwenDecoder(Decoder):
         places, corners, shares = (np.concatenate(column) for column in zip(*geometry, strict=True))
         places_T2, corners_T4 = upload([places, corners], device)
         (shares_T4,) = upload([shares], device, torch.float32)
-        attend = kernels.attention(Sight.blocks([len(picture.pixels) for picture in pictures]), device)
+        heads, size = visual.config.num_heads, visual.config.hidden_size // visual.config.num_heads
+        attend = kernels.attention(Sight.blocks([len(picture.pixels) for picture in pictures], size), device)
 
         x_TW = embed_still_patches(
             upload_bytes([picture.pixels for picture in pictures], device), visual.patch_embed.proj
@@ -64,8 +65,7 @@ class QwenDecoder(Decoder):
         x_TW += F.embedding_bag(corners_T4, visual.pos_embed.weight.float(), mode="sum", per_sample_weights=shares_T4)
         rotation = Rotation.of(*visual.rotary_emb(x_TW, places_T2))
         for block in visual.blocks:
-            heads = block.attn.num_heads
-            qkv_THD = block.attn.qkv(block.norm1(x_TW)).view(len(x_TW), 3 * heads, -1)
+            qkv_THD = block.attn.qkv(block.norm1(x_TW)).view(len(x_TW), 3 * heads, size)
             q_THD, k_THD = kernels.rotate(qkv_THD[:, : 2 * heads], rotation, None).chunk(2, dim=1)
             x_TW += block.attn.proj(attend(q_THD, k_THD, qkv_THD[:, 2 * heads :]).flatten(1))
             x_TW += block.mlp(block.norm2(x_TW))

@@ -97,11 +97,11 @@ class Stack:
         )
         recurrence = None
         if any(self.layers[index].recurrent for index in layers):
-            before, saved_tails = upload(layout.history(self._model.config.linear_conv_kernel_dim - 1), device)
-            recurrence = Recurrence(
-                kernels.convolution(before, layout), kernels.delta_rule(layout, device), saved_tails
-            )
-        attend, attend_pooled = (kernels.attention(layout.sight(pooled=pooled), device) for pooled in (False, True))
+            before, saved_tails = layout.history(self._model.config.linear_conv_kernel_dim - 1)
+            convolve, delta_rule = kernels.convolution(before, device), kernels.delta_rule(layout, device)
+            recurrence = Recurrence(convolve, delta_rule, *upload([saved_tails], device))
+        sights = (layout.sight(self._model.config.head_dim, pooled=pooled) for pooled in (False, True))
+        attend, attend_pooled = (kernels.attention(sight, device) for sight in sights)
         return Plan(layout, kernels, rotation, last_rows, attend, attend_pooled, recurrence)
 
     def _prefixes(self, layout: Layout, layers: range, states: dict[int, list[State]]) -> dict[int, Prefix]:

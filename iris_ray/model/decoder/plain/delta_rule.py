@@ -55,9 +55,9 @@ class TreeDeltaRule:
             tables = upload([rows_BNL, real_BNL, np.flatnonzero(real_BNL)], device)
             self._batches.append(_Batch(places, layout.parents[places[0]], places[0] in stateful, *tables))
 
-    def __call__(
-        self, q_THD: Tensor, k_THD: Tensor, v_THD: Tensor, gates: Gates, inherited: Sequence[Tensor]
-    ) -> tuple[Tensor, list[Tensor]]:
+    def __call__(self, qkv_THD: Tensor, gates: Gates, inherited: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        key_heads = (qkv_THD.shape[1] - len(gates.bias_H)) // 2
+        heads = torch.arange(qkv_THD.shape[1], device=qkv_THD.device).tensor_split([key_heads, 2 * key_heads])
         beta_TH = gates.write_TH.float().sigmoid()
         g_TH = -gates.log_rate_H.float().exp() * F.softplus(gates.step_TH.float() + gates.bias_H)
         matrices = dict(enumerate(inherited))
@@ -66,7 +66,7 @@ class TreeDeltaRule:
             rows = batch.rows_BNL.transpose(0, 1)
             # Padding neither writes nor decays, so it leaves the final matrix as it is.
             beta, g = (x[rows].movedim(-1, 1) * batch.real_BNL.transpose(0, 1)[:, None] for x in (beta_TH, g_TH))
-            q, k, v = (_by_head(x, rows) for x in (q_THD, k_THD, v_THD))
+            q, k, v = (_by_head(qkv_THD, rows, heads_H) for heads_H in heads)
             with torch.autocast(q.device.type, enabled=False):
                 out_BNLHD, final_HBDD = _scan(q, k, v, beta, g, matrices.get(batch.parent), batch.stateful)
             out = out_BNLHD.flatten(0, 2)
@@ -87,10 +87,10 @@ def _similar_siblings(layout: Layout, stateful: set[int]) -> Iterator[range]:
     yield range(start, len(kinds))
 
 
-def _by_head(x_THD: Tensor, rows_NBL: Tensor) -> Tensor:
+def _by_head(x_THD: Tensor, rows_NBL: Tensor, heads_H: Tensor) -> Tensor:
     """[N, H, B, L, D] in one gather."""
-    heads_H = torch.arange(x_THD.shape[1], device=x_THD.device)
-    return x_THD[rows_NBL[:, None], heads_H[:, None, None]].float()
+    vectors_NHBL = rows_NBL[:, None] * x_THD.shape[1] + heads_H[:, None, None]
+    return F.embedding(vectors_NHBL, x_THD.flatten(0, 1)).float()
 
 
 def _scan(

@@ -5,8 +5,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from iris_ray.model.decoder.kernels import Norm, Rotation, pick_rows
-from iris_ray.model.decoder.layout import Layout
+from iris_ray.model.decoder.kernels import Norm, Rotation
+from iris_ray.model.decoder.tokens import Ints
 from iris_ray.model.decoder.transfer import upload
 
 
@@ -35,24 +35,28 @@ def rotate(x_THD: Tensor, rotation: Rotation, by: Norm | None) -> Tensor:
 class TreeConvolution:
     """Convolves the packed rows as one sequence, then redoes the first rows of each node from its parent's last."""
 
-    def __init__(self, before: Tensor, layout: Layout) -> None:
-        offsets = np.arange(layout.rows) - np.repeat(layout.starts, layout.lengths)
-        (self._edge,) = upload([np.flatnonzero(offsets < before.shape[1])], before.device)
-        self._before_edge = before[self._edge].long()
+    def __init__(self, before: Ints, device: torch.device) -> None:
+        rows, reach = before.shape
+        in_sequence = np.arange(rows)[:, None] + np.arange(-reach, 0)
+        edge = np.flatnonzero(((before != in_sequence) | (before < 0)).any(axis=1))
+        sources, lookup = np.unique(before[edge], return_inverse=True)
+        tables = [edge, sources[sources < 0], sources[sources >= 0], lookup.reshape(-1, reach).T]
+        self._edge, self._tail_sources, self._own_sources, self._lookup = upload(tables, device)
 
     def __call__(self, x_TC: Tensor, tails: Tensor, weight: Tensor, unit_heads: int, head_size: int) -> Tensor:
-        *earlier, current = weight.T.float().contiguous()
+        *earlier, current = weight[:, 0].T.float().contiguous()
         y_TC = x_TC * current
-        edge = y_TC[self._edge]
+        edge = y_TC.index_select(0, self._edge)
+        sources = torch.cat([tails[self._tail_sources], x_TC[self._own_sources]])
         for tap, weight_C in enumerate(earlier):
             shift = len(earlier) - tap
             y_TC[shift:].addcmul_(x_TC[:-shift], weight_C)
-            edge.addcmul_(pick_rows(x_TC, tails, self._before_edge[:, tap]), weight_C)
-        y_TC[self._edge] = edge
+            edge = edge.addcmul(sources.index_select(0, self._lookup[tap]), weight_C)
+        y_TC.index_copy_(0, self._edge, edge)
 
         y_THD = _silu(y_TC).unflatten(1, (-1, head_size))
         scale_TH1 = torch.rsqrt(_squared_length(y_THD[:, :unit_heads]) + 1e-6)
-        return _times(y_THD, F.pad(scale_TH1, (0, 0, 0, y_THD.shape[1] - unit_heads), value=1.0)).flatten(1)
+        return _times(y_THD, F.pad(scale_TH1, (0, 0, 0, y_THD.shape[1] - unit_heads), value=1.0))
 
 
 def _squared_length(x: Tensor) -> Tensor:

@@ -1,0 +1,1 @@
+"""What the decoder benchmarks share: their inputs, their peer and their floors."""

@@ -1,0 +1,86 @@
+"""How far the bf16 path is from fp32, beside how far transformers' own bf16 path is."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from peft import LoraConfig, inject_adapter_in_model
+from torch import Tensor
+
+from iris_ray.bench.decoder.library import LibraryFork, image_processor
+from iris_ray.bench.decoder.workload import STATE_TOKENS, Setting, crop, text
+from iris_ray.bench.report import Table
+from iris_ray.model.decoder import Decoder, Node, Seen
+from iris_ray.model.decoder.reference import concatenated
+
+_LORA_TARGETS = r".*language_model.*\.(q|k|v|o|gate|up|down)_proj"
+
+# Rounding to bf16 moves a deep random model by percents whoever runs it, so the limits follow the library's error.
+_SLACK = 1.5
+_MIN_GRADIENT_COSINE = 0.98
+
+
+def check(setting: Setting) -> tuple[Table, bool]:
+    """fp32 is the plain kernels on the bf16 weights. The tests hold those to 1e-4 of transformers."""
+    narrow, wide = setting.decoder(torch.bfloat16), setting.decoder(torch.float32)
+    wide.module.load_state_dict(narrow.module.state_dict())
+    rng = np.random.default_rng(0)
+    images = [crop(rng) for _ in range(4)]
+    pictures = [wide.prepare(image) for image in images]
+    seen = wide.see(pictures)
+    nodes, exits = _forest(wide, seen, rng), [wide.depth // 2, wide.depth]
+
+    with torch.no_grad():
+        inputs = image_processor(narrow)(images, return_tensors="pt")
+        towers = (narrow.see(pictures), LibraryFork(narrow).see(inputs["pixel_values"], inputs["image_grid_thw"]), seen)
+        rows = [_row("vision tower", *(torch.cat([each.features for each in tower]) for tower in towers))]
+        exact, library = wide.run(nodes, exits).pooled, concatenated(narrow, nodes, exits)
+        served = setting.decoder(torch.bfloat16)
+        served.freeze()
+        ours, low = served.run(nodes, exits).pooled, served.run(nodes, exits[:1], keep_residuals=True)
+        rows += [_row(f"vectors after {depth} layers", ours[depth], library[depth], exact[depth]) for depth in exits]
+        resumed = [replace(node, residual=each.cpu()) for node, each in zip(nodes, low.residuals or (), strict=True)]
+        high = served.run(resumed, exits[1:], start=exits[0]).pooled[wide.depth]
+        rows.append(_row("continued from the low exit", high, library[wide.depth], exact[wide.depth]))
+        repeats = torch.equal(served.run(nodes, exits).pooled[wide.depth], ours[wide.depth])
+    del served
+
+    cosine = float(torch.cosine_similarity(_lora_gradient(narrow, nodes, exits), _lora_gradient(wide, nodes, exits), 0))
+    passed = all(row["ok"] for row in rows) and repeats and cosine > _MIN_GRADIENT_COSINE
+    note = (
+        f"Largest error of a vector, over its norm. A repeated pass gave {'the same' if repeats else 'OTHER'} bits. "
+        f"The gradient of a checkpointed bf16 LoRA step has cosine {cosine:.4f} with the fp32 one."
+    )
+    return Table("bf16 against fp32", rows, note), passed
+
+
+def _forest(decoder: Decoder, seen: list[Seen], rng: np.random.Generator) -> list[Node]:
+    """A state with a picture, a question, and candidates from one token to several chunks."""
+    state = decoder.tokenize([text(STATE_TOKENS - 100, rng), seen[0], text(20, rng)])
+    candidates = [decoder.tokenize([picture, text(5, rng)]) for picture in seen[1:]]
+    candidates += [decoder.tokenize([text(length, rng)]) for length in (1, 12, 200)]
+    return [Node(state), Node(decoder.tokenize([text(30, rng)]), 0), *(Node(each, 1) for each in candidates)]
+
+
+def _row(output: str, ours: Tensor, library: Tensor, exact: Tensor) -> dict[str, Any]:
+    errors = [float(((each - exact).norm(dim=-1) / exact.norm(dim=-1)).max()) for each in (ours, library)]
+    return {
+        "output": output,
+        "Iris Ray": round(errors[0], 4),
+        "transformers": round(errors[1], 4),
+        "ok": errors[0] <= _SLACK * errors[1],
+    }
+
+
+def _lora_gradient(decoder: Decoder, nodes: list[Node], exits: list[int]) -> Tensor:
+    inject_adapter_in_model(LoraConfig(r=64, lora_alpha=128, target_modules=_LORA_TARGETS), decoder.module)
+    generator = torch.Generator(decoder.device).manual_seed(0)
+    adapters = [parameter for parameter in decoder.module.parameters() if parameter.requires_grad]
+    for parameter in adapters:
+        parameter.data.copy_(0.005 * torch.randn(parameter.shape, generator=generator, device=decoder.device))
+    decoder.module.activation_checkpointing_enable()
+    decoder.module.train()
+    pooled = torch.stack(list(decoder.run(nodes, exits).pooled.values()))
+    (pooled * torch.randn(pooled.shape, generator=generator, device=decoder.device)).mean().backward()
+    return torch.cat([parameter.grad.flatten().float() for parameter in adapters])

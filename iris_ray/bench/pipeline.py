@@ -1,0 +1,75 @@
+"""A choice among four pictures on real weights, beside `transformers.pipeline("decision")`."""
+
+import base64
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import transformers
+
+from iris_ray.bench.decoder.workload import milliseconds
+from iris_ray.bench.report import Report, Table
+from iris_ray.bench.samples import unseen_pictures, unseen_state
+from iris_ray.bench.timing import race
+from iris_ray.engine.library import Iris
+from iris_ray.model.loading import load_model, pick_dtype, quiet_transformers
+from iris_ray.schema.errors import ModelError
+
+SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
+_CANDIDATES = 4
+_PLACEHOLDERS = [f"<picture-{index}>" for index in range(_CANDIDATES)]
+_QUESTIONS = {
+    "pick": {
+        "type": "choice",
+        "instructions": "Which picture?",
+        "criteria": dict(zip("abcd", _PLACEHOLDERS, strict=True)),
+    }
+}
+
+
+def run(model: str | None = None, *, layers: int | None = None, repeats: int | None = None) -> Report:
+    name = model or SMOLVLM
+    loaded = load_model(name, layers=layers)
+    if loaded.checkpoint.heads or "conditioned" not in loaded.spec.encoders or name.startswith("random:"):
+        raise ModelError(f"the pipeline needs a bare decoder that transformers can load, such as {SMOLVLM}")
+    iris, known = Iris(loaded, store=None), _assets()
+    with quiet_transformers():
+        decide = transformers.pipeline("decision", model=name, dtype=pick_dtype(loaded.device), device=loaded.device)
+        # Its defaults would show each picture as 17 tiles, and break SmolVLM's placeholders.
+        decide.processor.image_processor.do_image_splitting = False
+        decide.decision_config.sanitize_control_tokens = False
+
+        ours = partial(_ask, iris)
+        ours(known, _CANDIDATES)
+        rivals: dict[str, Callable[[], object]] = {
+            "pipeline": lambda: decide(_request(_assets())),
+            "cold": lambda: ours(_assets(), _CANDIDATES),
+            "seen before": lambda: ours(known, 0),
+        }
+        times = race(rivals, repeats or 3, warm_ups=int(loaded.device.type == "cuda"))
+    rows = [
+        {
+            "pictures": state,
+            "Iris Ray ms": milliseconds(times[state]),
+            "pipeline ms": milliseconds(times["pipeline"]),
+            "pipeline / Iris Ray": round(times["pipeline"] / times[state], 2),
+        }
+        for state in ("cold", "seen before")
+    ]
+    note = "Both see one tile a picture, and a new state each time. The pipeline keeps nothing between requests."
+    return Report("pipeline", name, [Table(f"A choice among {_CANDIDATES} pictures", rows, note)])
+
+
+def _assets() -> dict[str, bytes]:
+    return dict(zip(_PLACEHOLDERS, unseen_pictures(_CANDIDATES), strict=True))
+
+
+def _request(assets: dict[str, bytes]) -> dict[str, Any]:
+    encoded = {name: {"data_base64": base64.b64encode(data).decode()} for name, data in assets.items()}
+    return {"state": unseen_state(), "questions": _QUESTIONS, "assets": encoded}
+
+
+def _ask(iris: Iris, assets: dict[str, bytes], misses: int) -> None:
+    encoded = iris.system_one(unseen_state(), _QUESTIONS, assets=assets, encoder="conditioned").iris.encoded
+    if encoded != misses:
+        raise RuntimeError(f"{encoded} candidates were encoded, not {misses}")

@@ -1,0 +1,12 @@
+"""The kernels in Triton: forward only, for bf16 on Ampere and later. Importing this package needs Triton.
+
+Each is compiled once for a model's shapes. Lengths reach them through tables or unspecialised arguments, and nothing
+is autotuned, so a request of a new length compiles nothing and the same request always gives the same bits.
+"""
+
+from iris_ray.model.decoder.cuda.attention import TreeAttention
+from iris_ray.model.decoder.cuda.delta_rule import TreeDeltaRule
+from iris_ray.model.decoder.cuda.pointwise import TreeConvolution, gated_norm, norm, rotate, swiglu
+from iris_ray.model.decoder.kernels import Kernels
+
+TRITON = Kernels(norm, gated_norm, swiglu, rotate, TreeAttention, TreeConvolution, TreeDeltaRule)

@@ -1,0 +1,115 @@
+"""The Triton kernels against the plain ones: in bf16 on a GPU, or in fp32 on a CPU with TRITON_INTERPRET=1."""
+
+import os
+from dataclasses import replace
+
+import pytest
+import torch
+
+from iris_ray.model.decoder import Node
+from iris_ray.model.decoder.kernels import Rotation
+from iris_ray.model.decoder.layout import Sight
+from iris_ray.model.decoder.plain import PLAIN
+from tests.model.decoder.forests import REQUESTS, forest, noise, tiny_qwen, tiny_smolvlm
+
+INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
+DEVICE, DTYPE, TOLERANCE = ("cpu", torch.float32, 1e-4) if INTERPRETED else ("cuda", torch.bfloat16, 0.06)
+
+pytestmark = [pytest.mark.cuda, pytest.mark.skipif(not (INTERPRETED or torch.cuda.is_available()), reason="no GPU")]
+on_gpu = pytest.mark.skipif(INTERPRETED, reason="no GPU")
+
+
+@pytest.fixture(scope="module")
+def kernels():
+    from iris_ray.model.decoder.cuda import TRITON
+
+    return TRITON
+
+
+@pytest.fixture(
+    scope="module", params=[lambda *args: tiny_qwen(*args, layers=4), tiny_smolvlm], ids=["qwen", "smolvlm"]
+)
+def pair(request, kernels):
+    fast, plain = request.param(DEVICE, DTYPE), request.param(DEVICE, DTYPE)
+    plain.module.float()
+    fast.kernels, plain.kernels = kernels, PLAIN
+    fast.freeze()
+    plain.freeze()
+    return fast, plain
+
+
+def assert_close(actual, expected):
+    errors = (actual.float() - expected).norm(dim=-1) / expected.norm(dim=-1)
+    assert errors.max() < TOLERANCE
+
+
+@pytest.mark.parametrize(("budget", "depth"), [(10_000, 4), (100, 4), (10_000, 2)])
+def test_a_forest_agrees(pair, budget, depth, monkeypatch):
+    fast, plain = pair
+    monkeypatch.setattr(fast, "token_budget", budget)
+    nodes = forest(plain, REQUESTS)
+    assert_close(fast.run(nodes, [depth]).pooled[depth], plain.run(nodes, [depth]).pooled[depth])
+
+
+def test_prefixes_and_residuals_from_the_host_agree(pair):
+    fast, plain = pair
+    nodes = forest(plain, [(None, 70, (2, 2)), (0, 2, None), (1, 5, None), (0, 9, None)])
+    low = fast.run(nodes, [2], keep_residuals=True)
+    resumed = [replace(node, residual=rows.cpu(), keep=True) for node, rows in zip(nodes, low.residuals, strict=True)]
+    prefixes = fast.run(resumed[:2], [4], start=2).prefixes
+    high = fast.run([replace(node, parent=prefixes[node.parent]) for node in resumed[2:]], [4], start=2)
+    assert_close(high.pooled[4], plain.run(nodes, [4]).pooled[4][2:])
+
+
+def test_the_tower_agrees(pair):
+    pictures = [pair[0].prepare(noise(*size)) for size in [(90, 40), (20, 300)]]
+    for actual, expected in zip(*(decoder.see(pictures) for decoder in pair), strict=True):
+        assert_close(actual.features, expected.features)
+
+
+def test_heads_whose_size_is_no_power_of_two_agree(kernels):
+    generator = torch.Generator().manual_seed(0)
+    x, angles = torch.randn(100, 6, 72, generator=generator), torch.randn(100, 36, generator=generator).to(DEVICE)
+    x, sight = x.to(DEVICE, DTYPE), Sight.blocks([30, 70], 72)
+
+    def attend(by, x):
+        q, k = by.rotate(x[:, :4], Rotation(angles.cos(), angles.sin()), None).chunk(2, dim=1)
+        return by.attention(sight, x.device)(q, k, x[:, 4:])
+
+    assert_close(attend(kernels, x), attend(PLAIN, x.float()))
+
+
+@on_gpu
+def test_a_gpu_gets_these_kernels_by_default(kernels):
+    assert tiny_qwen(DEVICE, DTYPE, layers=1).kernels is kernels
+
+
+@on_gpu
+def test_a_request_never_waits_for_the_gpu_and_repeats_bit_for_bit(pair):
+    fast, _ = pair
+    nodes = forest(fast, REQUESTS)
+
+    def request():
+        (seen,) = fast.see([fast.prepare(noise(90, 40))])
+        return fast.run([*nodes, Node(fast.tokenize([seen]), 0, keep=True)], [2, 4]).pooled[4]
+
+    first = request()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        second = request()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert torch.equal(first, second)
+
+
+@on_gpu
+def test_new_lengths_compile_nothing(pair, monkeypatch):
+    import triton
+
+    fast, _ = pair
+    fast.run(forest(fast, REQUESTS), [4])
+    compiled = []
+    monkeypatch.setattr(triton.knobs.runtime, "jit_cache_hook", lambda **call: compiled.append(call["repr"]))
+    for state, count in [(1, 0), (16, 1), (17, 16), (1024, 3), (333, 48)]:
+        fast.run(forest(fast, [(None, state, None)] + [(0, 1 + index, None) for index in range(count)]), [4])
+    assert compiled == []
