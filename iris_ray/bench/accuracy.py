@@ -51,7 +51,8 @@ def run(
         },
     }
     rows = []
-    for kind, states in (("text", [(name, name) for name in pictures]), ("photo", shots)):
+    kinds: dict[str, States] = {"text": [(name, name) for name in pictures], "photo": shots}
+    for kind, states in kinds.items():
         if not states:
             continue
         draws = [list(_draw(name, list(pictures), repeats, seed)) for seed, (name, _) in enumerate(states)]

@@ -49,7 +49,7 @@ class Adapter:
         if self.config.get("peft_type") != "LORA":
             raise ValueError(f"peft_type is {self.config.get('peft_type')}, not LORA")
         config = LoraConfig.from_peft_type(**{**self.config, "task_type": None, "base_model_name_or_path": None})
-        adapted: Any = get_peft_model(base, config)  # type: ignore[arg-type]
+        adapted: Any = get_peft_model(base, config)
         check_fit(self.tensors, get_peft_model_state_dict(adapted, save_embedding_layers=False))
         set_peft_model_state_dict(adapted, dict(self.tensors))
         adapted.merge_and_unload(safe_merge=True)

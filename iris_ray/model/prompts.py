@@ -45,7 +45,9 @@ class Prompts:
 
     def joint(self, instructions: Segment, options: Sequence[Segment], with_none: bool) -> list[Part]:
         parts = ["Question: ", *self._parts(instructions), "\n"]
-        slots = [*map(self._parts, options), *([["None of these"]] if with_none else [])]
+        slots = [self._parts(option) for option in options]
+        if with_none:
+            slots.append(["None of these"])
         for letter, slot in zip(LETTERS, slots, strict=False):
             parts += [f"{letter}. ", *slot, "\n"]
         return [*parts, "Answer with the letter.", *self._decoder.assistant_turn]

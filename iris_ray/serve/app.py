@@ -40,7 +40,7 @@ def bind(settings: ServerSettings) -> serve.Application:
     memory = deployment(MemoryOwner, "Memory").bind(settings)
     encoder = deployment(EncoderReplica, "Encoder", gpus).bind(settings, memory)
     heads = {exit: deployment(HeadReplica, f"Head{exit.title()}", gpus).bind(settings) for exit in exits}
-    overflow = {
+    overflow: dict[str, Any] = {
         "max_ongoing_requests": settings.max_requests + 32,
         "max_queued_requests": 256,
         "backpressure_config": BackpressureConfig(status_code=429, retry_after_s=1),

@@ -106,7 +106,10 @@ def _deploy(settings: ServerSettings, host: str, port: int, verbose: bool) -> st
     try:
         serve.run(bind(settings), name=APPLICATION, route_prefix="/")
     except RuntimeError as error:
-        causes = re.findall(r"^[\w.]*(?:Error|Exception): (.+)$", str(error), re.MULTILINE) or str(error).splitlines()
-        raise IrisError(f"the server could not start: {causes[-1]}") from error
+        # Serve reports a replica's failure only as the text of its traceback, in the deployment's status.
+        status = serve.status().applications.get(APPLICATION)
+        traces = "\n".join(deployment.message for deployment in status.deployments.values()) if status else ""
+        causes = re.findall(r"^[\w.]*(?:Error|Exception): (.+)$", traces, re.MULTILINE)
+        raise IrisError(f"the server could not start: {causes[-1] if causes else error}") from error
     host, port = listening_on() or (host, port)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -52,7 +52,8 @@ def test_calibration_tempers_the_options_and_moves_the_gate_with_k():
 
 def test_the_cascade_shares_what_its_second_gate_leaves_in_the_first_stages_proportions():
     first = belief([0.125, 0.5, 0.25, 0.125], rho=0.8)
-    assert (shortlist := first.shortlist(2)) == [1, 2]
+    shortlist = first.shortlist(2)
+    assert shortlist == [1, 2]
     both = first.refined(shortlist, belief([0.1, 0.9], rho=0.6), np.ones(4))
     assert [*np.exp(both.options_K), math.exp(both.none)] == pytest.approx([0.1, 0.06, 0.54, 0.1, 0.2])
 
