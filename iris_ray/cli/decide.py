@@ -18,6 +18,7 @@ from rich.text import Text
 
 from iris_ray.engine.recall import Progress as Report
 from iris_ray.schema.errors import IrisError, RequestError
+from iris_ray.schema.held import file_picture
 from iris_ray.schema.pictures import Picture, count_pixels, find_pictures, picture_from_path
 from iris_ray.schema.replies import ChoiceAnswer, NoulAnswer, Reply, ScoreAnswer
 from iris_ray.schema.requests import parse_request
@@ -97,7 +98,7 @@ def decide(asked: Asked, settings: Settings, skip_bad: bool) -> Reply:
 def _check_headers(asked: Asked, settings: Settings) -> None:
     for name, file in asked.files.items():
         try:
-            count_pixels(picture_from_path(file), settings.max_picture_pixels)
+            count_pixels(file_picture(str(file)).pictures[0], settings.max_picture_pixels)
         except RequestError as error:
             raise error.at("questions", "choice", "criteria", name) from None
 

@@ -21,8 +21,9 @@ class Ballot:
     question: Question
     query: Segment
     names: list[str]
+    keys: list[bytes]
+    """Distinct, and sorted before any arithmetic, since sums of floats depend on their order."""
     candidates: list[Segment]
-    """Distinct, and sorted by key before any arithmetic, since sums of floats depend on their order."""
     candidate_N: np.ndarray
     """Each name's place in `candidates`."""
 
@@ -56,7 +57,8 @@ def draw_up(request: Request, spec: ModelSpec, warnings: list[str]) -> list[Ball
             query, options = _for_matching(name, question, request.state, warnings)
         else:
             query, options = question.instructions, _for_reading(question)
-        distinct = {option.key: option for option in options.values()}
+        offered = [option.key for option in options.values()]
+        distinct = dict(zip(offered, options.values(), strict=True))
         if joint and len(distinct) > (slots := JOINT_SLOTS - (question.type == "choice")):
             others = ", ".join(encoder for encoder in spec.encoders if encoder != "joint")
             cause = f"the joint encoder has letters for {slots} options, not {len(distinct):,}"
@@ -64,8 +66,8 @@ def draw_up(request: Request, spec: ModelSpec, warnings: list[str]) -> list[Ball
         # Letter slots are the baseline that depends on order, so they keep the order that they were given.
         keys = list(distinct) if joint else sorted(distinct)
         place = dict(zip(keys, range(len(keys)), strict=True))
-        candidate_N = np.array([place[option.key] for option in options.values()], np.intp)
-        ballots.append(Ballot(name, question, query, list(options), [distinct[key] for key in keys], candidate_N))
+        candidate_N = np.fromiter(map(place.get, offered), np.intp, len(offered))
+        ballots.append(Ballot(name, question, query, list(options), keys, [distinct[key] for key in keys], candidate_N))
     return ballots
 
 

@@ -145,15 +145,15 @@ class Decision:
                 self._first_readout(ballot, "high") == "independent" for ballot in group
             )
             exits = sorted(self._spec.exits if exit == "high" or needs_depth else [exit], key=lambda e: e != exit)
-            distinct = {each.key: each for ballot in group for each in ballot.candidates}
-            self._read_as_vectors.update(distinct)
+            self._read_as_vectors.update(*(ballot.keys for ballot in group))
             with self._timed("candidates"):
                 if len(group) == 1:
                     found[group[0].name] = await self._recall.vectors(type, exits, group[0].candidates)
                     continue
+                distinct = {each.key: each for ballot in group for each in ballot.candidates}
                 place = {key: index for index, key in enumerate(sorted(distinct))}
                 rows = await self._recall.vectors(type, exits, [distinct[key] for key in place])
-                found |= {b.name: rows.select([place[each.key] for each in b.candidates]) for b in group}
+                found |= {ballot.name: rows.select([place[key] for key in ballot.keys]) for ballot in group}
         return found
 
     async def _read(self, job: Job) -> tuple[dict[str, Belief], Outcome]:

@@ -19,10 +19,10 @@ from iris_ray.memory.rows import Rows
 from iris_ray.memory.store import Store
 from iris_ray.model.loading import Model, load_model
 from iris_ray.schema.errors import RequestError
-from iris_ray.schema.pictures import SUFFIXES, Picture, picture_from_path
+from iris_ray.schema.held import file_picture, held_picture
+from iris_ray.schema.pictures import SUFFIXES, Picture
 from iris_ray.schema.replies import Reply
 from iris_ray.schema.requests import Request, parse_request
-from iris_ray.schema.segments import as_picture
 from iris_ray.schema.settings import Settings
 from iris_ray.schema.wire import Effort
 from iris_ray.schema.wire import Encoder as EncoderName
@@ -112,8 +112,8 @@ class Iris:
 
 def _asset(name: str, value: Any) -> Picture:
     try:
-        if picture := picture_from_path(value) if isinstance(value, str) else as_picture(value, f"assets.{name}"):
-            return picture
+        if picture := file_picture(value) if isinstance(value, str) else held_picture(value):
+            return picture.pictures[0]
         raise RequestError("give a path, bytes or a Pillow image")
     except RequestError as error:
         raise error.at("assets", name) from None

@@ -13,6 +13,9 @@ from iris_ray.memory.rows import Rows
 from iris_ray.model.fold import CandidateSet, FoldedHead
 from iris_ray.model.loading import Model
 
+_SETS_REMEMBERED = 4096
+_PIECE_BYTES = 96 * 1024
+
 
 @dataclass(frozen=True)
 class Assembled:
@@ -26,6 +29,8 @@ class Heads:
         self._heads = {name: FoldedHead(head) for name, head in model.heads.items()}
         self._device, self._width, self._fetch = model.device, model.backbone.width, fetch
         self._sets: ByteCache[Assembled] = ByteCache(cache_bytes)
+        self._met: ByteCache[bool] = ByteCache(_SETS_REMEMBERED)
+        self._scratch_KW = torch.empty(0, self._width)
         self._norms: ByteCache[np.ndarray] = ByteCache(cache_bytes // 8)
 
     def read(self, head: str, state_W: Tensor, state_kind: int, options: CandidateSet, counts_K: np.ndarray) -> Reading:
@@ -38,16 +43,22 @@ class Heads:
         return CandidateSet(features_KW, self._heads[head].inverse_norms(features_KW), kinds_K)
 
     def stored(self, head: str, rows: Rows) -> Assembled:
+        """The result is valid until the next call."""
         # Blocks are immutable, so where a set lies says exactly what it holds.
         key = (head, *rows.handles, rows.block_K.tobytes(), rows.entry_K.tobytes())
         if known := self._sets.get(key):
             return known
-        assembled = self._assemble(head, rows)
-        return self._sets.put(key, assembled, assembled.options.features_KW.nbytes)
+        # Touching new memory costs several times what the copy does, so a set gets its own only when it comes again.
+        if self._met.get(hash(key)):
+            assembled = self._assemble(head, rows, torch.empty(len(rows), self._width))
+            return self._sets.put(key, assembled, assembled.options.features_KW.nbytes)
+        self._met.put(hash(key), True, 1)
+        if len(self._scratch_KW) < len(rows):
+            self._scratch_KW = torch.empty(len(rows), self._width)
+        return self._assemble(head, rows, self._scratch_KW[: len(rows)])
 
-    def _assemble(self, head: str, rows: Rows) -> Assembled:
+    def _assemble(self, head: str, rows: Rows, features_KW: Tensor) -> Assembled:
         folded = self._heads[head]
-        features_KW = torch.empty(len(rows), self._width)
         norms_KN = np.empty((len(rows), folded.norms_per_candidate), np.float32)
         tags_KG = np.empty((len(rows), 3), np.int64)
         sources = []
@@ -58,7 +69,7 @@ class Heads:
             if known is None:
                 known = np.full((len(block), folded.norms_per_candidate), np.nan, np.float32)
                 self._norms.put((head, block.id), known, known.nbytes)
-            features_KW.numpy()[places] = block.values_TW[entries]
+            _copy_rows(block.values_TW, entries, features_KW.numpy(), places)
             norms_KN[places], tags_KG[places] = known[entries], block.tags_NG[entries]
             sources.append((known, entries, places))
 
@@ -70,6 +81,13 @@ class Heads:
         norms_NK, kinds_K = (to_tensor(np.ascontiguousarray(a)).to(self._device) for a in (norms_KN.T, tags_KG[:, 1]))
         options = CandidateSet(features_KW, norms_NK, kinds_K)
         return Assembled(options, int(tags_KG[:, 0].sum()), bool(tags_KG[:, 2].max() > 1))
+
+
+def _copy_rows(source: np.ndarray, taken: np.ndarray, target: np.ndarray, places: np.ndarray) -> None:
+    """In pieces, so that NumPy's temporary stays in the cache."""
+    step = max(1, _PIECE_BYTES // target[0].nbytes)
+    for start in range(0, len(taken), step):
+        target[places[start : start + step]] = source.take(taken[start : start + step], axis=0)
 
 
 def to_reading(logits_K: Tensor, coverage: Tensor) -> Reading:

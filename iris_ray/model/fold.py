@@ -24,13 +24,14 @@ class CandidateSet:
 class FoldedHead:
     def __init__(self, head: DecisionHead) -> None:
         self._head = head
-        self._blocks = cast(list[DecisionBlock], list(head.blocks))
+        # A block whose outputs are all zero, as in an untrained SigLIP head, changes nothing and need not run.
+        self._blocks = [block for block in cast(list[DecisionBlock], list(head.blocks)) if not block.is_idle()]
         self._options_DW = head.option_proj.weight.detach()
         by_head = (head.spec.num_heads, -1)
         self._keys_HEW = [(b.k_proj.weight.detach() @ self._options_DW).unflatten(0, by_head) for b in self._blocks]
         self._values_HEW = [(b.v_proj.weight.detach() @ self._options_DW).unflatten(0, by_head) for b in self._blocks]
         self._tile = 32 if self._options_DW.is_cpu else 512
-        self.norms_per_candidate = 1 + head.spec.depth * head.spec.num_heads
+        self.norms_per_candidate = 1 + len(self._blocks) * head.spec.num_heads
 
     def inverse_norms(self, features_KW: Tensor) -> Tensor:
         """Of each candidate's projection, then of its key in each block and attention head: [norms, K].
@@ -52,7 +53,7 @@ class FoldedHead:
         """As `DecisionHead.forward` on a set in which each candidate stands `counts_K` times."""
         head, features_KW = self._head, options.features_KW
         inverse_norm_K = options.inverse_norms_NK[0]
-        inverse_key_norms = options.inverse_norms_NK[1:].split(head.spec.num_heads)
+        inverse_key_norms = options.inverse_norms_NK[1:].unflatten(0, (len(self._blocks), head.spec.num_heads))
         z_D = head.project_state(state_W)
         for block, keys_HEW, values_HEW, inverse_key_norm_HK in zip(
             self._blocks, self._keys_HEW, self._values_HEW, inverse_key_norms, strict=True

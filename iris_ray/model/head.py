@@ -58,6 +58,9 @@ class DecisionBlock(nn.Module):
         weights_BHK = logits_BHK.masked_fill(~offered_BK[:, None], -torch.inf).softmax(dim=-1)
         return self.update(z_BD, torch.einsum("bhk,bkhe->bhe", weights_BHK, values_BKHE))
 
+    def is_idle(self) -> bool:
+        return not (self.o_proj.weight.any() or (self.ffn and self.ffn.down_proj.weight.any()))
+
     def queries(self, z_BD: Tensor) -> Tensor:
         return F.normalize(self.q_proj(z_BD).unflatten(-1, (self.num_heads, -1)), dim=-1) / self.tau_set()
 

@@ -3,7 +3,6 @@
 import io
 import os
 import stat
-import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -29,9 +28,6 @@ _UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1")
-_KNOWN_FILES = 200_000
-# A file's times can be as coarse as two seconds, so one this young may change again and keep them.
-_SETTLED_NS = 2_000_000_000
 
 # Pillow warns about damaged metadata, which the loader ignores, and about sizes that the loader then refuses.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -46,14 +42,11 @@ class Picture(NamedTuple):
     """What to call it in a message."""
 
 
-_known_files: dict[str, tuple[tuple[int, ...], Picture]] = {}
-
-
-def picture_from_bytes(data: bytes, label: str = "picture") -> Picture:
+def picture_from_bytes(data: bytes, label: str = "the picture") -> Picture:
     return Picture(_digest(data), data, label)
 
 
-def picture_from_image(image: Image.Image, label: str = "picture") -> Picture:
+def picture_from_image(image: Image.Image, label: str = "the picture") -> Picture:
     """Keyed by its pixels as the model will see them."""
     with _decoding(label):
         flat = flatten(image)
@@ -62,25 +55,14 @@ def picture_from_image(image: Image.Image, label: str = "picture") -> Picture:
 
 
 def picture_from_path(path: str | os.PathLike[str]) -> Picture:
-    """Keyed by the file's bytes. An unchanged file costs one `stat` from the second time on."""
+    """Keyed by the file's bytes, which are read again when it is decoded."""
     name = os.fspath(path)
     try:
-        status = os.stat(name)  # noqa: PTH116 - this runs once per warm candidate, and Path() would triple its cost
-        identity = (status.st_ino, status.st_dev, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        known = _known_files.get(name)
-        if known and known[0] == identity:
-            return known[1]
-        if not stat.S_ISREG(status.st_mode):
+        if not stat.S_ISREG((file := Path(name)).stat().st_mode):
             raise RequestError(f"{name} is not a file")
-        file = Path(name)
-        picture = Picture(_digest(file.read_bytes()), file, name)
+        return Picture(_digest(file.read_bytes()), file, name)
     except OSError as error:
         raise RequestError(f"{name} cannot be read: {error.strerror}") from None
-    if time.time_ns() - status.st_ctime_ns > _SETTLED_NS:
-        if len(_known_files) >= _KNOWN_FILES:
-            _known_files.clear()
-        _known_files[name] = (identity, picture)
-    return picture
 
 
 def count_pixels(picture: Picture, max_pixels: int) -> int:

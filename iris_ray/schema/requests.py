@@ -11,9 +11,11 @@ import orjson
 from pydantic import ValidationError
 
 from iris_ray.schema import wire
+from iris_ray.schema.content import ContentReader
 from iris_ray.schema.errors import Location, RequestError
+from iris_ray.schema.held import held_picture
 from iris_ray.schema.pictures import Picture, picture_from_bytes
-from iris_ray.schema.segments import ContentReader, Part, Segment, segment
+from iris_ray.schema.segments import Part, Segment, segment
 from iris_ray.schema.settings import Settings
 
 _MAX_PLACEHOLDER_CHARS = 256
@@ -119,7 +121,9 @@ def _check_sizes(body: dict[str, Any], settings: Settings) -> None:
 def _check_depth(container: Any, left: int, limit: int) -> None:
     if not left:
         raise RequestError(f"the request is nested more than {limit} deep (max_json_depth)")
-    for value in container.values() if isinstance(container, dict) else container:
+    values = container.values() if isinstance(container, dict) else container
+    nested = any(issubclass(kind, _CONTAINERS) for kind in set(map(type, values)))
+    for value in values if nested else ():
         if isinstance(value, _CONTAINERS):
             _check_depth(value, left - 1, limit)
 
@@ -172,15 +176,19 @@ def _options(criteria: Mapping[str, Any], reader: ContentReader, loc: Location, 
     options = {}
     for name, content in criteria.items():
         try:  # Not `_at`: a context manager would double the cost of a warm candidate.
-            parts: tuple[Part, ...] = reader.read(content)
-            if not any(parts):
-                parts = reader.read(name)
-            elif use_names and Picture not in map(type, parts):
-                parts = (*reader.read(name), ": ", *parts)
-            options[name] = segment(*parts)
+            options[name] = held_picture(content) or _option(name, content, reader, use_names)
         except RequestError as error:
             raise error.at(*loc, name) from None
     return options
+
+
+def _option(name: str, content: Any, reader: ContentReader, use_names: bool) -> Segment:
+    parts: tuple[Part, ...] = reader.read(content)
+    if not any(parts):
+        parts = reader.read(name)
+    elif use_names and Picture not in map(type, parts):
+        parts = (*reader.read(name), ": ", *parts)
+    return segment(*parts)
 
 
 def _legend(level: Any, name: str) -> Any:

@@ -21,7 +21,7 @@ def belief(q, rho=0.5, calibration=None):
 def answered(type, belief, margin=0.0):
     names = [str(index) for index in range(len(belief.options_K))]
     question = Question(type, segment(), {}, dict.fromkeys(names, "level"))
-    ballot = Ballot("q", question, segment(), names, [segment(name) for name in names], np.arange(len(names)))
+    ballot = Ballot("q", question, segment(), names, [], [segment(name) for name in names], np.arange(len(names)))
     return answer(ballot, belief, margin, "high")
 
 

@@ -61,11 +61,12 @@ def test_the_tower_sees_a_picture_once_for_every_encoder_exit_and_label(tiny, ti
     assert len(decoded) == 4
 
 
-def test_a_set_that_was_read_before_is_not_assembled_again(matcher, monkeypatch):
+def test_a_set_that_keeps_coming_is_not_assembled_again(matcher, monkeypatch):
     assembled = spy(monkeypatch, matcher._workers._reader._heads, "_assemble")
-    for options in (pictures(3), pictures(3)[::-1], pictures(2)):
-        matcher.system_one("state", choice(options))
-    assert len(assembled) == 2
+    sets = (pictures(3), pictures(3), pictures(3, first=3), pictures(3))
+    answers = [matcher.system_one("state", choice(options)).answers for options in sets]
+    assert len(assembled) == 3
+    assert answers[0] == answers[1] == answers[3] != answers[2]
 
 
 def test_batches_stay_within_the_token_budget_however_many_candidates(matcher, matcher_model, monkeypatch):

@@ -52,6 +52,19 @@ def test_the_folded_head_equals_the_plain_one_on_a_set_with_repeats(spec, counts
     torch.testing.assert_close((logits.repeat_interleave(counts), coverage), expected, atol=2e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize("zeroed", [["o_proj"], ["down_proj"], ["o_proj", "down_proj"]])
+def test_a_block_is_skipped_only_if_it_changes_nothing(zeroed):
+    head = shaken(DecisionHead(HeadSpec(projection_dim=16), 24)).requires_grad_(False)
+    for name, weight in head.named_parameters():
+        weight *= not any(part in name for part in zeroed)
+    folded, state, options = FoldedHead(head), torch.randn(24), torch.randn(5, 24)
+    stored = CandidateSet(options, folded.inverse_norms(options), torch.zeros(5, dtype=torch.long))
+    torch.testing.assert_close(
+        folded.read(state, 0, stored, torch.ones(5)), _forward(head, state, options), atol=1e-4, rtol=1e-4
+    )
+    assert (folded.norms_per_candidate == 1) == (len(zeroed) == 2)
+
+
 @pytest.mark.parametrize("width", [64, 768, 2560])
 def test_a_candidates_norms_have_the_same_bits_in_any_company(width):
     torch.manual_seed(0)

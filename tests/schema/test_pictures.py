@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from iris_ray.schema import pictures
+from iris_ray.schema import held
 from iris_ray.schema.errors import RequestError
 from iris_ray.schema.pictures import (
     count_pixels,
@@ -141,16 +141,24 @@ def test_a_file_and_its_bytes_share_a_key(tmp_path):
 
 
 def test_a_settled_file_is_read_once_until_it_is_overwritten(tmp_path, monkeypatch):
-    monkeypatch.setattr(pictures, "_SETTLED_NS", -1)
-    path = tmp_path / "a.bmp"
-    path.write_bytes(saved(noise(0), "BMP"))
-    before = picture_from_path(path)
-    assert picture_from_path(path) is before
+    (path := tmp_path / "a.bmp").write_bytes(saved(noise(0), "BMP"))
+    assert held.held_picture(path) is not held.held_picture(path)
+    monkeypatch.setattr(held, "_SETTLED_NS", -1)
+    before = held.held_picture(path)
+    assert held.held_picture(path) is before
     path.write_bytes(saved(noise(1), "BMP"))
     os.utime(path, (1, 1))
-    assert picture_from_path(path).digest != before.digest
+    assert held.held_picture(path).key != before.key
     with pytest.raises(RequestError, match="changed while"):
-        load_picture(before, LIMIT)
+        load_picture(before.pictures[0], LIMIT)
+
+
+def test_bytes_are_hashed_once_and_short_lived_ones_never_take_each_others_key(monkeypatch):
+    data = png(0)
+    assert held.held_picture(data) is held.held_picture(data)
+    monkeypatch.setattr(held, "_MAX_BYTES", 5_000)
+    assert len({held.held_picture(b"%d" % number).key for number in range(100)}) == 100
+    assert len(held._byte_strings) < 10
 
 
 @pytest.mark.parametrize(("name", "cause"), [("absent.png", "No such file"), (".", "not a file")])
