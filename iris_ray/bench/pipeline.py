@@ -34,7 +34,8 @@ def run(model: str | None = None, *, layers: int | None = None, repeats: int | N
         raise ModelError(f"the pipeline needs a bare decoder that transformers can load, such as {SMOLVLM}")
     iris, known = Iris(loaded, store=None), _assets()
     with quiet_transformers():
-        decide = transformers.pipeline("decision", model=name, dtype=pick_dtype(loaded.device), device=loaded.device)
+        dtype = pick_dtype(loaded.device)
+        decide: Any = transformers.pipeline("decision", model=name, dtype=dtype, device=loaded.device)
         # Its defaults would show each picture as 17 tiles, and break SmolVLM's placeholders.
         decide.processor.image_processor.do_image_splitting = False
         decide.decision_config.sanitize_control_tokens = False

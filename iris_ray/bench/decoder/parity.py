@@ -44,12 +44,16 @@ def check(setting: Setting) -> tuple[Table, bool]:
         high = served.run(resumed, exits[1:], start=exits[0]).pooled[wide.depth]
         rows.append(_row("continued from the low exit", high, library[wide.depth], exact[wide.depth]))
         repeats = torch.equal(served.run(nodes, exits).pooled[wide.depth], ours[wide.depth])
+        served.token_budget = 1
+        apart = served.run(nodes, exits).pooled[wide.depth]
+        rows.append(_row("each node in a pass of its own", apart, library[wide.depth], exact[wide.depth]))
     del served
 
     cosine = float(torch.cosine_similarity(_lora_gradient(narrow, nodes, exits), _lora_gradient(wide, nodes, exits), 0))
     passed = all(row["ok"] for row in rows) and repeats and cosine > _MIN_GRADIENT_COSINE
     note = (
         f"Largest error of a vector, over its norm. A repeated pass gave {'the same' if repeats else 'OTHER'} bits. "
+        f"Batch-mates moved a vector by {_error(apart, ours[wide.depth]):.4f}. "
         f"The gradient of a checkpointed bf16 LoRA step has cosine {cosine:.4f} with the fp32 one."
     )
     return Table("bf16 against fp32", rows, note), passed
@@ -63,8 +67,12 @@ def _forest(decoder: Decoder, seen: list[Seen], rng: np.random.Generator) -> lis
     return [Node(state), Node(decoder.tokenize([text(30, rng)]), 0), *(Node(each, 1) for each in candidates)]
 
 
+def _error(actual: Tensor, expected: Tensor) -> float:
+    return float(((actual - expected).norm(dim=-1) / expected.norm(dim=-1)).max())
+
+
 def _row(output: str, ours: Tensor, library: Tensor, exact: Tensor) -> dict[str, Any]:
-    errors = [float(((each - exact).norm(dim=-1) / exact.norm(dim=-1)).max()) for each in (ours, library)]
+    errors = _error(ours, exact), _error(library, exact)
     return {
         "output": output,
         "Iris Ray": round(errors[0], 4),

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from iris_ray.model.decoder.base import Decoder
 from iris_ray.model.decoder.kernels import Kernels
+from iris_ray.model.decoder.layout import Sight
 from iris_ray.model.decoder.pictures import MAX_ASPECT, Patches, cut, embed_patches, pad_strip
 from iris_ray.model.decoder.tokens import Control, VisionBlock
 from iris_ray.model.decoder.transfer import upload_bytes
@@ -52,6 +53,12 @@ class SmolVlmDecoder(Decoder):
         pixels = upload_bytes([picture.pixels for picture in pictures], self.device)
         x_BTW = embed_patches(pixels, conv.weight, conv.bias).unflatten(0, (len(pictures), -1))
         x_BTW += vision.embeddings.position_embedding.weight
+        x_TW, size = x_BTW.flatten(0, 1), vision.config.hidden_size // vision.config.num_attention_heads
+        attend = kernels.attention(Sight.blocks([len(picture.pixels) for picture in pictures], size), self.device)
         for layer in vision.encoder.layers:
-            x_BTW = layer(x_BTW, None)
-        return self.module.model.connector(vision.post_layernorm(x_BTW)).flatten(0, 1)
+            attention, normed_TW = layer.self_attn, layer.layer_norm1(x_TW)
+            projections = attention.q_proj, attention.k_proj, attention.v_proj
+            out_THD = attend(*(project(normed_TW).view(len(x_TW), -1, size) for project in projections))
+            x_TW += attention.out_proj(out_THD.flatten(1))
+            x_TW += layer.mlp(layer.layer_norm2(x_TW))
+        return self.module.model.connector(vision.post_layernorm(x_TW).view_as(x_BTW)).flatten(0, 1)

@@ -4,11 +4,14 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from iris_ray.model.decoder.layout import Group, Sight
 from iris_ray.model.decoder.transfer import upload
 
 _TILE = 128
+# Not cuDNN, which builds a plan for every new length.
+_BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class TreeAttention:
@@ -27,13 +30,14 @@ class TreeAttention:
         first, last = self._sight.first[group.start : group.stop], self._sight.last[group.start : group.stop]
         own = slice(int(first[0]), int(last[-1]) + 1)
         if not group.shared and first[0] == first[-1]:
-            out = F.scaled_dot_product_attention(
-                q_HQD[None, :, group.start : group.stop],
-                k_HSD[None, :, own],
-                v_HSD[None, :, own],
-                is_causal=bool(last[0] != last[-1]),
-                enable_gqa=len(q_HQD) != len(k_HSD),
-            )
+            with sdpa_kernel(_BACKENDS):
+                out = F.scaled_dot_product_attention(
+                    q_HQD[None, :, group.start : group.stop],
+                    k_HSD[None, :, own],
+                    v_HSD[None, :, own],
+                    is_causal=bool(last[0] != last[-1]),
+                    enable_gqa=len(q_HQD) != len(k_HSD),
+                )
             return [out[0].transpose(0, 1)]
         tiles = (slice(start, min(start + _TILE, group.stop)) for start in range(group.start, group.stop, _TILE))
         return [self._attend_tile(tile, group, q_HQD, k_HSD, v_HSD) for tile in tiles]
