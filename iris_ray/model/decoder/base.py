@@ -22,7 +22,7 @@ from iris_ray.model.decoder.pictures import Patches
 from iris_ray.model.decoder.plain import PLAIN
 from iris_ray.model.decoder.stack import Stack
 from iris_ray.model.decoder.tokens import Part, Seen, Tokens, VisionBlock, Vocabulary
-from iris_ray.model.decoder.transfer import upload
+from iris_ray.model.decoder.transfer import is_fast_cuda, upload
 
 # The fewest rows at which the matrix products run at full rate. More would only take memory.
 _CPU_TOKEN_BUDGET = 768
@@ -141,7 +141,7 @@ class Decoder(ABC):
 
 
 def _fastest_kernels(device: torch.device, dtype: torch.dtype) -> Kernels:
-    if device.type != "cuda" or dtype != torch.bfloat16 or torch.version.hip:
+    if not is_fast_cuda(device) or dtype != torch.bfloat16 or torch.version.hip:
         return PLAIN
     # Triton builds its launchers with a C compiler.
     has_triton = find_spec("triton") and any(map(shutil.which, (os.environ.get("CC", "gcc"), "clang")))

@@ -1,5 +1,6 @@
 """Host to device copies that neither block the host nor wait for the work already queued on the GPU."""
 
+import os
 from collections.abc import Sequence
 from functools import cache
 
@@ -9,6 +10,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 _ALIGNMENT = 16
+
+
+def is_fast_cuda(device: torch.device) -> bool:
+    """Whether to use pinned copies and the Triton kernels. They are opt-in until they have been checked on a GPU."""
+    return device.type == "cuda" and os.environ.get("IRIS_RAY_FAST_CUDA") == "1"
 
 
 def upload(arrays: Sequence[NDArray], device: torch.device, dtype: torch.dtype = torch.int64) -> list[Tensor]:
@@ -32,7 +38,7 @@ def upload_bytes(arrays: Sequence[NDArray[np.uint8]], device: torch.device) -> T
 def gather(tensors: Sequence[Tensor], device: torch.device, dtype: torch.dtype) -> Tensor:
     """The rows of tensors from any device and of any type, end to end in new memory."""
     on_host = [tensor for tensor in tensors if tensor.is_cpu and not tensor.requires_grad]
-    if device.type == "cuda" and on_host:
+    if is_fast_cuda(device) and on_host:
         sizes = [len(tensor) for tensor in on_host]
         staged = _staging((sum(sizes), *on_host[0].shape[1:]), dtype, device)
         for rows, tensor in zip(staged.split(sizes), on_host, strict=True):
@@ -43,11 +49,11 @@ def gather(tensors: Sequence[Tensor], device: torch.device, dtype: torch.dtype) 
 
 
 def _staging(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
-    return torch.empty(shape, dtype=dtype, pin_memory=device.type == "cuda")
+    return torch.empty(shape, dtype=dtype, pin_memory=is_fast_cuda(device))
 
 
 def _send(staged: Tensor, device: torch.device) -> Tensor:
-    if device.type != "cuda":
+    if not is_fast_cuda(device):
         return staged.to(device)
     compute, copy = torch.cuda.current_stream(device), _copy_stream(device)
     with torch.cuda.stream(copy):

@@ -23,7 +23,9 @@ on_gpu = pytest.mark.skipif(INTERPRETED, reason="no GPU")
 def kernels():
     from iris_ray.model.decoder.cuda import TRITON
 
-    return TRITON
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("IRIS_RAY_FAST_CUDA", "1")
+        yield TRITON
 
 
 @pytest.fixture(
@@ -80,7 +82,7 @@ def test_heads_whose_size_is_no_power_of_two_agree(kernels):
 
 
 @on_gpu
-def test_a_gpu_gets_these_kernels_by_default(kernels):
+def test_a_gpu_gets_these_kernels_when_they_are_switched_on(kernels):
     assert tiny_qwen(DEVICE, DTYPE, layers=1).kernels is kernels
 
 
