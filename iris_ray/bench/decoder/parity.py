@@ -12,6 +12,7 @@ from iris_ray.bench.decoder.library import LibraryFork, image_processor
 from iris_ray.bench.decoder.workload import STATE_TOKENS, Setting, crop, text
 from iris_ray.bench.report import Table
 from iris_ray.model.decoder import Decoder, Node, Seen
+from iris_ray.model.decoder.plain import PLAIN
 from iris_ray.model.decoder.reference import concatenated
 
 _LORA_TARGETS = r".*language_model.*\.(q|k|v|o|gate|up|down)_proj"
@@ -52,6 +53,7 @@ def check(setting: Setting) -> tuple[Table, bool]:
     cosine = float(torch.cosine_similarity(_lora_gradient(narrow, nodes, exits), _lora_gradient(wide, nodes, exits), 0))
     passed = all(row["ok"] for row in rows) and repeats and cosine > _MIN_GRADIENT_COSINE
     note = (
+        f"The {'plain' if narrow.kernels is PLAIN else 'Triton'} kernels ran, here and in the tables below. "
         f"Largest error of a vector, over its norm. A repeated pass gave {'the same' if repeats else 'OTHER'} bits. "
         f"Batch-mates moved a vector by {_error(apart, ours[wide.depth]):.4f}. "
         f"The gradient of a checkpointed bf16 LoRA step has cosine {cosine:.4f} with the fp32 one."
