@@ -3,10 +3,12 @@
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from iris_ray.cli import data, evaluate, train
+from iris_ray.cli.options import Effort, Encoder, Json, Model, given
 from iris_ray.schema.errors import IrisError
 
 app = typer.Typer(
@@ -16,21 +18,10 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Effort = StrEnum("Effort", ["low", "high", "auto"])
-Encoder = StrEnum("Encoder", ["independent", "conditioned", "cascade", "joint"])
 Benchmark = StrEnum(
     "Benchmark",
     ["reuse", "cold", "server", "accuracy", "fork", "effort", "cascade", "patch-embed", "pipeline", "gpu"],
 )
-
-Model = Annotated[
-    str | None, typer.Option(help="A checkpoint or backbone (folder or hub id), or random:NAME. SigLIP by default.")
-]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-
-
-def _given(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
 
 
 @app.command()
@@ -39,7 +30,7 @@ def demo(model: Model = None) -> None:
     from iris_ray.cli.demo import run_demo
     from iris_ray.schema.settings import Settings
 
-    run_demo(Settings.checked(**_given(model=model)).model)
+    run_demo(Settings.checked(**given(model=model)).model)
 
 
 @app.command()
@@ -65,8 +56,8 @@ def decide(
     if not request and (text is None or not pictures):
         raise IrisError('give TEXT and at least one picture or folder, as in: iris-ray decide "a red shoe" photos/')
     asked = command.from_file(request) if request else command.from_arguments(text or "", pictures or [], image or [])
-    asked.body.update(_given(effort=effort and effort.value, encoder=encoder and encoder.value))
-    reply = command.decide(asked, command.local_settings(_given(model=model, store=store), no_store), skip_bad)
+    asked.body.update(given(effort=effort and effort.value, encoder=encoder and encoder.value))
+    reply = command.decide(asked, command.local_settings(given(model=model, store=store), no_store), skip_bad)
     if json:
         print(reply.model_dump_json())
     else:
@@ -89,8 +80,12 @@ def serve(
     from iris_ray.schema.settings import ServerSettings
     from iris_ray.serve.running import serve_until_stopped
 
-    values = _given(model=model, store=store, allow_unauthenticated=allow_unauthenticated or None)
+    values = given(model=model, store=store, allow_unauthenticated=allow_unauthenticated or None)
     serve_until_stopped(ServerSettings.checked(**values), host, port, address, verbose, typer.echo)
+
+
+for group in (data, train, evaluate):
+    app.add_typer(group.commands)
 
 
 @app.command()
@@ -107,7 +102,7 @@ def bench(
     """Measure against a peer or a floor in the same run."""
     from iris_ray.cli.bench import run_benchmark
 
-    options = _given(model=model, repeats=repeats, layers=layers, plot=plot, data=data, photos=photos)
+    options = given(model=model, repeats=repeats, layers=layers, plot=plot, data=data, photos=photos)
     run_benchmark(name.value, options, json)
 
 

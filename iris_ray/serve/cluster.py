@@ -10,6 +10,8 @@ from pathlib import Path
 
 import psutil
 
+from iris_ray.schema.errors import IrisError
+
 
 def local_environment(folder: Path) -> dict[str, str]:
     """Variables that keep Ray from contacting other hosts. Set them before `import ray`. `folder` must be short.
@@ -59,6 +61,22 @@ def local_cluster(object_store_bytes: int, verbose: bool) -> Iterator[None]:
             descendants = psutil.Process().children(recursive=True)
             ray.shutdown()
             end_processes(descendants)
+
+
+@contextmanager
+def existing_cluster(address: str, verbose: bool) -> Iterator[None]:
+    """Connects this process to a running cluster, and leaves it running."""
+    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
+    import ray
+
+    try:
+        ray.init(address=address, log_to_driver=verbose, logging_level=logging.INFO if verbose else logging.ERROR)
+    except (ConnectionError, ValueError) as error:
+        raise IrisError(f"cannot join the Ray cluster at {address}: {str(error).splitlines()[0]}") from None
+    try:
+        yield
+    finally:
+        ray.shutdown()
 
 
 def end_processes(processes: list[psutil.Process]) -> None:

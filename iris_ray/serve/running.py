@@ -1,7 +1,6 @@
 """`iris-ray serve`: runs the application until it is told to stop."""
 
 import logging
-import os
 import re
 import signal
 import socket
@@ -14,7 +13,7 @@ from iris_ray.memory.store import Store
 from iris_ray.model.source import find_model
 from iris_ray.schema.errors import IrisError
 from iris_ray.schema.settings import ServerSettings
-from iris_ray.serve.cluster import local_cluster
+from iris_ray.serve.cluster import existing_cluster, local_cluster
 from iris_ray.serve.exposure import check_exposure
 
 APPLICATION = "iris-ray"
@@ -75,20 +74,14 @@ def _with_absolute_paths(settings: ServerSettings) -> ServerSettings:
 @contextmanager
 def _joined(address: str, verbose: bool) -> Iterator[None]:
     """Takes the application off the cluster on the way out, and leaves the cluster running."""
-    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
-    import ray
-    from ray import serve
+    with existing_cluster(address, verbose):
+        from ray import serve
 
-    try:
-        ray.init(address=address, log_to_driver=verbose, logging_level=logging.INFO if verbose else logging.ERROR)
-    except (ConnectionError, ValueError) as error:
-        raise IrisError(f"cannot join the Ray cluster at {address}: {str(error).splitlines()[0]}") from None
-    try:
-        yield
-    finally:
-        if APPLICATION in serve.status().applications:
-            serve.delete(APPLICATION)
-        ray.shutdown()
+        try:
+            yield
+        finally:
+            if APPLICATION in serve.status().applications:
+                serve.delete(APPLICATION)
 
 
 def _deploy(settings: ServerSettings, host: str, port: int, verbose: bool) -> str:

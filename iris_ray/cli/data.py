@@ -1,0 +1,5 @@
+"""`iris-ray data`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""`iris-ray eval` and `iris-ray calibrate`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,21 @@
+"""Options that several commands take."""
+
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+Effort = StrEnum("Effort", ["low", "high", "auto"])
+Encoder = StrEnum("Encoder", ["independent", "conditioned", "cascade", "joint"])
+
+Model = Annotated[
+    str | None, typer.Option(help="A checkpoint or backbone (folder or hub id), or random:NAME. SigLIP by default.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Address = Annotated[str | None, typer.Option(help="Run on this Ray cluster; in a Ray job, say auto.")]
+MaxBadShare = Annotated[float, typer.Option(min=0, max=1, help="Fail if more of a file's rows than this are bad.")]
+MAX_BAD_SHARE = 0.05
+
+
+def given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}

@@ -1,0 +1,5 @@
+"""`iris-ray train` and `iris-ray chain`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,1 @@
+"""Data-set converters, and the Ray Data stages that prepare and evaluate records."""

@@ -1,0 +1,20 @@
+"""The cluster that a batch command runs on."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from iris_ray.serve.cluster import existing_cluster, local_cluster
+
+_OBJECT_STORE_BYTES = 2**30
+
+
+@contextmanager
+def batch_cluster(address: str | None, verbose: bool = False) -> Iterator[None]:
+    """The cluster at `address`, or a new one on this machine. Import Ray only inside this block."""
+    with existing_cluster(address, verbose) if address else local_cluster(_OBJECT_STORE_BYTES, verbose):
+        import ray.data
+
+        context = ray.data.DataContext.get_current()
+        context.enable_progress_bars = context.print_on_execution_start = verbose
+        context.execution_options.preserve_order = True
+        yield

@@ -1,0 +1,60 @@
+"""What a model made of a record before any calibration, and what it should have made of it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from iris_ray.engine.ballots import Ballot
+from iris_ray.engine.messages import Reading
+from iris_ray.schema.records import Record, Target
+from iris_ray.schema.wire import Exit
+
+
+@dataclass(frozen=True)
+class Label:
+    """A target over a ballot's distinct candidates."""
+
+    shares_K: np.ndarray
+    none: float
+    any_of: bool
+    gated: bool
+    """Whether the gate is judged on this record."""
+    utilities_K: np.ndarray
+    """As given, or else the chance that each candidate is right."""
+
+    @classmethod
+    def of(cls, ballot: Ballot, target: Target) -> "Label":
+        def by_candidate(values: dict[str, float]) -> np.ndarray:
+            return np.bincount(ballot.candidate_N, [values.get(name, 0.0) for name in ballot.names], len(ballot.keys))
+
+        shares_K = by_candidate(target.shares)
+        rewards_K = (shares_K > 0).astype(float) if target.any_of else shares_K
+        utilities_K = by_candidate(target.utilities) / ballot.counts_K if target.utilities else rewards_K
+        # A matcher that was given one side of a noul alone answers the other side through its gate.
+        if ballot.type == "noul" and len(ballot.names) == 1:
+            return cls(shares_K, float(1 - shares_K.sum()), False, True, utilities_K)
+        return cls(shares_K, target.none, target.any_of, target.allow_null, utilities_K)
+
+    def within(self, shortlist: Sequence[int]) -> "Label":
+        """For the cascade's second stage, whose "none" means "not in the shortlist"."""
+        shares_K = self.shares_K[list(shortlist)]
+        if self.any_of and shares_K.any():
+            shares_K = shares_K / shares_K.sum()
+        return Label(
+            shares_K, max(0.0, float(1 - shares_K.sum())), self.any_of, True, self.utilities_K[list(shortlist)]
+        )
+
+
+@dataclass(frozen=True)
+class Observation:
+    ballot: Ballot
+    label: Label
+    readings: dict[str, Reading]
+    """By `readout_name`: every readout that a request at some effort or with some encoder would use."""
+    shortlists: dict[Exit, list[int]] = field(default_factory=dict)
+    """Where the cascade ran, the places of the candidates that the exit's conditioned reading covers."""
+
+
+Observer = Callable[[Sequence[Record]], list[Observation]]
+"""Observes records that are not of type text, in order."""
