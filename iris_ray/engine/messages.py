@@ -85,6 +85,8 @@ class Job:
     """Asks for the residuals at the exit."""
     residuals: Residuals | None = None
     """From the low exit, to continue from. Between replicas, a reference to them."""
+    check_only: bool = False
+    """Asks only whether the state and the questions can be read. No model runs, and the outcome is empty."""
 
 
 @dataclass(frozen=True)
