@@ -1,1 +1,1 @@
-"""Metrics. Imports no Ray."""
+"""Metrics, calibration and reports. Imports no Ray."""
