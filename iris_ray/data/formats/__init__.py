@@ -1,0 +1,26 @@
+"""One module a data set. A format is a job that is made from a `Conversion` and the flags that it names."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from iris_ray.schema.errors import IrisError
+
+if TYPE_CHECKING:
+    from iris_ray.data.conversion import Conversion
+    from iris_ray.data.jobs import Job
+
+FORMATS = {
+    "table": "table.Examples",
+    "sgd": "sgd.Intents",
+}
+
+
+def job_maker(format: str, flags: Mapping[str, Any]) -> "Callable[[Conversion], Job]":
+    module, name = FORMATS[format].split(".")
+    job = getattr(import_module(f"{__name__}.{module}"), name)
+    if foreign := [flag for flag in flags if flag not in inspect.signature(job).parameters]:
+        raise IrisError(f"--{foreign[0]} does not apply to the format {format}")
+    return partial(job, **flags)
