@@ -48,6 +48,10 @@ class Block:
     def nbytes(self) -> int:
         return self.keys_NB.nbytes + self.offsets_N1.nbytes + self.values_TW.nbytes + self.tags_NG.nbytes
 
+    @property
+    def holds_towers(self) -> bool:
+        return len(self.values_TW) > len(self)
+
     def entry(self, index: int) -> np.ndarray:
         return self.values_TW[self.offsets_N1[index] : self.offsets_N1[index + 1]]
 

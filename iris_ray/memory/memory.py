@@ -1,7 +1,6 @@
 """The candidate memory: an index from content keys to blocks, with a byte budget, over an optional store."""
 
 import logging
-from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from iris_ray.memory.blocks import Block, merge
+from iris_ray.memory.resident import Resident
 from iris_ray.memory.rows import MISSING, Rows
 from iris_ray.memory.store import BlockLostError, Store
 from iris_ray.schema.errors import StoreError
@@ -41,6 +41,8 @@ class _Space:
 
     addresses: dict[bytes, int] = field(default_factory=dict)
     slots: dict[str, _Slot] = field(default_factory=dict)
+    unreadable: set[str] = field(default_factory=set)
+    """Ids that are not tried again, as a damaged file cannot always be renamed."""
 
 
 class Memory:
@@ -52,61 +54,72 @@ class Memory:
     def __init__(
         self, budget_bytes: int, store: Store | None = None, share: Share = lambda block: (block, block)
     ) -> None:
-        self._budget_bytes = budget_bytes
         self._full_bytes = min(_FULL_BLOCK_BYTES, budget_bytes // 8)
         self._store = store
         self._share = share
         self._spaces: dict[str, _Space] = {}
         self._slots: dict[int, _Slot] = {}
         self._serials = count()
-        self._resident: OrderedDict[_Slot, tuple[Any, Block]] = OrderedDict()
-        self.resident_bytes = 0
+        self._resident: Resident[_Slot] = Resident(budget_bytes)
+
+    @property
+    def resident_bytes(self) -> int:
+        return self._resident.nbytes
 
     def look_up(self, space: str, keys: Sequence[bytes]) -> Rows:
-        addresses = self._space(space).addresses
-        address_K = np.fromiter(map(addresses.get, keys, repeat(MISSING)), np.int64, len(keys))
-        serials, block_K = np.unique(address_K >> _ENTRY_BITS, return_inverse=True)
-        if len(serials) and serials[0] == MISSING:
-            serials, block_K = serials[1:], block_K - 1
-        slots = [self._slots[serial] for serial in serials.tolist()]
-        try:
-            handles = {slot.id: self._fetch(slot)[0] for slot in slots}
-        except BlockLostError:
-            return self.look_up(space, keys)
-        finally:
-            self._evict()
-        return Rows(handles, block_K.astype(np.int32), (address_K % 2**_ENTRY_BITS).astype(np.int32))
+        rows = self._find(space, keys)
+        for slot in self._resident.excess():
+            (self._resident.remove if slot.saved else self._forget)(slot)
+        return rows
 
     def put_and_look_up(self, blocks: Mapping[str, Block], space: str, keys: Sequence[bytes]) -> Rows:
         """Puts each block in its space. One step, so that the caller holds its keys before any can be evicted."""
         for name, block in blocks.items():
-            addresses = self._space(name).addresses
-            fresh = np.flatnonzero([key not in addresses for key in block.keys])
-            if len(fresh):
-                self._admit(name, block if len(fresh) == len(block) else merge([(block, fresh)]))
+            if fresh := self._find(name, block.keys).missing:
+                self._admit(name, block if len(fresh) == len(block) else merge([(block, np.array(fresh))]))
                 self._compact(name)
         return self.look_up(space, keys)
 
-    def _space(self, name: str) -> _Space:
-        if name not in self._spaces:
-            self._spaces[name] = _Space()
-            self._scan(name)
-        return self._spaces[name]
+    def refresh(self, space: str) -> None:
+        """Learns what other processes have written, merged or deleted. If nothing, it costs one folder listing."""
+        known = self._spaces.setdefault(space, _Space())
+        if not self._store:
+            return
+        while True:
+            ids = set(self._store.block_ids(space)) - known.unreadable
+            try:
+                for id in sorted(ids - known.slots.keys()):
+                    self._index(space, id, *self._store.describe(space, id), saved=True)
+                break
+            except BlockLostError:  # If it was merged just now, the next listing has its heir.
+                known.unreadable.add(id)
+        if gone := [slot for slot in known.slots.values() if slot.saved and slot.id not in ids]:
+            self._drop(space, gone)
 
-    def _scan(self, space: str) -> None:
-        if self._store:
-            for id in self._store.block_ids(space):
-                if id not in self._spaces[space].slots:
-                    with suppress(BlockLostError):
-                        self._index(space, id, *self._store.describe(space, id), saved=True)
+    def _find(self, space: str, keys: Sequence[bytes]) -> Rows:
+        if space not in self._spaces:
+            self.refresh(space)
+        addresses = self._spaces[space].addresses
+        while True:
+            address_K = np.fromiter(map(addresses.get, keys, repeat(MISSING)), np.int64, len(keys))
+            serials, block_K = np.unique(address_K >> _ENTRY_BITS, return_inverse=True)
+            if len(serials) and serials[0] == MISSING:
+                serials, block_K = serials[1:], block_K - 1
+            slots = [self._slots[serial] for serial in serials.tolist()]
+            with suppress(BlockLostError):  # Each loss puts an id out of use for good, so the loop ends.
+                handles = {slot.id: self._fetch(slot)[0] for slot in slots}
+                return Rows(handles, block_K.astype(np.int32), (address_K % 2**_ENTRY_BITS).astype(np.int32))
 
     def _index(self, space: str, id: str, keys: list[bytes], nbytes: int, saved: bool) -> _Slot:
         slot = _Slot(space, id, next(self._serials), keys, nbytes, saved)
         self._slots[slot.serial] = self._spaces[space].slots[id] = slot
-        addresses = self._spaces[space].addresses
-        for address, key in enumerate(keys, slot.serial << _ENTRY_BITS):
-            addresses.setdefault(key, address)
+        self._address(slot)
         return slot
+
+    def _address(self, slot: _Slot) -> None:
+        addresses = self._spaces[slot.space].addresses
+        for address, key in enumerate(slot.keys, slot.serial << _ENTRY_BITS):
+            addresses.setdefault(key, address)
 
     def _admit(self, space: str, block: Block, replacing: Sequence[_Slot] = ()) -> None:
         saved = False
@@ -122,7 +135,7 @@ class Memory:
             self._forget(slot)
             if self._store:
                 self._store.remove(space, slot.id)
-        self._hold(self._index(space, block.id, block.keys, block.nbytes, saved), block)
+        self._resident.put(self._index(space, block.id, block.keys, block.nbytes, saved), *self._share(block))
 
     def _compact(self, space: str) -> None:
         """Merges small blocks, so that a reader needs few of them however the entries arrived."""
@@ -141,35 +154,28 @@ class Memory:
         return np.flatnonzero([addresses.get(key) == address for address, key in enumerate(slot.keys, first)])
 
     def _fetch(self, slot: _Slot) -> tuple[Any, Block]:
-        if slot not in self._resident:
-            assert self._store
-            try:
-                self._hold(slot, self._store.read(slot.space, slot.id))
-            except BlockLostError:
-                self._forget(slot)
-                self._scan(slot.space)
-                if unreadable := self._spaces[slot.space].slots.get(slot.id):
-                    self._forget(unreadable)
-                raise
-        self._resident.move_to_end(slot)
-        return self._resident[slot]
+        if held := self._resident.get(slot):
+            return held
+        # Ctrl-C can leave a slot that is neither resident nor saved.
+        if slot.saved and self._store:
+            with suppress(BlockLostError):
+                return self._resident.put(slot, *self._share(self._store.read(slot.space, slot.id)))
+        self._spaces[slot.space].unreadable.add(slot.id)
+        if not slot.saved:
+            self._drop(slot.space, [slot])
+        self.refresh(slot.space)
+        raise BlockLostError
 
-    def _hold(self, slot: _Slot, block: Block) -> None:
-        self._resident[slot] = self._share(block)
-        self.resident_bytes += slot.nbytes
-
-    def _release(self, slot: _Slot) -> None:
-        if self._resident.pop(slot, None):
-            self.resident_bytes -= slot.nbytes
+    def _drop(self, space: str, lost: Sequence[_Slot]) -> None:
+        """Each key of the lost slots passes to the oldest other block that holds it."""
+        for slot in lost:
+            self._forget(slot)
+        for _, slot in sorted(self._spaces[space].slots.items()):
+            self._address(slot)
 
     def _forget(self, slot: _Slot) -> None:
-        self._release(slot)
+        self._resident.remove(slot)
         space = self._spaces[slot.space]
         for entry in self._live(slot):
             del space.addresses[slot.keys[entry]]
         del space.slots[slot.id], self._slots[slot.serial]
-
-    def _evict(self) -> None:
-        while self.resident_bytes > self._budget_bytes:
-            oldest = next(iter(self._resident))
-            (self._release if oldest.saved else self._forget)(oldest)

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -27,9 +28,18 @@ class BlockLostError(Exception):
     """The block is damaged, or another process has merged it into a larger one."""
 
 
+def store_folder(folder: Path) -> Path:
+    """Absolute. A `Path` has already turned a URI's two slashes into one."""
+    if uri := re.match(r"([A-Za-z][\w+.-]+):/", str(folder)):
+        raise StoreError(f"a store must be a folder; this release cannot open a {uri[1]}:// address")
+    if "\0" in str(folder):
+        raise StoreError("a store's path cannot hold a NUL character")
+    return folder.expanduser().absolute()
+
+
 class Store:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder.expanduser().absolute()
+        self.folder = store_folder(folder)
         marker = self.folder / "store.json"
         try:
             if not marker.exists():

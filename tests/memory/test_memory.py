@@ -1,3 +1,4 @@
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -108,6 +109,104 @@ def test_a_block_that_another_process_merged_is_found_again(tmp_path):
     for number in range(1, 20):
         put(writer, [number])
     assert read(reader, [0]) == [0]
+
+
+@pytest.mark.parametrize("known", [2, 7, 15])
+def test_every_entry_of_several_blocks_that_another_process_merged_is_found_again(tmp_path, known):
+    writer, reader = Memory(ROOMY, Store(tmp_path)), Memory(ROOMY, Store(tmp_path))
+    for number in range(known):
+        put(writer, [number])
+    assert read(reader, [0]) == [0]
+    for number in range(known, 20):
+        put(writer, [number])
+    assert read(reader, range(20)) == [0] * 20
+
+
+def test_a_refresh_shows_what_others_wrote_and_opens_no_known_block(tmp_path, monkeypatch):
+    writer, reader = Memory(ROOMY, Store(tmp_path)), Memory(ROOMY, Store(tmp_path))
+    for number in range(40):
+        assert read(reader, [number]) == [None]
+        put(writer, [number])
+        reader.refresh(SPACE)
+        assert read(reader, range(number + 1)) == [0] * (number + 1)
+    monkeypatch.delattr(Store, "describe")
+    reader.refresh(SPACE)
+    assert read(reader, [39]) == [0]
+
+
+def test_the_key_of_a_lost_block_passes_to_the_oldest_other_copy(tmp_path):
+    store, copies = Store(tmp_path), [block([0], value) for value in (1, 2, 3)]
+    for copy in copies:
+        store.write(SPACE, copy)
+    (memory := Memory(ROOMY, store)).refresh(SPACE)
+    store.remove(SPACE, copies[0].id)
+    assert read(memory, [0]) == [2]
+
+
+def test_damaged_blocks_that_cannot_be_renamed_are_each_tried_once(tmp_path, monkeypatch, caplog):
+    def read_only(path, target):
+        raise OSError(30, "Read-only file system")
+
+    writer = Memory(ROOMY, Store(tmp_path))
+    for number in range(3):
+        put(writer, [number])
+    for path in sorted(tmp_path.rglob("*.safetensors"))[:2]:
+        path.write_bytes(path.read_bytes()[:-50] + b"\x55" + path.read_bytes()[-49:])
+    monkeypatch.setattr(Path, "rename", read_only)
+    memory = Memory(ROOMY, Store(tmp_path))
+    assert read(memory, range(3)) == read(memory, range(3)) == [None, None, 0]
+    assert len(caplog.records) == 2
+
+
+def test_a_store_that_is_deleted_under_a_process_costs_only_the_encoding(tmp_path, monkeypatch):
+    monkeypatch.setattr(store_module.os, "fsync", lambda descriptor: None)
+    store = Store(tmp_path / "store")
+    for number in range(1200):
+        store.write(SPACE, block([number]))
+    (memory := Memory(ROOMY, store)).refresh(SPACE)
+    shutil.rmtree(store.folder)
+    assert values(put(memory, [1], 5), [1]) == [5]
+    assert read(memory, range(1200)) == [None, 5, *[None] * 1198]
+
+
+@pytest.mark.parametrize("has_store", [False, True])
+def test_a_put_that_ctrl_c_cuts_short_leaves_a_memory_that_works(tmp_path, has_store):
+    interruptions = [KeyboardInterrupt]
+
+    def share(block):
+        if interruptions:
+            raise interruptions.pop()
+        return block, block
+
+    memory = Memory(ROOMY, Store(tmp_path) if has_store else None, share)
+    with pytest.raises(KeyboardInterrupt):
+        put(memory, [1])
+    assert read(memory, [1]) == [0 if has_store else None]
+    assert values(put(memory, [1]), [1]) == [0]
+
+
+def test_neither_towers_nor_vectors_push_the_other_out_of_its_share():
+    def put_tower(number):
+        tower = Block.pack([key(number)], np.zeros((100, 4), np.float32), [(100, 10, 10)], [100])
+        memory.put_and_look_up({"towers": tower}, "towers", [])
+
+    memory = Memory(10_000)
+    put(memory, [0, 3, 6])
+    for number in range(50):
+        put_tower(number)
+    assert read(memory, [0, 3, 6]) == [0] * 3
+    for number in range(3, 900, 3):
+        put(memory, [number])
+    assert memory.look_up("towers", [key(48), key(49)]).missing == [0]
+    assert memory.resident_bytes <= 10_000
+
+
+@pytest.mark.parametrize(("name", "cause"), [("s3://bucket/vectors", "s3:// address"), ("a\0b", "NUL")])
+def test_a_store_that_is_no_folder_is_refused_and_makes_none(tmp_path, monkeypatch, name, cause):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(StoreError, match=cause):
+        Store(Path(name))
+    assert not list(tmp_path.iterdir())
 
 
 def test_of_two_processes_entries_the_older_stays(tmp_path):
