@@ -36,7 +36,7 @@ def held_picture(value: object) -> Segment | None:
 def file_picture(name: str) -> Segment:
     try:
         status = os.stat(name)  # noqa: PTH116 - this is half of what a warm candidate costs, and Path() would double it
-    except OSError:
+    except (OSError, ValueError):
         return segment(picture_from_path(name))
     identity = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     known = _files.get(name)

@@ -5,33 +5,32 @@ import os
 import stat
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 from blake3 import blake3
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import Image, PngImagePlugin, UnidentifiedImageError
 
 from iris_ray.schema.errors import RequestError
+from iris_ray.schema.pixels import PixelBudget, flatten
 
 FORMATS = ("PNG", "JPEG", "WEBP", "AVIF", "TIFF", "BMP", "GIF")
 SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".webp", ".avif", ".tif", ".tiff", ".bmp", ".gif")
 
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+# Resizing takes memory by the length of a side, whatever the area.
+_MAX_SIDE = 1_000_000
+_IN_FLIGHT = PixelBudget(150_000_000)
+_JPEG_END = b"\xff\xd9"
+# Something to decode, also for a decoder that waits for any of the eight restart markers.
+_JPEG_FILLER = b"".join(bytes([*range(1, 255), 0xFF, marker]) for marker in [*range(0xD0, 0xD8)] * 2)
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1")
 
 # Pillow warns about damaged metadata, which the loader ignores, and about sizes that the loader then refuses.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImagePlugin")
+# Photo editors write more than Pillow's 1 MB of XMP. Its limit on all of a file's text still holds.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
 
 class Picture(NamedTuple):
@@ -63,6 +62,8 @@ def picture_from_path(path: str | os.PathLike[str]) -> Picture:
         return Picture(_digest(file.read_bytes()), file, name)
     except OSError as error:
         raise RequestError(f"{name} cannot be read: {error.strerror}") from None
+    except ValueError:
+        raise RequestError(f"{name!r} is not a valid path") from None
 
 
 def count_pixels(picture: Picture, max_pixels: int) -> int:
@@ -87,37 +88,21 @@ def load_picture(picture: Picture, max_pixels: int) -> Image.Image:
             source = source.read_bytes()
             if _digest(source) != picture.digest:
                 raise RequestError(f"{picture.label} changed while the request ran")
-        return flatten(_open(source, picture.label, max_pixels))
+        image = _open(source, picture.label, max_pixels)
+        with _IN_FLIGHT.take(image.width * image.height):
+            try:
+                image.load()
+            except OSError:
+                if image.format not in ("JPEG", "MPO") or (ended := _with_end_marker(source)) is None:
+                    raise
+                image = ended
+            return flatten(image)
 
 
-def flatten(image: Image.Image) -> Image.Image:
-    # Loading comes first: it is what turns a TIFF upright and drops its orientation tag.
-    image.load()
-    turn = None
-    with suppress(Exception):  # Malformed EXIF fails in many ways, and none of them harms the pixels.
-        turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    if image.mode.startswith(("I", "F")):
-        image = _to_eight_bits(image)
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    if image.mode != "RGB":
-        image = image.convert("RGB")
-    return image if turn is None else image.transpose(turn)
-
-
-def _to_eight_bits(image: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips deep grey to white."""
-    grey = np.nan_to_num(np.asarray(image))
-    white = 65_535 if image.mode.startswith("I;16") else _white_level(float(grey.max()), image.mode == "F")
-    scaled = np.clip(grey.astype(np.float32) * (255 / white), 0, 255).round().astype(np.uint8)
-    if (clear := image.info.get("transparency")) is not None:
-        scaled[grey == clear] = 255
-    return Image.fromarray(scaled)
-
-
-def _white_level(brightest: float, floating: bool) -> float:
-    """32-bit grey does not say which value is white: take the smallest usual range that holds it."""
-    return next((white for white in (1 if floating else 255, 255, 65_535) if brightest <= white), brightest)
+def _with_end_marker(jpeg: bytes) -> Image.Image | None:
+    """None if more than the marker is missing. That shows in pixels that depend on what follows the data."""
+    ended, filled = (Image.open(io.BytesIO(jpeg + filler + _JPEG_END)) for filler in (b"", _JPEG_FILLER))
+    return ended if blake3(ended.tobytes()).digest() == blake3(filled.tobytes()).digest() else None
 
 
 def _digest(data: bytes) -> bytes:
@@ -147,6 +132,8 @@ def _checked_area(image: Image.Image, label: str, max_pixels: int) -> int:
         raise RequestError(
             f"{label} has {width:,} × {height:,} pixels; the limit is {max_pixels:,} (max_picture_pixels)", status=413
         )
+    if max(width, height) > _MAX_SIDE:
+        raise RequestError(f"{label} has {width:,} × {height:,} pixels; a side may have {_MAX_SIDE:,}", status=413)
     if not width * height:
         raise RequestError(f"{label} has no pixels")
     return width * height
@@ -163,7 +150,20 @@ def _decoding(label: str) -> Iterator[None]:
 
 
 def find_pictures(folder: Path) -> tuple[list[Path], list[Path]]:
-    """The files under a folder, sorted: those named as pictures, and the others. Hidden ones are neither."""
-    visible = (path for path in folder.rglob("*") if not any(p.startswith(".") for p in path.relative_to(folder).parts))
-    files = sorted(path for path in visible if path.is_file())
+    """The files under a folder, sorted: those named as pictures, and the others. Hidden ones are neither.
+
+    Links are followed. A broken link, or a folder that cannot be listed, counts as a file.
+    """
+    files = sorted(_walk(folder, frozenset()))
     return [f for f in files if f.suffix.lower() in SUFFIXES], [f for f in files if f.suffix.lower() not in SUFFIXES]
+
+
+def _walk(path: Path, above: frozenset[Path]) -> Iterator[Path]:
+    try:
+        children = [child for child in path.iterdir() if not child.name.startswith(".")]
+    except OSError:
+        yield path
+        return
+    if (real := path.resolve()) not in above:  # A link may lead back up.
+        for child in children:
+            yield from _walk(child, above | {real})

@@ -57,7 +57,11 @@ def parse_request(
     """`parts` are a multipart body's files. `pictures` are assets that a Python caller holds already."""
     sent = _validate(body, settings)
     assets = {**(pictures or {}), **dict(_assets(sent, parts or {}))}
-    if any(not name.strip() or len(name) > _MAX_PLACEHOLDER_CHARS for name in assets):
+    try:
+        misnamed = any(not str.strip(name) or len(name) > _MAX_PLACEHOLDER_CHARS for name in assets)
+    except TypeError:
+        raise RequestError("a placeholder must be a string", ["assets"]) from None
+    if misnamed:
         raise RequestError(f"a placeholder needs 1 to {_MAX_PLACEHOLDER_CHARS} characters, not all blank", ["assets"])
     media = {
         f"<image:{index + 1}>": _inline(medium if isinstance(medium, str) else medium.data, ("media", index))
@@ -65,7 +69,7 @@ def parse_request(
     }
     reader = ContentReader(assets | media, settings)
     with _at("state"):
-        state = () if sent.state in ({}, []) else reader.read(sent.state)
+        state = () if isinstance(sent.state, (dict, list)) and not sent.state else reader.read(sent.state)
     questions = {name: _question(asked, reader, ("questions", name)) for name, asked in sent.questions.items()}
 
     added = [_inline(image, ("images", index)) for index, image in enumerate(sent.images or ())]
@@ -82,7 +86,7 @@ def _validate(body: Any, settings: Settings) -> wire.SystemOneRequest:
     if not isinstance(body, dict):
         raise RequestError("the request must be a JSON object")
     _check_sizes(body, settings)
-    _check_depth(body, settings.max_json_depth, settings.max_json_depth)
+    _check_depth(body, settings, settings.max_json_depth, 1)
     if "crops" in body:
         raise RequestError("this release does not cut crops; send each crop as a picture", ["crops"])
     try:
@@ -118,14 +122,22 @@ def _check_sizes(body: dict[str, Any], settings: Settings) -> None:
         check(options, "options in all", "max_options", "questions")
 
 
-def _check_depth(container: Any, left: int, limit: int) -> None:
+def check_values(count: int, settings: Settings) -> None:
+    if count > (limit := settings.max_json_values):
+        raise RequestError(f"the request has more than {limit:,} JSON values (max_json_values)", status=413)
+
+
+def _check_depth(container: Any, settings: Settings, left: int, count: int) -> int:
+    """Also bounds the count of values, and returns it with this container's added."""
     if not left:
-        raise RequestError(f"the request is nested more than {limit} deep (max_json_depth)")
+        raise RequestError(f"the request is nested more than {settings.max_json_depth} deep (max_json_depth)")
+    check_values(count := count + len(container), settings)
     values = container.values() if isinstance(container, dict) else container
     nested = any(issubclass(kind, _CONTAINERS) for kind in set(map(type, values)))
     for value in values if nested else ():
         if isinstance(value, _CONTAINERS):
-            _check_depth(value, left - 1, limit)
+            count = _check_depth(value, settings, left - 1, count)
+    return count
 
 
 def _assets(sent: wire.SystemOneRequest, parts: Mapping[str, bytes]) -> Iterator[tuple[str, Picture]]:
@@ -159,7 +171,8 @@ def _question(asked: wire.WireQuestion, reader: ContentReader, loc: Location) ->
         return Question("text", instructions, {})
     loc = (*loc, "criteria")
     if isinstance(asked, wire.NoulQuestion):
-        described = {name: content for name, content in asked.criteria or () if content not in (None, "")}
+        sides = ((name, content) for name, content in asked.criteria or () if content is not None)
+        described = {name: content for name, content in sides if not isinstance(content, str) or content}
         return Question("noul", instructions, _options(described, reader, loc, use_names=False))
     if not asked.criteria:
         raise RequestError("offer at least one option", loc)
@@ -194,8 +207,16 @@ def _option(name: str, content: Any, reader: ContentReader, use_names: bool) -> 
 def _legend(level: Any, name: str) -> Any:
     """A level as the reply repeats it. The SDK takes a string, object or array there, and a picture is none."""
     if isinstance(level, _CONTAINERS):
-        return orjson.loads(orjson.dumps(level, default=lambda _: "<picture>", option=orjson.OPT_NON_STR_KEYS))
+        return _as_json(level)
     return str(level) if isinstance(level, (str, int, float)) else name
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _as_json(each) for key, each in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_as_json(each) for each in value]
+    return value if value is None or isinstance(value, (str, int, float)) else "<picture>"
 
 
 def _unknown_fields(sent: wire.SystemOneRequest) -> list[str]:

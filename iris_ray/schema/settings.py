@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import ByteSize, Field, PositiveInt, SecretStr, ValidationError
+from pydantic import ByteSize, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from iris_ray.schema.errors import IrisError
@@ -29,6 +29,7 @@ class Settings(BaseSettings):
     max_picture_pixels: PositiveInt = 150_000_000
     max_request_pixels: PositiveInt = 1_000_000_000
     max_json_depth: int = Field(64, ge=8, le=200)
+    max_json_values: PositiveInt = 1_000_000
     max_completion_tokens: PositiveInt = 64
 
     @classmethod
@@ -46,6 +47,7 @@ class ServerSettings(Settings):
     api_key: SecretStr | None = None
     allow_unauthenticated: bool = False
     max_body_bytes: ByteSize = ByteSize(256_000_000)
+    body_idle_seconds: PositiveFloat = 30
     max_requests: PositiveInt = 64
     batches_in_flight: PositiveInt = 4
     gpus_per_replica: float | None = Field(None, ge=0, le=1)

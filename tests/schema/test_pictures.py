@@ -1,13 +1,15 @@
 import os
 import struct
+import threading
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
-from iris_ray.schema import held
+from iris_ray.schema import held, pictures
 from iris_ray.schema.errors import RequestError
 from iris_ray.schema.pictures import (
     count_pixels,
@@ -17,6 +19,7 @@ from iris_ray.schema.pictures import (
     picture_from_image,
     picture_from_path,
 )
+from iris_ray.schema.pixels import PixelBudget
 from tests.support import noise, png, saved, truncated_png
 
 LIMIT = 150_000_000
@@ -91,6 +94,54 @@ def test_deep_grey_keeps_its_shades(format, dtype, white):
     assert gap(saved(Image.fromarray((np.asarray(grey) / 255 * white).astype(dtype)), format), grey) < 0.01
 
 
+@pytest.mark.parametrize("brightest", [1.02, 4, 260])
+def test_float_grey_that_overshoots_its_range_does_not_go_black(brightest):
+    ramp = np.linspace(0, brightest, 256, dtype="f4")[None]
+    assert load(saved(Image.fromarray(ramp), "TIFF"))[0, :, 0].tolist() == list(range(256))
+
+
+def test_a_deep_tiff_whose_white_is_zero_is_not_a_negative():
+    data = saved(Image.fromarray(np.array([[0, 65535]], "<u2")), "TIFF")
+    black_is_zero, white_is_zero = (struct.pack("<HHIH", 262, 3, 1, value) for value in (1, 0))
+    assert load(data.replace(black_is_zero, white_is_zero))[0, :, 0].tolist() == [255, 0]
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_blocks": 1}])
+def test_a_jpeg_may_lack_its_end_marker_but_none_of_its_pixels(options):
+    for seed in range(8):
+        data = saved(noise(seed, (64, 64)), "JPEG", **options)
+        assert (load(data[:-2]) == load(data)).all()
+    for end in (-30, *([data.rindex(b"\xff\xd3")] if "restart_marker_blocks" in options else [])):
+        with pytest.raises(RequestError, match="cannot be decoded"):
+            load(data[:end])
+
+
+def test_a_png_may_hold_megabytes_of_xmp():
+    (info := PngImagePlugin.PngInfo()).add_itxt("XML:com.adobe.xmp", "x" * 3_000_000, zip=True)
+    assert gap(saved(PHOTO, pnginfo=info), PHOTO) == 0
+
+
+def test_transparency_costs_one_more_copy_of_the_pixels():
+    data, before = saved(Image.new("RGBA", (8, 8))), Image.core.get_stats()["new_count"]
+    load_picture(picture_from_bytes(data), LIMIT)
+    assert Image.core.get_stats()["new_count"] - before == 2
+
+
+def test_threads_decode_small_pictures_together_and_large_ones_in_turn(monkeypatch):
+    def meet(image):
+        try:
+            return barrier.wait() >= 0
+        except threading.BrokenBarrierError:
+            return False
+
+    monkeypatch.setattr(pictures, "flatten", meet)
+    for budget, patience, together in ((2 * 24 * 24, 60, True), (100, 0.3, False)):
+        barrier = threading.Barrier(2, timeout=patience)
+        monkeypatch.setattr(pictures, "_IN_FLIGHT", PixelBudget(budget))
+        with ThreadPoolExecutor(2) as pool:
+            assert list(pool.map(load_picture, [picture_from_bytes(png(0))] * 2, [LIMIT] * 2)) == [together] * 2
+
+
 @pytest.mark.parametrize("format", ["JPEG", "TIFF"])
 def test_cmyk_keeps_its_colours(format):
     assert gap(saved(PHOTO.convert("CMYK"), format), PHOTO) < 5
@@ -116,12 +167,15 @@ def test_a_bad_picture_is_refused_with_its_cause(data, cause):
         load_picture(picture_from_bytes(data, "photo"), LIMIT)
 
 
-@pytest.mark.parametrize("side", [13_000, 100_000])
-def test_a_huge_picture_is_refused_from_its_header(side):
+@pytest.mark.parametrize(
+    ("size", "cause"),
+    [((13_000, 13_000), "max_picture_pixels"), ((10**5, 10**5), "max_picture_pixels"), ((70_000_000, 1), "a side")],
+)
+def test_a_huge_picture_is_refused_from_its_header(size, cause):
     data = bytearray(png(0))
-    data[16:24] = struct.pack(">II", side, side)
+    data[16:24] = struct.pack(">II", *size)
     data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
-    with pytest.raises(RequestError, match="max_picture_pixels") as refusal:
+    with pytest.raises(RequestError, match=cause) as refusal:
         count_pixels(picture_from_bytes(bytes(data)), LIMIT)
     assert refusal.value.status == 413
 
@@ -161,10 +215,12 @@ def test_bytes_are_hashed_once_and_short_lived_ones_never_take_each_others_key(m
     assert len(held._byte_strings) < 10
 
 
-@pytest.mark.parametrize(("name", "cause"), [("absent.png", "No such file"), (".", "not a file")])
+@pytest.mark.parametrize(
+    ("name", "cause"), [("absent.png", "No such file"), (".", "not a file"), ("a\0.png", "not a valid path")]
+)
 def test_a_bad_path_is_named(tmp_path, name, cause):
     with pytest.raises(RequestError, match=cause):
-        picture_from_path(tmp_path / name)
+        held.held_picture(tmp_path / name)
 
 
 def test_a_folder_gives_its_pictures_in_any_letter_case_and_no_hidden_files(tmp_path):
@@ -173,3 +229,13 @@ def test_a_folder_gives_its_pictures_in_any_letter_case_and_no_hidden_files(tmp_
         (tmp_path / name).touch()
     found, others = ([path.relative_to(tmp_path) for path in paths] for paths in find_pictures(tmp_path))
     assert (found, others) == ([Path("b.JPG"), Path("sub dir/é.png")], [Path("notes.txt")])
+
+
+def test_a_folder_is_searched_through_links_but_not_round_a_loop_and_shows_broken_ones(tmp_path):
+    for name in ("photos", "elsewhere"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "elsewhere/a.png").touch()
+    for name, target in {"linked": "../elsewhere", "loop": ".", "b.png": "absent.png", "gone": "absent"}.items():
+        (tmp_path / "photos" / name).symlink_to(target)
+    folder = tmp_path / "photos"
+    assert find_pictures(folder) == ([folder / "b.png", folder / "linked/a.png"], [folder / "gone"])

@@ -1,6 +1,7 @@
 import base64
 import json
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -99,6 +100,8 @@ def test_an_unknown_field_and_an_unused_asset_are_pointed_out():
         ({"questions": choice({"$pool": {}})}, "no stored pools"),
         ({"questions": choice({"a": {1, 2}})}, "questions.q.criteria.a: a set is neither"),
         ({"state": "\ud800"}, "state: the text holds a lone surrogate"),
+        ({"state": np.zeros(3)}, "state: a ndarray is neither"),
+        ({"questions": {"q": {"type": "noul", "criteria": {"true": np.zeros(3)}}}}, "criteria.true: a ndarray"),
         ({"effort": "max"}, "effort: Input should be 'low', 'high' or 'auto'"),
         ({"crops": {}}, "crops: "),
         ({"assets": {"<a>": {"type": "image"}}}, "assets.<a>: give exactly one"),
@@ -114,6 +117,16 @@ def test_a_bad_request_names_the_field_and_the_cause(fields, message):
     assert refusal.value.status == 422
 
 
+def test_a_placeholder_must_be_a_string():
+    with pytest.raises(RequestError, match="assets: a placeholder must be a string"):
+        parse_request({"questions": choice(["x"])}, SETTINGS, pictures={1: A})
+
+
+def test_a_legend_repeats_any_number_and_stands_in_for_pictures():
+    request = parse(questions={"q": {"type": "score", "criteria": [{1: (2**70, png(0))}]}})
+    assert request.questions["q"].legend == {"0": {"1": [2**70, "<picture>"]}}
+
+
 def _nested(depth):
     return json.loads("[" * depth + "]" * depth)
 
@@ -126,6 +139,7 @@ def _nested(depth):
         ("max_assets", lambda n: {"images": ["AAAA"] * n}),
         ("max_content_pictures", lambda n: {"state": ["<a>"] * n, "assets": {"<a>": inline(b"x")}}),
         ("max_text_chars", lambda n: {"state": "x" * n}),
+        ("max_json_values", lambda n: {"state": [[]] * (n - 8)}),
         ("max_json_depth", lambda n: {"state": _nested(n - 1)}),
     ],
 )
