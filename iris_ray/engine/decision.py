@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+import numpy as np
+
 from iris_ray.engine.answers import Belief, answer, confidence
 from iris_ray.engine.ballots import Ballot, choose_encoder, draw_up
 from iris_ray.engine.messages import Job, Outcome, Readout, Residuals, Task, Workers
@@ -99,6 +101,10 @@ class Decision:
         """Answers the ballots at one exit."""
         if not ballots:
             return None
+        state = segment() if self._spec.template == "match" else self._request.state
+        if not self._answers:  # A later round's state has been read once already.
+            bare = [Task(b.name, b.type, b.query, None, np.empty(0, np.intp)) for b in ballots]
+            self._recall.state_check = Job(state, bare, exit, check_only=True)
         readouts = {ballot.name: self._first_readout(ballot, exit) for ballot in ballots}
         vectors = await self._vectors([ballot for ballot in ballots if readouts[ballot.name] == "independent"], exit)
         tasks = [
@@ -107,7 +113,6 @@ class Decision:
             else Task(b.name, b.type, b.query, readouts[b.name], b.counts_K, candidates=b.candidates)
             for b in ballots
         ]
-        state = segment() if self._spec.template == "match" else self._request.state
         job = Job(state, tasks, exit, hand_off=hand_off, residuals=residuals)
         if any(self._is_cascaded(ballot, exit) for ballot in ballots):
             beliefs, outcome = await self._cascade(job, ballots)
@@ -164,6 +169,7 @@ class Decision:
         tasks = [replace(task, candidates=_light(task.candidates)) for task in job.tasks]
         with self._timed(f"head_{job.exit}"):
             outcome = await self._workers.read(replace(job, tasks=tasks, towers=towers))
+        self._recall.state_check = None
         self._warnings += outcome.warnings
         self._usage.input_tokens += outcome.input_tokens
         self._usage.output_tokens += outcome.output_tokens

@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,8 @@ from iris_ray.schema.requests import Request, parse_request
 from iris_ray.schema.settings import Settings
 from iris_ray.schema.wire import Effort
 from iris_ray.schema.wire import Encoder as EncoderName
+
+_OPTIONS_GLANCED_AT = 64
 
 
 class LocalWorkers:
@@ -94,12 +97,20 @@ class Iris:
         body = {"state": state, "questions": questions, "effort": effort, "encoder": encoder}
         pictures = {name: _asset(name, value) for name, value in (assets or {}).items()}
         request = parse_request(body, self._settings, pictures=pictures)
-        request.warnings.extend(_paths_as_text(request))
-        return self._decide(request, started)
+        reply = self._decide(request, started)
+        # A warm request must not pay for a look at each of thousands of options.
+        reply.iris.warnings.extend(_paths_as_text(request, None if reply.iris.encoded else _OPTIONS_GLANCED_AT))
+        return reply
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the model as a checkpoint, into a folder that is new or empty."""
         self._model.save(Path(folder))
+
+    def _unseen(self, digests: Sequence[bytes]) -> list[int]:
+        """The places of the pictures that a choice among them would have to decode."""
+        with self._lock:
+            space = self._card.tower_space or self._card.vector_spaces["choice", "high"]
+            return self._workers.memory.look_up(space, digests).missing
 
     def _decide(self, request: Request, started: float, progress: Progress | None = None) -> Reply:
         with self._lock:
@@ -119,8 +130,8 @@ def _asset(name: str, value: Any) -> Picture:
         raise error.at("assets", name) from None
 
 
-def _paths_as_text(request: Request) -> list[str]:
-    firsts = (next(iter(question.options.values()), request.state) for question in request.questions.values())
-    if any(each.text.lower().endswith(SUFFIXES) and not each.pictures for each in (request.state, *firsts)):
+def _paths_as_text(request: Request, most: int | None) -> list[str]:
+    options = (islice(question.options.values(), most) for question in request.questions.values())
+    if any(each.text.lower().endswith(SUFFIXES) and not each.pictures for each in chain([request.state], *options)):
         return ["A string that looks like a file name was read as text. Pass a pathlib.Path for a picture."]
     return []

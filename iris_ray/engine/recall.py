@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from iris_ray.engine.messages import Order, Workers
+from iris_ray.engine.messages import Job, Order, Workers
 from iris_ray.memory.rows import Rows
 from iris_ray.model.backbone import token_batches
 from iris_ray.model.spec import ModelCard
@@ -33,6 +33,8 @@ class Recall:
         self._pixels: dict[bytes, int] = {}
         self.encoded_vectors: set[bytes] = set()
         self.encoded_pictures: set[bytes] = set()
+        self.state_check: Job | None = None
+        """Goes to a head before the first miss is encoded, so that a state it refuses costs no model work."""
 
     def check_pictures(self, segments: Iterable[Segment]) -> None:
         """Reads the headers of pictures that are about to be decoded, so that a bad one costs no model work."""
@@ -63,6 +65,9 @@ class Recall:
         if not (missing := rows.missing):
             return rows
         self.check_pictures(wanted.segments[place] for place in missing)
+        if check := self.state_check:
+            self.state_check = None
+            await self._workers.read(check)
         costs = {place: _PICTURE_COST * len(wanted.segments[place].pictures) or 1 for place in missing}
         batches = list(token_batches(costs.items(), batch_cost(self._card)))
         found: list[tuple[Sequence[int], Rows]] = []

@@ -50,6 +50,9 @@ def test_a_path_its_bytes_and_an_asset_are_one_candidate(matcher, tmp_path):
 
 def test_a_file_name_in_a_string_is_text_and_is_pointed_out(matcher):
     assert "pathlib.Path" in matcher.system_one("state", choice(["photos/a.JPG"])).iris.warnings[0]
+    for _ in ("cold", "warm"):
+        assert "pathlib.Path" in matcher.system_one("state", choice([png(0), "b.png"])).iris.warnings[0]
+    assert "pathlib.Path" in matcher.system_one("state", choice([*pictures(70), "c.png"])).iris.warnings[0]
 
 
 def test_the_tower_sees_a_picture_once_for_every_encoder_exit_and_label(tiny, tiny_model, monkeypatch):
@@ -115,3 +118,22 @@ def test_the_pixel_limits_refuse_before_any_decoding_and_spare_what_is_known(mat
     headers.clear()
     assert counts(iris.system_one("state", choice(pictures(6)))) == (3, 3)
     assert len(headers) == 3
+
+
+@pytest.mark.parametrize(
+    ("iris", "fields"),
+    [("matcher", {}), ("tiny", {"effort": "low"}), ("tiny", {"encoder": "conditioned"}), ("tiny", {})],
+)
+def test_a_state_that_is_too_long_is_refused_before_any_candidate_is_encoded(request, monkeypatch, iris, fields):
+    iris = request.getfixturevalue(iris)
+    filled = spy(monkeypatch, iris._workers, "fill")
+    with pytest.raises(RequestError, match=r"^state: .* tokens"):
+        iris.system_one("x" * 40_000, choice(pictures(20)), **fields)
+    assert not filled
+
+
+def test_the_state_is_checked_once_for_a_cold_request_and_not_for_a_warm_one(tiny, monkeypatch):
+    jobs = spy(monkeypatch, tiny._workers, "read")
+    for _ in ("cold", "warm"):
+        tiny.system_one("state", choice(pictures(2)), effort="low")
+    assert [(job.check_only, job.exit) for (job,) in jobs] == [(True, "low"), (False, "low"), (False, "low")]
