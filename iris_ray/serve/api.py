@@ -50,7 +50,7 @@ def make_api(
             raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer", **_request_id()})
 
     async def decide(http: Request) -> Reply:
-        data = await bodies.receive(http, settings.max_body_bytes)
+        data = await bodies.receive(http, settings)
         started = time.perf_counter()
 
         def parse() -> Any:

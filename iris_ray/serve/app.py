@@ -11,6 +11,7 @@ from iris_ray.schema.settings import ServerSettings
 from iris_ray.serve.exposure import check_exposure
 from iris_ray.serve.gateway import Gateway
 from iris_ray.serve.owner import MemoryOwner
+from iris_ray.serve.pin import model_digest
 from iris_ray.serve.replicas import EncoderReplica, HeadReplica
 
 
@@ -21,7 +22,8 @@ def build(args: dict[str, Any]) -> serve.Application:
 def bind(settings: ServerSettings) -> serve.Application:
     if address := listening_on():
         check_exposure(address[0], settings)
-    exits = find_model(settings.model).spec.exits
+    source = find_model(settings.model)
+    exits, digest = source.spec.exits, model_digest(source)
     gpus = settings.gpus_per_replica
     if gpus is None:
         has_gpu = settings.device != "cpu" and ray.is_initialized() and ray.cluster_resources().get("GPU")
@@ -38,8 +40,8 @@ def bind(settings: ServerSettings) -> serve.Application:
         )
 
     memory = deployment(MemoryOwner, "Memory").bind(settings)
-    encoder = deployment(EncoderReplica, "Encoder", gpus).bind(settings, memory)
-    heads = {exit: deployment(HeadReplica, f"Head{exit.title()}", gpus).bind(settings) for exit in exits}
+    encoder = deployment(EncoderReplica, "Encoder", gpus).bind(settings, digest, memory)
+    heads = {exit: deployment(HeadReplica, f"Head{exit.title()}", gpus).bind(settings, digest) for exit in exits}
     overflow: dict[str, Any] = {
         "max_ongoing_requests": settings.max_requests + 32,
         "max_queued_requests": 256,

@@ -1,7 +1,9 @@
 """Reads a request's body. Starlette's form reader refuses 1,001 parts, a JSON part over 1 MiB, and zstd."""
 
+import asyncio
 import gzip
 import io
+import re
 import sys
 import zlib
 from collections.abc import Mapping
@@ -11,7 +13,7 @@ from multipart import MultipartError, MultipartSegment, PushMultipartParser, par
 from starlette.requests import Request
 
 from iris_ray.schema.errors import RequestError
-from iris_ray.schema.requests import parse_json
+from iris_ray.schema.requests import check_values, parse_json
 from iris_ray.schema.settings import ServerSettings
 
 if sys.version_info >= (3, 14):
@@ -20,15 +22,23 @@ else:
     from backports import zstd
 
 _OPENERS: dict[str, Any] = {"zstd": zstd.open, "gzip": gzip.open}
+# All up to the comma or bracket before the next value, past strings and empty containers. It never backtracks.
+_TO_NEXT_VALUE = rb'(?:[^",\[{]++|"(?:[^"\\]++|\\.)*+"|[\[{]\s*+[\]}])*+[,\[{]'
 
 
-async def receive(request: Request, limit: int) -> bytes:
+async def receive(request: Request, settings: ServerSettings) -> bytes:
+    limit, patience = settings.max_body_bytes, settings.body_idle_seconds
     declared = request.headers.get("content-length", "")
     _check_size(int(declared) if declared.isdecimal() else 0, limit)
     chunks, size = [], 0
-    async for chunk in request.stream():
-        _check_size(size := size + len(chunk), limit)
-        chunks.append(chunk)
+    try:
+        async with asyncio.timeout(patience) as timeout:
+            async for chunk in request.stream():
+                timeout.reschedule(asyncio.get_running_loop().time() + patience)
+                _check_size(size := size + len(chunk), limit)
+                chunks.append(chunk)
+    except TimeoutError:
+        raise RequestError(f"no more of the body came for {patience:g} s (body_idle_seconds)", status=408) from None
     return b"".join(chunks)
 
 
@@ -37,11 +47,20 @@ def decode(data: bytes, headers: Mapping[str, str], settings: ServerSettings) ->
     data = _decompress(data, headers.get("content-encoding", "identity").strip().lower(), settings.max_body_bytes)
     content_type, options = parse_options_header(headers.get("content-type", ""))
     if content_type != "multipart/form-data":
-        return parse_json(data), {}
+        return _parse(data, settings), {}
     parts = _split(data, options.get("boundary", ""), settings.max_assets)
     if "request" not in parts:
         raise RequestError("a multipart body needs a part named request, which holds the JSON", status=400)
-    return parse_json(parts.pop("request")), parts
+    return _parse(parts.pop("request"), settings), parts
+
+
+def _parse(data: bytes, settings: ServerSettings) -> Any:
+    """Counts the values first: a few kilobytes of zstd can hold enough of them to fill the memory once parsed."""
+    limit = settings.max_json_values
+    may_exceed = len(data) >= limit and sum(map(data.count, b",[{")) >= limit
+    if may_exceed and re.match(rb"(?:%b){%d}+" % (_TO_NEXT_VALUE, limit), data):
+        check_values(limit + 1, settings)
+    return parse_json(data)
 
 
 def _check_size(size: int, limit: int) -> None:

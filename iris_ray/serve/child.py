@@ -1,10 +1,12 @@
 """A local server in a child process, for the demo and the benchmarks."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -58,6 +60,7 @@ def child_server(command: Sequence[str], port: int, environment: Mapping[str, st
     variables, url = {**os.environ, **(environment or {})}, f"http://127.0.0.1:{port}"
     headers = {"Authorization": f"Bearer {key}"} if (key := variables.get("IRIS_RAY_API_KEY")) else {}
     with (
+        _exit_on_signals(),
         tempfile.TemporaryFile() as log,
         httpx.Client(base_url=url, headers=headers, timeout=None, trust_env=False) as client,
     ):
@@ -83,6 +86,20 @@ def local_server(model: str, *options: str, environment: Mapping[str, str] | Non
     port = free_port()
     with child_server([*SERVE, "--model", model, "--port", str(port), *options], port, environment) as server:
         yield server
+
+
+@contextmanager
+def _exit_on_signals() -> Iterator[None]:
+    """By default these end the process on the spot, which would leave the child running."""
+    is_main = threading.current_thread() is threading.main_thread()
+    fatal = [each for each in (signal.SIGTERM, signal.SIGHUP) if is_main and signal.getsignal(each) == signal.SIG_DFL]
+    for each in fatal:
+        signal.signal(each, lambda number, frame: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for each in fatal:
+            signal.signal(each, signal.SIG_DFL)
 
 
 def _is_healthy(client: httpx.Client) -> bool:

@@ -49,13 +49,16 @@ def local_cluster(object_store_bytes: int, verbose: bool) -> Iterator[None]:
         import ray
 
         try:
-            ray.init(
-                address="local",
-                include_dashboard=False,
-                object_store_memory=object_store_bytes,
-                log_to_driver=verbose,
-                logging_level=logging.INFO if verbose else logging.ERROR,
-            )
+            try:
+                ray.init(
+                    address="local",
+                    include_dashboard=False,
+                    object_store_memory=object_store_bytes,
+                    log_to_driver=verbose,
+                    logging_level=logging.INFO if verbose else logging.ERROR,
+                )
+            except ValueError as error:  # Such as an object store that the free RAM or /dev/shm cannot hold.
+                raise IrisError(f"cannot start Ray: {error}") from error
             yield
         finally:
             descendants = psutil.Process().children(recursive=True)

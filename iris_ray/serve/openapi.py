@@ -31,6 +31,7 @@ class Refusal(BaseModel):
 _MEANINGS = {
     400: "The body is not valid JSON, multipart or compressed data.",
     401: "The API key is missing or wrong.",
+    408: "The body stopped arriving.",
     413: "A limit is exceeded. The message names it.",
     415: "The Content-Encoding is neither zstd nor gzip.",
     422: "A field is wrong. `loc` is the path to it.",

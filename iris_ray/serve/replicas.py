@@ -16,9 +16,10 @@ from iris_ray.engine.recall import batch_cost
 from iris_ray.memory.claims import LEASE_SECONDS
 from iris_ray.memory.rows import Rows
 from iris_ray.model.spec import ModelCard
-from iris_ray.schema.errors import RequestError
+from iris_ray.schema.errors import ModelError, RequestError
 from iris_ray.schema.settings import ServerSettings
 from iris_ray.serve.batching import Batcher
+from iris_ray.serve.pin import check_unchanged
 
 if TYPE_CHECKING:
     from iris_ray.model.loading import Model
@@ -29,9 +30,10 @@ _JOBS_PER_BATCH = 16
 class _ModelReplica:
     """The model has a thread to itself, which leaves the event loop free to queue work and answer health checks."""
 
-    def __init__(self, settings: ServerSettings) -> None:
+    def __init__(self, settings: ServerSettings, digest: str) -> None:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="iris-model")
         self._model = self._thread.submit(_load, settings, settings.threads or _cores()).result()
+        check_unchanged(settings.model, digest)  # After loading, so that a change while it ran shows too.
         self._card = self._model.card
 
     async def ready(self) -> ModelCard:
@@ -39,16 +41,19 @@ class _ModelReplica:
 
 
 class EncoderReplica(_ModelReplica):
-    def __init__(self, settings: ServerSettings, memory: DeploymentHandle) -> None:
+    def __init__(self, settings: ServerSettings, digest: str, memory: DeploymentHandle) -> None:
         from iris_ray.engine.encoder import Encoder
 
-        super().__init__(settings)
+        super().__init__(settings, digest)
         self._memory: Any = memory
+        self._spaces = {*self._card.vector_spaces.values(), self._card.tower_space}
         self._batcher = Batcher(Encoder(self._model, settings, ray.get).encode, batch_cost(self._card), self._thread)
         self._fills: set[asyncio.Task[Delivery]] = set()
 
     async def fill(self, order: Order) -> Delivery:
         """Outlives a request that is abandoned, so that its retry finds the work done or under way."""
+        if not self._spaces.issuperset(order.spaces.values()):
+            raise ModelError("this encoder's fingerprint is not the gateway's; give every node the same release")
         # In a context of its own, or Serve would cancel its calls to the memory along with the request.
         task = asyncio.create_task(self._fill(order), context=contextvars.Context())
         self._fills.add(task)
@@ -70,10 +75,10 @@ class EncoderReplica(_ModelReplica):
 
 
 class HeadReplica(_ModelReplica):
-    def __init__(self, settings: ServerSettings) -> None:
+    def __init__(self, settings: ServerSettings, digest: str) -> None:
         from iris_ray.engine.reader import make_reader
 
-        super().__init__(settings)
+        super().__init__(settings, digest)
         self._batcher = Batcher(make_reader(self._model, settings, ray.get).read, _JOBS_PER_BATCH, self._thread)
 
     async def read(self, job: Job) -> Outcome | RequestError:

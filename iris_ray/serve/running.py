@@ -9,7 +9,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from iris_ray.memory.store import Store
+import psutil
+
+from iris_ray.memory.store import Store, store_folder
 from iris_ray.model.source import find_model
 from iris_ray.schema.errors import IrisError
 from iris_ray.schema.settings import ServerSettings
@@ -29,11 +31,14 @@ def serve_until_stopped(
     check_exposure(host, settings)
     _stop_on_signals()
     try:
+        settings = _with_absolute_paths(settings)
+        object_store_bytes = settings.memory_bytes + _OBJECT_STORE_SLACK
         if not address:
             _check_port(host, port)
-            settings = _with_absolute_paths(settings)
+            _check_ram(object_store_bytes)
+            if settings.store:
+                Store(settings.store)  # A bad one gets its line now, and not from a replica.
         say(f"Loading {find_model(settings.model).name} …")
-        object_store_bytes = settings.memory_bytes + _OBJECT_STORE_SLACK
         with _joined(address, verbose) if address else local_cluster(object_store_bytes, verbose):
             say(f"Iris Ray is ready at {_deploy(settings, host, port, verbose)} (API page: /docs). Ctrl-C stops it.")
             _stop_on_signals()  # Ray has put handlers of its own in place.
@@ -50,7 +55,8 @@ def _stop_on_signals() -> None:
         raise KeyboardInterrupt
 
     for number in _STOPS:
-        signal.signal(number, stop)
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As nohup leaves it.
+            signal.signal(number, stop)
 
 
 def _check_port(host: str, port: int) -> None:
@@ -60,12 +66,18 @@ def _check_port(host: str, port: int) -> None:
         raise IrisError(f"cannot listen on {host}:{port}: {(error.strerror or '').partition(' (')[0]}") from None
 
 
+def _check_ram(needed: int) -> None:
+    if needed > (total := psutil.virtual_memory().total):
+        sizes = f"{needed / 2**30:,.1f} GiB of RAM, and this machine has {total / 2**30:,.1f}"
+        raise IrisError(f"setting memory_bytes: Ray's object store would need {sizes}")
+
+
 def _with_absolute_paths(settings: ServerSettings) -> ServerSettings:
-    """Replicas have another home folder. Opening the store here also gives a bad one a one-line error."""
+    """Replicas have another working folder, and another home."""
     model = Path(settings.model).expanduser()
     return settings.model_copy(
         update={
-            "store": settings.store and Store(settings.store).folder,
+            "store": settings.store and store_folder(settings.store),
             "model": str(model.absolute()) if model.is_dir() else settings.model,
         }
     )
@@ -77,6 +89,8 @@ def _joined(address: str, verbose: bool) -> Iterator[None]:
     with existing_cluster(address, verbose):
         from ray import serve
 
+        if APPLICATION in serve.status().applications:
+            raise IrisError(f"the cluster at {address} already runs an application named {APPLICATION}; stop it first")
         try:
             yield
         finally:

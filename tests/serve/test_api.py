@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 from jsonschema import validate
 
 from iris_ray.engine.library import LocalWorkers
-from iris_ray.schema.errors import IrisError
+from iris_ray.schema.errors import IrisError, RequestError
 from iris_ray.schema.settings import ServerSettings
+from iris_ray.serve import bodies
 from iris_ray.serve.api import UnavailableError, make_api
 from iris_ray.serve.bodies import zstd
 from iris_ray.serve.exposure import check_exposure
@@ -143,6 +144,42 @@ def test_overload_gets_429_until_a_request_ends(matcher_model):
     refused, first, later = asyncio.run(scenario())
     assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
     assert first.status_code == later.status_code == 200
+
+
+def test_a_stalled_upload_gets_408_and_frees_its_place(matcher_model):
+    api, _ = build(matcher_model, max_requests=1, body_idle_seconds=0.2)
+
+    async def stalled():
+        yield b"{"
+        await asyncio.Event().wait()
+
+    async def scenario():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(api), base_url="http://127.0.0.1") as client:
+            return await client.post(ROUTE, content=stalled()), await client.post(ROUTE, json=BODY)
+
+    refused, later = asyncio.run(scenario())
+    assert (refused.status_code, "body_idle_seconds" in refused.text, later.status_code) == (408, True, 200)
+
+
+def test_a_small_body_of_millions_of_values_is_refused_unparsed(matcher_model, monkeypatch):
+    monkeypatch.delattr(bodies, "parse_json")
+    body = zstd.compress(b'{"state": [%b0]}' % (b"[]," * 5_000_000))
+    response = TestClient(build(matcher_model)[0]).post(ROUTE, content=body, headers={"Content-Encoding": "zstd"})
+    assert (response.status_code, "max_json_values" in response.text) == (413, True)
+
+
+_TEXT = st.text('a,[]{}"\\ ', max_size=6)
+
+
+@given(st.lists(st.recursive(_TEXT, lambda inner: st.lists(inner) | st.dictionaries(_TEXT, inner)), min_size=1))
+def test_values_are_counted_exactly_whatever_the_strings_hold(value):
+    def count(each):
+        return 1 if isinstance(each, str) else 1 + sum(map(count, each.values() if isinstance(each, dict) else each))
+
+    data = json.dumps(value).encode()
+    assert bodies.decode(data, {}, ServerSettings(max_json_values=count(value))) == (value, {})
+    with pytest.raises(RequestError, match="max_json_values"):
+        bodies.decode(data, {}, ServerSettings(max_json_values=count(value) - 1))
 
 
 def test_a_restarting_replica_gives_503(matcher_model):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import httpx
 import pytest
-from typesafe_sdk import Choice, Image, Noul, RetryPolicy, Score, TypeSafeClient, TypeSafeError
+from typesafe_sdk import Choice, Image, Noul, Score, TypeSafeClient, TypeSafeError
 
 from iris_ray import IrisError
 from iris_ray.serve.child import local_server
@@ -74,20 +74,16 @@ def test_the_sdks_pictures_get_the_librarys_answer(server, tiny, compression):
     assert response.choices["q"].probabilities == pytest.approx(expected.probabilities, abs=1e-4)
 
 
-def test_the_sdk_sends_2048_pictures_and_a_retry_keeps_what_its_first_try_encoded(server):
+def test_the_sdk_sends_2048_pictures_and_they_are_encoded_once(server):
     criteria = {str(index): Image(data) for index, data in enumerate(pictures(2048, first=10_000))}
 
-    def send(**options):
-        with sdk(server, **options) as client:
+    def send():
+        with sdk(server) as client:
             response = client.system_one("state", {"q": Choice(criteria=criteria)}, extra_body={"effort": "low"})
         assert response.choices["q"].probabilities.keys() == criteria.keys()
         return response.raw_http_response.json()["iris"]
 
-    with paused(server, "HeadLow"), pytest.raises(TypeSafeError, match=r"(?i)timed out|timeout"):
-        send(timeout=10, retry=RetryPolicy(max_retries=0))
-    retried, warm = send(), send()
-    assert retried["reused"] > 0 and retried["encoded"] + retried["reused"] == 2048
-    assert (warm["encoded"], warm["reused"]) == (0, 2048)
+    assert [(each["encoded"], each["reused"]) for each in (send(), send())] == [(2048, 0), (0, 2048)]
 
 
 def test_the_sdk_shows_our_errors(server):

@@ -63,29 +63,59 @@ CLUSTER = """
 import os, subprocess, sys
 from iris_ray.serve.cluster import local_cluster
 
+def watch_blocks(replica):
+    from iris_ray.engine import sets
+    fetch, sets.watched = sets.fetch_blocks, []
+    sets.fetch_blocks = lambda *arguments: sets.watched.extend(blocks := fetch(*arguments)) or blocks
+
+def where_blocks_lie(replica):
+    from iris_ray.engine import sets
+    regions = [(*(int(end, 16) for end in line.split()[0].split("-")), line) for line in open("/proc/self/maps")]
+    starts = [block.values_TW.ctypes.data for block in sets.watched]
+    return {"plasma" in line for low, high, line in regions for start in starts if low <= start < high}
+
 with local_cluster(2**30, verbose=False):
     import ray
     from ray import serve
     from iris_ray.serve.child import SERVE, child_server, free_port
 
+    os.chdir(sys.argv[1])  # The cluster's processes stay where they started.
     port, address = free_port(), ray.get_runtime_context().gcs_address
-    with child_server([*SERVE, "--model", sys.argv[1], "--address", address, "--port", str(port)], port) as server:
+    join = [*SERVE, "--model", "model", "--store", "store", "--address", address, "--port", str(port)]
+    with child_server(join, port) as server:
+        print("second:", subprocess.run(join, capture_output=True, text=True, timeout=300).stderr.splitlines()[-1])
+        (name,) = (each for each in ray.util.list_named_actors(True) if "HeadHigh" in each["name"])
+        head = ray.get_actor(**name)
+        ray.get(head.__ray_call__.remote(watch_blocks))
         server.ask("state", {"q": {"type": "choice", "criteria": {"a": None}}}, {})
-
-        from iris_ray.schema.segments import segment
-        card = serve.get_deployment_handle("Encoder", "iris-ray").ready.remote().result()
-        memory = serve.get_deployment_handle("Memory", "iris-ray")
-        rows = memory.look_up.remote(card.vector_spaces["choice", "high"], [segment("a").key]).result()
-        first, second = (ray.get(*rows.handles.values()).values_TW for _ in range(2))
-        print("zero-copy", first.ctypes.data == second.ctypes.data and not first.flags.writeable)
+        print("in shared memory:", ray.get(head.__ray_call__.remote(where_blocks_lie)))
     print("left", list(serve.status().applications), "alive", ray.nodes()[0]["Alive"])
 """
 
 
-def test_it_joins_a_cluster_shares_its_memory_without_copies_and_leaves_the_cluster_running(siglip_folder):
-    result = subprocess.run([sys.executable, "-c", CLUSTER, siglip_folder], capture_output=True, text=True)
-    assert "zero-copy True" in result.stdout, result.stderr
-    assert "left [] alive True" in result.stdout
+@pytest.fixture(scope="module")
+def joined(siglip_folder, tmp_path_factory):
+    """The folder and the output of one visit to a cluster that runs already."""
+    shutil.copytree(siglip_folder, (folder := tmp_path_factory.mktemp("joined")) / "model")
+    result = subprocess.run([sys.executable, "-c", CLUSTER, folder], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return folder, result.stdout
+
+
+def test_it_joins_a_cluster_and_leaves_it_running(joined):
+    assert "left [] alive True" in joined[1]
+
+
+def test_relative_paths_are_those_of_the_command_and_not_of_the_cluster(joined):
+    assert len(list(joined[0].glob("store/blocks/*/*.safetensors"))) == 1
+
+
+def test_a_second_server_is_refused_and_the_first_goes_on(joined):
+    assert re.search("second: error: .* already runs an application named iris-ray", joined[1])
+
+
+def test_a_head_replica_reads_blocks_from_shared_memory(joined):
+    assert "in shared memory: {True}" in joined[1]
 
 
 def test_a_model_that_fails_to_load_in_a_replica_gives_its_one_line(siglip_folder, tmp_path):
