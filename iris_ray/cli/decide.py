@@ -1,10 +1,11 @@
 """`iris-ray decide`."""
 
 import json
-import os
 import sys
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,7 +20,7 @@ from rich.text import Text
 from iris_ray.engine.recall import Progress as Report
 from iris_ray.schema.errors import IrisError, RequestError
 from iris_ray.schema.held import file_picture
-from iris_ray.schema.pictures import Picture, count_pixels, find_pictures, picture_from_path
+from iris_ray.schema.pictures import Picture, count_pixels, find_pictures, load_picture, picture_from_path
 from iris_ray.schema.replies import ChoiceAnswer, NoulAnswer, Reply, ScoreAnswer
 from iris_ray.schema.requests import parse_request
 from iris_ray.schema.settings import Settings
@@ -42,7 +43,7 @@ def from_arguments(text: str, paths: list[Path], images: list[Path]) -> Asked:
             raise IrisError(f"{path} holds no PNG, JPEG, WebP, AVIF, TIFF, BMP or GIF picture")
         if others:
             asked.warnings.append(f"Left out {len(others)} files of {path} that are not pictures, such as {others[0]}.")
-        asked.files |= {os.fsencode(file).decode(errors="backslashreplace"): file for file in found}
+        asked.files |= {_printable(str(file)): file for file in found}
     asked.body["questions"] = {"choice": {"type": "choice", "criteria": asked.files}}
     return asked
 
@@ -50,7 +51,7 @@ def from_arguments(text: str, paths: list[Path], images: list[Path]) -> Asked:
 def from_file(path: Path) -> Asked:
     """As the HTTP body, except that an asset may also be a path, relative to the file."""
     try:
-        body = json.loads(path.read_bytes())
+        body = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
     except OSError as error:
         raise IrisError(f"{path} cannot be read: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
@@ -62,45 +63,80 @@ def from_file(path: Path) -> Asked:
     return Asked(body, {name: picture_from_path(path.parent / file) for name, file in paths.items()})
 
 
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(members := dict(pairs)) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"an object repeats the key {key!r}")
+    return members
+
+
+def _printable(text: str) -> str:
+    """With the bytes of a file name that are not UTF-8 as escapes."""
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def local_settings(values: dict[str, Any], no_store: bool) -> Settings:
     """The limits on a whole request protect a server. Here they would only refuse a folder of the user's own photos."""
     settings = Settings.checked(**values)
-    lifted = dict.fromkeys({"max_options", "max_request_pixels"} - settings.model_fields_set, sys.maxsize)
+    limits = {"max_options", "max_request_pixels", "max_json_values"}
+    lifted = dict.fromkeys(limits - settings.model_fields_set, sys.maxsize)
     store = None if no_store else settings.store or user_cache_path("iris-ray") / "store"
     return settings.model_copy(update={**lifted, "store": store})
 
 
 def decide(asked: Asked, settings: Settings, skip_bad: bool) -> Reply:
-    iris = None
-    while True:
-        try:
-            # What can be refused without the model is refused before its seconds of loading.
-            started = time.perf_counter()
-            request = parse_request(asked.body, settings, pictures=asked.assets)
-            if iris is None:
-                _check_headers(asked, settings)
-                from iris_ray.engine.library import Iris
+    try:
+        return _decide(asked, settings, skip_bad)
+    except RequestError as error:
+        if asked.files:  # The user wrote no request, so the path to its field would mean nothing.
+            raise IrisError(error.message) from None
+        raise
 
-                iris = Iris.load(**settings.model_dump())
-                started = time.perf_counter()
-            request.warnings.extend(asked.warnings)
+
+def _decide(asked: Asked, settings: Settings, skip_bad: bool) -> Reply:
+    # What can be refused without the model is refused before its seconds of loading.
+    _weed(asked, list(asked.files), lambda picture: count_pixels(picture, settings.max_picture_pixels), skip_bad)
+    parse_request(asked.body, settings, pictures=asked.assets)
+    from iris_ray.engine.library import Iris
+
+    iris = Iris.load(**settings.model_dump())
+    while True:
+        started = time.perf_counter()
+        request = parse_request(asked.body, settings, pictures=asked.assets)
+        request.warnings.extend(map(_printable, asked.warnings))
+        try:
             with _progress_bar() as report:
                 return iris._decide(request, started, report)
         except RequestError as error:
-            if not asked.files:
+            if not (skip_bad and asked.files and "criteria" in error.loc):
                 raise
-            if not (skip_bad and len(asked.files) > 1 and len(error.loc) == 4):
-                raise IrisError(error.message) from None
-            del asked.files[str(error.loc[-1])]
-            asked.warnings.append(f"Skipped: {error.message}")
+            # A file can fail behind a sound header. Find all such files now, and not one for each attempt.
+            names, options = zip(*request.questions["choice"].options.items(), strict=True)
+            unseen = [names[place] for place in iris._unseen([option.key for option in options])]
+            if not _weed(asked, unseen, lambda picture: load_picture(picture, settings.max_picture_pixels), True):
+                raise
 
 
-def _check_headers(asked: Asked, settings: Settings) -> None:
-    for name, file in asked.files.items():
+def _weed(asked: Asked, names: list[str], check: Callable[[Picture], object], skip_bad: bool) -> int:
+    """Leaves out the files that fail the check, and counts them. Raises unless they may go and some file stays."""
+
+    def fault(name: str) -> RequestError | None:
         try:
-            count_pixels(file_picture(str(file)).pictures[0], settings.max_picture_pixels)
+            check(file_picture(str(asked.files[name])).pictures[0])
         except RequestError as error:
-            raise error.at("questions", "choice", "criteria", name) from None
+            if not skip_bad:
+                raise
+            return RequestError(error.message)  # Without the traceback, which holds the pixels.
+        return None
+
+    with ThreadPoolExecutor() as pool:
+        faults = {name: error for name, error in zip(names, pool.map(fault, names), strict=True) if error}
+    for name, error in faults.items():
+        if len(asked.files) == 1:
+            raise error
+        del asked.files[name]
+        asked.warnings.append(f"Skipped: {error.message}")
+    return len(faults)
 
 
 @contextmanager

@@ -112,6 +112,10 @@ def main() -> None:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="iris-ray", standalone_mode=False))
     except IrisError as error:
         message, status = str(error), 1
+    except OSError as error:
+        if error.filename is None:
+            raise
+        message, status = f"{error.filename}: {error.strerror}", 1
     except typer.TyperException as error:
         message, status = error.format_message(), 2
     except typer.Abort:

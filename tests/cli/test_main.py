@@ -1,10 +1,12 @@
 import json
+import os
 import socket
 import subprocess
 import sys
 
 import pytest
 
+from iris_ray.cli import decide
 from iris_ray.cli.main import main
 from iris_ray.schema.replies import Reply
 from tests.support import choice, inline, png, truncated_png
@@ -80,6 +82,43 @@ def test_a_bad_picture_stops_the_run_unless_it_is_to_be_skipped(run, tmp_path):
     assert all(name in " ".join(skipping.iris.warnings) for name in ("junk.png", "half.png", "phone.heic"))
 
 
+def test_any_number_of_bad_pictures_costs_one_more_attempt_and_no_known_picture_is_decoded(run, tmp_path, monkeypatch):
+    reply(run, "a cat", "photos")
+    for seed in range(20):
+        (tmp_path / f"photos/junk{seed}.png").write_bytes(b"junk")
+        (tmp_path / f"photos/half{seed}.png").write_bytes(truncated_png(seed))
+    parsed, decoded, parse, load = [], [], decide.parse_request, decide.load_picture
+    monkeypatch.setattr(decide, "parse_request", lambda *args, **kwargs: parsed.append(1) or parse(*args, **kwargs))
+    monkeypatch.setattr(decide, "load_picture", lambda *args: decoded.append(1) or load(*args))
+    skipping = reply(run, "a cat", "photos", "--skip-bad")
+    assert (len(skipping.answers["choice"].probabilities), len(skipping.iris.warnings)) == (3, 40)
+    assert (len(parsed), len(decoded)) == (3, 20)
+    status, _, error = run("decide", "a cat", "photos/half0.png", "photos/junk0.png", "--skip-bad")
+    assert (status, error.startswith("error: photos/half0.png cannot be decoded")) == (1, True)
+
+
+def test_file_names_that_are_not_utf_8_are_shown_with_escapes(run, tmp_path):
+    for name, data in ((b"caf\xe9.txt", b""), (b"caf\xe9.jpg", b"junk"), (b"caf\xe9.png", png(9))):
+        (tmp_path / "photos" / os.fsdecode(name)).write_bytes(data)
+    answered = reply(run, "a cat", "photos", "--skip-bad")
+    assert r"photos/caf\xe9.png" in answered.answers["choice"].probabilities
+    assert [r"caf\xe9" in warning for warning in answered.iris.warnings] == [True, True]
+
+
+def test_a_request_file_may_not_repeat_a_key(run, tmp_path):
+    (tmp_path / "twice.json").write_text('{"questions": {"q": {"type": "choice", "criteria": {"a": "x", "a": "y"}}}}')
+    status, _, error = run("decide", "--request", "twice.json")
+    assert (status, "repeats the key 'a'" in error) == (1, True)
+
+
+def test_a_memory_larger_than_the_machines_is_named_before_ray_starts(run, monkeypatch):
+    monkeypatch.setenv("IRIS_RAY_MEMORY_BYTES", "900TiB")
+    monkeypatch.delattr("iris_ray.serve.running.local_cluster")
+    monkeypatch.setattr("iris_ray.serve.running._check_port", lambda host, port: None)
+    status, _, error = run("serve")
+    assert (status, error.startswith("error: setting memory_bytes: ")) == (1, True)
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -90,6 +129,9 @@ def test_a_bad_picture_stops_the_run_unless_it_is_to_be_skipped(run, tmp_path):
         ("decide cat photos --encoder joint", "cannot run joint"),
         ("decide cat photos --effort max", "'max' is not one of"),
         ("decide cat photos --store photos/a.png", "cannot be opened"),
+        ("decide cat photos --store s3://bucket/vectors", "s3:// address"),
+        pytest.param(f"decide cat {'x' * 300}", "File name too long", id="long picture"),
+        pytest.param(f"decide cat photos --model {'x' * 300}", "x" * 300, id="long model"),
         ("decide --request photos/a.png", "not valid JSON"),
         ("decide --request absent.json", "cannot be read"),
         ("serve --host 0.0.0.0", "IRIS_RAY_API_KEY"),
