@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -28,7 +28,7 @@ States = list[tuple[str, Any]]
 def run(
     model: str = DEFAULT_MODEL, *, repeats: int = 5, data: Path | None = None, photos: Path | None = None
 ) -> Report:
-    """For each state, `repeats` sets of options are drawn with its answer, and as many without."""
+    """For each state, `repeats` sets of options are drawn with its answer, and as many without. A set counts once."""
     if data:
         pictures = {_words(path.stem): path.read_bytes() for path in find_pictures(data)[0]}
     else:
@@ -55,7 +55,7 @@ def run(
     for kind, states in kinds.items():
         if not states:
             continue
-        draws = [list(_draw(name, list(pictures), repeats, seed)) for seed, (name, _) in enumerate(states)]
+        draws = [_draw(name, list(pictures), repeats, seed) for seed, (name, _) in enumerate(states)]
         states_NW = (plain.texts if kind == "text" else plain.pictures)([state for _, state in states])
         peer = mean(
             offered[int((torch.stack([features[each] for each in offered]) @ state_W).argmax())] == name
@@ -65,7 +65,7 @@ def run(
         )
         for form, trials in _trials(iris, states, draws, forms).items():
             rows.append(_row(f"{kind} → {form}", trials, peer if form == "picture" else None))
-    note = f"{len(pictures)} pictures, K = {K}. Half of the questions lack their answer. Each is asked in five orders."
+    note = f"{len(pictures)} pictures, K = {K}. No state meets a set twice. Each question is asked in five orders."
     return Report("accuracy", model, [Table("Choices", rows, note)], passed=not any(row["flips %"] for row in rows))
 
 
@@ -73,11 +73,13 @@ def _words(name: str) -> str:
     return re.sub(r"[-_]+", " ", name)
 
 
-def _draw(name: str, names: list[str], repeats: int, seed: int) -> Iterator[list[str]]:
+def _draw(name: str, names: list[str], repeats: int, seed: int) -> list[list[str]]:
+    """Distinct sets: K + 1 pictures have only one without the answer, and asking it again would measure nothing."""
     generator, others = random.Random(seed), [other for other in names if other != name]
+    drawn = []
     for _ in range(repeats):
-        yield generator.sample([name, *generator.sample(others, K - 1)], K)
-        yield generator.sample(others, K)
+        drawn += [generator.sample([name, *generator.sample(others, K - 1)], K), generator.sample(others, K)]
+    return list({frozenset(offered): offered for offered in drawn}.values())
 
 
 def _orders(offered: list[str]) -> list[list[str]]:
@@ -107,6 +109,7 @@ def _row(title: str, trials: list[Trial], peer: float | None) -> dict[str, Any]:
     return {
         "state → options": title,
         "questions": len(trials),
+        "without the answer": sum(trial.expected is None for trial in trials),
         "accuracy %": 100.0 * accuracy(trials),
         "plain SigLIP %": peer and 100.0 * peer,
         "flips %": 100.0 * flip_rate(trials),

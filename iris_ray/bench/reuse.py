@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
-from itertools import cycle, product
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -24,10 +24,13 @@ from iris_ray.schema.pictures import picture_from_bytes
 from iris_ray.schema.replies import Reply
 from iris_ray.schema.settings import DEFAULT_MODEL
 
-SIZES = (4, 16, 64)
+ROUNDS = {4: 4, 16: 2, 64: 1}
+"""K to its rounds per repeat. A short request is noisier, and cheap to ask again."""
+SIZES = tuple(ROUNDS)
 REUSES = (0.0, 0.5, 1.0)
 LARGE = 2048
 _PROBE = 8
+_HASHED = "fresh bytes that must be hashed"
 
 
 def run(model: str = DEFAULT_MODEL, *, repeats: int = 5, plot: Path | None = None) -> Report:
@@ -58,18 +61,26 @@ def _warm(iris: Iris, pictures: list[bytes], repeats: int) -> tuple[Table, float
         for path, data in zip(paths, pictures, strict=True):
             path.write_bytes(data)
         time.sleep(2.1)  # A file written moments ago is hashed on every request, in case it is still changing.
-        ask(iris, choice_among(paths), 0)
+        for known in (paths, pictures):
+            ask(iris, choice_among(known), 0)
 
         def asking(*sets: list[Any]) -> Callable[[], Reply]:
             questions = cycle([choice_among(options) for options in sets])
             return lambda: ask(iris, next(questions), 0)
 
-        drawn = (random.Random(seed).sample(paths, LARGE) for seed in range(repeats + 1))
+        def drawn(known: list[Any]) -> list[list[Any]]:
+            """Seeded by the first member, so that no row finds another's sets in the head's cache."""
+            generator = random.Random(str(known[0]))
+            return [generator.sample(known, LARGE) for _ in range(repeats + 1)]
+
         rivals = {
             "2 files": asking(paths[:2]),
             f"{LARGE:,} files, the same set": asking(paths[:LARGE]),
-            f"{LARGE:,} files, a new set of known ones": asking(*drawn),
+            f"{LARGE:,} files, a new set of known ones": asking(*drawn(paths)),
             f"{LARGE:,} byte strings, the same set": asking(pictures[:LARGE]),
+            f"{LARGE:,} byte strings, a new set each time": asking(*drawn(pictures)),
+            # A bytearray can change, so it is copied and hashed on every call, as bytes just read from a socket are.
+            f"{LARGE:,} {_HASHED}": asking([bytearray(data) for data in pictures[:LARGE]]),
         }
         times = race(rivals, repeats)
     base = times["2 files"]
@@ -86,7 +97,7 @@ def _warm(iris: Iris, pictures: list[bytes], repeats: int) -> tuple[Table, float
     note = (
         f"Medians of {repeats} rounds, each with a new state. Synthetic vectors. The paper measures 35 µs a candidate."
     )
-    return Table("Warm requests", rows, note), max(0.0, *deltas.values())
+    return Table("Warm requests", rows, note), max(delta for name, delta in deltas.items() if _HASHED not in name)
 
 
 def _proposition(iris: Iris, known: list[bytes], delta: float, repeats: int) -> Table:
@@ -104,7 +115,8 @@ def _proposition(iris: Iris, known: list[bytes], delta: float, repeats: int) -> 
     runs: dict[tuple[int, float], list[tuple[float, float]]] = defaultdict(list)
     a_values = [state_cost()]
     c_values = [picture_cost(a_values[0]) for _ in range(2)][1:]
-    for size, reuse in list(product(SIZES, REUSES)) * repeats:
+    schedule = [(size, reuse) for size in SIZES for reuse in REUSES * ROUNDS[size]]
+    for size, reuse in schedule * repeats:
         misses = round(size * (1 - reuse))
         measured = latency(size - misses, misses) if misses else statistics.median(latency(size, 0) for _ in range(3))
         a_values.append(state_cost())
@@ -117,9 +129,10 @@ def _proposition(iris: Iris, known: list[bytes], delta: float, repeats: int) -> 
     for (size, reuse), pairs in runs.items():
         measured, predicted = (1e3 * statistics.median(side) for side in zip(*pairs, strict=True))
         error = 100 * (measured / predicted - 1)
-        rows.append({"K": size, "reuse": reuse, "measured ms": measured, "predicted ms": predicted, "error %": error})
+        figures = {"measured ms": measured, "predicted ms": predicted, "error %": error}
+        rows.append({"K": size, "reuse": reuse, "rounds": len(pairs), **figures})
     a, c = (1e3 * statistics.median(values) for values in (a_values, c_values))
-    note = f"a = {a:.0f} ms, c = {c:.0f} ms (from K = {_PROBE}), δ = {1e6 * delta:.1f} µs. Medians of {repeats} rounds."
+    note = f"a = {a:.0f} ms, c = {c:.0f} ms (from K = {_PROBE}), δ = {1e6 * delta:.1f} µs. Medians of the rounds."
     return Table("Latency against Proposition 2", rows, note)
 
 

@@ -1,5 +1,8 @@
 """That the benchmarks run and report. Their timings are not judged here."""
 
+import threading
+from types import SimpleNamespace
+
 import pytest
 from PIL import Image
 
@@ -11,8 +14,31 @@ def test_reuse_reports_every_size_and_draws_its_plot(siglip_folder, tmp_path, mo
     monkeypatch.setattr(reuse, "LARGE", 64)
     proposition, warm = reuse.run(str(siglip_folder), repeats=1, plot=tmp_path / "plot.png").tables
     assert {(row["K"], row["reuse"]) for row in proposition.rows} == {(k, r) for k in (4, 16, 64) for r in (0, 0.5, 1)}
-    assert [row["against K = 2"] == 1 for row in warm.rows] == [True, False, False, False]
+    assert {row["K"]: row["rounds"] for row in proposition.rows} == {4: 4, 16: 2, 64: 1}
+    assert [row["candidates"] for row in warm.rows[-2:]] == [
+        "64 byte strings, a new set each time",
+        "64 fresh bytes that must be hashed",
+    ]
     assert Image.open(tmp_path / "plot.png").format == "PNG"
+
+
+@pytest.mark.parametrize(("pictures", "absent"), [(17, 1), (40, 5)])
+def test_accuracy_asks_no_set_twice(pictures, absent):
+    sets = accuracy._draw("0", [str(number) for number in range(pictures)], repeats=5, seed=0)
+    assert len(set(map(frozenset, sets))) == len(sets)
+    assert sum("0" not in offered for offered in sets) == absent
+
+
+def test_the_servers_memory_is_its_peak_during_the_work(monkeypatch):
+    sizes, sampled = [1, 3, 2], threading.Event()
+
+    def sample(processes):
+        if not sizes:
+            sampled.set()
+        return {"PSS GB": sizes.pop(0) if sizes else 0}
+
+    monkeypatch.setattr(server, "_memory", sample)
+    assert server._peak_memory(SimpleNamespace(processes=[]), sampled.wait).rows == [{"PSS GB": 3}]
 
 
 @pytest.mark.weights
@@ -21,15 +47,16 @@ def test_accuracy_on_the_samples_is_plain_siglips_with_no_flip():
     row = report.tables[0].rows[0]
     assert report.passed
     assert row["accuracy %"] == row["plain SigLIP %"] > 80
-    assert row["null AUROC"] > 0.9
+    assert row["null AUROC"] >= 0.93
 
 
 @pytest.mark.weights
 def test_cold_reports_the_library_beside_the_loops(monkeypatch):
     monkeypatch.setattr(cold.PlainSiglip, "batch_sizes", (1, 2))
     rows = cold.run(DEFAULT_MODEL, repeats=1).tables[0].rows
-    assert [row["path"] for row in rows][-1] == "Iris Ray library"
-    assert max(row["against the best loop"] for row in rows[:-1]) == 1
+    *loops, ours = rows
+    assert (len(loops), ours["path"]) == (2, "Iris Ray library")
+    assert ours["against the best loop"] == pytest.approx(ours["pictures/s"] / max(row["pictures/s"] for row in loops))
 
 
 @pytest.mark.weights
