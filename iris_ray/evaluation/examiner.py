@@ -1,0 +1,96 @@
+"""Puts rows to the models of a plan, and times each effort on equal terms."""
+
+import time
+from dataclasses import replace
+
+import torch
+
+from iris_ray.engine.library import LocalWorkers
+from iris_ray.evaluation.asking import Asker
+from iris_ray.evaluation.grades import Grade, Graded, Ungraded, other_orders
+from iris_ray.evaluation.judging import right_picks
+from iris_ray.evaluation.plan import Entrant, Plan
+from iris_ray.evaluation.record_file import cause_of
+from iris_ray.model.loading import load_model
+from iris_ray.schema.errors import RequestError
+from iris_ray.schema.records import QUESTION, Record, Row, parse_record
+from iris_ray.schema.requests import Request
+from iris_ray.schema.settings import Settings
+from iris_ray.schema.wire import Effort
+
+
+class Examiner:
+    def __init__(self, plan: Plan) -> None:
+        if plan.settings.threads:
+            torch.set_num_threads(plan.settings.threads)
+        self._settings = plan.settings
+        self._sitters = [_Sitter(entrant, plan.orders, plan.settings) for entrant in plan.entrants]
+
+    def grade(self, row: Row) -> Graded | Ungraded:
+        """A row that either model refuses is left out for both, so that their figures pair."""
+        grades: list[dict[Effort, Grade]] = []
+        warnings: list[str] = []
+        try:
+            record = parse_record(row, self._settings)
+            for sitter in self._sitters:
+                grades.append(sitter.sit(record, warnings))
+        except RequestError as error:
+            return Ungraded(row.origin, "the baseline: " * bool(grades) + cause_of(error))
+        return Graded(row.line, record.group, record.question.type, grades, tuple(dict.fromkeys(warnings)))
+
+
+class _Sitter:
+    """One model. Its efforts share the candidate memory, which is filled before any of them is timed."""
+
+    def __init__(self, entrant: Entrant, orders: int, settings: Settings) -> None:
+        model = load_model(entrant.source, device=settings.device)
+        candidates = LocalWorkers(model, settings)
+        self._entrant, self._orders, self._turn = entrant, orders, 0
+        self._untimed = Asker(model, settings, candidates)
+        self._askers = {effort: Asker(model, settings, candidates) for effort in entrant.efforts}
+
+    def sit(self, record: Record, warnings: list[str]) -> dict[Effort, Grade]:
+        efforts = self._entrant.efforts
+        started = time.perf_counter()
+        # High comes first, as its pass over the candidates gives the low exit's vectors too.
+        if efforts != ("low",):
+            self._untimed.warm(self._request(record, "high"))
+        if efforts != ("high",):
+            self._untimed.warm(self._request(record, "low"))
+        warming = _milliseconds_since(started)
+        if not self._turn:  # A process's first pass pays for allocations and the choice of kernels.
+            self._untimed.ask(self._request(record, efforts[-1]))
+        first = self._turn % len(efforts)
+        grades = {effort: self._grade(record, effort, warnings) for effort in efforts[first:] + efforts[:first]}
+        self._turn += 1
+        return {effort: replace(grades[effort], candidate_milliseconds=warming) for effort in efforts}
+
+    def _grade(self, record: Record, effort: Effort, warnings: list[str]) -> Grade:
+        asker, request = self._askers[effort], self._request(record, effort)
+        started = time.perf_counter()
+        replies = [asker.ask(request)]
+        milliseconds = _milliseconds_since(started)
+        shortlisted = None if effort == "auto" else _is_shortlisted(record, asker)
+        if effort == self._entrant.efforts[-1]:
+            replies += [asker.ask_again(self._request(each, effort)) for each in other_orders(record, self._orders)]
+        warnings += replies[0].iris.warnings
+        answers = [reply.answers[QUESTION] for reply in replies]
+        escalated = answers[0].effort == "high" if effort == "auto" and record.question.type != "text" else None
+        grade = Grade.of(answers, record.target)
+        return replace(grade, shortlisted=shortlisted, escalated=escalated, milliseconds=milliseconds)
+
+    def _request(self, record: Record, effort: Effort) -> Request:
+        return replace(record.request, effort=effort, encoder=self._entrant.encoder)
+
+
+def _is_shortlisted(record: Record, asker: Asker) -> bool | None:
+    """Whether the cascade's second stage got a right option. None for a null, and where no cascade ran."""
+    shortlists = [job.tasks[0].candidates for job, _ in asker.reads if job.trunk == "reuse"]
+    right = [name for name in right_picks(record.target) if name is not None]
+    if not shortlists or not right:
+        return None
+    return not {each.key for each in shortlists[0]}.isdisjoint(record.question.options[name].key for name in right)
+
+
+def _milliseconds_since(started: float) -> float:
+    return 1000 * (time.perf_counter() - started)

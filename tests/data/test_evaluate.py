@@ -1,0 +1,52 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from iris_ray.data.evaluate import Pool
+from iris_ray.evaluation.examiner import Examiner
+from iris_ray.evaluation.plan import Entrant, Plan
+from iris_ray.evaluation.record_file import RecordFile
+from iris_ray.evaluation.summary import summarise
+from iris_ray.schema.errors import IrisError
+from iris_ray.schema.settings import Settings
+from tests.evaluation.support import choice_row, mixed_rows, write_rows
+from tests.support import truncated_png
+
+
+def test_the_pool_fills_the_cluster_and_never_waits_for_more():
+    assert Pool.fitting(None, "auto", {"CPU": 24}, [16, 8]) == Pool(2, 8, 0)
+    assert Pool.fitting(None, "auto", {"CPU": 16, "GPU": 4}, [16]) == Pool(4, 4, 1)
+    assert Pool.fitting(8, "cpu", {"CPU": 16, "GPU": 4}, [16]) == Pool(8, 2, 0)
+    for workers, device, free in ((3, "auto", {"CPU": 2}), (None, "cuda", {"CPU": 2}), (None, "auto", {})):
+        with pytest.raises(IrisError, match=f"has room for {2 if workers else 0} workers"):
+            Pool.fitting(workers, device, free, [2])
+
+
+def untimed(results):
+    return {
+        (type, name, place): number
+        for type, figures in results["model"]["efforts"]["high"]["metrics"].items()
+        for name, figure in figures.items()
+        if figure and "ms_" not in name
+        for place, number in enumerate([figure["value"], figure["records"], *(figure["interval"] or ())])
+    }
+
+
+@pytest.mark.cluster
+def test_two_actors_measure_what_one_process_does(tmp_path, siglip_folder):
+    (tmp_path / "cut.png").write_bytes(truncated_png())
+    cut = choice_row(0)
+    cut["assets"]["<state>"] = "cut.png"
+    path = write_rows(tmp_path, ["{", *mixed_rows(50), cut])
+    command = [sys.executable, "-m", "iris_ray", "eval", path.name, "--model", str(siglip_folder), "--json"]
+    done = subprocess.run([*command, "--workers", "2"], capture_output=True, text=True, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+
+    file, plan = RecordFile(path, 0.05), Plan([Entrant.of(str(siglip_folder))], 5, Settings())
+    file.check(plan.settings)
+    local = summarise(file.collect(map(Examiner(plan).grade, file.rows())), plan, file).model_dump()
+    spread = json.loads(done.stdout)
+    assert (spread["records"], len(spread["skipped"]), spread["skipped"]) == (52, 2, local["skipped"])
+    assert untimed(spread) == pytest.approx(untimed(local), abs=1e-4)
