@@ -89,7 +89,7 @@ def cosines(backbone: Backbone, things: list[Thing]) -> Tensor:
     for views in zip(*things, strict=True):
         prompts = [backbone.prompt("choice", segment(text), {}) for text, _ in views]
         text_NW = backbone.encode("choice", prompts, ["high"])["high"]
-        picture_NW = torch.stack([backbone.see([backbone.prepare(image)])[0] for _, image in views])
+        picture_NW = torch.stack([backbone.see([backbone.prepare(image)])[0].vectors["high"] for _, image in views])
         sides.append(torch.stack([text_NW, picture_NW, F.normalize(text_NW + picture_NW, dim=-1)]))
     return torch.einsum("anw,bmw->anbm", *sides)
 

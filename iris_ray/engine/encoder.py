@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from iris_ray.engine.towers import Tower, pack_seen, unpack_seen
 from iris_ray.memory.blocks import Block, merge
 from iris_ray.model.backbone import Prompt
 from iris_ray.model.loading import Model
-from iris_ray.schema.errors import RequestError
+from iris_ray.schema.errors import ModelError, RequestError
 from iris_ray.schema.segments import distinct_pictures
 from iris_ray.schema.settings import Settings
 
@@ -43,7 +44,8 @@ class Encoder:
 
     def _encode_group(self, orders: list[Order]) -> Encoded:
         type, spaces = orders[0].type, orders[0].spaces
-        seen, unreadable = self._tower.see(distinct_pictures(s for o in orders if o.towers is None for s in o.segments))
+        unseen = distinct_pictures(each for order in orders if order.towers is None for each in order.segments)
+        seen, unreadable = self._tower.see(unseen, partial(self._backbone.see, exits=list(spaces)))
         if type is None:
             return Encoded({orders[0].space: pack_seen(seen)} if seen else {}, unreadable)
         for order in orders:
@@ -62,7 +64,7 @@ class Encoder:
             return Encoded({}, errors)
         vectors = {e: to_array(v) for e, v in self._backbone.encode(type, list(prompts.values()), list(spaces)).items()}
         if not all(np.isfinite(vectors_NW).all() for vectors_NW in vectors.values()):
-            raise FloatingPointError("the model gave a vector that is not finite")
+            raise ModelError("the model gave a vector that is not finite; its weights may be damaged")
         tags = [prompt.tags for prompt in prompts.values()]
         return Encoded({space: Block.pack(list(prompts), vectors[e], tags) for e, space in spaces.items()}, errors)
 

@@ -1,56 +1,110 @@
 """The work that depends on the state, on SigLIP."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import torch
+from torch import Tensor
 
 from iris_ray.engine.encoder import raise_for_any
 from iris_ray.engine.messages import Job, Outcome
 from iris_ray.engine.sets import Heads
-from iris_ray.engine.tensors import Fetch
+from iris_ray.engine.tensors import Fetch, to_array, to_tensor
 from iris_ray.engine.towers import Tower
 from iris_ray.model.backbone import Prompt
 from iris_ray.model.loading import Model
+from iris_ray.model.siglip import Siglip, blend
 from iris_ray.model.spec import readout_name
 from iris_ray.schema.errors import RequestError
-from iris_ray.schema.segments import distinct_pictures
+from iris_ray.schema.segments import Segment, distinct_pictures
 from iris_ray.schema.settings import Settings
+from iris_ray.schema.wire import Exit
 
 _WINDOWED = "This model reads about 60 tokens at a time. Longer text was read in windows and averaged, which blurs it."
 
 
+@dataclass(frozen=True)
+class _Query:
+    prompt: Prompt
+    vector_W: Tensor
+    residuals: Sequence[Tensor] = ()
+
+
+_Queries = dict[bytes, _Query | RequestError]
+
+
 class MatchReader:
     def __init__(self, model: Model, settings: Settings, fetch: Fetch) -> None:
-        self._backbone = model.backbone
+        assert isinstance(model.backbone, Siglip)
+        self._siglip = model.backbone
         self._tower = Tower(model.backbone, settings.max_picture_pixels)
         self._heads = Heads(model, settings.cache_bytes, fetch)
 
     @torch.inference_mode()
     def read(self, jobs: Sequence[Job]) -> list[Outcome | RequestError]:
         """The jobs' states run as one batch. A bad one gets its error, and harms no other."""
-        seen, unreadable = self._tower.see(distinct_pictures(task.query for job in jobs for task in job.tasks))
-        prompts: dict[bytes, Prompt] = {}
-        errors: dict[int, RequestError] = {}
-        for index, job in enumerate(jobs):
-            try:
-                for key, query in {task.query.key: task.query for task in job.tasks}.items():
-                    raise_for_any([picture.digest for picture in query.pictures], unreadable)
-                    prompts[key] = self._backbone.prompt("choice", query, seen)
-            except RequestError as error:
-                errors[index] = error.at("state")
-        vectors = self._backbone.encode("choice", list(prompts.values()), ["high"])["high"] if prompts else ()
-        states = dict(zip(prompts, vectors, strict=True))
-        return [errors.get(index) or self._answer(job, prompts, states) for index, job in enumerate(jobs)]
+        fresh: dict[Exit, dict[bytes, Segment]] = defaultdict(dict)
+        for job in jobs:
+            if not job.check_only and not job.residuals:
+                fresh[job.exit] |= _queries_of(job)
+        encoded = {exit: self._encode(list(queries.values()), exit) for exit, queries in fresh.items()}
+        return [
+            self._check(job) if job.check_only else self._answer(job, self._resume(job) or encoded[job.exit])
+            for job in jobs
+        ]
 
-    def _answer(self, job: Job, prompts: dict[bytes, Prompt], states: dict[bytes, torch.Tensor]) -> Outcome:
+    def _check(self, job: Job) -> Outcome | RequestError:
+        try:
+            for query in _queries_of(job).values():
+                self._siglip.windows(query)
+        except RequestError as error:
+            return error.at("state")
+        return Outcome()
+
+    def _encode(self, queries: Sequence[Segment], exit: Exit) -> _Queries:
+        seen, unreadable = self._tower.see(distinct_pictures(queries), partial(self._siglip.see, exits=[exit]))
+        results: _Queries = {}
+        prompts = {}
+        for query in queries:
+            try:
+                raise_for_any([picture.digest for picture in query.pictures], unreadable)
+                prompts[query.key] = self._siglip.prompt("choice", query, seen)
+            except RequestError as error:
+                results[query.key] = error.at("state")
+        halves = self._siglip.halves(list(prompts.values()), [exit])
+        for (key, prompt), (texts, pictures) in zip(prompts.items(), halves, strict=True):
+            residuals = [each.residual_TW for each in (*texts, *pictures) if each.residual_TW is not None]
+            results[key] = _Query(prompt, blend(texts, pictures, exit), residuals)
+        return results
+
+    def _resume(self, job: Job) -> _Queries:
+        if not job.residuals:
+            return {}
+        queries = _queries_of(job).items()
+        return {key: _Query(*self._siglip.resume(query, to_tensor(job.residuals[key]))) for key, query in queries}
+
+    def _answer(self, job: Job, found: _Queries) -> Outcome | RequestError:
+        queries = {}
+        for key in _queries_of(job):
+            if isinstance(query := found[key], RequestError):
+                return query
+            queries[key] = query
         head = readout_name("independent", job.exit)
-        outcome = Outcome(input_tokens=sum(prompts[key].tokens for key in {task.query.key for task in job.tasks}))
+        outcome = Outcome(input_tokens=sum(query.prompt.tokens for query in queries.values()))
         for task in job.tasks:
             assert task.vectors
-            prompt, stored = prompts[task.query.key], self._heads.stored(head, task.vectors)
-            state_W = states[task.query.key]
-            outcome.readings[task.name] = self._heads.read(head, state_W, prompt.kind, stored.options, task.counts_K)
+            query, stored = queries[task.query.key], self._heads.stored(head, task.vectors)
+            reading = self._heads.read(head, query.vector_W, query.prompt.kind, stored.options, task.counts_K)
+            outcome.readings[task.name] = reading
             outcome.input_tokens += stored.tokens
-            if prompt.windows > 1 or stored.is_windowed:
+            if query.prompt.windows > 1 or stored.is_windowed:
                 outcome.warnings.append(_WINDOWED)
+        if job.hand_off:
+            outcome.residuals = {key: to_array(torch.cat(list(query.residuals))) for key, query in queries.items()}
         return outcome
+
+
+def _queries_of(job: Job) -> dict[bytes, Segment]:
+    return {task.query.key: task.query for task in job.tasks}

@@ -12,6 +12,7 @@ from iris_ray.memory.cache import ByteCache
 from iris_ray.memory.rows import Rows
 from iris_ray.model.fold import CandidateSet, FoldedHead
 from iris_ray.model.loading import Model
+from iris_ray.schema.errors import ModelError
 
 _SETS_REMEMBERED = 4096
 _PIECE_BYTES = 96 * 1024
@@ -93,5 +94,5 @@ def _copy_rows(source: np.ndarray, taken: np.ndarray, target: np.ndarray, places
 def to_reading(logits_K: Tensor, coverage: Tensor) -> Reading:
     values = torch.cat([logits_K, coverage[None]]).cpu().numpy()
     if not np.isfinite(values).all():
-        raise FloatingPointError("the model gave a score that is not finite")
+        raise ModelError("the model gave a score that is not finite; its weights may be damaged")
     return Reading(values[:-1], float(values[-1]))

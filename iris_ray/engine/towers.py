@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -27,8 +27,10 @@ class Tower:
         self._max_pixels = max_pixels
         self._pool = ThreadPoolExecutor(_THREADS, thread_name_prefix="iris-pictures")
 
-    def see(self, pictures: Sequence[Picture]) -> tuple[dict[bytes, Any], dict[bytes, RequestError]]:
-        """By digest: the features of the pictures that decode, and why the others don't."""
+    def see(
+        self, pictures: Sequence[Picture], look: Callable[[Sequence[Any]], Sequence[Any]]
+    ) -> tuple[dict[bytes, Any], dict[bytes, RequestError]]:
+        """By digest: what `look` makes of the pictures that decode, a batch at a time, and why the others don't."""
         seen: dict[bytes, Any] = {}
         errors: dict[bytes, RequestError] = {}
 
@@ -43,7 +45,7 @@ class Tower:
 
         for batch in token_batches(costed(), self._backbone.token_budget):
             digests, prepared = zip(*batch, strict=True)
-            seen.update(zip(digests, self._backbone.see(prepared), strict=True))
+            seen.update(zip(digests, look(prepared), strict=True))
         return seen, errors
 
     def _ahead(self, pictures: Sequence[Picture]) -> Iterator[tuple[Picture, Future[Any]]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from torch import Tensor
 
@@ -32,6 +33,13 @@ class Grown:
     pooled: dict[Hashable, Tensor] = field(default_factory=dict)
     prefixes: dict[Hashable, Prefix] = field(default_factory=dict)
     residuals: dict[Hashable, Tensor] = field(default_factory=dict)
+
+    @cached_property
+    def nbytes(self) -> int:
+        """Of the prefixes, once they are all there."""
+        segments = {segment for prefix in self.prefixes.values() for segment in prefix.segments}
+        layers = [*(each.states for each in segments), *(each.recurrent for each in self.prefixes.values())]
+        return sum(tensor.nbytes for states in layers for state in states.values() for tensor in state)
 
 
 class Tree:

@@ -22,7 +22,7 @@ from iris_ray.schema.errors import RequestError
 from iris_ray.schema.segments import distinct_pictures
 from iris_ray.schema.settings import Settings
 
-_KEPT_TRUNKS = 8
+_TRUNK_SHARES = 8
 
 _Growth = tuple[Tree, dict[Hashable, Branch]]
 
@@ -37,6 +37,7 @@ class TreeReader:
         self._heads = Heads(model, settings.cache_bytes, fetch)
         self._state_pictures: ByteCache[Seen] = ByteCache(settings.cache_bytes)
         self._trunks: OrderedDict[Hashable, Grown] = OrderedDict()
+        self._trunk_bytes = _TRUNK_SHARES * settings.cache_bytes
         self._letter_ids = answer_ids(self._decoder, LETTERS)
         self._no_yes_ids = answer_ids(self._decoder, ["No", "Yes"])
 
@@ -44,7 +45,7 @@ class TreeReader:
     def read(self, jobs: Sequence[Job]) -> list[Outcome | RequestError]:
         """A bad job gets its error, and harms no other."""
         planted = [self._plant(job) for job in jobs]
-        trees = [tree for tree in planted if isinstance(tree, Tree)]
+        trees = [tree for tree in planted if isinstance(tree, Tree) and not tree.job.check_only]
         resumed = [tree for tree in trees if tree.job.trunk == "reuse"]
         # Another replica may have run the first stage. The trunk then runs again just as it did there, on its own.
         lost = []
@@ -58,7 +59,7 @@ class TreeReader:
         for tree in trees:
             if tree.job.trunk == "keep":
                 self._trunks[tree.trunk_key] = tree.grown
-                if len(self._trunks) > _KEPT_TRUNKS:
+                while len(self._trunks) > 1 and sum(kept.nbytes for kept in self._trunks.values()) > self._trunk_bytes:
                     self._trunks.popitem(last=False)
         return [self._harvest(tree) if isinstance(tree, Tree) else tree for tree in planted]
 
@@ -69,7 +70,7 @@ class TreeReader:
             for picture in distinct_pictures([job.state, *(task.query for task in job.tasks)]):
                 if not (features := self._state_pictures.get(picture.digest)):
                     # One at a time, so that what is cached never depends on what came with it.
-                    fresh, unreadable = self._tower.see([picture])
+                    fresh, unreadable = self._tower.see([picture], self._backbone.see)
                     raise_for_any([picture.digest], {key: error.at("state") for key, error in unreadable.items()})
                     features = fresh[picture.digest]
                     self._state_pictures.put(picture.digest, features, features.features.nbytes)
@@ -106,6 +107,8 @@ class TreeReader:
 
     def _harvest(self, tree: Tree) -> Outcome:
         job = tree.job
+        if job.check_only:
+            return Outcome()
         ran = tree.leaves if job.trunk == "reuse" else tree.trunk | tree.leaves
         outcome = Outcome(input_tokens=sum(len(branch.tokens) for branch in ran.values()))
         for task in job.tasks:

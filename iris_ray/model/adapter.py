@@ -42,17 +42,33 @@ class Adapter:
             hasher.update(name.encode()).update(self.tensors[name].flatten().view(torch.uint8).numpy().data)
         return hasher.hexdigest()
 
+    @classmethod
+    def of(cls, adapted: Any) -> "Adapter":
+        """A copy of a PEFT model's adapter."""
+        from peft import get_peft_model_state_dict
+
+        tensors = get_peft_model_state_dict(adapted, save_embedding_layers=False)
+        config = {**adapted.active_peft_config.to_dict(), "base_model_name_or_path": None, "inference_mode": True}
+        return cls(config, {name: tensor.detach().to("cpu", copy=True) for name, tensor in tensors.items()})
+
     def merge_into(self, base: nn.Module) -> None:
-        """Raises ValueError unless every tensor has its place and every place its tensor. PEFT would only warn."""
+        self.inject(base).merge_and_unload(safe_merge=True)
+
+    def inject(self, base: nn.Module) -> Any:
+        """Puts trainable layers into `base`, and returns the PEFT model around it.
+
+        Raises ValueError unless every tensor has its place and every place its tensor. PEFT would only warn.
+        """
         from peft import LoraConfig, get_peft_model, get_peft_model_state_dict, set_peft_model_state_dict
 
         if self.config.get("peft_type") != "LORA":
             raise ValueError(f"peft_type is {self.config.get('peft_type')}, not LORA")
-        config = LoraConfig.from_peft_type(**{**self.config, "task_type": None, "base_model_name_or_path": None})
+        neutral = {"task_type": None, "base_model_name_or_path": None, "inference_mode": False}
+        config = LoraConfig.from_peft_type(**self.config | neutral)
         adapted: Any = get_peft_model(base, config)
         check_fit(self.tensors, get_peft_model_state_dict(adapted, save_embedding_layers=False))
         set_peft_model_state_dict(adapted, dict(self.tensors))
-        adapted.merge_and_unload(safe_merge=True)
+        return adapted
 
 
 def check_fit(given: dict[str, Tensor], expected: dict[str, Tensor]) -> None:

@@ -30,15 +30,21 @@ class Prompt:
 
 
 class Backbone(Protocol):
+    module: Any
+    """The part of transformers' model that an adapter applies to."""
     width: int
+    depth: int
     token_budget: int
     """Tokens per forward pass that suit the device."""
+
+    def freeze(self) -> None:
+        """Lays the weights out for serving. Merge an adapter first."""
 
     def prepare(self, image: Image.Image) -> Any:
         """Resizes a picture on the host. Thread-safe. The result's `tokens` is what it will cost."""
 
-    def see(self, prepared: Sequence[Any]) -> Sequence[Any]:
-        """Runs the frozen vision tower."""
+    def see(self, prepared: Sequence[Any], exits: Sequence[Exit] = ("high",)) -> Sequence[Any]:
+        """Runs the vision tower, as far as those exits need."""
 
     def prompt(self, type: DecisionType, candidate: Segment, seen: Mapping[bytes, Any]) -> Prompt:
         """`seen` holds the tower's result for each picture's digest. Refuses a candidate that is too long."""

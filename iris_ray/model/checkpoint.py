@@ -30,6 +30,8 @@ def read_checkpoint(folder: Path, spec: ModelSpec) -> Checkpoint:
         if file_digest(folder / name) != digest:
             raise ModelError(f"{folder / name} is damaged: it is not the file that iris.json lists")
     listed = {name.partition("/")[0] for name in spec.files}
+    if (folder / "adapter").exists() and "adapter" not in listed:
+        raise ModelError(f"{folder / 'adapter'} is not listed in iris.json, so the checkpoint does not fit it")
     with reading(folder / "heads.safetensors"):
         heads = load_file(folder / "heads.safetensors")
     return Checkpoint(

@@ -1,6 +1,7 @@
-"""The decision head in its plain form, which is the one that trains. `fold.py` has the form that serves."""
+"""The decision head: its plain form, and the form that trains. `fold.py` has the form that serves."""
 
 import math
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -58,6 +59,12 @@ class DecisionBlock(nn.Module):
         weights_BHK = logits_BHK.masked_fill(~offered_BK[:, None], -torch.inf).softmax(dim=-1)
         return self.update(z_BD, torch.einsum("bhk,bkhe->bhe", weights_BHK, values_BKHE))
 
+    def read_pool(self, z_BD: Tensor, u_ND: Tensor, counts_BN: Tensor) -> Tensor:
+        keys_NHE = F.normalize(self.k_proj(u_ND).unflatten(-1, (self.num_heads, -1)), dim=-1)
+        values_NHE = self.v_proj(u_ND).unflatten(-1, (self.num_heads, -1))
+        logits_BHN = torch.einsum("bhe,nhe->bhn", self.queries(z_BD), keys_NHE) + counts_BN.log()[:, None]
+        return self.update(z_BD, torch.einsum("bhn,nhe->bhe", logits_BHN.softmax(dim=-1), values_NHE))
+
     def is_idle(self) -> bool:
         return not (self.o_proj.weight.any() or (self.ffn and self.ffn.down_proj.weight.any()))
 
@@ -95,6 +102,24 @@ class DecisionHead(nn.Module):
             z_BD = block(z_BD, u_BKD, offered_BK)
         scores_BK = torch.einsum("bd,bkd->bk", self.final_norm(z_BD), u_BKD)
         return self.read_out(scores_BK, offered_BK, state_kind_B[:, None], option_kind_BK)
+
+    def read_pool(
+        self, state_BW: Tensor, options_NW: Tensor, counts_BN: Tensor, state_kind_B: Tensor, option_kind_N: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """As `forward`, where each set holds each of a shared pool `counts_BN` times. An option is projected once."""
+        z_BD = self.project_state(state_BW)
+        u_ND = F.normalize(self.option_proj(options_NW), dim=-1)
+        for block in cast(list[DecisionBlock], self.blocks):
+            if block.gamma.requires_grad or not block.is_idle():
+                z_BD = block.read_pool(z_BD, u_ND, counts_BN)
+        return self.read_out(self.final_norm(z_BD) @ u_ND.T, counts_BN > 0, state_kind_B[:, None], option_kind_N)
+
+    @torch.no_grad()
+    def start_as_similarity(self) -> None:
+        """One rotation for both sides and silent blocks, so that the first scores are the backbone's own cosines."""
+        self.option_proj.weight.copy_(nn.init.orthogonal_(self.context_proj.weight))
+        for block in cast(list[DecisionBlock], self.blocks):
+            block.o_proj.weight.zero_()
 
     def project_state(self, state_BW: Tensor) -> Tensor:
         z_BD = self.context_proj(state_BW)

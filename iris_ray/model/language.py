@@ -18,15 +18,19 @@ from iris_ray.schema.wire import DecisionType, Exit
 class LanguageBackbone:
     def __init__(self, decoder: Decoder, spec: ModelSpec) -> None:
         self.decoder = decoder
-        self.width = decoder.width
+        self.module = decoder.module.model
+        self.width, self.depth = decoder.width, decoder.depth
         self.token_budget = decoder.token_budget
         self.depths: dict[Exit, int] = {"low": spec.low_exit or decoder.depth, "high": decoder.depth}
         self._max_tokens = min(spec.max_tokens, decoder.max_tokens)
 
+    def freeze(self) -> None:
+        self.decoder.freeze()
+
     def prepare(self, image: Image.Image) -> Patches:
         return self.decoder.prepare(image)
 
-    def see(self, prepared: Sequence[Patches]) -> Sequence[Seen]:
+    def see(self, prepared: Sequence[Patches], exits: Sequence[Exit] = ("high",)) -> Sequence[Seen]:
         return self.decoder.see(prepared)
 
     def prompt(self, type: DecisionType, candidate: Segment, seen: Mapping[bytes, Seen]) -> Prompt:

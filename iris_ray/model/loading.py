@@ -1,6 +1,7 @@
 """From a model's name to weights on a device, ready to serve."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ from iris_ray.schema.wire import DecisionType
 
 # Raise this with any change to how a picture is loaded or a vector is formed: it keeps old entries out.
 _ENCODING_VERSION = 1
+_LAYER = re.compile(r"\.(layers|blocks)\.\d+\.")
 
 
 @dataclass
@@ -37,28 +39,28 @@ class Model:
     inputs: dict[str, Any]
     """What decides the backbone's inputs: the preprocessing, the tokenizer and the option's template."""
 
+    def fingerprint(self, *more: Any) -> str:
+        """Names a space of stored features. `more` is what decides them beside the backbone and its inputs."""
+        described = json.dumps([_ENCODING_VERSION, self.spec.backbone.digest, self.inputs, *more], sort_keys=True)
+        return blake3(described.encode()).hexdigest(16)
+
     @property
     def card(self) -> ModelCard:
         spec, adapter = self.spec.model_copy(update={"calibration": self.calibration}), self.checkpoint.adapter
         adapted = adapter and adapter.digest()
         matches = spec.template == "match"
         depths = {"low": spec.low_exit, "high": None}
-
-        def fingerprint(*more: Any) -> str:
-            described = json.dumps([_ENCODING_VERSION, spec.backbone.digest, self.inputs, *more], sort_keys=True)
-            return blake3(described.encode()).hexdigest(16)
-
         return ModelCard(
             name=self.name,
             spec=spec,
             vector_spaces={
-                (type, exit): fingerprint("vectors", adapted, None if matches else type, depths[exit])
+                (type, exit): self.fingerprint("vectors", adapted, None if matches else type, depths[exit])
                 for type in get_args(DecisionType)
                 for exit in spec.exits
             },
             tower_space=None
             if matches
-            else fingerprint("tower", adapted if adapter and adapter.changes_the_tower else None),
+            else self.fingerprint("tower", adapted if adapter and adapter.changes_the_tower else None),
             batch_pictures=16 if self.device.type == "cpu" else 256,
             warnings=("This model has random weights, so its answers mean nothing.",)
             * spec.backbone.id.startswith(RANDOM),
@@ -69,8 +71,19 @@ class Model:
         write_checkpoint(folder, self.card.spec, checkpoint)
 
 
-def load_model(name: str, *, device: str = "auto", layers: int | None = None) -> Model:
-    """`layers` cuts a random model short, for benchmarks on a CPU."""
+def load_model(
+    name: str,
+    *,
+    device: str = "auto",
+    layers: int | None = None,
+    run_as: ModelSpec | None = None,
+    frozen: bool = True,
+) -> Model:
+    """`layers` cuts a random model short, for benchmarks on a CPU.
+
+    For training, `run_as` sets up the backbone by another spec than its own, and without `frozen` the adapter is
+    left unapplied. The heads are always the model's own.
+    """
     source = find_model(name)
     if layers and not name.startswith(RANDOM):
         raise ModelError("only a random: model can be given fewer layers")
@@ -85,18 +98,24 @@ def load_model(name: str, *, device: str = "auto", layers: int | None = None) ->
     digest = _backbone_digest(source, target, layers)
     if spec.backbone.digest not in (None, digest):
         raise ModelError(f"the checkpoint {name} was trained on other weights than {spec.backbone.id} holds here")
-    spec = spec.model_copy(update={"backbone": spec.backbone.model_copy(update={"digest": digest})})
+    own = spec
+    spec = (run_as or own).model_copy(update={"backbone": own.backbone.model_copy(update={"digest": digest})})
     with quiet_transformers():
         module, tokenizer = _load_weights(source, checkpoint, target, layers)
-        if checkpoint.adapter and source.checkpoint:
+        if frozen and checkpoint.adapter and source.checkpoint:
             with reading(source.checkpoint / ("backbone_adapter" if source.layout == "jeva" else "adapter")):
                 checkpoint.adapter.merge_into(module if spec.template == "match" else module.model)
-    backbone, inputs = _wrap(module, tokenizer, source, spec)
+    with reading(source.backbone or Path(name)):
+        backbone, inputs = _wrap(module, tokenizer, source, spec)
+    if spec.low_exit and spec.low_exit >= backbone.depth:
+        raise ModelError(f"{source.name} exits at layer {spec.low_exit}, and its backbone has {backbone.depth}")
+    if frozen:
+        backbone.freeze()
     if checkpoint.tokenizer:
         inputs["tokenizer"] = _folder_digest(checkpoint.tokenizer)
 
     untrained_siglip = spec.template == "match" and not source.checkpoint
-    heads = _heads(spec, backbone.width, source, checkpoint, module.logit_scale.exp().item() if untrained_siglip else 0)
+    heads = _heads(own, backbone.width, source, checkpoint, module.logit_scale.exp().item() if untrained_siglip else 0)
     for head in heads.values():
         head.to(target).eval().requires_grad_(False)
     calibration = CALIBRATION if untrained_siglip else spec.calibration
@@ -148,6 +167,9 @@ def _load_weights(source: Source, checkpoint: Checkpoint, device: torch.device, 
         )
         if report["missing_keys"]:
             raise ValueError(f"it lacks the tensor {min(report['missing_keys'])}")
+        # Spare tensors of other kinds are routine, such as a multi-token predictor's. Spare layers are not.
+        if spare := [key for key in report["unexpected_keys"] if _LAYER.search(key) and not key.startswith("mtp.")]:
+            raise ValueError(f"its config.json has no place for the tensor {min(spare)}")
     with reading(checkpoint.tokenizer or source.backbone):
         return module, AutoTokenizer.from_pretrained(checkpoint.tokenizer or source.backbone)
 
@@ -156,9 +178,7 @@ def _wrap(module: Any, tokenizer: Any, source: Source, spec: ModelSpec) -> tuple
     if source.backbone and spec.template == "match":
         with reading(path := source.backbone / "preprocessor_config.json"):
             preprocessor = json.loads(path.read_bytes())
-        siglip = Siglip(module, tokenizer, preprocessor, spec.max_tokens)
-        siglip.freeze()
-        return siglip, {"pictures": preprocessor}
+        return Siglip(module, tokenizer, preprocessor, spec), {"pictures": preprocessor}
 
     # The decoders take seconds to import, which a SigLIP user should not pay.
     from iris_ray.model.decoder import Decoder, QwenDecoder, SmolVlmDecoder
@@ -170,9 +190,6 @@ def _wrap(module: Any, tokenizer: Any, source: Source, spec: ModelSpec) -> tuple
         decoder = SmolVlmDecoder(module, tokenizer)
     else:
         decoder = QwenDecoder(module, tokenizer, min_pixels=spec.min_pixels, max_pixels=spec.max_pixels)
-    if spec.low_exit and spec.low_exit >= decoder.depth:
-        raise ModelError(f"{source.name} exits at layer {spec.low_exit}, and its backbone has {decoder.depth}")
-    decoder.freeze()
     return LanguageBackbone(decoder, spec), {"pictures": decoder.preprocessing, "option": OPTION}
 
 

@@ -58,6 +58,14 @@ class Prompts:
 
 def answer_ids(decoder: Decoder, words: Sequence[str]) -> list[int]:
     """The token with which the assistant would begin each word."""
+    return [int(decoder.tokenize([_lead(decoder) + word]).ids[0]) for word in words]
+
+
+def answer_tokens(decoder: Decoder, text: str) -> list[int]:
+    """What the assistant would write, with the token that ends its turn."""
+    return decoder.tokenize([_lead(decoder) + text, decoder.assistant_turn[0]]).ids.tolist()
+
+
+def _lead(decoder: Decoder) -> str:
     ending = decoder.assistant_turn[-1]
-    lead = " " if isinstance(ending, str) and not ending[-1].isspace() else ""
-    return [int(decoder.tokenize([lead + word]).ids[0]) for word in words]
+    return " " if isinstance(ending, str) and not ending[-1].isspace() else ""

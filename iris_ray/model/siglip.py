@@ -8,14 +8,15 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from PIL import Image
-from torch import Tensor, nn
+from torch import Tensor
 
 from iris_ray.model.backbone import Prompt, token_batches
+from iris_ray.model.siglip_towers import SiglipTower
+from iris_ray.model.siglip_words import kind, words
+from iris_ray.model.spec import ModelSpec
 from iris_ray.schema.errors import RequestError
 from iris_ray.schema.segments import Segment
 from iris_ray.schema.wire import DecisionType, Exit
-
-TEXT, PICTURE, BOTH = range(3)
 
 
 @dataclass(frozen=True)
@@ -25,20 +26,31 @@ class Pixels:
 
 
 @dataclass(frozen=True)
+class Glance:
+    """What a tower made of one picture, or of one window of text."""
+
+    vectors: dict[Exit, Tensor]
+    residual_TW: Tensor | None
+    """Where it stopped at the low exit."""
+
+
+@dataclass(frozen=True)
 class _Inputs:
     windows: list[list[int]]
-    pictures: list[Tensor]
+    pictures: list[Glance]
 
 
 class Siglip:
-    def __init__(self, module: Any, tokenizer: Any, preprocessor: Mapping[str, Any], max_tokens: int) -> None:
+    def __init__(self, module: Any, tokenizer: Any, preprocessor: Mapping[str, Any], spec: ModelSpec) -> None:
         self.module = module
+        self.text, self.vision = SiglipTower(module.text_model, True), SiglipTower(module.vision_model, False)
         self.width: int = module.config.vision_config.hidden_size
+        self.depth = min(self.text.depth, self.vision.depth)
         self.token_budget = 800 if module.device.type == "cpu" else 32_768
+        self.window: int = module.config.text_config.max_position_embeddings
         self._device, self._dtype = module.device, module.dtype
         self._tokenizer = tokenizer
-        self._max_tokens = max_tokens
-        self._window: int = module.config.text_config.max_position_embeddings
+        self._max_tokens, self._low_exit = spec.max_tokens, spec.low_exit or 0
         self._side: int = module.config.vision_config.image_size
         self._picture_tokens: int = module.vision_model.embeddings.num_patches
         self._resample = Image.Resampling(preprocessor.get("resample", Image.Resampling.BICUBIC))
@@ -49,84 +61,79 @@ class Siglip:
     def freeze(self) -> None:
         self.module.eval().requires_grad_(False)
         if self._device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX"):
-            for tower in (self.module.text_model, self.module.vision_model):
-                for layer in tower.encoder.layers:
-                    _prepack(layer, tower.config.hidden_act)
+            self.text.prepack()
+            self.vision.prepack()
 
     def prepare(self, image: Image.Image) -> Pixels:
         return Pixels(np.asarray(image.resize((self._side, self._side), self._resample)), self._picture_tokens)
 
-    def see(self, prepared: Sequence[Pixels]) -> Sequence[Tensor]:
-        rgb_BHWC = torch.from_numpy(np.stack([pixels.rgb_HWC for pixels in prepared])).to(self._device)
-        pixels_BCHW = ((rgb_BHWC / 255 - self._mean_C) / self._std_C).permute(0, 3, 1, 2).to(self._dtype)
-        return F.normalize(self.module.vision_model(pixel_values=pixels_BCHW).pooler_output.float(), dim=-1).unbind()
+    def see(self, prepared: Sequence[Pixels], exits: Sequence[Exit] = ("high",)) -> list[Glance]:
+        return self.glance(self.vision, self.embed_pictures(prepared), 0, exits)
 
-    def prompt(self, type: DecisionType, candidate: Segment, seen: Mapping[bytes, Tensor]) -> Prompt:
+    def prompt(self, type: DecisionType, candidate: Segment, seen: Mapping[bytes, Glance]) -> Prompt:
         pictures = [seen[picture.digest] for picture in candidate.pictures]
-        # The tokenizer drops punctuation, which would glue the words of a name such as sour_cream together.
-        text = candidate.text.replace("_", " ").lower()
+        windows = self.windows(candidate)
+        tokens = sum(map(len, windows)) + len(pictures) * self._picture_tokens
+        return Prompt(_Inputs(windows, pictures), tokens, kind(candidate), len(windows))
+
+    def windows(self, content: Segment) -> list[list[int]]:
+        """Of equal length, each with room for the end token. Refuses content that is too long."""
         ids = []
-        if any(map(str.isalnum, text)) or not pictures:
+        if (text := words(content)) is not None:
             ids = self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
-        tokens = len(ids) + len(pictures) * self._picture_tokens
-        if tokens > self._max_tokens:
+        if (tokens := len(ids) + len(content.pictures) * self._picture_tokens) > self._max_tokens:
             raise RequestError(f"{tokens:,} tokens; this model reads at most {self._max_tokens:,}")
-        # Windows of equal length, each with room for the end token.
-        count = -(-len(ids) // (self._window - 1)) or int(not pictures)
-        windows = [ids[len(ids) * index // count : len(ids) * (index + 1) // count] for index in range(count)]
-        kind = BOTH if windows and pictures else PICTURE if pictures else TEXT
-        return Prompt(_Inputs(windows, pictures), tokens, kind, count)
+        count = -(-len(ids) // (self.window - 1)) or int(text is not None)
+        return [ids[len(ids) * index // count : len(ids) * (index + 1) // count] for index in range(count)]
 
     def encode(self, type: DecisionType, prompts: Sequence[Prompt], exits: Sequence[Exit]) -> dict[Exit, Tensor]:
-        windows = ((window, self._window) for prompt in prompts for window in prompt.inputs.windows)
-        texts = (text_W for batch in token_batches(windows, self.token_budget) for text_W in self._read(batch))
-        vectors = []
-        for prompt in prompts:
-            halves = ([next(texts) for _ in prompt.inputs.windows], prompt.inputs.pictures)
-            vectors.append(_mean_direction([_mean_direction(half) for half in halves if half]))
-        return {"high": torch.stack(vectors)}
+        halves = self.halves(prompts, exits)
+        return {exit: torch.stack([blend(*each, exit) for each in halves]) for exit in exits}
 
-    def _read(self, windows: Sequence[list[int]]) -> Tensor:
-        end, pad, tower = self._tokenizer.eos_token_id, self._tokenizer.pad_token_id, self.module.text_model
+    def halves(self, prompts: Sequence[Prompt], exits: Sequence[Exit]) -> list[tuple[list[Glance], list[Glance]]]:
+        """Each prompt's windows and pictures."""
+        windows = ((window, self.window) for prompt in prompts for window in prompt.inputs.windows)
+        batches = token_batches(windows, self.token_budget)
+        texts = (each for batch in batches for each in self.glance(self.text, self.embed_windows(batch), 0, exits))
+        return [([next(texts) for _ in prompt.inputs.windows], prompt.inputs.pictures) for prompt in prompts]
+
+    def resume(self, content: Segment, residual_TW: Tensor) -> tuple[Prompt, Tensor]:
+        """The high exit, from the low one's residuals: the windows' rows, then the pictures'."""
+        residual_TW = residual_TW.to(self._device, self._dtype)
+        split = len(residual_TW) - len(content.pictures) * self._picture_tokens
+        towers = (self.text, residual_TW[:split], self.window), (self.vision, residual_TW[split:], self._picture_tokens)
+        texts, pictures = (
+            self.glance(tower, rows.unflatten(0, (-1, length)), self._low_exit, ["high"]) if len(rows) else []
+            for tower, rows, length in towers
+        )
+        seen = {picture.digest: each for picture, each in zip(content.pictures, pictures, strict=True)}
+        return self.prompt("choice", content, seen), blend(texts, pictures, "high")
+
+    def glance(self, tower: SiglipTower, x_BTW: Tensor, start: int, exits: Sequence[Exit]) -> list[Glance]:
+        depths = {exit: self._low_exit if exit == "low" else tower.depth for exit in exits}
+        keep = "high" not in exits
+        vectors, x_BTW = tower.climb(x_BTW, start, depths.values(), keep)
+        by_exit = {exit: vectors[depth].unbind() for exit, depth in depths.items()}
+        return [
+            Glance({exit: rows[index] for exit, rows in by_exit.items()}, x_BTW[index] if keep else None)
+            for index in range(len(x_BTW))
+        ]
+
+    def embed_pictures(self, prepared: Sequence[Pixels]) -> Tensor:
+        rgb_BHWC = torch.from_numpy(np.stack([pixels.rgb_HWC for pixels in prepared])).to(self._device)
+        pixels_BCHW = ((rgb_BHWC / 255 - self._mean_C) / self._std_C).permute(0, 3, 1, 2).to(self._dtype)
+        return self.module.vision_model.embeddings(pixels_BCHW)
+
+    def embed_windows(self, windows: Sequence[list[int]]) -> Tensor:
+        end, pad = self._tokenizer.eos_token_id, self._tokenizer.pad_token_id
         # SigLIP was trained on padded text with no mask, and reads the last position.
-        padded = [[*window, end, *[pad] * (self._window - 1 - len(window))] for window in windows]
-        x_BTW = tower.embeddings(input_ids=torch.tensor(padded, device=self._device))
-        for layer in tower.encoder.layers[:-1]:
-            x_BTW = layer(x_BTW, None)
-        last_BW = _last_position(tower.encoder.layers[-1], x_BTW)
-        return F.normalize(tower.head(tower.final_layer_norm(last_BW)).float(), dim=-1)
+        padded = [[*window, end, *[pad] * (self.window - 1 - len(window))] for window in windows]
+        return self.module.text_model.embeddings(input_ids=torch.tensor(padded, device=self._device))
 
 
-def _last_position(layer: Any, x_BTW: Tensor) -> Tensor:
-    """The layer's output at the pooled position. The others need only their keys and values."""
-    attention, normed_BTW = layer.self_attn, layer.layer_norm1(x_BTW)
-    projected = (attention.q_proj(normed_BTW[:, -1:]), attention.k_proj(normed_BTW), attention.v_proj(normed_BTW))
-    q_BH1E, k_BHTE, v_BHTE = (x.unflatten(-1, (attention.num_heads, -1)).transpose(1, 2) for x in projected)
-    x_BW = x_BTW[:, -1] + attention.out_proj(F.scaled_dot_product_attention(q_BH1E, k_BHTE, v_BHTE).flatten(1))
-    return x_BW + layer.mlp(layer.layer_norm2(x_BW))
+def blend(texts: Sequence[Glance], pictures: Sequence[Glance], exit: Exit) -> Tensor:
+    return _mean_direction([_mean_direction([g.vectors[exit] for g in half]) for half in (texts, pictures) if half])
 
 
 def _mean_direction(units: Sequence[Tensor]) -> Tensor:
     return units[0] if len(units) == 1 else F.normalize(torch.stack(list(units)).sum(dim=0), dim=-1)
-
-
-class _PrepackedLinear(nn.Module):
-    """oneDNN's product with the weight laid out once. `nn.Linear` lays it out again on every call."""
-
-    def __init__(self, linear: nn.Linear, gelu: bool = False) -> None:
-        super().__init__()
-        self._weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight, None)
-        self._bias = linear.bias.detach().clone()
-        self._activation: tuple[str, list[float], str] = ("gelu", [], "tanh") if gelu else ("none", [], "")
-
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, *self._activation)
-
-
-def _prepack(layer: Any, activation: str) -> None:
-    for name in ("q_proj", "k_proj", "v_proj", "out_proj"):
-        setattr(layer.self_attn, name, _PrepackedLinear(getattr(layer.self_attn, name)))
-    fuse = activation == "gelu_pytorch_tanh"
-    layer.mlp.fc1, layer.mlp.fc2 = _PrepackedLinear(layer.mlp.fc1, gelu=fuse), _PrepackedLinear(layer.mlp.fc2)
-    if fuse:
-        layer.mlp.activation_fn = nn.Identity()

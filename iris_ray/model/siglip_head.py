@@ -24,11 +24,9 @@ CALIBRATION = Calibration(readouts={readout_name("independent", "high"): _GATE})
 @torch.no_grad()
 def untrained_head(spec: HeadSpec, logit_scale: float) -> DecisionHead:
     head = DecisionHead(spec, spec.projection_dim)
+    head.start_as_similarity()  # SigLIP's scores span about 0.1, which any message would swamp.
     nn.init.eye_(head.context_proj.weight)
     nn.init.eye_(head.option_proj.weight)
-    for name, weight in head.named_parameters():
-        if name.endswith("o_proj.weight"):  # SigLIP's scores span about 0.1, which any message would swamp.
-            weight.zero_()
     head.tau_dec.set(1 / logit_scale)
     head.tau_cov.set(1 / (logit_scale * _GATE_SLOPE))
     head.pairing_scale.copy_(torch.tensor(_SCALE))

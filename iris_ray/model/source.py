@@ -71,6 +71,13 @@ def random_spec(name: str, layers: int | None = None) -> ModelSpec:
     )
 
 
+def count_layers(source: Source) -> int:
+    if source.backbone is None:
+        return RANDOM_LAYERS[source.spec.backbone.id.removeprefix(RANDOM)]
+    # A config leaves out what equals its class's default, which for SigLIP is 12.
+    return _config(source.backbone).get("text_config", {}).get("num_hidden_layers", 12)
+
+
 def family(backbone: Path) -> str:
     model_type = _config(backbone).get("model_type")
     if model_type not in _FAMILIES:

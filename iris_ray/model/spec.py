@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
@@ -12,6 +12,10 @@ FORMAT_VERSION = 1
 
 Template = Literal["match", "iris", "jeva"]
 """SigLIP's bare words, our prompts with the state first, or Jeva's with the question first."""
+
+
+def readout_name(stage: str, exit: Exit) -> str:
+    return f"{stage}_{exit}"
 
 
 class _Frozen(BaseModel):
@@ -53,6 +57,13 @@ class Calibration(_Frozen):
     margin: float = 0.0
     auto_threshold: float = 0.5
 
+    @model_validator(mode="after")
+    def _names_readouts(self) -> Self:
+        stages, exits = ("independent", "conditioned", "joint"), get_args(Exit)
+        if unknown := self.readouts.keys() - {readout_name(stage, exit) for stage in stages for exit in exits}:
+            raise ValueError(f"there is no readout {min(unknown)}")
+        return self
+
 
 class BackboneSpec(_Frozen):
     id: str
@@ -86,8 +97,8 @@ class ModelSpec(_Frozen):
             raise ValueError("the cascade needs the independent and conditioned encoders")
         if self.head is None and ("independent" in self.encoders or self.template != "iris"):
             raise ValueError("these encoders need a head")
-        if self.template == "match" and (self.encoders != ("independent",) or self.low_exit):
-            raise ValueError("SigLIP has the independent encoder and the high exit alone")
+        if self.template == "match" and self.encoders != ("independent",):
+            raise ValueError("SigLIP has the independent encoder alone")
         if self.template == "jeva" and "joint" in self.encoders:
             raise ValueError("Jeva's template has no joint encoder")
         return self
@@ -100,10 +111,6 @@ class ModelSpec(_Frozen):
     def head_names(self) -> list[str]:
         stages = [stage for stage in ("independent", "conditioned") if self.head and stage in self.encoders]
         return [readout_name(stage, exit) for stage in stages for exit in self.exits]
-
-
-def readout_name(stage: str, exit: Exit) -> str:
-    return f"{stage}_{exit}"
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ def test_both_towers_equal_the_librarys(matcher_model, siglip_folder):
     image = noise(0, (32, 32))
     pixels = torch.tensor(np.asarray(image)).permute(2, 0, 1)[None] / 127.5 - 1
     expected = F.normalize(library.get_image_features(pixels).pooler_output)[0]
-    torch.testing.assert_close(siglip.see([siglip.prepare(image)])[0], expected)
+    torch.testing.assert_close(siglip.see([siglip.prepare(image)])[0].vectors["high"], expected)
 
     tokenizer = siglip._tokenizer
     ids = [*b"a cat", tokenizer.eos_token_id, *[tokenizer.pad_token_id] * 58]
