@@ -1,5 +1,71 @@
 """`iris-ray train` and `iris-ray chain`."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from iris_ray.cli.options import MAX_BAD_SHARE, Address, MaxBadShare, given
+
 commands = typer.Typer()
+
+Start = Annotated[str | None, typer.Option(help="The backbone or checkpoint to start from. By default, the recipe's.")]
+Changes = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a recipe's key, as in lora.rank=8.")
+]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="Ray Train workers. Without this and --address, all runs in one process.")
+]
+Store = Annotated[Path | None, typer.Option(help="Where frozen features are kept. Beside the checkpoint by default.")]
+
+
+@commands.command()
+def train(
+    recipe: Annotated[str, typer.Argument(help="A built-in recipe, such as head, lora or cascade, or a YAML file.")],
+    train: Annotated[list[str], typer.Option(metavar="[NAME=]FILE", help="Records to learn. May be repeated.")],
+    val: Annotated[list[Path], typer.Option(help="Records to select and calibrate on. May be repeated.")],
+    out: Annotated[Path, typer.Option(help="A new or empty folder for the checkpoint.")],
+    model: Start = None,
+    changes: Changes = None,
+    store: Store = None,
+    max_bad_share: MaxBadShare = MAX_BAD_SHARE,
+    workers: Workers = None,
+    address: Address = None,
+) -> None:
+    """Train one stage, and calibrate it. The same command resumes an interrupted run."""
+    from iris_ray.cli import train_run
+    from iris_ray.train import run
+    from iris_ray.train.recipe import load_recipe
+
+    chosen = load_recipe(recipe, changes or ())
+    stage = run.Stage(chosen, run.name_files(train, chosen, Path()), val, out)
+    settings = run.settings_for(chosen, given(model=model, store=store))
+    stage.check()
+    with train_run.workers_of(workers, address, settings.device) as pool, train_run.speaking() as voice:
+        run.train(stage, settings, pool, max_bad_share, voice)
+    train_run.show(out)
+
+
+@commands.command()
+def chain(
+    chain: Annotated[str, typer.Argument(help="A built-in chain, iris or apus, or a YAML file.")],
+    data: Annotated[Path, typer.Option(help="The folder that the chain's files of records are in.")],
+    out: Annotated[Path, typer.Option(help="Each stage's checkpoint becomes a folder in this one.")],
+    until: Annotated[str | None, typer.Option(help="Run only this stage and those that it follows.")] = None,
+    model: Start = None,
+    changes: Changes = None,
+    store: Store = None,
+    max_bad_share: MaxBadShare = MAX_BAD_SHARE,
+    workers: Workers = None,
+    address: Address = None,
+) -> None:
+    """Train stages that follow each other by checkpoint, skipping those that are finished."""
+    from iris_ray.cli import train_run
+    from iris_ray.schema.settings import Settings
+    from iris_ray.train.chain import load_chain, run_chain
+
+    links = load_chain(chain, data, out, changes or [], until)
+    with train_run.workers_of(workers, address, Settings.checked().device) as pool, train_run.speaking() as voice:
+        run_chain(links, given(model=model, store=store), pool, max_bad_share, voice)
+    for link in links.values():
+        train_run.show(link.stage.out)

@@ -1,0 +1,108 @@
+"""Streams chunks of work through a Ray Data actor pool, in order and in bounded memory."""
+
+import logging
+import math
+import pickle
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from iris_ray.schema.errors import IrisError
+
+_BUFFERED_BYTES = 2**27
+
+Batch = dict[str, Any]
+Chunk = TypeVar("Chunk")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Pool:
+    size: int
+    threads: int
+    gpus: int
+    """Of each worker, as its threads are."""
+
+    @classmethod
+    def fitting(cls, workers: int | None, device: str, free: dict[str, float], node_cpus: list[float]) -> "Pool":
+        """By default one worker for each free GPU, or else for each node. Refuses a pool that would wait for ever."""
+        cpus, gpus = int(free.get("CPU", 0)), 0 if device == "cpu" else int(free.get("GPU", 0))
+        on_gpus = bool(gpus) or device.startswith("cuda")
+        size = workers or max(1, min(cpus, gpus or len(node_cpus)))
+        if size > (most := min(cpus, gpus) if on_gpus else cpus):
+            needs = "a CPU and a GPU" if on_gpus else "a CPU"
+            raise IrisError(f"the cluster has room for {most} workers, not {size}: each needs {needs} (--workers)")
+        threads = min(cpus // size, int(min(node_cpus)) // math.ceil(size / len(node_cpus)))
+        return cls(size, max(1, threads), int(on_gpus))
+
+    @classmethod
+    def on_this_cluster(cls, workers: int | None, device: str) -> "Pool":
+        import ray
+
+        node_cpus = [cpus for node in ray.nodes() if node["Alive"] and (cpus := node["Resources"].get("CPU"))]
+        return cls.fitting(workers, device, ray.available_resources(), node_cpus)
+
+
+def spread(
+    chunks: Callable[[], Iterator[Chunk]], hire: Callable[[], Callable[[Chunk], Result]], pool: Pool | None
+) -> Iterator[Result]:
+    """`hire` makes a worker, once in each actor. With no pool, all of it runs in this process.
+
+    An IrisError of either is raised here as it is, where Ray would bury it in a trace.
+    """
+    if pool is None:
+        yield from map(hire(), chunks())
+        return
+    import ray.data
+
+    logging.getLogger("ray.data").setLevel(logging.ERROR)
+    dataset: Any = ray.data.range(1)
+    dataset.context.target_max_block_size = 1  # Each chunk is then a block, and can go to any actor.
+    options = dataset.context.execution_options
+    options.resource_limits = options.resource_limits.copy(object_store_memory=_BUFFERED_BYTES * pool.size)
+    # The actors may hold every CPU, so the reader must need none.
+    dataset = dataset.map_batches(_read, fn_args=[chunks], batch_size=1, num_cpus=0).map_batches(
+        _Worker,
+        fn_constructor_args=[hire],
+        batch_size=1,
+        compute=ray.data.ActorPoolStrategy(size=pool.size),
+        num_cpus=0.9 * pool.threads,
+        num_gpus=pool.gpus,
+    )
+    for batch in dataset.iter_batches(batch_size=None, prefetch_batches=0):
+        for result in map(pickle.loads, batch["packed"]):
+            if isinstance(result, IrisError):
+                raise result
+            yield result
+
+
+def _read(_: Batch, chunks: Callable[[], Iterator[Any]]) -> Iterator[Batch]:
+    try:
+        yield from map(packed, chunks())
+    except IrisError as error:
+        yield packed(error)
+
+
+class _Worker:
+    """Hires at its first chunk, from where an error can travel to the driver."""
+
+    def __init__(self, hire: Callable[[], Callable[[Any], Any]]) -> None:
+        self._hire = hire
+        self._work: Callable[[Any], Any] | None = None
+
+    def __call__(self, batch: Batch) -> Batch:
+        (chunk,) = map(pickle.loads, batch["packed"])
+        if isinstance(chunk, IrisError):
+            return packed(chunk)
+        try:
+            self._work = self._work or self._hire()
+            return packed(self._work(chunk))
+        except IrisError as error:
+            return packed(error)
+
+
+def packed(value: object) -> Batch:
+    """A chunk is one cell, as its rows have no common Arrow type."""
+    return {"packed": np.array([pickle.dumps(value)], dtype=object)}

@@ -1,0 +1,73 @@
+"""Stages that follow each other by checkpoint. Running a chain again skips the stages that are finished."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, StringConstraints
+
+from iris_ray.data.pool import Pool
+from iris_ray.model.source import find_model
+from iris_ray.schema.errors import IrisError
+from iris_ray.train.recipe import Section, checked, find_yaml, load_recipe, read_yaml
+from iris_ray.train.run import Stage, Voice, name_files, settings_for, train
+
+CHAINS = Path(__file__).with_name("chains")
+
+
+class _Link(Section):
+    recipe: str
+    after: str | None = None
+    train: list[str] = Field(min_length=1)
+    val: list[str] = Field(min_length=1)
+    set: dict[str, Any] = Field(default_factory=dict)
+
+
+class _Chain(Section):
+    stages: dict[Annotated[str, StringConstraints(pattern=r"^\w[\w-]*$")], _Link] = Field(min_length=1)
+
+
+@dataclass(frozen=True)
+class Link:
+    stage: Stage
+    after: Path | None
+
+
+def load_chain(name: str, data: Path, out: Path, changes: list[str], until: str | None) -> dict[str, Link]:
+    """Checks every stage's recipe and files. With `until`, only that stage and those it follows."""
+    path = find_yaml(name, CHAINS, "chain")
+    stages = checked(_Chain, read_yaml(path), f"the chain {name}").stages
+    for place, (title, link) in enumerate(stages.items()):
+        if link.after not in (None, *list(stages)[:place]):
+            raise IrisError(f"the chain {name}: {title} comes after {link.after}, which is not an earlier stage")
+    if until and until not in stages:
+        raise IrisError(f"the chain {name} has no stage {until}; it has {', '.join(stages)}")
+    needed = [until]
+    while until and (until := stages[until].after):
+        needed.append(until)
+    links = {}
+    for title, link in stages.items():
+        if title in needed or needed == [None]:
+            beside = path.parent / link.recipe
+            recipe = load_recipe(str(beside) if beside.is_file() else link.recipe, changes, link.set)
+            stage = Stage(recipe, name_files(link.train, recipe, data), [data / val for val in link.val], out / title)
+            stage.check()
+            links[title] = Link(stage, out / link.after if link.after else None)
+    return links
+
+
+def run_chain(
+    links: dict[str, Link], given: dict[str, Any], pool: Pool | None, max_bad_share: float, voice: Voice
+) -> None:
+    """`given` are settings. Its model, if any, is where the stages that follow no other start."""
+    for title, link in links.items():
+        stage = link.stage
+        settings = settings_for(stage.recipe, given | ({"model": str(link.after)} if link.after else {}))
+        if (stage.out / "iris.json").exists():
+            wanted, found = stage.origin(find_model(settings.model)), find_model(str(stage.out)).spec.manifest
+            if changed := [key for key in wanted if wanted[key] != found.get(key)]:
+                raise IrisError(f"{stage.out} was trained with another {changed[0]}; remove it, or give another --out")
+            voice.say(f"{title} is finished already.")
+            continue
+        voice.say(f"Stage {title}, from {settings.model}")
+        train(stage, settings, pool, max_bad_share, voice)

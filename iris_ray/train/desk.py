@@ -1,0 +1,50 @@
+"""A student with its features, as each process of a run builds it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from iris_ray.memory.store import Store
+from iris_ray.model.spec import ModelSpec
+from iris_ray.schema.settings import Settings
+from iris_ray.train.recipe import Recipe
+
+if TYPE_CHECKING:
+    from iris_ray.train.features import Features
+    from iris_ray.train.frozen import FrozenWork
+    from iris_ray.train.student import Student
+
+
+@dataclass
+class Desk:
+    """Loads nothing until it is used, so a driver can send it to workers. Each gets the same first weights."""
+
+    recipe: Recipe
+    spec: ModelSpec
+    settings: Settings
+    """Its `model` is the one to start from, and its `store` holds the frozen features."""
+
+    @cached_property
+    def student(self) -> "Student":
+        import torch
+
+        from iris_ray.train.student import Student
+
+        if self.settings.threads:
+            torch.set_num_threads(self.settings.threads)
+        return Student(self.settings.model, self.recipe, self.spec, self.settings.device)
+
+    @cached_property
+    def features(self) -> "Features":
+        from iris_ray.train.features import Features
+
+        assert self.settings.store
+        return Features(self.student, Store(self.settings.store), self.settings.memory_bytes)
+
+    def frozen_work(self) -> "FrozenWork":
+        from iris_ray.train.frozen import FrozenWork
+
+        return FrozenWork(self.student, self.features, self.settings.max_picture_pixels)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Desk, (self.recipe, self.spec, self.settings)

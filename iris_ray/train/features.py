@@ -1,0 +1,91 @@
+"""The student's frozen features in the store: which space each kind lies in, and reading and writing them."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from iris_ray.engine.tensors import to_array, to_tensor
+from iris_ray.engine.towers import unpack_seen
+from iris_ray.memory.blocks import Block, merge
+from iris_ray.memory.memory import Memory
+from iris_ray.memory.rows import Rows
+from iris_ray.memory.store import BlockLostError, Store
+from iris_ray.model.backbone import token_batches
+from iris_ray.schema.errors import StoreError
+from iris_ray.schema.segments import Segment, distinct_pictures
+from iris_ray.train.student import Student
+
+# Training reads in a random order, and a block is read whole.
+_BLOCK_BYTES = 2**22
+
+
+class MissingFeaturesError(StoreError):
+    """While records are prepared, this means that one of a record's pictures could not be read."""
+
+
+class Features:
+    def __init__(self, student: Student, store: Store, budget_bytes: int) -> None:
+        self._student, self._store = student, store
+        self._held: dict[str, set[bytes]] = {}
+        self._memory = Memory(budget_bytes, store)
+        self.tower_space = student.model.card.tower_space
+
+    @cached_property
+    def floor(self) -> int | None:
+        """How many of SigLIP's layers the store holds the residuals after. None where it holds whole vectors."""
+        frozen, low_exit = self._student.frozen_layers, self._student.spec.low_exit
+        return min(frozen, low_exit - 1) if frozen and low_exit else frozen
+
+    @cached_property
+    def space(self) -> str:
+        """Of all but a decoder's tower features."""
+        model, spec = self._student.model, self._student.spec
+        if self.floor is not None:
+            return model.fingerprint("residuals", self.floor)
+        adapter = model.checkpoint.adapter
+        return model.fingerprint("exits", adapter and adapter.digest(), spec.template, spec.low_exit)
+
+    def missing(self, space: str, keys: Sequence[bytes]) -> list[int]:
+        """The places of those that the store lacked when this was first asked. It reads no values."""
+        if space not in self._held:
+            self._held[space] = held = set()
+            for id in self._store.block_ids(space):
+                with suppress(BlockLostError):
+                    held.update(self._store.describe(space, id)[0])
+        return [place for place, key in enumerate(keys) if key not in self._held[space]]
+
+    def entries(self, keys: Sequence[bytes]) -> list[Tensor]:
+        rows = self._found(self.space, keys)
+        blocks = list(rows.handles.values())
+        device = self._student.device
+        return [to_tensor(blocks[b].entry(e)).to(device) for b, e in zip(rows.block_K, rows.entry_K, strict=True)]
+
+    def seen(self, segments: Sequence[Segment]) -> dict[bytes, Any]:
+        """A decoder's view of their pictures."""
+        assert self.tower_space
+        pictures = distinct_pictures(segments)
+        return unpack_seen(pictures, self._found(self.tower_space, [each.digest for each in pictures]), list)
+
+    def put(self, entries: Mapping[bytes, Tensor]) -> None:
+        if entries:
+            values, lengths = to_array(torch.cat(list(entries.values()))), list(map(len, entries.values()))
+            self.write(self.space, Block.pack(list(entries), values, [(0, 0, 0)] * len(entries), lengths))
+
+    def write(self, space: str, block: Block) -> None:
+        sizes = ((index, block.entry(index).nbytes) for index in range(len(block)))
+        for entries in token_batches(sizes, _BLOCK_BYTES):
+            self._store.write(space, merge([(block, np.array(entries))]))
+
+    def _found(self, space: str, keys: Sequence[bytes]) -> Rows:
+        if (rows := self._memory.look_up(space, keys)).missing:
+            self._memory.refresh(space)
+            if (rows := self._memory.look_up(space, keys)).missing:
+                raise MissingFeaturesError(
+                    f"the store {self._store.folder} has lost features of this run; run it again"
+                )
+        return rows

@@ -1,0 +1,188 @@
+"""What one stage of training does, as YAML. See docs/training.md. Imports no torch."""
+
+import difflib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+import yaml
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from iris_ray.model.spec import HeadSpec
+from iris_ray.schema.errors import IrisError
+from iris_ray.schema.wire import Encoder
+
+RECIPES = Path(__file__).with_name("recipes")
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Parsed = TypeVar("Parsed", bound=BaseModel)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Lora(Section):
+    rank: PositiveInt = 16
+    alpha: PositiveFloat = 32
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    layers: PositiveInt | None = None
+    learning_rate: PositiveFloat = 2e-4
+
+
+class Head(Section):
+    learning_rate: PositiveFloat = 1e-4
+    blocks: bool = True
+    shape: HeadSpec = HeadSpec(normalize_state=True)
+
+
+class Dcrl(Section):
+    brier: NonNegativeFloat = 0.5
+    reference: NonNegativeFloat = 0.1
+    utility: NonNegativeFloat = 0.5
+    samples: NonNegativeInt = 0
+
+
+class Portion(Section):
+    """How much of one training file an epoch holds."""
+
+    repeat: NonNegativeFloat = 1.0
+    null_repeat: NonNegativeFloat | None = None
+    rows: PositiveInt | None = None
+    share: Share | None = None
+
+    @model_validator(mode="after")
+    def _is_given_once(self) -> Self:
+        if (self.rows is not None) + (self.share is not None) + (self.repeat != 1 or self.null_repeat is not None) > 1:
+            raise ValueError("give one of repeat, rows and share")
+        return self
+
+
+class Recipe(Section):
+    model: str | None = None
+    encoder: Encoder = "independent"
+    low_exit: Annotated[int, Field(ge=1, strict=True)] | Annotated[float, Field(gt=0, lt=1)] | None = None
+    shortlist: PositiveInt = 16
+    min_pixels: PositiveInt | None = None
+    max_pixels: PositiveInt | None = None
+    lora: Lora | None = None
+    head: Head = Head()
+
+    low_weight: Share = 0.5
+    distillation: NonNegativeFloat = 0.1
+    dcrl: Dcrl | None = None
+
+    mixture: dict[str, Portion] = {}
+    epoch_rows: PositiveInt | None = None
+    epochs: PositiveInt = 1
+    batch: PositiveInt = 32
+    micro_batch: PositiveInt = 4
+    warm_up: Share = 0.05
+    decay: Literal["cosine", "linear", "none"] = "cosine"
+    weight_decay: NonNegativeFloat = 0.0
+    clip: PositiveFloat = 1.0
+    seed: NonNegativeInt = 0
+
+    gradient_checkpointing: bool = False
+    zero_stage: int = 2
+    validate_every: PositiveInt | None = None
+    save_every: PositiveInt = 100
+    keep: Literal["best", "last"] = "best"
+
+    @field_validator("zero_stage")
+    @classmethod
+    def _keeps_weights_whole(cls, stage: int) -> int:
+        if stage not in (0, 1, 2):
+            raise ValueError("use 0, 1 or 2; the packed forward pass needs each worker to hold the weights whole")
+        return stage
+
+    @model_validator(mode="after")
+    def _has_something_to_train(self) -> Self:
+        if self.encoder == "joint" and not self.lora:
+            raise ValueError("the joint encoder has no head, so it needs lora")
+        if self.dcrl and not self.low_exit:
+            raise ValueError("dcrl needs a low_exit")
+        return self
+
+
+def load_recipe(name: str, changes: Sequence[str] = (), first: dict[str, Any] | None = None) -> Recipe:
+    """A built-in recipe or a file, with the keys of `first` and then `changes` such as "lora.rank=8"."""
+    fields = _merged(_with_bases(find_yaml(name, RECIPES, "recipe"), []), first or {})
+    for change in changes:
+        path, equals, text = change.partition("=")
+        if not equals:
+            raise IrisError(f"--set takes KEY=VALUE, such as epochs=2, not {change!r}")
+        value = _parse_yaml(text, f"--set {change}")
+        for key in reversed(path.strip().split(".")):
+            value = {key: value}
+        fields = _merged(fields, value)
+    return checked(Recipe, fields, f"the recipe {name}")
+
+
+def find_yaml(name: str, built_in: Path, what: str) -> Path:
+    known = sorted(path.stem for path in built_in.glob("*.yaml"))
+    if name in known:
+        return built_in / f"{name}.yaml"
+    if not (path := Path(name).expanduser()).is_file():
+        raise IrisError(f"there is no {what} {name}; give a YAML file, or one of {', '.join(known)}")
+    return path.resolve()
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        fields = _parse_yaml(path.read_bytes(), str(path))
+    except OSError as error:
+        raise IrisError(f"{path} cannot be read: {error.strerror}") from None
+    if not isinstance(fields, dict):
+        raise IrisError(f"{path} must hold keys and their values")
+    return fields
+
+
+def checked(kind: type[Parsed], fields: dict[str, Any], what: str) -> Parsed:
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        first = next((each for each in error.errors() if each["type"] == "extra_forbidden"), error.errors()[0])
+        place = ".".join(str(key) for key in first["loc"] if not str(key).startswith("constrained-"))
+        if first["type"] != "extra_forbidden":
+            cause = first["msg"].removeprefix("Value error, ")
+            raise IrisError(f"{what}: {place}: {cause}" if place else f"{what}: {cause}") from None
+        schema = kind.model_json_schema()
+        keys = {key for each in (schema, *schema.get("$defs", {}).values()) for key in each.get("properties", ())}
+        near = difflib.get_close_matches(key := str(first["loc"][-1]), keys - {key}, 1)
+        raise IrisError(f"{what} has no key {place}" + (f"; did you mean {near[0]}?" if near else "")) from None
+
+
+def _with_bases(path: Path, heirs: list[Path]) -> dict[str, Any]:
+    if path in heirs:
+        raise IrisError(f"the recipe {path} is its own base")
+    fields = read_yaml(path)
+    if (base := fields.pop("base", None)) is None:
+        return fields
+    beside = path.parent / str(base)
+    found = beside.resolve() if beside.is_file() else find_yaml(str(base), RECIPES, "recipe")
+    return _merged(_with_bases(found, [*heirs, path]), fields)
+
+
+def _merged(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """Sections merge key by key, and an empty one starts afresh."""
+    both = {key for key, value in new.items() if value and isinstance(value, dict) and isinstance(old.get(key), dict)}
+    return old | new | {key: _merged(old[key], new[key]) for key in both}
+
+
+def _parse_yaml(text: str | bytes, where: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise IrisError(f"{where} is not valid YAML: {error}") from None

@@ -1,0 +1,185 @@
+"""`iris-ray train`: checks all that can be checked, prepares the records, and trains one stage."""
+
+import json
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from blake3 import blake3
+
+from iris_ray.data.pool import Pool
+from iris_ray.evaluation.record_file import Progress
+from iris_ray.memory.store import Store
+from iris_ray.model.source import Source, file_digest, find_model
+from iris_ray.schema.errors import IrisError
+from iris_ray.schema.settings import Settings
+from iris_ray.train.blueprint import trained_spec
+from iris_ray.train.desk import Desk
+from iris_ray.train.journal import Journal, Position
+from iris_ray.train.launch import launch
+from iris_ray.train.plan import Plan
+from iris_ray.train.preparation import Preparation
+from iris_ray.train.recipe import Recipe
+from iris_ray.train.schedule import Rows, Schedule
+
+_POLL_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Stage:
+    recipe: Recipe
+    train: Mapping[str, Path]
+    """By the name that the recipe's mixture knows each file by."""
+    val: Sequence[Path]
+    out: Path
+
+    @property
+    def files(self) -> list[Path]:
+        return [*self.train.values(), *self.val]
+
+    def check(self) -> None:
+        if (wanted := self.recipe.mixture.keys()) and wanted != self.train.keys():
+            raise IrisError(
+                f"the recipe mixes {', '.join(wanted)}, and the training files are {', '.join(self.train)}; "
+                "name each as NAME=FILE"
+            )
+        for file in self.files:
+            if not file.is_file():
+                raise IrisError(f"{file} is not a file")
+
+    def origin(self, start: Source) -> dict[str, Any]:
+        """What decides the result, for the manifest."""
+        iris = start.checkpoint and start.checkpoint / "iris.json"
+        return {
+            "recipe": self.recipe.model_dump(mode="json", exclude={"model"}),
+            "start": {"name": start.name, "digest": file_digest(iris) if iris and iris.exists() else None},
+            "train": {name: {"file": file.name, "digest": file_digest(file)} for name, file in self.train.items()},
+            "val": [{"file": file.name, "digest": file_digest(file)} for file in self.val],
+        }
+
+
+@dataclass(frozen=True)
+class Voice:
+    progress: Progress
+    say: Callable[[str], None]
+
+
+def name_files(given: Sequence[str], recipe: Recipe, folder: Path) -> dict[str, Path]:
+    """Each is NAME=FILE, or a file that is known by its own name without suffixes."""
+    named: dict[str, Path] = {}
+    for text in given:
+        name, _, path = text.partition("=")
+        if not path or (folder / text).exists():
+            name, path = Path(text).name.partition(".")[0], text
+            if len(given) == len(recipe.mixture) == 1:
+                (name,) = recipe.mixture
+        if name in named:
+            raise IrisError(f"two training files are named {name}; tell them apart as NAME=FILE")
+        named[name] = folder / Path(path).expanduser()
+    return named
+
+
+def settings_for(recipe: Recipe, given: dict[str, Any]) -> Settings:
+    """A model that is given comes before the recipe's, and that before the environment's."""
+    return Settings.checked(**({"model": recipe.model} if recipe.model else {}) | given)
+
+
+def train(stage: Stage, settings: Settings, pool: Pool | None, max_bad_share: float, voice: Voice) -> None:
+    """Running it again after an interruption resumes. With a `pool`, Ray must be connected."""
+    stage.check()
+    out = stage.out.expanduser().absolute()
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise IrisError(f"{out} exists and is not an empty folder; give another --out")
+    start = find_model(settings.model)
+    desk = Desk(stage.recipe, trained_spec(stage.recipe, start), _for_workers(settings, out, pool))
+    runs = out.with_name(f"{out.name}.run")
+    try:
+        runs.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise IrisError(f"{runs} cannot be made: {error.strerror}") from None
+    with tempfile.TemporaryDirectory(dir=runs, prefix=".records-") as scratch:
+        files = [file.expanduser().absolute() for file in stage.files]
+        prepared = _prepare(Preparation(desk, files, Path(scratch), voice.progress), stage, pool, max_bad_share, voice)
+        manifest = {"trained_by": f"iris-ray {version('iris-ray')}", **stage.origin(start)}
+        # The optimiser's state is cut by worker, so a run resumes only with as many.
+        name = blake3(json.dumps([manifest, prepared.digest, pool and pool.size]).encode()).hexdigest(4)
+        (journal := Journal(runs / name)).folder.mkdir(exist_ok=True)
+        numbers = Rows(np.arange(len(prepared.file_N)), prepared.is_null_N)
+        sources = {n: numbers.where(prepared.is_good_N & (prepared.file_N == i)) for i, n in enumerate(stage.train)}
+        validation = numbers.where(prepared.is_good_N & (prepared.file_N >= len(sources)))
+        if not (steps := Schedule(stage.recipe, sources).steps):
+            raise IrisError("the recipe's mixture leaves no rows to train on")
+        voice.say(f"Training for {steps:,} steps. Watch with: tensorboard --logdir {runs}")
+        with _watching(journal, steps, voice):
+            launch(Plan(desk, prepared.examples, sources, validation.numbers_N, journal, out, manifest), pool)
+    journal.write("saved", Position())
+    journal.tidy(Position())
+    for folder in journal.folder.glob("ray-*"):
+        shutil.rmtree(folder)
+
+
+def _for_workers(settings: Settings, out: Path, pool: Pool | None) -> Settings:
+    """They have other working and home folders."""
+    model = Path(settings.model).expanduser()
+    return settings.model_copy(
+        update={
+            "model": str(model.absolute()) if model.is_dir() else settings.model,
+            "store": Store(settings.store or out.with_name("frozen-features")).folder,
+            "threads": settings.threads or (pool and pool.threads),
+            "device": ("cuda" if pool.gpus else "cpu") if pool else settings.device,
+        }
+    )
+
+
+def _prepare(prepared: Preparation, stage: Stage, pool: Pool | None, max_bad_share: float, voice: Voice) -> Preparation:
+    try:
+        prepared.read(pool and Pool(pool.size * pool.threads, 1, 0))
+        prepared.check(max_bad_share)
+        in_train_N = prepared.file_N < len(stage.train)
+        if len(both := np.flatnonzero(~in_train_N & np.isin(prepared.group_N, prepared.group_N[in_train_N]))):
+            (record,) = prepared.examples.read(both[:1])
+            raise IrisError(
+                f"{record.origin}: the group {record.group!r} is in the training records too, as are those of "
+                f"{len(both) - 1:,} more validation rows; `iris-ray data --val-out` splits by group"
+            )
+        prepared.compute(pool)
+        prepared.check(max_bad_share)
+    finally:
+        for line in (line for skipped in prepared.skipped for line in skipped.lines):
+            voice.say(f"skipped {line}")
+    voice.say(f"Prepared {prepared.is_good_N.sum():,} records; {prepared.computed:,} features were not in the store.")
+    return prepared
+
+
+@contextmanager
+def _watching(journal: Journal, steps: int, voice: Voice) -> Iterator[None]:
+    """The workers may be on other nodes, so their progress comes through the journal."""
+    journal.write("now", saved := journal.read("saved"))
+    if saved.step:
+        voice.say(f"Resuming from step {saved.step:,}.")
+    stop, told = threading.Event(), {each.step for each in saved.validations}
+
+    def watch() -> None:
+        stopping = False
+        while not stopping:
+            stopping = stop.wait(_POLL_SECONDS)
+            now = journal.read("now")
+            voice.progress("Training", now.step, steps)
+            for each in (each for each in now.validations if each.step not in told):
+                told.add(each.step)
+                accuracy = "" if each.accuracy is None else f", accuracy {each.accuracy:.1%}"
+                voice.say(f"Step {each.step:,}: validation loss {each.loss:.3f}{accuracy}")
+
+    (thread := threading.Thread(target=watch)).start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()

@@ -1,0 +1,99 @@
+"""The model under training: a backbone with or without an adapter, and a head for each stage and exit."""
+
+import copy
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from iris_ray.model.adapter import Adapter
+from iris_ray.model.checkpoint import Checkpoint, write_checkpoint
+from iris_ray.model.head import DecisionHead
+from iris_ray.model.loading import Model, load_model
+from iris_ray.model.source import reading
+from iris_ray.model.spec import Calibration, ModelSpec
+from iris_ray.train.recipe import Lora, Recipe
+
+_DECODER_TARGETS = r"(language_model|text_model)\.layers\.({})\.(self_attn|linear_attn|mlp)\.(\w+_proj|in_proj_(qkv|z))"
+_SIGLIP_TARGETS = r"(text|vision)_model\.encoder\.layers\.({})\.(self_attn\.\w+_proj|mlp\.fc\d)"
+
+
+class Student:
+    def __init__(self, start: str, recipe: Recipe, spec: ModelSpec, device: str) -> None:
+        self.recipe = recipe
+        self.model: Model = load_model(start, device=device, run_as=spec, frozen=not recipe.lora)
+        self.spec, self.backbone, self.device = self.model.spec, self.model.backbone, self.model.device
+        with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
+            torch.manual_seed(recipe.seed)
+            self._adapted = self._adapt(recipe.lora, start) if recipe.lora else None
+            self.heads = {name: self._head(name) for name in self.spec.head_names}
+        adapter = {name: p for name, p in self.backbone.module.named_parameters() if p.requires_grad}
+        self.frozen_layers = min((int(re.findall(r"\.(\d+)\.", name)[0]) for name in adapter), default=None)
+        """Layers below the adapter. None where there is no adapter to train."""
+        heads = [p for head in self.heads.values() for p in head.parameters() if p.requires_grad]
+        decay, head_rate = recipe.weight_decay, recipe.head.learning_rate
+        groups: list[dict[str, Any]] = [
+            {"params": [*adapter.values()], "lr": recipe.lora and recipe.lora.learning_rate, "weight_decay": decay},
+            # Decay would pull a projection away from the one that it starts as, which already ranks.
+            {"params": heads, "lr": head_rate, "weight_decay": 0.0},
+        ]
+        self.groups = [group for group in groups if group["params"]]
+        self.parameters: list[nn.Parameter] = [p for group in self.groups for p in group["params"]]
+
+    def _adapt(self, lora: Lora, start: str) -> Any:
+        from peft import LoraConfig, get_peft_model
+
+        module, depth = self.backbone.module, self.backbone.depth
+        if self.recipe.gradient_checkpointing:
+            module.activation_checkpointing_enable({"use_reentrant": False})
+            module.disable_input_require_grads()
+        if adapter := self.model.checkpoint.adapter:
+            with reading(Path(start)):
+                return adapter.inject(module)
+        matches = self.spec.template == "match"
+        count = min(depth, lora.layers or (max(1, depth // 6) if matches else depth))
+        targets = (_SIGLIP_TARGETS if matches else _DECODER_TARGETS).format("|".join(map(str, range(depth)[-count:])))
+        config = LoraConfig(r=lora.rank, lora_alpha=lora.alpha, lora_dropout=lora.dropout, target_modules=targets)
+        return get_peft_model(module, config)
+
+    def _head(self, name: str) -> DecisionHead:
+        """The start's own, or else its nearest: that of the same stage, then of the same exit."""
+        assert self.spec.head
+        stage, exit = name.split("_")
+        known = sorted(self.model.heads, key=lambda other: (stage not in other, exit not in other, other))
+        head = DecisionHead(self.spec.head, self.backbone.width).to(self.device)
+        if known:
+            head.load_state_dict(self.model.heads[known[0]].state_dict())
+        else:
+            head.start_as_similarity()
+        head.blocks.requires_grad_(self.recipe.head.blocks)
+        return head
+
+    def train(self, on: bool) -> None:
+        if self._adapted:
+            self.backbone.module.train(on)
+
+    def weights(self) -> list[Tensor]:
+        return [parameter.detach().clone() for parameter in self.parameters]
+
+    @contextmanager
+    def wearing(self, weights: Sequence[Tensor]) -> Iterator[None]:
+        """Other values for the trained weights. Their own storage, which an optimiser may share, is left alone."""
+        own = [parameter.data for parameter in self.parameters]
+        try:
+            for parameter, weight in zip(self.parameters, weights, strict=True):
+                parameter.data = weight.to(self.device)
+            yield
+        finally:
+            for parameter, weight in zip(self.parameters, own, strict=True):
+                parameter.data = weight
+
+    def save(self, folder: Path, calibration: Calibration, manifest: dict[str, Any]) -> None:
+        start = self.model.checkpoint
+        adapter = Adapter.of(self._adapted) if self._adapted else start.adapter
+        spec = self.spec.model_copy(update={"calibration": calibration, "manifest": copy.deepcopy(manifest)})
+        write_checkpoint(folder, spec, Checkpoint(nn.ModuleDict(self.heads).state_dict(), adapter, start.tokenizer))

@@ -1,0 +1,143 @@
+"""Real `ray job submit`, Ray Data, Ray Train and DeepSpeed, against the same recipe in one process."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+import yaml
+
+from iris_ray.serve.cluster import end_processes, local_environment
+from iris_ray.train.journal import Journal
+from tests.support import TINY
+from tests.train import colours
+
+pytestmark = pytest.mark.cluster
+
+ROOT = Path(__file__).parents[2]
+RAY = str(Path(sys.executable).with_name("ray"))
+MIXED = ("choice", "noul", "choice", "text", "score")
+# 41 rows: each epoch ends on a step of one row, which leaves a worker with nothing.
+RECIPE = {
+    **colours.SMALL,
+    "encoder": "cascade",
+    "shortlist": 2,
+    "low_exit": 0.5,
+    "lora": {"rank": 4, "dropout": 0.1, "learning_rate": 1e-3},
+    "head": {"shape": {"projection_dim": 16, "normalize_state": True}, "learning_rate": 1e-3},
+    "batch": 5,
+    "micro_batch": 1,
+    "save_every": 3,
+    "weight_decay": 0.01,
+    "keep": "last",
+}
+
+
+class Cluster:
+    def __init__(self, folder):
+        with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
+            port, self.dashboard = first.getsockname()[1], second.getsockname()[1]
+        self.environment = os.environ | local_environment(folder)
+        subprocess.run([RAY, "get-auth-token", "--generate"], env=self.environment, check=True, capture_output=True)
+        flags = f"--port={port} --dashboard-port={self.dashboard} --num-cpus=2 --object-store-memory={2**28}"
+        self.head = psutil.Popen(
+            [RAY, "start", "--head", "--block", "--node-ip-address=127.0.0.1", *flags.split()],
+            env=self.environment,
+            stdout=subprocess.DEVNULL,
+        )
+
+    def ray_job(self, verb, *arguments):
+        command = [RAY, "job", verb, f"--address=http://127.0.0.1:{self.dashboard}", *map(str, arguments)]
+        return subprocess.Popen(
+            command, env=self.environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
+
+    def wait(self):
+        while self.ray_job("list").wait():
+            assert self.head.poll() is None
+            time.sleep(1)
+
+    def submit(self, job, *arguments):
+        return self.ray_job("submit", "--", sys.executable, ROOT / "jobs" / job, *arguments)
+
+    def kill_a_worker(self):
+        workers = [each for each in self.head.children(recursive=True) if "RayTrainWorker" in each.name()]
+        assert len(workers) == 2
+        workers[-1].kill()
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with tempfile.TemporaryDirectory(prefix="iris-", dir="/tmp", ignore_cleanup_errors=True) as folder:
+        cluster = Cluster(Path(folder))
+        try:
+            cluster.wait()
+            yield cluster
+        finally:
+            end_processes([*cluster.head.children(recursive=True), cluster.head])
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("jobs")
+    files = colours.write(folder, "train", 41, MIXED), colours.write(folder, "val", 10, MIXED)
+    colours.run(folder, "alone", files[:1], files[1], **RECIPE)
+    (folder / "recipe.yaml").write_text(yaml.safe_dump(RECIPE))
+    return folder
+
+
+def finished(job):
+    output = job.communicate()[0]
+    assert job.returncode == 0, output
+    return output
+
+
+def assert_same_as_alone(folder, checkpoint):
+    alone, together = colours.weights(folder / "alone"), colours.weights(checkpoint)
+    assert alone.keys() == together.keys()
+    assert max(each.abs().max() for name, each in alone.items() if "lora_B" in name) > 2e-3
+    # One row lost or repeated would move some weight by about the learning rate, which is 1e-3.
+    assert max((alone[name] - together[name]).abs().max() for name in alone) < 5e-5
+    run = colours.manifest(checkpoint)["run"]
+    assert (run["workers"], run["rows"]) == (2, 41)
+    return run
+
+
+def train_arguments(folder, out):
+    files = "--train", folder / "train.jsonl", "--val", folder / "val.jsonl"
+    return folder / "recipe.yaml", *files, "--model", TINY, "--out", folder / out
+
+
+def test_two_deepspeed_workers_give_the_weights_of_one_process_and_a_chain_runs_once(cluster, folder):
+    stages = {"first": {"recipe": "recipe.yaml", "train": ["train.jsonl"], "val": ["val.jsonl"]}}
+    (folder / "chain.yaml").write_text(yaml.safe_dump({"stages": stages}))
+    arguments = folder / "chain.yaml", "--data", folder, "--out", folder / "chain", "--model", TINY, "--workers", 2
+
+    assert "12 features were not in the store" in finished(cluster.submit("chain.py", *arguments))
+    assert assert_same_as_alone(folder, folder / "chain/first")["resumed_from"] == []
+
+    written = (folder / "chain/first/iris.json").stat().st_mtime_ns
+    assert "first is finished already" in finished(cluster.submit("chain.py", *arguments))
+    assert (folder / "chain/first/iris.json").stat().st_mtime_ns == written
+
+
+def test_a_killed_worker_loses_no_row_and_repeats_none(cluster, folder):
+    job = cluster.submit("train.py", *train_arguments(folder, "killed"), "--workers", 2)
+    while not any(Journal(run).read("now").step > 3 for run in folder.glob("killed.run/[!.]*")):
+        assert job.poll() is None, job.communicate()[0]
+        time.sleep(0.02)
+    cluster.kill_a_worker()
+
+    finished(job)
+    assert assert_same_as_alone(folder, folder / "killed")["resumed_from"] in ([3], [6])
+
+
+def test_a_cluster_that_is_too_small_is_refused_at_once(cluster, folder):
+    job = cluster.submit("train.py", *train_arguments(folder, "large"), "--workers", 3)
+    assert "error: the cluster has room for 2 workers, not 3" in job.communicate()[0]
+    assert job.returncode and not (folder / "large.run").exists()
