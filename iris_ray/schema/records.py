@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from iris_ray.schema.crops import cut_crops, parse_crops
 from iris_ray.schema.errors import IrisError, RequestError
 from iris_ray.schema.held import file_picture
 from iris_ray.schema.pictures import Picture
@@ -68,26 +69,29 @@ class Record:
         """A choice with only these options, in this order. A right answer that is left out becomes null."""
         question = replace(self.question, options={name: self.question.options[name] for name in names})
         shares = {name: share for name, share in self.target.shares.items() if name in question.options}
+        utilities = self.target.utilities and {n: u for n, u in self.target.utilities.items() if n in question.options}
         if self.target.any_of:
             shares = {name: 1 / len(shares) for name in shares}
         target = replace(
-            self.target, shares=shares, allow_null=self.target.allow_null or sum(shares.values()) < 1 - 1e-9
+            self.target,
+            shares=shares,
+            utilities=utilities,
+            allow_null=self.target.allow_null or sum(shares.values()) < 1 - 1e-9,
         )
         return replace(self, request=replace(self.request, questions={QUESTION: question}), target=target)
 
 
 def parse_record(row: Row, settings: Settings) -> Record:
-    """Hashes the pictures and decodes none. Raises RequestError for a row to skip, and LabelError."""
+    """Hashes the pictures, and decodes only those that crops are cut from.
+
+    Raises RequestError for a row to skip, and LabelError.
+    """
     if (fields := row.fields) is None:
         raise RequestError(row.fault)
     for name in (QUESTION, "expected"):
         if name not in fields:
             raise RequestError("missing", [name])
-    body = {"state": fields.get("state"), "questions": {QUESTION: fields[QUESTION]}}
-    try:
-        request = parse_request(body, settings, pictures=_pictures(fields, row.file.parent))
-    except RequestError as error:
-        raise error.at(*error.loc[error.loc[:1] == ("questions",) :]) from None
+    request = _request(fields, _pictures(fields, row.file.parent, settings), settings)
     try:
         target = _target(fields, request.questions[QUESTION])
     except LabelError as error:
@@ -96,11 +100,31 @@ def parse_record(row: Row, settings: Settings) -> Record:
     return Record(id, id if fields.get("group") is None else str(fields["group"]), request, target, row.origin)
 
 
-def _pictures(fields: Mapping[str, Any], folder: Path) -> dict[str, Picture]:
+def check_record(fields: Mapping[str, Any], settings: Settings) -> None:
+    """For a record that is yet to be written: opens no picture, and raises RequestError for a bad label too."""
+    pictures = {name: Picture(name.encode(), None, name) for name in fields.get("assets", ())}
+    try:
+        _target(fields, _request(fields, pictures, settings).questions[QUESTION])
+    except LabelError as error:
+        raise RequestError(str(error)) from None
+
+
+def _request(fields: Mapping[str, Any], pictures: dict[str, Picture], settings: Settings) -> Request:
+    body = {"state": fields.get("state"), "questions": {QUESTION: fields[QUESTION]}}
+    try:
+        return parse_request(body, settings, pictures=pictures)
+    except RequestError as error:
+        raise error.at(*error.loc[error.loc[:1] == ("questions",) :]) from None
+
+
+def _pictures(fields: Mapping[str, Any], folder: Path, settings: Settings) -> dict[str, Picture]:
     assets = fields.get("assets") or {}
     if not isinstance(assets, dict) or not all(isinstance(path, str) for path in assets.values()):
         raise RequestError("give an object of placeholders and paths", ["assets"])
-    return {name: file_picture(str(folder / path)).pictures[0] for name, path in assets.items()}
+    pictures = {name: file_picture(str(folder / path)).pictures[0] for name, path in assets.items()}
+    if fields.get("crops"):
+        pictures |= cut_crops(parse_crops(fields["crops"]), pictures, settings.max_picture_pixels)
+    return pictures
 
 
 def _target(fields: Mapping[str, Any], question: Question) -> Target:
@@ -136,7 +160,10 @@ def _target(fields: Mapping[str, Any], question: Question) -> Target:
 def _numbers(given: Any, question: Question, where: str) -> dict[str, float]:
     if not isinstance(given, dict) or not all(isinstance(n, int | float) and math.isfinite(n) for n in given.values()):
         raise RequestError("give an object of names and finite numbers", [where])
-    return {_name(label, question): float(number) for label, number in given.items()}
+    numbers = {_name(label, question): float(number) for label, number in given.items()}
+    if len(numbers) < len(given):
+        raise RequestError("two of the names mean the same answer", [where])
+    return numbers
 
 
 def _name(label: Any, question: Question) -> str:
