@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from iris_ray.cli.options import MAX_BAD_SHARE, Address, MaxBadShare, Model, given
+from iris_ray.cli.options import MAX_BAD_SHARE, Address, MaxBadShare, given
 from iris_ray.data.formats import FORMATS, job_maker
 from iris_ray.schema.errors import IrisError
 
@@ -20,12 +20,15 @@ Show = StrEnum("Show", ["both", "picture", "name"])
 @commands.command()
 def data(
     format: Annotated[Format, typer.Argument(metavar="FORMAT", help=", ".join(FORMATS))],
-    source: Annotated[Path, typer.Argument(help="The data set's file or folder.")],
+    source: Annotated[
+        Path, typer.Argument(help="The data set's file or folder; for counterfactual, a count of pairs.")
+    ],
     out: Annotated[Path, typer.Option(help="The file of records: .jsonl, .jsonl.gz or .parquet.")],
     val_out: Annotated[Path | None, typer.Option(help="Write some whole groups to this file instead.")] = None,
     val_share: Annotated[float | None, typer.Option(min=0, max=1, help="Their share. 0.2 by default.")] = None,
     options: Annotated[int | None, typer.Option(min=2, help="Options a record. Each format has its default.")] = None,
-    catalogue: Annotated[Path | None, typer.Option(help="table: the items, with id, name and image.")] = None,
+    split: Annotated[str | None, typer.Option(help="Which of the data set's own splits to convert.")] = None,
+    catalogue: Annotated[Path | None, typer.Option(help="table: the items. mbeir: the candidate pool.")] = None,
     show: Annotated[Show | None, typer.Option(help="table: what an option shows of its item. Both by default.")] = None,
     nulls: Annotated[
         float | None, typer.Option(min=0, max=1, help="table: repeat this share of examples without the answer.")
@@ -36,7 +39,8 @@ def data(
         typer.Option(metavar="ROLE=NAME", help="table: the column of photo, text, label, group, id, name or image."),
     ] = None,
     turns: Annotated[int | None, typer.Option(min=1, help="sgd: turns in the state. 3 by default.")] = None,
-    model: Model = None,
+    pictures: Annotated[Path | None, typer.Option(help="mmeb: the folder that picture paths start from.")] = None,
+    model: Annotated[str | None, typer.Option(help="mbeir, mmeb: the first-stage model. SigLIP by default.")] = None,
     seed: Annotated[int, typer.Option(help="Of every draw, and of the split.")] = 0,
     max_bad_share: MaxBadShare = MAX_BAD_SHARE,
     workers: Annotated[int | None, typer.Option(min=1, help="Ray workers. One a CPU by default.")] = None,
@@ -48,8 +52,10 @@ def data(
 
     if val_share is not None and not val_out:
         raise IrisError("--val-share needs --val-out FILE")
+    if catalogue and catalogue.resolve() in (out.resolve(), val_out and val_out.resolve()):
+        raise IrisError("--catalogue and the output must be different files")
     flags = given(options=options, catalogue=catalogue, show=show and show.value, nulls=nulls, turns=turns)
-    flags |= given(instructions=instructions, column=column or None)
+    flags |= given(instructions=instructions, column=column or None, split=split, pictures=pictures)
     common = given(val_out=val_out, val_share=val_share, address=address, workers=workers)
     plan = Plan(source, out, seed=seed, max_bad_share=max_bad_share, **common)
     report = convert(job_maker(format.value, flags), plan, Settings.checked(**given(model=model)))

@@ -51,6 +51,11 @@ class Conversion:
     max_bad_share: float
     skipped: list[str]
 
+    def scratch(self) -> Path:
+        """A folder that every worker can reach, and that goes when the conversion ends."""
+        (folder := self.pictures.draft / "scratch").mkdir(parents=True, exist_ok=True)
+        return folder
+
     def results(self, job: Job, source: Path) -> Iterator[Any]:
         """Those of the good rows, in order. After the last it raises if too many were bad."""
         skipped, total = Skipped(), 0
@@ -59,11 +64,20 @@ class Conversion:
             if outcome.fault:
                 skipped.add(outcome.origin, outcome.fault)
             yield from outcome.results
+        if not total and job.split:
+            raise IrisError(f"{source} has no labelled rows in the split {job.split!r}")
         skipped.check(total, self.max_bad_share, source)
         self.skipped.extend(skipped.lines)
 
 
 def convert(make_job: Callable[[Conversion], Job], plan: Plan, settings: Settings) -> Report:
+    try:
+        return _convert(make_job, plan, settings)
+    except OSError as error:  # Such as a full disk.
+        raise IrisError(f"{error.filename or plan.out}: {error.strerror or error}") from None
+
+
+def _convert(make_job: Callable[[Conversion], Job], plan: Plan, settings: Settings) -> Report:
     source = plan.source.expanduser().absolute()
     files = [file.expanduser().absolute() for file in (plan.out, plan.val_out) if file]
     _check_outputs(files, source)
@@ -75,17 +89,18 @@ def convert(make_job: Callable[[Conversion], Job], plan: Plan, settings: Setting
         runner = Runner(stack, plan.address, plan.workers)
         conversion = Conversion(source, plan.seed, settings, pictures, runner, plan.max_bad_share, report.skipped)
         job = make_job(conversion)
+        figures = job.figures()
         for record in conversion.results(job, source):
             file = files[-1] if held_out(record["group"], plan.val_share, plan.seed) else files[0]
             writers[file](record)
             report.files[file].records += 1
             report.files[file].nulls += record["expected"] is None
-            job.observe(record)
+            figures.add(record)
         if not any(tally.records for tally in report.files.values()):
             raise IrisError(f"no row of {source} gives a record of this format")
         if empty := [file for file, tally in report.files.items() if not tally.records]:
             raise IrisError(f"no group fell to {empty[0]}: there are too few for a --val-share of {plan.val_share}")
-        report.figures = job.figures()
+        report.figures = figures.lines()
     return report
 
 

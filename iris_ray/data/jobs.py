@@ -8,6 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar
 
+import orjson
+from blake3 import blake3
 from pydantic import ValidationError
 
 from iris_ray.schema.errors import RequestError
@@ -30,12 +32,26 @@ class Outcome:
     fault: str = ""
 
 
+class Figures:
+    """What a format prints about its records. It stays in the driver, and sees each record in order."""
+
+    def __init__(self, *lines: str) -> None:
+        self._lines = list(lines)
+
+    def add(self, record: dict[str, Any]) -> None:
+        """Fixed lines need no record."""
+
+    def lines(self) -> list[str]:
+        return self._lines
+
+
 class Job(ABC):
     """A copy goes to every worker. A row's results may depend on the row and the job alone."""
 
     parts: list[Part]
     chunk_rows: ClassVar[int] = 256
-    uses_model: ClassVar[bool] = False
+    wants_gpu = False
+    split: str | None = None
 
     @abstractmethod
     def read(self, part: Part) -> Iterator[Row]: ...
@@ -64,13 +80,15 @@ class Job(ABC):
             cause = "missing" if first["type"] == "missing" else first["msg"]
             return Outcome(row.origin, fault=str(RequestError(cause, first["loc"])))
 
-    def observe(self, record: dict[str, Any]) -> None:  # noqa: B027 - few jobs have figures of their own
-        """Sees each record in the driver, in order, for `figures`."""
-
-    def figures(self) -> list[str]:
-        return []
+    def figures(self) -> Figures:
+        return Figures()
 
 
 def seeded(*keys: object) -> random.Random:
     """A generator for one row, so that no draw depends on which worker has the row, or on the rows before it."""
     return random.Random(" ".join(map(str, keys)))
+
+
+def content_group(*content: Any) -> str:
+    """A group's name, for rows that belong together because they share this JSON."""
+    return blake3(orjson.dumps(content, option=orjson.OPT_SORT_KEYS)).hexdigest(8)

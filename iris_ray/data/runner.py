@@ -1,5 +1,6 @@
 """Runs jobs: small ones in this process, and the others on Ray Data. Outcomes come in the source's order."""
 
+import logging
 import pickle
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -14,8 +15,9 @@ from iris_ray.schema.errors import IrisError
 
 SMALL_BYTES = 2**25
 SMALL_ROWS = 5_000
-_BLOCK_BYTES = 2**22
-_BUFFERED_BYTES = 2**28
+_BUFFERED_BYTES = 2**27
+# For a cluster, which may lose a node. Ray's own default would retry a row that kills its worker for ever.
+_RESTARTS = 3
 
 Batch = dict[str, Any]
 
@@ -35,7 +37,7 @@ class Runner:
         if not self._connected:
             self._stack.enter_context(batch_cluster(self._address))
             self._connected = True
-        return _on_ray(job, self._workers)
+        return _on_ray(job, self._workers, _RESTARTS if self._address else 0)
 
 
 def _is_small(job: Job) -> bool:
@@ -45,42 +47,55 @@ def _is_small(job: Job) -> bool:
     return next(islice(rows, SMALL_ROWS, None), None) is None
 
 
-def _on_ray(job: Job, workers: int | None) -> Iterator[Outcome]:
+def _on_ray(job: Job, workers: int | None, restarts: int) -> Iterator[Outcome]:
     import ray.data
 
-    dataset = ray.data.range(len(job.parts), override_num_blocks=len(job.parts))
-    dataset.context.target_max_block_size = _BLOCK_BYTES
-    options = dataset.context.execution_options
-    options.resource_limits = options.resource_limits.copy(object_store_memory=_BUFFERED_BYTES * (workers or 2))
-    # Readers ask for a sliver of a CPU: on a small machine, converters that hold every core would starve them.
-    chunks = dataset.map_batches(
-        _read, fn_args=[job], batch_size=1, num_cpus=0.01, compute=ray.data.TaskPoolStrategy(size=workers or 2)
-    )
-    chunks = chunks.repartition(target_num_rows_per_block=1)
-    converted = chunks.map_batches(
-        _convert, fn_args=[job], batch_size=1, compute=ray.data.TaskPoolStrategy(size=workers)
-    )
-    for batch in converted.iter_batches(batch_size=None):
-        for packed in batch["packed"]:
+    logging.getLogger("ray.data").setLevel(logging.ERROR)
+    resources = ray.cluster_resources()
+    gpus = int(resources.get("GPU", 0)) if job.wants_gpu else 0
+    room = gpus or max(int(resources.get("CPU", 0)), 1)
+    most = workers or room
+    first = min(most, room)
+    parts: Any = ray.data.from_items(list(range(len(job.parts))), override_num_blocks=len(job.parts))
+    parts.context.target_max_block_size = 1  # Each chunk is then a block, and one file spreads over all converters.
+    options = parts.context.execution_options
+    options.resource_limits = options.resource_limits.copy(object_store_memory=_BUFFERED_BYTES * first)
+    # Converters leave a sliver of each CPU free: holding all of them, they would starve the readers.
+    readers = ray.data.TaskPoolStrategy(size=min(first, len(job.parts)))
+    converters = ray.data.ActorPoolStrategy(min_size=first, max_size=most)
+    chunks = parts.map_batches(_read, fn_args=[job], batch_size=1, compute=readers, num_cpus=0.05)
+    actor = {"num_cpus": 0.9, "num_gpus": min(gpus, 1), "max_restarts": restarts, "max_task_retries": restarts}
+    dataset = chunks.map_batches(_Converter, fn_constructor_args=[job], batch_size=1, compute=converters, **actor)
+    try:
+        for packed in (packed for batch in dataset.iter_batches(batch_size=None) for packed in batch["packed"]):
             if isinstance(outcomes := pickle.loads(packed), IrisError):
                 raise outcomes
             yield from outcomes
+    except (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise IrisError(f"a worker died; if memory ran out, give fewer --workers. Ray says: {cause}") from None
 
 
 def _read(batch: Batch, job: Job) -> Iterator[Batch]:
     try:
-        for number in batch["id"]:
+        for number in batch["item"]:
             yield from map(_packed, job.chunks(job.parts[number]))
     except IrisError as error:
         yield _packed(error)
 
 
-def _convert(batch: Batch, job: Job) -> Iterator[Batch]:
-    for chunk in map(pickle.loads, batch["packed"]):
-        try:
-            yield _packed(chunk if isinstance(chunk, IrisError) else job.outcomes(chunk))
-        except IrisError as error:
-            yield _packed(error)
+class _Converter:
+    """An actor, so that a catalogue is unpickled, and a model loaded, once a worker."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+
+    def __call__(self, batch: Batch) -> Iterator[Batch]:
+        for chunk in map(pickle.loads, batch["packed"]):
+            try:
+                yield _packed(chunk if isinstance(chunk, IrisError) else self._job.outcomes(chunk))
+            except IrisError as error:
+                yield _packed(error)
 
 
 def _packed(value: object) -> Batch:

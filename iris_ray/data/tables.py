@@ -4,7 +4,7 @@ import csv
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -130,13 +130,16 @@ def _find_header(file: Path, wanted: list[set[str]]) -> tuple[str, int, list[str
 def read_delimited(file: Path, separator: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not empty, each with the line on which it starts."""
     line = 1
+    lines: list[str] = []
     try:
         with file.open(encoding="utf-8-sig", newline="") as text:
-            reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
-            for cells in reader:
+            for cells in csv.reader(_noted(text, lines), delimiter=separator, skipinitialspace=True):
+                if strict and len(lines) > 1:  # A stray quotation mark would swallow the rows after it, unseen.
+                    next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
                 if any(cells := [cell.strip() for cell in cells]):
                     yield line, cells
-                line = reader.line_num + 1
+                line += len(lines)
+                lines.clear()
     except OSError as error:
         raise IrisError(f"{file} cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -144,6 +147,12 @@ def read_delimited(file: Path, separator: str, strict: bool = True) -> Iterator[
     except csv.Error as error:
         if strict:
             raise IrisError(f"{file}:{line}: {error}; is a quotation mark left open?") from None
+
+
+def _noted(lines: Iterable[str], notes: list[str]) -> Iterator[str]:
+    for line in lines:
+        notes.append(line)
+        yield line
 
 
 def _cell(value: Any) -> Any:

@@ -14,7 +14,19 @@ if TYPE_CHECKING:
 
 FORMATS = {
     "table": "table.Examples",
+    "mind2web": "mind2web.SampledSteps",
+    "mind2web-full": "mind2web.FullPages",
+    "mind2web-type": "mind2web.TypedTexts",
+    "onejev": "onejev.Decisions",
+    "mbeir": "mbeir.Reranking",
+    "mmeb": "mmeb.Reranking",
+    "imajev": "imajev.Decisions",
+    "helpsteer3": "helpsteer3.Principles",
     "sgd": "sgd.Intents",
+    "goemotions": "goemotions.Emotions",
+    "boolq": "boolq.Questions",
+    "mnli": "mnli.Inferences",
+    "counterfactual": "counterfactual.Pairs",
 }
 
 

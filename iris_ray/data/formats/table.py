@@ -11,7 +11,7 @@ from blake3 import blake3
 from iris_ray.data import catalogue as catalogues
 from iris_ray.data.catalogue import Catalogue, ReadItems, table_picture
 from iris_ray.data.conversion import Conversion
-from iris_ray.data.jobs import Job, Part, seeded
+from iris_ray.data.jobs import Figures, Job, Part, seeded
 from iris_ray.data.tables import PICTURE_NAMES, folded, open_table
 from iris_ray.schema.errors import IrisError, RequestError
 from iris_ray.schema.records import Row
@@ -23,6 +23,7 @@ ROLES = {
     "group": ("group", "group_id"),
 }
 _PHOTO = "<photo>"
+_SUMS = ("total", "totals", "subtotal", "grand total")
 
 
 class Examples(Job):
@@ -53,7 +54,10 @@ class Examples(Job):
                 f"a record may offer {limit:,} of the catalogue's {size:,} items; give fewer with --options"
             )
         self.parts = [Part(self._table.file)]
-        self._columns = {table.file.name: table.columns for table in (self._table, listing)}
+        self._columns = [
+            f"Columns of {table.file.name}: " + ", ".join(f"{role}={name}" for role, name in table.columns.items())
+            for table in (self._table, listing)
+        ]
         self._pictures, self._seed = conversion.pictures, conversion.seed
         self._options, self._nulls, self._instructions = options, nulls, instructions
 
@@ -68,6 +72,8 @@ class Examples(Job):
         text, photo, label = fields.get("text", ""), fields.get("photo"), fields["label"]
         if not text and not photo:
             raise RequestError("the row has neither a photo nor a text")
+        if not photo and not label and folded(text).rstrip(":") in _SUMS:
+            raise RequestError("this is a spreadsheet's row of totals, not a null example")
         answer = self._catalogue.find(label) if label else None
         path, digest = table_picture(photo, self._table, self._pictures) if photo else (None, b"")
         example = {
@@ -106,11 +112,8 @@ class Examples(Job):
         expected = None if answer is None else self._catalogue.items[answer].id
         return {**example, "question": question, "assets": assets, "expected": expected}
 
-    def figures(self) -> list[str]:
-        return [
-            f"Columns of {file}: " + ", ".join(f"{role}={name}" for role, name in columns.items())
-            for file, columns in self._columns.items()
-        ]
+    def figures(self) -> Figures:
+        return Figures(*self._columns)
 
 
 def _named_columns(pairs: Sequence[str]) -> dict[str, str]:
