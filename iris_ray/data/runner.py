@@ -1,6 +1,7 @@
 """Runs jobs: small ones in this process, and the others on Ray Data. Outcomes come in the source's order."""
 
 import logging
+import os
 import pickle
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -16,8 +17,6 @@ from iris_ray.schema.errors import IrisError
 SMALL_BYTES = 2**25
 SMALL_ROWS = 5_000
 _BUFFERED_BYTES = 2**27
-# For a cluster, which may lose a node. Ray's own default would retry a row that kills its worker for ever.
-_RESTARTS = 3
 
 Batch = dict[str, Any]
 
@@ -35,9 +34,11 @@ class Runner:
         if not (self._address or self._workers) and _is_small(job):
             return (outcome for part in job.parts for chunk in job.chunks(part) for outcome in job.outcomes(chunk))
         if not self._connected:
+            # Ray's core logs an error about the arguments of Ray Data's own actors, when nothing is wrong.
+            os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
             self._stack.enter_context(batch_cluster(self._address))
             self._connected = True
-        return _on_ray(job, self._workers, _RESTARTS if self._address else 0)
+        return _on_ray(job, self._workers)
 
 
 def _is_small(job: Job) -> bool:
@@ -47,7 +48,7 @@ def _is_small(job: Job) -> bool:
     return next(islice(rows, SMALL_ROWS, None), None) is None
 
 
-def _on_ray(job: Job, workers: int | None, restarts: int) -> Iterator[Outcome]:
+def _on_ray(job: Job, workers: int | None) -> Iterator[Outcome]:
     import ray.data
 
     logging.getLogger("ray.data").setLevel(logging.ERROR)
@@ -64,16 +65,13 @@ def _on_ray(job: Job, workers: int | None, restarts: int) -> Iterator[Outcome]:
     readers = ray.data.TaskPoolStrategy(size=min(first, len(job.parts)))
     converters = ray.data.ActorPoolStrategy(min_size=first, max_size=most)
     chunks = parts.map_batches(_read, fn_args=[job], batch_size=1, compute=readers, num_cpus=0.05)
-    actor = {"num_cpus": 0.9, "num_gpus": min(gpus, 1), "max_restarts": restarts, "max_task_retries": restarts}
-    dataset = chunks.map_batches(_Converter, fn_constructor_args=[job], batch_size=1, compute=converters, **actor)
-    try:
-        for packed in (packed for batch in dataset.iter_batches(batch_size=None) for packed in batch["packed"]):
-            if isinstance(outcomes := pickle.loads(packed), IrisError):
-                raise outcomes
-            yield from outcomes
-    except (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise IrisError(f"a worker died; if memory ran out, give fewer --workers. Ray says: {cause}") from None
+    dataset = chunks.map_batches(
+        _Converter, fn_constructor_args=[job], batch_size=1, compute=converters, num_cpus=0.9, num_gpus=min(gpus, 1)
+    )
+    for packed in (packed for batch in dataset.iter_batches(batch_size=None) for packed in batch["packed"]):
+        if isinstance(outcomes := pickle.loads(packed), IrisError):
+            raise outcomes
+        yield from outcomes
 
 
 def _read(batch: Batch, job: Job) -> Iterator[Batch]:

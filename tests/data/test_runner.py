@@ -89,6 +89,7 @@ def test_only_a_small_source_goes_without_a_cluster(tmp_path, monkeypatch, limit
         raise IrisError("a cluster was asked for")
 
     monkeypatch.setattr(runner, "batch_cluster", refuse)
+    monkeypatch.setenv("RAY_BACKEND_LOG_LEVEL", "info")
     if limit:
         monkeypatch.setattr(runner, limit, 11)
     ran = run_data(*shop(tmp_path), "--out", tmp_path / "out.jsonl", *flags)
