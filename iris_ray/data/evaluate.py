@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from iris_ray.evaluation.examiner import Examiner
 
 _CHUNK_ROWS = 16
-_BLOCK_BYTES = 2**22
+# Less than any chunk, so that each is a block of its own and goes to whichever actor is free.
+_BLOCK_BYTES = 64
 _BUFFERED_BYTES = 2**28
 
 Batch = dict[str, Any]
@@ -63,14 +64,14 @@ def grade_on_cluster(file: RecordFile, plan: Plan, address: str | None, workers:
 def _grade(file: RecordFile, plan: Plan, pool: Pool) -> Iterator[Graded | Ungraded]:
     import ray.data
 
-    dataset = ray.data.range(1)
+    # The actors may hold every CPU, so nothing before them may ask for one, as `range` and `repartition` would.
+    dataset = ray.data.from_items([0])
     dataset.context.target_max_block_size = _BLOCK_BYTES
     options = dataset.context.execution_options
     options.resource_limits = options.resource_limits.copy(object_store_memory=_BUFFERED_BYTES)
     chunk_rows = min(_CHUNK_ROWS, math.ceil(file.size / pool.size))
-    # The reader asks for no CPU, as the actors may hold them all.
     chunks = dataset.map_batches(partial(_read, file.path, file.bad_lines, chunk_rows), batch_size=1, num_cpus=0)
-    graded = chunks.repartition(target_num_rows_per_block=1).map_batches(
+    graded = chunks.map_batches(
         _Grader,
         fn_constructor_args=[plan],
         batch_size=1,
