@@ -3,7 +3,8 @@
 import numpy as np
 
 from iris_ray.bench import cascade, effort, fork, patch_embed
-from iris_ray.bench.decoder import crops, parity
+from iris_ray.bench.decoder import crops, delta_rule, parity
+from iris_ray.bench.decoder.library import has_fla
 from iris_ray.bench.decoder.requests import asking
 from iris_ray.bench.decoder.workload import STATE_TOKENS, Setting, crop_file, milliseconds
 from iris_ray.bench.report import Report, Table
@@ -21,7 +22,7 @@ def run(model: str | None = None, *, layers: int | None = None, repeats: int | N
 
 def measure(setting: Setting) -> Report:
     agreement, agreed = parity.check(setting)
-    tables = [agreement, _requests(setting), *_crops(setting)]
+    tables = [agreement, _requests(setting), *_decoder_alone(setting)]
     reports = [
         benchmark.run(setting.model, layers=setting.layers, repeats=setting.repeats)
         for benchmark in (fork, effort, cascade, patch_embed)
@@ -30,10 +31,11 @@ def measure(setting: Setting) -> Report:
     return Report("gpu", setting.label, tables, passed=agreed and all(report.passed for report in reports))
 
 
-def _crops(setting: Setting) -> list[Table]:
+def _decoder_alone(setting: Setting) -> list[Table]:
     decoder = setting.decoder()
     decoder.freeze()
-    return [crops.utilisation(setting, decoder), crops.against_the_library(setting, decoder)]
+    tables = [crops.utilisation(setting, decoder), crops.against_the_library(setting, decoder)]
+    return [*tables, delta_rule.against_fla(setting, decoder)] if has_fla() else tables
 
 
 def _requests(setting: Setting) -> Table:

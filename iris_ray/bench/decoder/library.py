@@ -66,9 +66,12 @@ def image_processor(decoder: Decoder) -> Any:
     )
 
 
+def has_fla() -> bool:
+    return torch.cuda.is_available() and find_spec("fla") is not None
+
+
 def kernels_note() -> str:
-    installed = "with" if torch.cuda.is_available() and find_spec("fla") else "without"
-    return f"transformers runs {installed} flash-linear-attention."
+    return f"transformers runs {'with' if has_fla() else 'without'} flash-linear-attention."
 
 
 def _fork(cache: Any, rows: Tensor) -> Any:

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 from torch import Tensor
 
 from iris_ray.model.decoder.tokens import Tokens
 
 State = tuple[Tensor, Tensor]
 """What a layer remembers: keys and values, or the convolution's last inputs and the delta rule's matrix."""
+
+_SHORTEST_OPENING = 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,6 +73,36 @@ def check(nodes: Sequence[Node], layers: range) -> None:
             raise ValueError(f"the parent of node {index} is {node.parent}, which is not an earlier node")
         if layers.start and (node.residual is None or len(node.residual) != len(node.tokens)):
             raise ValueError(f"node {index} needs a residual for each of its tokens to start at layer {layers.start}")
+
+
+def share_openings(nodes: Sequence[Node]) -> list[Node]:
+    """Moves the text that all of a parent's children begin with, such as a template's, into a node between them.
+
+    The given nodes keep their indices, and the new ones follow.
+    """
+    families: dict[int | Prefix, list[int]] = {}
+    for index, node in enumerate(nodes):
+        if node.parent is not None:
+            families.setdefault(node.parent, []).append(index)
+    shared = list(nodes)
+    for parent, family in families.items():
+        if len(family) < 2 or (count := _common_text([nodes[i].tokens for i in family])) < _SHORTEST_OPENING:
+            continue
+        for index in family:
+            node = nodes[index]
+            rest = None if node.residual is None else node.residual[count:]
+            shared[index] = replace(node, tokens=node.tokens.after(count), parent=len(shared), residual=rest)
+        eldest = nodes[family[0]]
+        residual = None if eldest.residual is None else eldest.residual[:count]
+        shared.append(Node(Tokens.of(eldest.tokens.ids[:count]), parent, residual=residual))
+    return shared
+
+
+def _common_text(runs: Sequence[Tokens]) -> int:
+    """How many tokens all the runs begin with, short of any picture and of any run's last token."""
+    most = min(run.pictures[0][0] if run.pictures else len(run) - 1 for run in runs)
+    ids = np.stack([run.ids[:most] for run in runs])
+    return int((ids == ids[0]).all(axis=0).cumprod().sum())
 
 
 def depth_first(nodes: Sequence[Node]) -> list[int]:

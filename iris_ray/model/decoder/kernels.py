@@ -5,7 +5,7 @@ Axes: T packed rows, Q queries, S keys, W model width, H heads, D head size, R h
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, cast
 
 import torch
 from torch import Tensor, nn
@@ -26,7 +26,7 @@ class Norm:
     def of(cls, module: nn.Module) -> "Norm":
         # Qwen3.5's zero-centred norm calls it `eps`; its gated norm and Llama's call it `variance_epsilon`.
         fields = vars(module)
-        weight = module.get_parameter("weight")
+        weight = cast(Tensor, module.weight)
         return cls(weight, fields["eps"], 1.0) if "eps" in fields else cls(weight, fields["variance_epsilon"], 0.0)
 
 
@@ -75,6 +75,11 @@ class DeltaRule(Protocol):
         """
 
 
+class AddNorm(Protocol):
+    def __call__(self, x_TW: Tensor, added_TW: Tensor, by: nn.LayerNorm) -> Tensor:
+        """Adds `added_TW` to `x_TW` in place, and gives the layer norm of the sum. Both are contiguous."""
+
+
 @dataclass(frozen=True)
 class Kernels:
     """The last three are planned once a pass, so that no layer has to touch the host's tables."""
@@ -82,7 +87,12 @@ class Kernels:
     norm: Callable[[Tensor, Norm], Tensor]
     gated_norm: Callable[[Tensor, Tensor, Norm], Tensor]
     swiglu: Callable[[Tensor, Tensor], Tensor]
+    gated_product: Callable[[Tensor, Tensor], Tensor]
+    """`swiglu` of the two halves of a product with a weight, which holds the gate's rows first."""
     rotate: Callable[[Tensor, Rotation, Norm | None], Tensor]
+    add_norm: AddNorm
+    activated: Callable[[Tensor, nn.Module, nn.Module], Tensor]
+    """A linear module and then an activation."""
     attention: Callable[[Sight, torch.device], Attention]
     convolution: Callable[[Ints, torch.device], Convolution]
     delta_rule: Callable[[Layout, torch.device], DeltaRule]

@@ -17,7 +17,10 @@ from iris_ray.model.decoder.layout import Layout
 class Recurrence:
     convolve: Convolution
     delta_rule: DeltaRule
+    zeros_1C: Tensor
     saved_tails: Tensor
+    saves_own_rows: bool
+    """Whether no row of `saved_tails` is negative."""
 
 
 @dataclass(frozen=True)
@@ -38,19 +41,19 @@ class Projections:
 
     def __init__(self, owner: nn.Module, *names: str) -> None:
         self._owner, self._names = owner, names
-        self._fused: Tensor | None = None
+        self.fused: Tensor | None = None
         self._sizes: list[int] = []
 
     def __call__(self, x: Tensor) -> Sequence[Tensor]:
-        if self._fused is None:
+        if self.fused is None:
             return [getattr(self._owner, name)(x) for name in self._names]
-        return F.linear(x, self._fused).split_with_sizes(self._sizes, dim=-1)
+        return F.linear(x, self.fused).split_with_sizes(self._sizes, dim=-1)
 
     def add_to(self, residual: Tensor, x: Tensor) -> Tensor:
         """`residual` plus the only projection of `x`. Once fused, it overwrites `residual`."""
-        if self._fused is None:
+        if self.fused is None:
             return residual + self(x)[0]
-        return residual.addmm_(x.to(residual.dtype), self._fused.T)
+        return residual.addmm_(x.to(residual.dtype), self.fused.T)
 
     def fuse(self) -> None:
         """Makes them one matrix product. The modules' weights become views of it, so no memory is added."""
@@ -59,8 +62,8 @@ class Projections:
             return
         self._sizes = [module.out_features for module in modules]
         weights = [module.weight.data for module in modules]
-        self._fused = torch.cat(weights) if len(weights) > 1 else weights[0]
-        for module, rows in zip(modules, self._fused.split(self._sizes), strict=True):
+        self.fused = torch.cat(weights) if len(weights) > 1 else weights[0]
+        for module, rows in zip(modules, self.fused.split(self._sizes), strict=True):
             module.weight.data = rows
 
 
@@ -118,12 +121,14 @@ class DeltaMixer:
             mixed_TC, gate, write_TH, step_TH = self.inputs(x_TW)
 
         inherited = [prefix.recurrent[self._index] for prefix in plan.layout.inherited]
-        tails = mixed_TC.new_zeros(1, mixed_TC.shape[1])
+        tails = recurrence.zeros_1C.to(mixed_TC.dtype)
         if inherited:
             tails = torch.cat([*(tail for tail, _ in inherited), tails])
         saved_tails: Iterable[Tensor] = ()
-        if plan.layout.saved:
-            rows = recurrence.saved_tails
+        rows = recurrence.saved_tails
+        if plan.layout.saved and recurrence.saves_own_rows:
+            saved_tails = mixed_TC[rows]
+        elif plan.layout.saved:
             saved_tails = torch.where(rows[..., None] < 0, tails[rows.clamp(max=-1)], mixed_TC[rows.clamp(min=0)])
 
         qkv_THD = recurrence.convolve(mixed_TC, tails, module.conv1d.weight, 2 * module.num_k_heads, module.head_k_dim)
@@ -151,8 +156,12 @@ class Layer:
         mixed, saved = self._mixer(kernels.norm(x_TW, Norm.of(self.module.input_layernorm)), plan, pooled)
         x_TW = self._mixer.output.add_to(x_TW[plan.last_rows] if pooled else x_TW, mixed)
         del mixed
-        hidden = kernels.swiglu(*self._gate_up(kernels.norm(x_TW, Norm.of(self.module.post_attention_layernorm))))
+        hidden = self._expand(kernels.norm(x_TW, Norm.of(self.module.post_attention_layernorm)), kernels)
         return self._down.add_to(x_TW, hidden), saved
+
+    def _expand(self, x_TW: Tensor, kernels: Kernels) -> Tensor:
+        weight = self._gate_up.fused
+        return kernels.swiglu(*self._gate_up(x_TW)) if weight is None else kernels.gated_product(x_TW, weight)
 
     def fuse(self) -> None:
         for projections in (self._mixer.inputs, self._mixer.output, self._gate_up, self._down):

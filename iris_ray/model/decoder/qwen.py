@@ -64,12 +64,17 @@ class QwenDecoder(Decoder):
         )
         x_TW += F.embedding_bag(corners_T4, visual.pos_embed.weight.float(), mode="sum", per_sample_weights=shares_T4)
         rotation = Rotation.of(*visual.rotary_emb(x_TW, places_T2))
-        for block in visual.blocks:
-            qkv_THD = block.attn.qkv(block.norm1(x_TW)).view(len(x_TW), 3 * heads, size)
+        norms = [*(block.norm1 for block in visual.blocks), visual.merger.norm]
+        normed_TW = norms[0](x_TW)
+        for block, next_norm in zip(visual.blocks, norms[1:], strict=True):
+            qkv_THD = block.attn.qkv(normed_TW).view(-1, 3 * heads, size)
             q_THD, k_THD = kernels.rotate(qkv_THD[:, : 2 * heads], rotation, None).chunk(2, dim=1)
-            x_TW += block.attn.proj(attend(q_THD, k_THD, qkv_THD[:, 2 * heads :]).flatten(1))
-            x_TW += block.mlp(block.norm2(x_TW))
-        return visual.merger(x_TW)
+            mixed_TW = block.attn.proj(attend(q_THD, k_THD, qkv_THD[:, 2 * heads :]).flatten(1))
+            mlp, normed_TW = block.mlp, kernels.add_norm(x_TW, mixed_TW, block.norm2)
+            fed_TW = mlp.linear_fc2(kernels.activated(normed_TW, mlp.linear_fc1, mlp.act_fn))
+            normed_TW = kernels.add_norm(x_TW, fed_TW, next_norm)
+        merger = visual.merger
+        return merger.linear_fc2(merger.act_fn(merger.linear_fc1(normed_TW.view(-1, merger.hidden_size))))
 
 
 def embed_still_patches(pixels: Tensor, conv: nn.Conv3d) -> Tensor:

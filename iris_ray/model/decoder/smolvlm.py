@@ -55,10 +55,13 @@ class SmolVlmDecoder(Decoder):
         x_BTW += vision.embeddings.position_embedding.weight
         x_TW, size = x_BTW.flatten(0, 1), vision.config.hidden_size // vision.config.num_attention_heads
         attend = kernels.attention(Sight.blocks([len(picture.pixels) for picture in pictures], size), self.device)
-        for layer in vision.encoder.layers:
-            attention, normed_TW = layer.self_attn, layer.layer_norm1(x_TW)
+        norms = [*(layer.layer_norm1 for layer in vision.encoder.layers), vision.post_layernorm]
+        normed_TW = norms[0](x_TW)
+        for layer, next_norm in zip(vision.encoder.layers, norms[1:], strict=True):
+            attention, mlp = layer.self_attn, layer.mlp
             projections = attention.q_proj, attention.k_proj, attention.v_proj
             out_THD = attend(*(project(normed_TW).view(len(x_TW), -1, size) for project in projections))
-            x_TW += attention.out_proj(out_THD.flatten(1))
-            x_TW += layer.mlp(layer.layer_norm2(x_TW))
-        return self.module.model.connector(vision.post_layernorm(x_TW).view_as(x_BTW)).flatten(0, 1)
+            normed_TW = kernels.add_norm(x_TW, attention.out_proj(out_THD.flatten(1)), layer.layer_norm2)
+            fed_TW = mlp.fc2(kernels.activated(normed_TW, mlp.fc1, mlp.activation_fn))
+            normed_TW = kernels.add_norm(x_TW, fed_TW, next_norm)
+        return self.module.model.connector(normed_TW.view_as(x_BTW)).flatten(0, 1)

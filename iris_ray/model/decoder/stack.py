@@ -9,7 +9,17 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from iris_ray.model.decoder.forest import Node, Pass, Prefix, Segment, State, batches, check, depth_first
+from iris_ray.model.decoder.forest import (
+    Node,
+    Pass,
+    Prefix,
+    Segment,
+    State,
+    batches,
+    check,
+    depth_first,
+    share_openings,
+)
 from iris_ray.model.decoder.kernels import Kernels, Norm, Rotation
 from iris_ray.model.decoder.layers import Layer, Plan, Recurrence
 from iris_ray.model.decoder.layout import ROOT, Layout
@@ -30,6 +40,19 @@ class Stack:
             raise ValueError(f"exits must lie above layer {start} and within {len(self.layers)}, not at {list(exits)}")
         layers = range(start, max(exits))
         check(nodes, layers)
+        shared, count = share_openings(nodes), len(nodes)
+        result = self._run_forest(shared, layers, exits, residuals, kernels, budget)
+        by_node = None
+        if (parts := result.residuals) is not None:
+            by_node = [
+                torch.cat([parts[node.parent], own]) if isinstance(node.parent, int) and node.parent >= count else own
+                for node, own in zip(shared[:count], parts, strict=False)
+            ]
+        return Pass({depth: rows[:count] for depth, rows in result.pooled.items()}, result.prefixes, by_node)
+
+    def _run_forest(
+        self, nodes: Sequence[Node], layers: range, exits: Sequence[int], residuals: bool, kernels: Kernels, budget: int
+    ) -> Pass:
         weight = self._model.norm.weight
         pooled = {depth: weight.new_empty(len(nodes), len(weight), dtype=torch.float32) for depth in exits}
         prefixes: dict[int, Prefix] = {}
@@ -97,9 +120,13 @@ class Stack:
         )
         recurrence = None
         if any(self.layers[index].recurrent for index in layers):
-            before, saved_tails = layout.history(self._model.config.linear_conv_kernel_dim - 1)
+            config = self._model.config
+            before, saved_tails = layout.history(config.linear_conv_kernel_dim - 1)
             convolve, delta_rule = kernels.convolution(before, device), kernels.delta_rule(layout, device)
-            recurrence = Recurrence(convolve, delta_rule, *upload([saved_tails], device))
+            keys = config.linear_num_key_heads * config.linear_key_head_dim
+            values = config.linear_num_value_heads * config.linear_value_head_dim
+            zeros_1C, (rows,) = self._model.norm.weight.new_zeros(1, 2 * keys + values), upload([saved_tails], device)
+            recurrence = Recurrence(convolve, delta_rule, zeros_1C, rows, bool((saved_tails >= 0).all()))
         sights = (layout.sight(self._model.config.head_dim, pooled=pooled) for pooled in (False, True))
         attend, attend_pooled = (kernels.attention(sight, device) for sight in sights)
         return Plan(layout, kernels, rotation, last_rows, attend, attend_pooled, recurrence)

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 _ALIGNMENT = 16
+# A smaller copy takes the GPU less time than a change of stream takes the host.
+_OVERLAPPED_BYTES = 256 * 1024
 
 
 def is_fast_cuda(device: torch.device) -> bool:
@@ -55,6 +57,8 @@ def _staging(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -
 def _send(staged: Tensor, device: torch.device) -> Tensor:
     if not is_fast_cuda(device):
         return staged.to(device)
+    if staged.nbytes < _OVERLAPPED_BYTES:
+        return staged.to(device, non_blocking=True)
     compute, copy = torch.cuda.current_stream(device), _copy_stream(device)
     with torch.cuda.stream(copy):
         sent = staged.to(device, non_blocking=True)

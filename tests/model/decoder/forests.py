@@ -81,6 +81,23 @@ REQUESTS = [
 ]
 
 
+def templated(decoder):
+    """Two questions with the same opening, each with options that share theirs, one of them all of it."""
+    features = torch.randn(6, decoder.width, generator=torch.Generator().manual_seed(0))
+    picture = Seen(0.3 * features, (2, 3))
+    runs = [
+        (None, ["A state"]),
+        (0, ["Question: one"]),
+        (0, ["Question: two"]),
+        (1, ["Option: ", picture]),
+        (1, ["Option: ", picture, " again"]),
+        (2, ["Option: a"]),
+        (2, ["Option: a longer one"]),
+        (2, ["Option: a"]),
+    ]
+    return [Node(decoder.tokenize(parts), parent) for parent, parts in runs]
+
+
 def assert_same(actual, expected, tolerance=1e-4):
     assert actual.keys() == expected.keys()
     for depth in expected:

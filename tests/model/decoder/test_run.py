@@ -9,7 +9,7 @@ from iris_ray.bench.decoder.floors import peak_bytes
 from iris_ray.model.decoder import Node, Seen, Tokens
 from iris_ray.model.decoder.forest import batches
 from iris_ray.model.decoder.reference import concatenated
-from tests.model.decoder.forests import REQUESTS, assert_same, forest, tiny_qwen, tiny_smolvlm
+from tests.model.decoder.forests import REQUESTS, assert_same, forest, templated, tiny_qwen, tiny_smolvlm
 
 
 @pytest.fixture(scope="module", params=[tiny_qwen, tiny_smolvlm])
@@ -100,6 +100,31 @@ def test_a_subset_continued_from_its_residuals_equals_a_direct_run(decoder, node
 
     assert_same(high.pooled, {decoder.depth: expected[decoder.depth][chosen]})
     assert all(torch.equal(node.residual, copy) for node, copy in zip(subset, before, strict=True))
+
+
+@pytest.mark.parametrize("budget", [1, 10_000])
+def test_siblings_with_one_opening_equal_concatenation_when_run_kept_and_continued(decoder, budget, monkeypatch):
+    monkeypatch.setattr(decoder, "token_budget", budget)
+    nodes = templated(decoder)
+    expected = concatenated(decoder, nodes, [2, 4])
+    assert_same(decoder.run(nodes, [2, 4]).pooled, expected)
+
+    prefixes = decoder.run([replace(node, keep=True) for node in nodes[:3]], [4]).prefixes
+    assert [len(prefixes[index]) for index in sorted(prefixes)] == [7, 20, 20]
+    leaves = [replace(node, parent=prefixes[node.parent]) for node in nodes[3:]]
+    assert_same(decoder.run(leaves, [4]).pooled, {4: expected[4][3:]})
+
+    residuals = decoder.run(nodes, [2], keep_residuals=True).residuals
+    resumed = [replace(node, residual=rows) for node, rows in zip(nodes, residuals, strict=True)]
+    assert_same(decoder.run(resumed, [4], start=2).pooled, {4: expected[4]})
+
+
+def test_an_opening_that_siblings_share_runs_once():
+    decoder, rows = tiny_qwen(layers=1), []
+    decoder.module.get_input_embeddings().register_forward_hook(lambda _, ids, __: rows.append(len(ids[0])))
+    options = [Node(decoder.tokenize([f"Option: {name}"]), 0) for name in "abc"]
+    decoder.run([Node(decoder.tokenize(["State"])), *options], [1])
+    assert rows == [len("State") + len("Option: ") + 3]
 
 
 def test_features_may_come_back_in_bf16(decoder):

@@ -4,7 +4,7 @@ from peft import LoraConfig, inject_adapter_in_model
 
 from iris_ray.bench.decoder.floors import peak_bytes
 from iris_ray.model.decoder.reference import concatenated
-from tests.model.decoder.forests import REQUESTS, assert_same, forest, tiny_qwen, tiny_smolvlm
+from tests.model.decoder.forests import REQUESTS, assert_same, forest, templated, tiny_qwen, tiny_smolvlm
 
 EXITS = [3, 4]
 
@@ -36,8 +36,9 @@ def decoder(request):
     return request.param()
 
 
-def test_every_weights_gradient_equals_that_of_concatenation(decoder):
-    nodes = forest(decoder, REQUESTS)
+@pytest.mark.parametrize("plant", [lambda decoder: forest(decoder, REQUESTS), templated], ids=["requests", "templated"])
+def test_every_weights_gradient_equals_that_of_concatenation(decoder, plant):
+    nodes = plant(decoder)
     expected = gradients(decoder, concatenated(decoder, nodes, EXITS))
     for decoder.token_budget in (100, 10_000):
         assert_same_gradients(gradients(decoder, decoder.run(nodes, EXITS).pooled), expected)

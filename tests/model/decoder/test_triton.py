@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
@@ -10,7 +11,8 @@ from iris_ray.model.decoder import Node
 from iris_ray.model.decoder.kernels import Rotation
 from iris_ray.model.decoder.layout import Sight
 from iris_ray.model.decoder.plain import PLAIN
-from tests.model.decoder.forests import REQUESTS, forest, noise, tiny_qwen, tiny_smolvlm
+from iris_ray.model.decoder.transfer import upload
+from tests.model.decoder.forests import REQUESTS, forest, noise, templated, tiny_qwen, tiny_smolvlm
 
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 DEVICE, DTYPE, TOLERANCE = ("cpu", torch.float32, 1e-4) if INTERPRETED else ("cuda", torch.bfloat16, 0.06)
@@ -61,6 +63,31 @@ def test_prefixes_and_residuals_from_the_host_agree(pair):
     prefixes = fast.run(resumed[:2], [4], start=2).prefixes
     high = fast.run([replace(node, parent=prefixes[node.parent]) for node in resumed[2:]], [4], start=2)
     assert_close(high.pooled[4], plain.run(nodes, [4]).pooled[4][2:])
+
+
+def test_siblings_with_one_opening_agree(pair):
+    fast, plain = pair
+    nodes = templated(plain)
+    assert_close(fast.run(nodes, [4]).pooled[4], plain.run(nodes, [4]).pooled[4])
+
+
+@pytest.mark.parametrize(("tokens", "width", "channels"), [(1, 64, 128), (1100, 128, 256), (5, 48, 96)])
+def test_the_gated_product_agrees(kernels, tokens, width, channels):
+    generator = torch.Generator().manual_seed(0)
+    x, weight = (torch.randn(rows, width, generator=generator).to(DEVICE, DTYPE) for rows in (tokens, 2 * channels))
+    weight /= width**0.5
+    assert_close(kernels.gated_product(x, weight), PLAIN.gated_product(x.float(), weight.float()))
+
+
+@on_gpu
+@pytest.mark.parametrize("size", [1, 2**20])
+def test_small_and_large_copies_arrive_while_the_gpu_is_busy(kernels, size):
+    busy = torch.randn(4096, 4096, device=DEVICE)
+    sums = []
+    for value in range(20):
+        busy @ busy
+        sums.append(upload([np.full(size, value)], busy.device)[0].sum())
+    assert torch.stack(sums).tolist() == [value * size for value in range(20)]
 
 
 def test_the_tower_agrees(pair):

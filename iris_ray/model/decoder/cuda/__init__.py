@@ -4,9 +4,20 @@ Each is compiled once for a model's shapes. Lengths reach them through tables or
 is autotuned, so a request of a new length compiles nothing and the same request always gives the same bits.
 """
 
+from iris_ray.model.decoder.cuda import mlp, pointwise
 from iris_ray.model.decoder.cuda.attention import TreeAttention
 from iris_ray.model.decoder.cuda.delta_rule import TreeDeltaRule
-from iris_ray.model.decoder.cuda.pointwise import TreeConvolution, gated_norm, norm, rotate, swiglu
 from iris_ray.model.decoder.kernels import Kernels
 
-TRITON = Kernels(norm, gated_norm, swiglu, rotate, TreeAttention, TreeConvolution, TreeDeltaRule)
+TRITON = Kernels(
+    norm=pointwise.norm,
+    gated_norm=pointwise.gated_norm,
+    swiglu=pointwise.swiglu,
+    gated_product=mlp.gated_product,
+    rotate=pointwise.rotate,
+    add_norm=pointwise.add_norm,
+    activated=pointwise.activated,
+    attention=TreeAttention,
+    convolution=pointwise.TreeConvolution,
+    delta_rule=TreeDeltaRule,
+)

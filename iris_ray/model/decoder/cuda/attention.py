@@ -23,15 +23,21 @@ class Tiling:
     keys: int
     warps: int
     stages: int
+    split: int = 0
+
+
+_NARROW = Tiling(64, 64, 4, 2)
+_WIDE = Tiling(64, 32, 4, 2)
+_WIDE_ON_HOPPER = Tiling(128, 64, 8, 2)
 
 
 @cache
 def tiling(head_size: int, device: torch.device) -> Tiling:
     if head_size <= 128:
-        return Tiling(64, 64, 4, 2)
+        return _NARROW
     # Only Hopper is known to have the shared memory for large tiles of wide heads.
     hopper = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] == 9
-    return Tiling(128, 64, 8, 2) if hopper else Tiling(64, 32, 4, 2)
+    return _WIDE_ON_HOPPER if hopper else _WIDE
 
 
 class TreeAttention:
@@ -52,10 +58,10 @@ class TreeAttention:
         _, heads, size = q_QHD.shape
         out_QHD, by = q_QHD.new_empty(q_QHD.shape), self._tiling
         gate_strides = (0, 0) if gate_QHD is None else gate_QHD.stride()[:2]
-        _attend[(len(self._tables[0]) * heads,)](
+        _attend[(self._tables[0].shape[0] * heads,)](
             *(q_QHD, k_SHD, v_SHD, gate_QHD, out_QHD, *self._tables),
             *(q_QHD.stride(0), k_SHD.stride(0), v_SHD.stride(0), *gate_strides, math.log2(math.e) / math.sqrt(size)),
-            *(heads, heads // k_SHD.shape[1], size, 1 << (size - 1).bit_length(), by.queries, by.keys),
+            *(heads, heads // k_SHD.shape[1], size, 1 << (size - 1).bit_length(), by.queries, by.keys, by.split),
             num_warps=by.warps,
             num_stages=by.stages,
         )
@@ -66,6 +72,7 @@ class TreeAttention:
 def _attend(
     q, k, v, gate, out, tiles, ranges, first, last, q_stride, k_stride, v_stride, gate_stride, gate_head_stride, scale,
     H: tl.constexpr, GROUP: tl.constexpr, D: tl.constexpr, PADDED: tl.constexpr, Q: tl.constexpr, S: tl.constexpr,
+    SPLIT: tl.constexpr,
 ):  # fmt: skip
     tile, head = tiles + tl.program_id(0) // H * 4, tl.program_id(0) % H
     start, stop = tl.load(tile), tl.load(tile + 1)
@@ -85,16 +92,21 @@ def _attend(
         low = tl.where(own, tl.load(first + start), tl.load(ranges + 2 * index))
         high = tl.where(own, tl.load(last + stop - 1) + 1, tl.load(ranges + 2 * index + 1))
         from_Q, to_Q = tl.where(own, first_Q, low)[:, None], tl.where(own, last_Q, high - 1)[:, None]
-        for block in range(low, high, S):
-            key = block + tl.arange(0, S)
-            key_row, exists = key.to(tl.int64)[:, None], (key < high)[:, None] & (d < D)
-            scores_QS = tl.dot(q_QD, tl.trans(tl.load(k + key_row * k_stride + d, exists, 0.0))) * scale
-            scores_QS = tl.where((from_Q <= key[None, :]) & (key[None, :] <= to_Q), scores_QS, -float("inf"))
-            new_peak_Q = tl.maximum(peak_Q, tl.max(scores_QS, 1))
-            weights_QS, shrink_Q = tl.exp2(scores_QS - new_peak_Q[:, None]), tl.exp2(peak_Q - new_peak_Q)
-            v_SD = tl.load(v + key_row * v_stride + d, exists, 0.0)
-            out_QD = tl.dot(weights_QS.to(v_SD.dtype), v_SD, out_QD * shrink_Q[:, None])
-            peak_Q, total_Q = new_peak_Q, total_Q * shrink_Q + tl.sum(weights_QS, 1)
+        # Keys up to `clear` are whole blocks that every query of the tile reads, so they need no mask.
+        common = tl.where(tl.load(first + stop - 1) == low, tl.load(last + start) + 1, low)
+        clear = low + (tl.where(own, common, high) - low) // S * S * SPLIT
+        for masked in tl.static_range(1 - SPLIT, 2):
+            for block in range(clear if masked else low, high if masked else clear, S):
+                key = block + tl.arange(0, S)
+                key_row, exists = key.to(tl.int64)[:, None], (key < high)[:, None] & (d < D) if masked else d < D
+                scores_QS = tl.dot(q_QD, tl.trans(tl.load(k + key_row * k_stride + d, exists, 0.0)))
+                if masked:
+                    scores_QS = tl.where((from_Q <= key[None, :]) & (key[None, :] <= to_Q), scores_QS, -float("inf"))
+                new_peak_Q = tl.maximum(peak_Q, tl.max(scores_QS, 1) * scale)
+                weights_QS, shrink_Q = tl.exp2(scores_QS * scale - new_peak_Q[:, None]), tl.exp2(peak_Q - new_peak_Q)
+                v_SD = tl.load(v + key_row * v_stride + d, exists, 0.0)
+                out_QD = tl.dot(weights_QS.to(v_SD.dtype), v_SD, out_QD * shrink_Q[:, None])
+                peak_Q, total_Q = new_peak_Q, total_Q * shrink_Q + tl.sum(weights_QS, 1)
 
     out_QD /= tl.where(query < stop, total_Q, 1.0)[:, None]
     if gate is not None:

@@ -21,8 +21,11 @@ from iris_ray.model.decoder.layout import Layout
 from iris_ray.model.decoder.transfer import upload
 
 _CHUNK = 64
+_PREPARE_WARPS = 4
+_PREPARE_REGISTERS = None
 # Value columns, warps and stages of a scan. A few long nodes need narrow programs to fill the GPU.
-_FEW_NODES, _MANY_NODES = (32, 4, 2), (64, 4, 1)
+_FEW_NODES = (32, 4, 2)
+_MANY_NODES = (64, 4, 1)
 
 
 class TreeDeltaRule:
@@ -53,6 +56,8 @@ class TreeDeltaRule:
         _prepare[(chunks * heads,)](
             *(qkv_THD, gates.write_TH, gates.step_TH, gates.bias_H, gates.log_rate_H, self._chunks, mixing, totals),
             *(gates.write_TH.stride(0), gates.step_TH.stride(0), *shape),
+            num_warps=_PREPARE_WARPS,
+            maxnreg=_PREPARE_REGISTERS,
         )
 
         out_THD = qkv_THD.new_empty(tokens, heads, size)

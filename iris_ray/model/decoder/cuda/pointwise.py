@@ -6,48 +6,80 @@
 Inputs may be column slices of a fused projection: only their last axis has to be dense. Outputs are contiguous.
 """
 
+from typing import NamedTuple
+
 import torch
 import triton
 import triton.language as tl
-from torch import Tensor
+from torch import Tensor, nn
+from transformers.activations import GELUTanh
 
 from iris_ray.model.decoder.kernels import Norm, Rotation
 from iris_ray.model.decoder.tokens import Ints
 from iris_ray.model.decoder.transfer import upload
 
-_BLOCK = 2048
-"""Elements that one program handles."""
+
+class Program(NamedTuple):
+    elements: int
+    warps: int
+
+
+_NORM_WARPS = 4
+_ADD_NORM_WARPS = 4
+_GATED_NORM = Program(2048, 4)
+_SWIGLU = Program(1024, 4)
+_ROTATE = Program(2048, 4)
+_CONVOLVE = Program(2048, 4)
 
 
 def norm(x_TW: Tensor, by: Norm) -> Tensor:
-    out_TW, width = torch.empty_like(x_TW), x_TW.shape[1]
-    _norm[(len(x_TW),)](x_TW, by.weight, out_TW, by.eps, by.offset, width, _padded(width))
+    out_TW, (tokens, width) = torch.empty_like(x_TW), x_TW.shape
+    _norm[(tokens,)](x_TW, by.weight, out_TW, by.eps, by.offset, width, _padded(width), num_warps=_NORM_WARPS)
     return out_TW
+
+
+def add_norm(x_TW: Tensor, added_TW: Tensor, by: nn.LayerNorm) -> Tensor:
+    out_TW, (tokens, width) = torch.empty_like(x_TW), x_TW.shape
+    _add_norm[(tokens,)](
+        x_TW, added_TW, by.weight, by.bias, out_TW, by.eps, width, _padded(width), num_warps=_ADD_NORM_WARPS
+    )
+    return out_TW
+
+
+def activated(x_TW: Tensor, linear: nn.Module, activation: nn.Module) -> Tensor:
+    """cuBLAS applies the tanh form of GELU as it writes a product."""
+    if x_TW.is_cuda and type(linear) is nn.Linear and linear.bias is not None and type(activation) is GELUTanh:
+        return torch._addmm_activation(linear.bias, x_TW, linear.weight.T, use_gelu=True)
+    return activation(linear(x_TW))
 
 
 def gated_norm(x_THD: Tensor, gate_THD: Tensor, by: Norm) -> Tensor:
     tokens, heads, size = x_THD.shape
-    out_THD, vectors = torch.empty_like(x_THD), _BLOCK // size
+    out_THD, vectors = torch.empty_like(x_THD), _GATED_NORM.elements // size
     _gated_norm[(-(-tokens * heads // vectors),)](
-        x_THD, gate_THD, by.weight, out_THD, tokens, gate_THD.stride(0), by.eps, by.offset, heads, size, vectors
+        *(x_THD, gate_THD, by.weight, out_THD, tokens, gate_THD.stride(0), by.eps, by.offset, heads, size, vectors),
+        num_warps=_GATED_NORM.warps,
     )
     return out_THD
 
 
 def swiglu(gate_TC: Tensor, up_TC: Tensor) -> Tensor:
     tokens, width = gate_TC.shape
-    out_TC, block = gate_TC.new_empty(tokens, width), _BLOCK // 2
-    _swiglu[tokens, -(-width // block)](gate_TC, up_TC, out_TC, gate_TC.stride(0), up_TC.stride(0), width, block)
+    out_TC, (block, warps) = gate_TC.new_empty(tokens, width), _SWIGLU
+    _swiglu[tokens, -(-width // block)](
+        gate_TC, up_TC, out_TC, gate_TC.stride(0), up_TC.stride(0), width, block, num_warps=warps
+    )
     return out_TC
 
 
 def rotate(x_THD: Tensor, rotation: Rotation, by: Norm | None) -> Tensor:
     tokens, heads, size = x_THD.shape
-    out_THD, vectors = x_THD.new_empty(x_THD.shape), _BLOCK // _padded(size)
+    out_THD, vectors = x_THD.new_empty(x_THD.shape), _ROTATE.elements // _padded(size)
     weight, eps, offset = (by.weight, by.eps, by.offset) if by else (None, 0.0, 0.0)
     _rotate[(-(-tokens * heads // vectors),)](
         *(x_THD, weight, rotation.cos_TR, rotation.sin_TR, out_THD, tokens, x_THD.stride(0), x_THD.stride(1)),
         *(eps, offset, heads, size, _padded(size), rotation.cos_TR.shape[1], vectors),
+        num_warps=_ROTATE.warps,
     )
     return out_THD
 
@@ -57,11 +89,12 @@ class TreeConvolution:
         (self._before,) = upload([before], device, torch.int32)
 
     def __call__(self, x_TC: Tensor, tails: Tensor, weight: Tensor, unit_heads: int, head_size: int) -> Tensor:
-        (tokens, channels), rows = x_TC.shape, _BLOCK // head_size
+        (tokens, channels), rows = x_TC.shape, _CONVOLVE.elements // head_size
         out_THD = x_TC.new_empty(tokens, channels // head_size, head_size)
         _convolve[(-(-tokens // rows) * out_THD.shape[1],)](
-            *(x_TC, tails, self._before, weight, out_THD, tokens, len(tails), x_TC.stride(0)),
+            *(x_TC, tails, self._before, weight, out_THD, tokens, tails.shape[0], x_TC.stride(0)),
             *(channels, unit_heads, head_size, weight.shape[-1], rows),
+            num_warps=_CONVOLVE.warps,
         )
         return out_THD
 
@@ -82,6 +115,17 @@ def _norm(x, weight, out, eps, offset, W: tl.constexpr, PADDED: tl.constexpr):
     x_W = tl.load(x + at, w < W, 0.0).to(tl.float32)
     scale_W = tl.load(weight + w, w < W).to(tl.float32) + offset
     tl.store(out + at, x_W * tl.rsqrt(tl.sum(x_W * x_W) / W + eps) * scale_W, w < W)
+
+
+@triton.jit
+def _add_norm(x, added, weight, bias, out, eps, W: tl.constexpr, PADDED: tl.constexpr):
+    w = tl.arange(0, PADDED)
+    at = tl.program_id(0).to(tl.int64) * W + w
+    x_W = tl.load(x + at, w < W, 0.0).to(tl.float32) + tl.load(added + at, w < W, 0.0).to(tl.float32)
+    tl.store(x + at, x_W, w < W)
+    x_W = tl.where(w < W, x_W - tl.sum(x_W) / W, 0.0)
+    x_W *= tl.rsqrt(tl.sum(x_W * x_W) / W + eps)
+    tl.store(out + at, x_W * tl.load(weight + w, w < W).to(tl.float32) + tl.load(bias + w, w < W).to(tl.float32), w < W)
 
 
 @triton.jit(do_not_specialize=["tokens"])

@@ -1,8 +1,19 @@
 """The kernels in PyTorch: differentiable, for any device and type, and the reference for the Triton ones."""
 
 from iris_ray.model.decoder.kernels import Kernels
+from iris_ray.model.decoder.plain import pointwise
 from iris_ray.model.decoder.plain.attention import TreeAttention
 from iris_ray.model.decoder.plain.delta_rule import TreeDeltaRule
-from iris_ray.model.decoder.plain.pointwise import TreeConvolution, gated_norm, norm, rotate, swiglu
 
-PLAIN = Kernels(norm, gated_norm, swiglu, rotate, TreeAttention, TreeConvolution, TreeDeltaRule)
+PLAIN = Kernels(
+    norm=pointwise.norm,
+    gated_norm=pointwise.gated_norm,
+    swiglu=pointwise.swiglu,
+    gated_product=pointwise.gated_product,
+    rotate=pointwise.rotate,
+    add_norm=pointwise.add_norm,
+    activated=pointwise.activated,
+    attention=TreeAttention,
+    convolution=pointwise.TreeConvolution,
+    delta_rule=TreeDeltaRule,
+)

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from iris_ray.model.decoder.kernels import Norm, Rotation
 from iris_ray.model.decoder.tokens import Ints
@@ -23,6 +23,10 @@ def swiglu(gate: Tensor, up: Tensor) -> Tensor:
     return _times(_silu(gate), up)
 
 
+def gated_product(x_TW: Tensor, weight: Tensor) -> Tensor:
+    return swiglu(*F.linear(x_TW, weight).chunk(2, dim=1))
+
+
 def rotate(x_THD: Tensor, rotation: Rotation, by: Norm | None) -> Tensor:
     x_THD = norm(x_THD, by) if by else x_THD
     cos, sin = rotation.cos_TR[:, None], rotation.sin_TR[:, None]
@@ -30,6 +34,14 @@ def rotate(x_THD: Tensor, rotation: Rotation, by: Norm | None) -> Tensor:
     low, high, still = x_THD.split([half, half, x_THD.shape[-1] - 2 * half], dim=-1)
     turned = (torch.addcmul(low * cos, high, sin, value=-1), torch.addcmul(high * cos, low, sin))
     return torch.cat([*(part.to(x_THD.dtype) for part in turned), still], dim=-1)
+
+
+def add_norm(x_TW: Tensor, added_TW: Tensor, by: nn.LayerNorm) -> Tensor:
+    return by(x_TW.add_(added_TW))
+
+
+def activated(x_TW: Tensor, linear: nn.Module, activation: nn.Module) -> Tensor:
+    return activation(linear(x_TW))
 
 
 class TreeConvolution:
