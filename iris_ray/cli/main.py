@@ -20,7 +20,7 @@ app = typer.Typer(
 
 Benchmark = StrEnum(
     "Benchmark",
-    ["reuse", "cold", "server", "accuracy", "fork", "effort", "cascade", "patch-embed", "pipeline", "gpu"],
+    ["reuse", "cold", "server", "accuracy", "fork", "effort", "cascade", "patch-embed", "pipeline", "gpu", "peer"],
 )
 
 
@@ -95,7 +95,9 @@ def bench(
     repeats: Annotated[int | None, typer.Option(min=1, help="Timed rounds; the median counts.")] = None,
     layers: Annotated[int | None, typer.Option(min=1, help="Cut a random: model to this many layers.")] = None,
     plot: Annotated[Path | None, typer.Option(help="reuse: write the plot to this file.")] = None,
-    data: Annotated[Path | None, typer.Option(help="accuracy: pictures whose file names describe them.")] = None,
+    data: Annotated[
+        Path | None, typer.Option(help="accuracy: pictures that their names describe. peer: records.")
+    ] = None,
     photos: Annotated[Path | None, typer.Option(help="accuracy: more photos, in folders of those names.")] = None,
     json: Json = False,
 ) -> None:

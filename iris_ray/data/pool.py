@@ -58,7 +58,7 @@ def spread(
     import ray.data
 
     logging.getLogger("ray.data").setLevel(logging.ERROR)
-    dataset: Any = ray.data.range(1)
+    dataset: Any = ray.data.from_items([0])
     dataset.context.target_max_block_size = 1  # Each chunk is then a block, and can go to any actor.
     options = dataset.context.execution_options
     options.resource_limits = options.resource_limits.copy(object_store_memory=_BUFFERED_BYTES * pool.size)

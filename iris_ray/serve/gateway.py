@@ -1,6 +1,7 @@
 """The ingress. It parses requests and runs decisions over the other deployments, and never imports torch."""
 
 import asyncio
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -18,6 +19,8 @@ from iris_ray.serve.api import UnavailableError, make_api
 
 _HEALTH_SECONDS = 5
 _PASSING = (RayActorError, ObjectLostError, BackPressureError, DeploymentUnavailableError)
+
+logger = logging.getLogger(__name__)
 
 
 class RemoteWorkers:
@@ -69,5 +72,6 @@ def _reaching(what: str) -> Iterator[None]:
         yield
     except Exception as error:
         if isinstance(error.cause if isinstance(error, RayTaskError) else error, _PASSING):
+            logger.warning("A call to %s failed, and the client gets 503: %s", what, error)
             raise UnavailableError(f"{what} is restarting; try again") from error
         raise

@@ -135,6 +135,8 @@ def test_a_damaged_or_missing_file_is_named(folder, name):
         ({"low_exit": None}, "no place for its tensor conditioned_low"),
         ({"low_exit": 8}, "exits at layer 8, and its backbone has 8"),
         ({"encoders": ["cascade"]}, "the cascade needs"),
+        ({"calibration": {"readouts": {"independant_low": {}}}}, "no readout independant_low"),
+        ({"files": {}}, "adapter is not listed in iris.json"),
         ({"shortlsit": 3}, "shortlsit"),
     ],
 )

@@ -80,3 +80,16 @@ def test_the_head_starts_at_the_published_values():
     head = DecisionHead(HeadSpec(projection_dim=16), 16)
     values = [head.blocks[0].tau_set(), head.tau_dec(), head.tau_cov(), head.blocks[0].gamma.sigmoid()]
     assert [value.item() for value in values] == pytest.approx([0.15, 0.1, 0.1, 0.6], abs=1e-6)
+
+
+@given(SPECS, st.lists(st.integers(0, 2), min_size=8, max_size=8), st.integers(0, 99))
+def test_reading_a_shared_pool_equals_the_plain_head_on_each_set(spec, counts, seed):
+    torch.manual_seed(seed)
+    head = shaken(DecisionHead(spec.model_copy(update={"kinds": 3}), 24), seed)
+    counts = torch.cat([torch.tensor(counts).view(2, 4), torch.ones(2, 1, dtype=torch.long)], dim=1)
+    states, pool, kinds = torch.randn(2, 24), torch.randn(5, 24), torch.randint(3, (5,))
+    logits, coverage = head.read_pool(states, pool, counts.float(), torch.tensor([0, 1]), kinds)
+    for row, offered in enumerate(torch.arange(5).repeat_interleave(each) for each in counts):
+        expected = _forward(head, states[row], pool[offered], state_kind=row, kinds=kinds[offered])
+        torch.testing.assert_close((logits[row, offered], coverage[row]), expected, atol=1e-3, rtol=1e-4)
+        assert logits[row, counts[row] == 0].isneginf().all()

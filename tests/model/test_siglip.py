@@ -1,4 +1,7 @@
 import io
+import json
+import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,10 +10,11 @@ import torch.nn.functional as F
 from PIL import Image
 from transformers import SiglipModel
 
-from iris_ray import Iris, RequestError
+from iris_ray import Iris, IrisError, RequestError
 from iris_ray.bench.plain_siglip import PlainSiglip
 from iris_ray.bench.samples import SAMPLES, sample
 from iris_ray.model.loading import load_model
+from iris_ray.model.spec import Calibration
 from iris_ray.schema.segments import segment
 from iris_ray.schema.settings import DEFAULT_MODEL
 from tests.support import choice, distance, noise, pictures, png
@@ -73,6 +77,39 @@ def test_a_noul_or_score_without_a_picture_carries_a_warning(matcher):
     for question in ({"type": "noul", "instructions": "Allowed?"}, {"type": "score", "criteria": ["bad", "good"]}):
         assert "cannot reason" in matcher.system_one("A policy", {"q": question}).iris.warnings[0]
         assert not matcher.system_one(png(0), {"q": question}).iris.warnings
+
+
+def test_a_line_break_inside_json_separates_words(matcher_model):
+    def windows(text):
+        return matcher_model.backbone.windows(segment(text))
+
+    assert windows(json.dumps({"a": "red\nshoe\tnow"})) == windows('{"a": "red shoe now"}')
+    assert windows(json.dumps("c:\\new")) != windows('"c:\\ ew"')
+
+
+def test_escalation_continues_from_the_low_exit_and_equals_a_direct_high_run(matcher_model, siglip_folder):
+    spec = matcher_model.spec.model_copy(update={"low_exit": 1})
+    model = load_model(str(siglip_folder), device="cpu", run_as=spec)
+    heads = dict.fromkeys(spec.head_names, model.heads["independent_high"])
+    iris = Iris(replace(model, heads=heads, calibration=Calibration(auto_threshold=2)))
+    state, question = ["a long text " * 9, png(8), png(9)], choice([*pictures(3), "text"])
+    low, high = (iris.system_one(state, question, effort=effort).answers["q"] for effort in ("low", "high"))
+
+    ran, siglip = [], model.backbone
+    for layer in (*siglip.text.module.encoder.layers, *siglip.vision.module.encoder.layers):
+        layer.layer_norm1.register_forward_hook(lambda module, inputs, output: ran.append(module))
+    escalated = iris.system_one(state, question, effort="auto").answers["q"]
+
+    assert (low.effort, escalated.effort) == ("low", "high") and len(ran) == len(set(ran)) == 4
+    assert distance(escalated, high) < 1e-4 < distance(low, high)
+
+
+def test_a_backbone_with_more_layers_than_its_config_is_refused(siglip_folder, tmp_path):
+    config = json.loads((shutil.copytree(siglip_folder, tmp_path / "cut") / "config.json").read_text())
+    config["vision_config"]["num_hidden_layers"] = 1
+    (tmp_path / "cut/config.json").write_text(json.dumps(config))
+    with pytest.raises(IrisError, match=r"no place for the tensor vision_model\.encoder\.layers\.1\."):
+        load_model(str(tmp_path / "cut"))
 
 
 @pytest.mark.cuda

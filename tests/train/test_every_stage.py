@@ -1,0 +1,76 @@
+"""A tiny Qwen3.5 goes through the built-in recipes, each from the one before, and the result is served."""
+
+import random
+import sys
+
+import pytest
+import yaml
+
+from iris_ray.cli.main import main
+from iris_ray.serve.child import local_server
+from iris_ray.train.recipe import RECIPES, load_recipe
+from tests.support import TINY
+from tests.train import colours
+
+pytestmark = pytest.mark.cluster
+
+# In order. APUS's stages train its letter slots, which a tiny model cannot learn, so after the first two they are
+# given the cascade.
+STAGES = {
+    "apus-starter": {"epoch_rows": 8},
+    "iris-stage2-joint": {"epoch_rows": 8},
+    "iris-stage1": {},
+    "iris-stage2": {},
+    "iris-release": {},
+    "iris-stage2-conditioned": {},
+    "iris-abstention": {},
+    "head": {"epochs": 1},
+    "lora": {},
+    "cascade": {},
+    **{name: {"encoder": "cascade"} for name in ("apus-full-depth", "apus-9b", "apus")},
+    **{name: {"encoder": "cascade", "epoch_rows": 16} for name in ("dcrl", "dcrl-sampled")},
+}
+SMALL = colours.SMALL | {
+    "shortlist": 2,
+    "epochs": 1,
+    "epoch_rows": 48,
+    "batch": 8,
+    "micro_batch": 8,
+    "gradient_checkpointing": False,
+    "head": {"learning_rate": 1e-3, "shape": {"projection_dim": 32, "normalize_state": True}},
+}
+
+
+def command(monkeypatch, *arguments):
+    monkeypatch.setattr(sys, "argv", ["iris-ray", *map(str, arguments)])
+    with pytest.raises(SystemExit) as stop:
+        main()
+    assert not stop.value.code
+
+
+def test_a_picture_task_is_learnt_through_every_stage_and_served(tmp_path, monkeypatch):
+    assert set(STAGES) == {path.stem for path in RECIPES.glob("*.yaml")}
+    colours.write(tmp_path, "picks", 64)
+    colours.write(tmp_path, "words", 8, ["text"])
+    colours.write(tmp_path, "val", 16)
+    stages, last = {}, None
+    for name, changes in STAGES.items():
+        recipe = load_recipe(name)
+        files = [f"{each}={'words' if 'type' in each else 'picks'}.jsonl" for each in recipe.mixture or ["all"]]
+        adapter = {"lora": {"rank": 4, "alpha": 16, "dropout": 0, "learning_rate": 1e-3}} if recipe.lora else {}
+        settings = SMALL | adapter | changes
+        stages[name] = {"recipe": name, "after": last, "train": files, "val": ["val.jsonl"], "set": settings}
+        last = name
+    (tmp_path / "chain.yaml").write_text(yaml.safe_dump({"stages": stages}, sort_keys=False))
+
+    command(monkeypatch, "chain", tmp_path / "chain.yaml", "--data", tmp_path, "--out", tmp_path, "--model", TINY)
+
+    rng = random.Random(0)
+    with local_server(str(tmp_path / last)) as server:
+        for effort in ("low", "high"):
+            right = 0
+            for row in (colours.pick(tmp_path, rng, range(4, 9)) for _ in range(30)):
+                pictures = {name: (tmp_path / path).read_bytes() for name, path in row["assets"].items()}
+                answer = server.ask(row["state"], {"q": row["question"]}, pictures, effort=effort).answers["q"]
+                right += (None if answer.abstained else answer.choice) == row["expected"]
+            assert right >= 27, effort  # Chance is one in four, and these shades were never trained on.

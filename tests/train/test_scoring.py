@@ -1,0 +1,119 @@
+"""Training's forward pass, on stored features, against the engine that serves."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+
+from iris_ray.evaluation.observer import EngineObserver
+from iris_ray.model.loading import load_model
+from iris_ray.model.prompts import Prompts, answer_tokens
+from iris_ray.model.source import find_model
+from iris_ray.model.spec import Calibration
+from iris_ray.schema.record_files import read_rows
+from iris_ray.schema.records import parse_record
+from iris_ray.schema.settings import Settings
+from iris_ray.train.blueprint import trained_spec
+from iris_ray.train.desk import Desk
+from iris_ray.train.examples import Example
+from iris_ray.train.objective import Judged, Objective
+from iris_ray.train.preparation import Preparation
+from iris_ray.train.recipe import Recipe
+from iris_ray.train.scoring import Scorer
+from tests.support import TINY
+from tests.train import colours
+
+LORA = {"rank": 2}
+
+
+def prepared(folder, model, types=("choice", "noul", "choice", "score"), **fields):
+    """A student with every trained weight shaken, and its records."""
+    file = colours.write(folder, "train", 6, types)
+    odd = {"a": "<p>", "twin": "<p>", "b": ["dark", "<p>"], "c": "words " * 15, "d": None}
+    row = {"state": ["red", "<p>"], "question": {"type": "choice", "criteria": odd}, "expected": ["a", "c"]}
+    with file.open("a") as lines:
+        print(json.dumps({**row, "assets": {"<p>": colours.swatch(folder, "red", 0)}}), file=lines)
+    recipe = Recipe.model_validate(colours.SMALL | {"low_exit": 0.5, "shortlist": 2} | fields)
+    settings = Settings(model=str(model), store=folder / "store", device="cpu")
+    desk = Desk(recipe, trained_spec(recipe, find_model(str(model))), settings)
+    (preparation := Preparation(desk, [file], folder, lambda *_: None)).read(None)
+    preparation.compute(None)
+    torch.manual_seed(0)
+    for parameter in desk.student.parameters:
+        parameter.data += 0.01 * torch.randn_like(parameter)
+    records = [parse_record(row, settings) for row in read_rows(file)]
+    return desk.student, Scorer(desk.student, desk.features), [Example.of(record, desk.spec) for record in records]
+
+
+@pytest.mark.parametrize(
+    ("model", "recipe"),
+    [
+        ("siglip", {}),
+        ("siglip", {"lora": LORA}),
+        ("siglip", {"lora": LORA | {"layers": 2}, "low_exit": None}),
+        ("qwen", {"encoder": "cascade"}),
+        ("qwen", {"encoder": "cascade", "lora": LORA}),
+        ("qwen", {"encoder": "conditioned", "lora": LORA | {"layers": 3}}),
+        ("qwen", {"encoder": "joint", "lora": LORA}),
+    ],
+)
+def test_the_saved_student_is_served_with_the_scores_that_it_trained_on(model, recipe, request, tmp_path):
+    student, scorer, examples = prepared(tmp_path, request.getfixturevalue(f"{model}_folder"), **recipe)
+    student.save(tmp_path / "saved", Calibration(), {})
+    served = EngineObserver(load_model(str(tmp_path / "saved"), device="cpu"), Settings())
+    with torch.no_grad():
+        trained = [each.observation() for each in scorer.score(examples)]
+
+    for ours, theirs in zip(trained, served([example.record for example in examples]), strict=True):
+        assert ours.shortlists == theirs.shortlists and ours.readings.keys() == theirs.readings.keys()
+        for name, reading in ours.readings.items():
+            np.testing.assert_allclose(reading.logits_K, theirs.readings[name].logits_K, atol=2e-3)
+            assert reading.coverage == pytest.approx(theirs.readings[name].coverage, abs=2e-3)
+
+
+def test_the_second_stage_is_taught_the_answer_among_the_first_stages_hardest_negatives(tmp_path):
+    _, scorer, examples = prepared(tmp_path, TINY, ("choice",), encoder="cascade")
+    for each in scorer.score(examples[:-1], teaching=True):
+        shares_K, logits_K = each.example.label.shares_K, each.scores["independent_high"].logits_K
+        hardest = [place for place in logits_K.argsort(descending=True).tolist() if not shares_K[place]]
+        assert each.shortlists["low"] == each.shortlists["high"] == sorted([*np.flatnonzero(shares_K), *hardest][:2])
+
+
+def test_the_two_exit_loss_is_apus_and_the_teacher_gets_no_gradient_from_the_pupil(tmp_path):
+    student, scorer, examples = prepared(tmp_path, TINY)
+    judged = [[Judged.of(each, "independent", exit) for exit in ("low", "high")] for each in scorer.score(examples)]
+    supervised = sum(0.5 * low.cross_entropy + 0.5 * high.cross_entropy for low, high in judged)
+    taught = sum((high.log_p_O.exp() * (high.log_p_O - low.log_p_O)).sum() for low, high in judged)
+
+    loss = Objective(student, scorer)(examples)
+
+    assert loss.item() == pytest.approx((supervised + 0.1 * taught).item()) and taught > 1e-3
+    weight = student.heads["independent_high"].context_proj.weight
+    torch.testing.assert_close(torch.autograd.grad(loss, weight), torch.autograd.grad(supervised, weight))
+
+
+def test_dcrl_is_anchored_to_the_weights_that_it_started_from(tmp_path):
+    def loss_and_anchor(**dcrl):
+        student, scorer, examples = prepared(tmp_path, TINY, dcrl=dcrl)
+        objective = Objective(student, scorer)
+        before = objective(examples).item()
+        for parameter in student.parameters:
+            parameter.data += 0.05 * torch.randn_like(parameter)
+        return before, objective(examples).item()
+
+    free, anchored = loss_and_anchor(reference=0), loss_and_anchor(reference=1)
+    assert anchored[0] == pytest.approx(free[0]) and anchored[1] > free[1] + 0.01
+
+
+def test_the_text_loss_is_the_librarys_on_the_answers_tokens(tmp_path):
+    student, scorer, _ = prepared(tmp_path, TINY, lora=LORA, min_pixels=1024)
+    row = {"state": "A red door.", "question": {"type": "text", "instructions": "Colour?"}, "expected": "red"}
+    (row,) = read_rows(colours.write_rows(tmp_path / "text.jsonl", [row]))
+    example, decoder = Example.of(parse_record(row, Settings()), student.spec), student.backbone.decoder
+    prompts, answer = Prompts(decoder, {}), answer_tokens(decoder, "red")
+    prompt = decoder.tokenize([*prompts.state(example.state), *prompts.text(example.ballot.query)]).ids.tolist()
+
+    expected = decoder.module(torch.tensor([prompt + answer]), labels=torch.tensor([[-100] * len(prompt) + answer]))
+
+    assert len(answer) == 4 and scorer.text_losses([example])[0].item() == pytest.approx(expected.loss.item(), rel=1e-4)
