@@ -95,9 +95,7 @@ def bench(
     repeats: Annotated[int | None, typer.Option(min=1, help="Timed rounds; the median counts.")] = None,
     layers: Annotated[int | None, typer.Option(min=1, help="Cut a random: model to this many layers.")] = None,
     plot: Annotated[Path | None, typer.Option(help="reuse: write the plot to this file.")] = None,
-    data: Annotated[
-        Path | None, typer.Option(help="accuracy: pictures that their names describe. peer: records.")
-    ] = None,
+    data: Annotated[Path | None, typer.Option(help="accuracy: well-named pictures. peer: records.")] = None,
     photos: Annotated[Path | None, typer.Option(help="accuracy: more photos, in folders of those names.")] = None,
     json: Json = False,
 ) -> None:

@@ -1,5 +1,7 @@
 """The cluster that a batch command runs on."""
 
+import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,9 +13,12 @@ _OBJECT_STORE_BYTES = 2**30
 @contextmanager
 def batch_cluster(address: str | None, verbose: bool = False) -> Iterator[None]:
     """The cluster at `address`, or a new one on this machine. Import Ray only inside this block."""
+    if not verbose:  # Ray's core logs an error about the arguments of Ray Data's own actors, when nothing is wrong.
+        os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     with existing_cluster(address, verbose) if address else local_cluster(_OBJECT_STORE_BYTES, verbose):
         import ray.data
 
+        logging.getLogger("ray.data").setLevel(logging.INFO if verbose else logging.ERROR)
         context = ray.data.DataContext.get_current()
         context.enable_progress_bars = context.print_on_execution_start = verbose
         context.execution_options.preserve_order = True

@@ -1,10 +1,10 @@
 """Streams chunks of work through a Ray Data actor pool, in order and in bounded memory."""
 
-import logging
 import math
 import pickle
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -57,20 +57,27 @@ def spread(
         return
     import ray.data
 
-    logging.getLogger("ray.data").setLevel(logging.ERROR)
     dataset: Any = ray.data.from_items([0])
-    dataset.context.target_max_block_size = 1  # Each chunk is then a block, and can go to any actor.
-    options = dataset.context.execution_options
-    options.resource_limits = options.resource_limits.copy(object_store_memory=_BUFFERED_BYTES * pool.size)
+    bound(dataset, pool.size)
     # The actors may hold every CPU, so the reader must need none.
-    dataset = dataset.map_batches(_read, fn_args=[chunks], batch_size=1, num_cpus=0).map_batches(
-        _Worker,
+    dataset = dataset.map_batches(partial(_read, chunks), batch_size=1, num_cpus=0).map_batches(
+        Worker,
         fn_constructor_args=[hire],
         batch_size=1,
         compute=ray.data.ActorPoolStrategy(size=pool.size),
         num_cpus=0.9 * pool.threads,
         num_gpus=pool.gpus,
     )
+    yield from results(dataset)
+
+
+def bound(dataset: Any, workers: int) -> None:
+    dataset.context.target_max_block_size = 1  # Each chunk is then a block, and can go to any actor.
+    options = dataset.context.execution_options
+    options.resource_limits = options.resource_limits.copy(object_store_memory=_BUFFERED_BYTES * workers)
+
+
+def results(dataset: Any) -> Iterator[Any]:
     for batch in dataset.iter_batches(batch_size=None, prefetch_batches=0):
         for result in map(pickle.loads, batch["packed"]):
             if isinstance(result, IrisError):
@@ -78,14 +85,14 @@ def spread(
             yield result
 
 
-def _read(_: Batch, chunks: Callable[[], Iterator[Any]]) -> Iterator[Batch]:
+def _read(chunks: Callable[[], Iterator[Any]], _: Batch) -> Iterator[Batch]:
     try:
         yield from map(packed, chunks())
     except IrisError as error:
         yield packed(error)
 
 
-class _Worker:
+class Worker:
     """Hires at its first chunk, from where an error can travel to the driver."""
 
     def __init__(self, hire: Callable[[], Callable[[Any], Any]]) -> None:

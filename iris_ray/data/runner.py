@@ -1,24 +1,18 @@
 """Runs jobs: small ones in this process, and the others on Ray Data. Outcomes come in the source's order."""
 
-import logging
-import os
-import pickle
 from collections.abc import Iterator
 from contextlib import ExitStack
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from typing import Any
-
-import numpy as np
 
 from iris_ray.data.cluster import batch_cluster
 from iris_ray.data.jobs import Job, Outcome
+from iris_ray.data.pool import Batch, Worker, bound, packed, results
 from iris_ray.schema.errors import IrisError
 
 SMALL_BYTES = 2**25
 SMALL_ROWS = 5_000
-_BUFFERED_BYTES = 2**27
-
-Batch = dict[str, Any]
 
 
 class Runner:
@@ -34,8 +28,6 @@ class Runner:
         if not (self._address or self._workers) and _is_small(job):
             return (outcome for part in job.parts for chunk in job.chunks(part) for outcome in job.outcomes(chunk))
         if not self._connected:
-            # Ray's core logs an error about the arguments of Ray Data's own actors, when nothing is wrong.
-            os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
             self._stack.enter_context(batch_cluster(self._address))
             self._connected = True
         return _on_ray(job, self._workers)
@@ -51,51 +43,31 @@ def _is_small(job: Job) -> bool:
 def _on_ray(job: Job, workers: int | None) -> Iterator[Outcome]:
     import ray.data
 
-    logging.getLogger("ray.data").setLevel(logging.ERROR)
     resources = ray.cluster_resources()
     gpus = int(resources.get("GPU", 0)) if job.wants_gpu else 0
     room = gpus or max(int(resources.get("CPU", 0)), 1)
     most = workers or room
     first = min(most, room)
     parts: Any = ray.data.from_items(list(range(len(job.parts))), override_num_blocks=len(job.parts))
-    parts.context.target_max_block_size = 1  # Each chunk is then a block, and one file spreads over all converters.
-    options = parts.context.execution_options
-    options.resource_limits = options.resource_limits.copy(object_store_memory=_BUFFERED_BYTES * first)
+    bound(parts, first)
     # Converters leave a sliver of each CPU free: holding all of them, they would starve the readers.
     readers = ray.data.TaskPoolStrategy(size=min(first, len(job.parts)))
     converters = ray.data.ActorPoolStrategy(min_size=first, max_size=most)
     chunks = parts.map_batches(_read, fn_args=[job], batch_size=1, compute=readers, num_cpus=0.05)
     dataset = chunks.map_batches(
-        _Converter, fn_constructor_args=[job], batch_size=1, compute=converters, num_cpus=0.9, num_gpus=min(gpus, 1)
+        Worker,
+        fn_constructor_args=[partial(getattr, job, "outcomes")],
+        batch_size=1,
+        compute=converters,
+        num_cpus=0.9,
+        num_gpus=min(gpus, 1),
     )
-    for packed in (packed for batch in dataset.iter_batches(batch_size=None) for packed in batch["packed"]):
-        if isinstance(outcomes := pickle.loads(packed), IrisError):
-            raise outcomes
-        yield from outcomes
+    return chain.from_iterable(results(dataset))
 
 
 def _read(batch: Batch, job: Job) -> Iterator[Batch]:
     try:
         for number in batch["item"]:
-            yield from map(_packed, job.chunks(job.parts[number]))
+            yield from map(packed, job.chunks(job.parts[number]))
     except IrisError as error:
-        yield _packed(error)
-
-
-class _Converter:
-    """An actor, so that a catalogue is unpickled, and a model loaded, once a worker."""
-
-    def __init__(self, job: Job) -> None:
-        self._job = job
-
-    def __call__(self, batch: Batch) -> Iterator[Batch]:
-        for chunk in map(pickle.loads, batch["packed"]):
-            try:
-                yield _packed(chunk if isinstance(chunk, IrisError) else self._job.outcomes(chunk))
-            except IrisError as error:
-                yield _packed(error)
-
-
-def _packed(value: object) -> Batch:
-    """A chunk is one cell, as its rows have no common Arrow type. So is an error, which Ray would bury in a trace."""
-    return {"packed": np.array([pickle.dumps(value)], dtype=object)}
+        yield packed(error)

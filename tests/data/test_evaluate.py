@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from iris_ray.data.evaluate import Pool
+from iris_ray.data.pool import Pool
 from iris_ray.evaluation.examiner import Examiner
 from iris_ray.evaluation.plan import Entrant, Plan
 from iris_ray.evaluation.record_file import RecordFile
