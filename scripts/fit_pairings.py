@@ -2,8 +2,8 @@
 
     python scripts/fit_pairings.py GROCERY NotoColorEmoji.ttf CLDR/common/annotations/en.xml
 
-GROCERY holds catalogue.csv (id, name, category) and train.csv (photo, product) from the Grocery Store Dataset. Its
-catalogue pictures and validation photos are kept for the benchmarks, and are not read here.
+GROCERY holds catalogue.csv (id, name, category, image) and train.csv (photo, product) from the Grocery Store Dataset.
+The benchmarks ask for its catalogue pictures by name and by validation photo, so neither question is asked here.
 """
 
 import csv
@@ -21,7 +21,7 @@ from torch import Tensor
 
 from iris_ray.model.backbone import Backbone
 from iris_ray.model.loading import load_model
-from iris_ray.model.siglip import PICTURE, TEXT
+from iris_ray.model.siglip_words import PICTURE, TEXT
 from iris_ray.schema.segments import segment
 from iris_ray.schema.settings import DEFAULT_MODEL
 
@@ -41,15 +41,19 @@ SIGLIP_SCALE = 117.33
 random.seed(0)
 
 
-def groceries(folder: Path, wording: str) -> Iterator[Thing]:
-    """Asked for by `name`, among near twins, or more loosely by `category`, with one product of each."""
+def groceries(folder: Path, wording: str, in_studio: bool = False) -> Iterator[Thing]:
+    """Asked for by `name`, among near twins, or more loosely by `category`, with one product of each.
+
+    The options are other photos from the shop, or else `in_studio`, which are far less like the state.
+    """
     photos = defaultdict(list)
     for row in csv.DictReader((folder / "train.csv").read_text().splitlines()):
         photos[row["product"]].append(folder / row["photo"])
     for row in {
         row[wording]: row for row in csv.DictReader((folder / "catalogue.csv").read_text().splitlines())
     }.values():
-        first, second = (Image.open(path).convert("RGB") for path in photos[row["id"]][:2])
+        paths = (photos[row["id"]][2], folder / row["image"]) if in_studio else photos[row["id"]][:2]
+        first, second = (Image.open(path).convert("RGB") for path in paths)
         yield (random.choice(PHRASES).format(row[wording]), first), (row["name"], second)
 
 
@@ -94,21 +98,23 @@ def cosines(backbone: Backbone, things: list[Thing]) -> Tensor:
     return torch.einsum("anw,bmw->anbm", *sides)
 
 
-def questions(cosine: Tensor, size: int, count: int = 1500) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+def questions(
+    cosine: Tensor, state_kinds: list[int], size: int, count: int = 1500
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Four in five have an answer, in first place. Half mix kinds of option and half do not."""
     ranking_BN = torch.rand(count, cosine.shape[1]).argsort()
     answered_B = torch.rand(count) < 0.8
     options_BK = torch.where(answered_B[:, None], ranking_BN[:, :size], ranking_BN[:, 1 : size + 1])
-    state_kind_B1 = torch.randint(3, (count, 1))
+    state_kind_B1 = torch.tensor(state_kinds)[torch.randint(len(state_kinds), (count, 1))]
     kind_BK = torch.where(torch.rand(count, 1) < 0.5, torch.randint(3, (count, size)), torch.randint(3, (count, 1)))
     return cosine[state_kind_B1, ranking_BN[:, :1], kind_BK, options_BK], state_kind_B1, kind_BK, answered_B
 
 
-def fit(sets: list[Tensor]) -> None:
+def fit(sets: list[tuple[Tensor, list[int]]]) -> None:
     torch.manual_seed(0)
-    batches = [questions(cosine, size) for cosine in sets for size in (1, 2, 4, 8, 16, 64) if size < cosine.shape[1]]
+    batches = [questions(*each, size) for each in sets for size in (1, 2, 4, 8, 16, 64) if size < each[0].shape[1]]
     log_scale, gate = torch.zeros(3, 3, requires_grad=True), torch.tensor([1.0, -1.0], requires_grad=True)
-    offset = torch.stack([cosine.mean(dim=(1, 3)) for cosine in sets]).mean(dim=0).requires_grad_()
+    offset = torch.stack([cosine.mean(dim=(1, 3)) for cosine, _ in sets]).mean(dim=0).requires_grad_()
     # Text against a picture keeps SigLIP's own scale, so those probabilities are SigLIP's own.
     free = torch.ones(3, 3).index_put((torch.tensor([TEXT, PICTURE]), torch.tensor([PICTURE, TEXT])), torch.zeros(2))
     optimiser = torch.optim.Adam([{"params": [log_scale, gate], "lr": 0.03}, {"params": [offset], "lr": 0.003}])
@@ -133,5 +139,7 @@ if __name__ == "__main__":
     backbone = load_model(DEFAULT_MODEL, device="cpu").backbone
     sources = (groceries(grocery, "name"), groceries(grocery, "category"), emoji(font, annotations), buttons())
     with torch.no_grad():
-        sets = [cosines(backbone, list(things)) for things in sources]
+        sets = [(cosines(backbone, list(things)), [0, 1, 2]) for things in sources]
+        for wording in ("name", "category"):
+            sets.append((cosines(backbone, list(groceries(grocery, wording, in_studio=True))), [PICTURE]))
     fit(sets)

@@ -13,9 +13,9 @@ from torch import nn
 from iris_ray.model.head import DecisionHead
 from iris_ray.model.spec import Calibration, HeadSpec, ReadoutCalibration, readout_name
 
-_SCALE = [[0.358, 1.0, 0.487], [1.0, 0.455, 0.56], [0.557, 0.632, 0.683]]
-_OFFSET = [[0.799, 0.067, 0.573], [0.069, 0.817, 0.595], [0.591, 0.6, 0.809]]
-_GATE_SLOPE, _GATE_PER_LOG_K = 0.649, -0.519
+_SCALE = [[0.38, 1.0, 0.515], [1.0, 0.346, 0.481], [0.603, 0.682, 0.711]]
+_OFFSET = [[0.795, 0.064, 0.569], [0.068, 0.724, 0.528], [0.589, 0.598, 0.806]]
+_GATE_SLOPE, _GATE_PER_LOG_K = 0.562, -0.432
 
 _GATE = ReadoutCalibration(gate_shift=-_GATE_PER_LOG_K * math.log(16), gate_per_log_k=_GATE_PER_LOG_K)
 CALIBRATION = Calibration(readouts={readout_name("independent", "high"): _GATE})
