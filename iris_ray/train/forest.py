@@ -39,7 +39,8 @@ class Forest:
         return Tree(job, self._backbone, self._spec, self._features.seen(example.segments))
 
     def questions(self) -> ByExit:
-        nodes, rows = [], []
+        nodes: list[Node] = []
+        rows = []
         for tree in self._trees:
             place: dict[Hashable | None, int] = {}
             for name, branch in tree.trunk.items():
@@ -72,7 +73,8 @@ class Forest:
 
     def text_losses(self) -> list[Tensor]:
         """For examples of type text: each one's mean cross-entropy a token, at full depth."""
-        decoder, nodes, answers = self._decoder, [], []
+        decoder, answers = self._decoder, []
+        nodes: list[Node] = []
         for tree, example in zip(self._trees, self._examples, strict=True):
             answers.append(answer_tokens(decoder, example.record.target.text or ""))
             first = len(nodes)

@@ -83,7 +83,8 @@ class FrozenWork:
             example = Example.of(pickle.loads(packed), self._student.spec)
             return example, Forest(self._student, self._features, [example])
 
-        planted, entries = self._each(pieces, plant), {}
+        planted = self._each(pieces, plant)
+        entries: dict[bytes, Tensor] = {}
         for key, (example, forest) in () if self._student.recipe.lora else planted.items():
             # The piece's own key marks it as done.
             entries |= _by_key([question_key(example)], question := forest.questions()) | _by_key([key], question)

@@ -35,7 +35,7 @@ class Section(BaseModel):
 
 class Lora(Section):
     rank: PositiveInt = 16
-    alpha: PositiveFloat = 32
+    alpha: PositiveInt = 32
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     layers: PositiveInt | None = None
     learning_rate: PositiveFloat = 2e-4

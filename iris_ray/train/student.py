@@ -14,6 +14,7 @@ from iris_ray.model.adapter import Adapter
 from iris_ray.model.checkpoint import Checkpoint, write_checkpoint
 from iris_ray.model.head import DecisionHead
 from iris_ray.model.loading import Model, load_model
+from iris_ray.model.products import ON_AMD, BaseLinear
 from iris_ray.model.source import reading
 from iris_ray.model.spec import Calibration, ModelSpec
 from iris_ray.train.recipe import Lora, Recipe
@@ -31,6 +32,9 @@ class Student:
             torch.manual_seed(recipe.seed)
             self._adapted = self._adapt(recipe.lora, start) if recipe.lora else None
             self.heads = {name: self._head(name) for name in self.spec.head_names}
+        for module in self.backbone.module.modules() if recipe.lora and ON_AMD else ():
+            if type(module) is nn.Linear and not module.weight.requires_grad:
+                module.__class__ = BaseLinear
         adapter = {name: p for name, p in self.backbone.module.named_parameters() if p.requires_grad}
         self.frozen_layers = min((int(re.findall(r"\.(\d+)\.", name)[0]) for name in adapter), default=None)
         """Layers below the adapter. None where there is no adapter to train."""

@@ -9,6 +9,7 @@ from torch.profiler import ProfilerActivity, profile
 
 from iris_ray.bench.timing import race
 from iris_ray.model.decoder import Decoder
+from iris_ray.model.products import product, takes_onednn
 
 # The projections that the last layer needs at every token. It needs the others only at pooled ones.
 _FEED_LATER_TOKENS = ("k_proj", "v_proj", "in_proj_qkv", "in_proj_a", "in_proj_b")
@@ -42,7 +43,7 @@ def operations(products: list[tuple[int, Tensor]]) -> int:
 
 
 def floor(products: list[tuple[int, Tensor]]) -> Callable[[], None]:
-    """Work that is those products and nothing else, on random inputs, into memory allocated beforehand."""
+    """Work that is those products and nothing else, on random inputs, into memory allocated beforehand if it can."""
     like = products[0][1]
     inputs = {(rows, weight.shape[1]): None for rows, weight in products}
     outputs = {(rows, weight.shape[0]): None for rows, weight in products}
@@ -50,7 +51,10 @@ def floor(products: list[tuple[int, Tensor]]) -> Callable[[], None]:
 
     def work() -> None:
         for rows, weight in products:
-            torch.mm(x[rows, weight.shape[1]], weight.T, out=y[rows, weight.shape[0]])
+            if takes_onednn(x_TW := x[rows, weight.shape[1]], weight := weight.detach()):
+                product(x_TW, weight)
+            else:
+                torch.mm(x_TW, weight.T, out=y[rows, weight.shape[0]])
 
     return work
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from iris_ray.model.decoder.forest import State
 from iris_ray.model.decoder.kernels import Attention, Convolution, DeltaRule, Gates, Kernels, Norm, Rotation
 from iris_ray.model.decoder.layout import Layout
+from iris_ray.model.products import linear, product, takes_onednn
 
 
 @dataclass(frozen=True)
@@ -46,13 +46,15 @@ class Projections:
 
     def __call__(self, x: Tensor) -> Sequence[Tensor]:
         if self.fused is None:
-            return [getattr(self._owner, name)(x) for name in self._names]
-        return F.linear(x, self.fused).split_with_sizes(self._sizes, dim=-1)
+            return [linear(getattr(self._owner, name), x) for name in self._names]
+        return product(x, self.fused).split_with_sizes(self._sizes, dim=-1)
 
     def add_to(self, residual: Tensor, x: Tensor) -> Tensor:
         """`residual` plus the only projection of `x`. Once fused, it overwrites `residual`."""
         if self.fused is None:
             return residual + self(x)[0]
+        if takes_onednn(x, self.fused):
+            return residual.add_(product(x, self.fused))
         return residual.addmm_(x.to(residual.dtype), self.fused.T)
 
     def fuse(self) -> None:

@@ -18,6 +18,7 @@ from iris_ray.model.decoder.layout import Sight
 from iris_ray.model.decoder.pictures import MAX_ASPECT, Patches, cut, embed_patches, pad_strip
 from iris_ray.model.decoder.tokens import Control, Ints, VisionBlock
 from iris_ray.model.decoder.transfer import upload, upload_bytes
+from iris_ray.model.products import linear
 
 VISION_BLOCK = VisionBlock(("<|vision_start|>",), "<|image_pad|>", ("<|vision_end|>",), spatial=True)
 
@@ -67,11 +68,11 @@ class QwenDecoder(Decoder):
         norms = [*(block.norm1 for block in visual.blocks), visual.merger.norm]
         normed_TW = norms[0](x_TW)
         for block, next_norm in zip(visual.blocks, norms[1:], strict=True):
-            qkv_THD = block.attn.qkv(normed_TW).view(-1, 3 * heads, size)
+            qkv_THD = linear(block.attn.qkv, normed_TW).view(-1, 3 * heads, size)
             q_THD, k_THD = kernels.rotate(qkv_THD[:, : 2 * heads], rotation, None).chunk(2, dim=1)
-            mixed_TW = block.attn.proj(attend(q_THD, k_THD, qkv_THD[:, 2 * heads :]).flatten(1))
+            mixed_TW = linear(block.attn.proj, attend(q_THD, k_THD, qkv_THD[:, 2 * heads :]).flatten(1))
             mlp, normed_TW = block.mlp, kernels.add_norm(x_TW, mixed_TW, block.norm2)
-            fed_TW = mlp.linear_fc2(kernels.activated(normed_TW, mlp.linear_fc1, mlp.act_fn))
+            fed_TW = linear(mlp.linear_fc2, kernels.activated(normed_TW, mlp.linear_fc1, mlp.act_fn))
             normed_TW = kernels.add_norm(x_TW, fed_TW, next_norm)
         merger = visual.merger
         return merger.linear_fc2(merger.act_fn(merger.linear_fc1(normed_TW.view(-1, merger.hidden_size))))

@@ -12,6 +12,7 @@ from iris_ray.model.decoder.layout import Sight
 from iris_ray.model.decoder.pictures import MAX_ASPECT, Patches, cut, embed_patches, pad_strip
 from iris_ray.model.decoder.tokens import Control, VisionBlock
 from iris_ray.model.decoder.transfer import upload_bytes
+from iris_ray.model.products import linear
 
 _FRAME = "<fake_token_around_image>"
 VISION_BLOCK = VisionBlock((_FRAME, "<global-img>"), "<image>", (_FRAME,), spatial=False)
@@ -60,8 +61,8 @@ class SmolVlmDecoder(Decoder):
         for layer, next_norm in zip(vision.encoder.layers, norms[1:], strict=True):
             attention, mlp = layer.self_attn, layer.mlp
             projections = attention.q_proj, attention.k_proj, attention.v_proj
-            out_THD = attend(*(project(normed_TW).view(len(x_TW), -1, size) for project in projections))
-            normed_TW = kernels.add_norm(x_TW, attention.out_proj(out_THD.flatten(1)), layer.layer_norm2)
-            fed_TW = mlp.fc2(kernels.activated(normed_TW, mlp.fc1, mlp.activation_fn))
+            out_THD = attend(*(linear(each, normed_TW).view(len(x_TW), -1, size) for each in projections))
+            normed_TW = kernels.add_norm(x_TW, linear(attention.out_proj, out_THD.flatten(1)), layer.layer_norm2)
+            fed_TW = linear(mlp.fc2, kernels.activated(normed_TW, mlp.fc1, mlp.activation_fn))
             normed_TW = kernels.add_norm(x_TW, fed_TW, next_norm)
         return self.module.model.connector(normed_TW.view_as(x_BTW)).flatten(0, 1)

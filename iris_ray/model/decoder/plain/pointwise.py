@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from iris_ray.model.decoder.kernels import Norm, Rotation
 from iris_ray.model.decoder.tokens import Ints
 from iris_ray.model.decoder.transfer import upload
+from iris_ray.model.products import linear, product
 
 
 def norm(x: Tensor, by: Norm) -> Tensor:
@@ -24,7 +25,7 @@ def swiglu(gate: Tensor, up: Tensor) -> Tensor:
 
 
 def gated_product(x_TW: Tensor, weight: Tensor) -> Tensor:
-    return swiglu(*F.linear(x_TW, weight).chunk(2, dim=1))
+    return swiglu(*product(x_TW, weight).chunk(2, dim=1))
 
 
 def rotate(x_THD: Tensor, rotation: Rotation, by: Norm | None) -> Tensor:
@@ -40,8 +41,8 @@ def add_norm(x_TW: Tensor, added_TW: Tensor, by: nn.LayerNorm) -> Tensor:
     return by(x_TW.add_(added_TW))
 
 
-def activated(x_TW: Tensor, linear: nn.Module, activation: nn.Module) -> Tensor:
-    return activation(linear(x_TW))
+def activated(x_TW: Tensor, module: nn.Module, activation: nn.Module) -> Tensor:
+    return activation(linear(module, x_TW))
 
 
 class TreeConvolution:
