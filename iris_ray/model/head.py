@@ -114,6 +114,10 @@ class DecisionHead(nn.Module):
                 z_BD = block.read_pool(z_BD, u_ND, counts_BN)
         return self.read_out(self.final_norm(z_BD) @ u_ND.T, counts_BN > 0, state_kind_B[:, None], option_kind_N)
 
+    @property
+    def projections(self) -> tuple[nn.Linear, nn.Linear]:
+        return self.context_proj, self.option_proj
+
     @torch.no_grad()
     def start_as_similarity(self) -> None:
         """One rotation for both sides and silent blocks, so that the first scores are the backbone's own cosines."""

@@ -1,6 +1,7 @@
 """One worker's part of a run: steps, validation, saving and resuming, and at the end the calibration."""
 
 import math
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from tensorboardX import SummaryWriter
 
 from iris_ray.model.spec import Calibration
+from iris_ray.train import whitening
 from iris_ray.train.examples import Example
 from iris_ray.train.journal import DivergedError, Validation
 from iris_ray.train.objective import Objective
@@ -34,6 +36,8 @@ class Loop:
         if self._leads:
             self._journal.tidy(at)
         self._team.gather(None)
+        if self._recipe.head.whiten and self._student.new_heads:
+            self._whiten()
         if at.step:
             self._team.load(self._journal.state(at.step))
             at.resumed_from.append(at.step)
@@ -49,6 +53,13 @@ class Loop:
                 if self._leads:
                     self._journal.write("now", at)
         self._finish()
+
+    def _whiten(self) -> None:
+        """From the first rows of the run, under the first weights, so that a resumed run finds the same matrices."""
+        rows = (row for step in range(self._schedule.epoch_steps) for row in chain(*self._schedule.micro_batches(step)))
+        examples = (Example.of(self._plan.examples.read([row])[0], self._student.spec) for row in rows)
+        if decided := list(islice((each for each in examples if each.ballot.type != "text"), whitening.ROWS)):
+            whitening.whiten_new_heads(self._student, self._scorer, self._team, decided)
 
     def _step(self) -> None:
         at, student, team = self._at, self._student, self._team

@@ -44,6 +44,7 @@ class Lora(Section):
 class Head(Section):
     learning_rate: PositiveFloat = 1e-4
     blocks: bool = True
+    whiten: bool = False
     shape: HeadSpec = HeadSpec(normalize_state=True)
 
 

@@ -32,6 +32,8 @@ class Student:
             torch.manual_seed(recipe.seed)
             self._adapted = self._adapt(recipe.lora, start) if recipe.lora else None
             self.heads = {name: self._head(name) for name in self.spec.head_names}
+        self.new_heads = [] if self.model.heads else list(self.heads)
+        self._lenses: dict[str, Tensor] = {}
         for module in self.backbone.module.modules() if recipe.lora and ON_AMD else ():
             if type(module) is nn.Linear and not module.weight.requires_grad:
                 module.__class__ = BaseLinear
@@ -77,6 +79,12 @@ class Student:
         head.blocks.requires_grad_(self.recipe.head.blocks)
         return head
 
+    def read_through(self, head: str, lens_WW: Tensor) -> None:
+        """Puts a fixed symmetric matrix before the head's projections. A checkpoint has it multiplied into them."""
+        lens_WW = self._lenses[head] = lens_WW.to(self.device)
+        for projection in self.heads[head].projections:
+            projection.register_forward_pre_hook(lambda _, inputs: inputs[0] @ lens_WW)
+
     def train(self, on: bool) -> None:
         if self._adapted:
             self.backbone.module.train(on)
@@ -100,4 +108,8 @@ class Student:
         start = self.model.checkpoint
         adapter = Adapter.of(self._adapted) if self._adapted else start.adapter
         spec = self.spec.model_copy(update={"calibration": calibration, "manifest": copy.deepcopy(manifest)})
-        write_checkpoint(folder, spec, Checkpoint(nn.ModuleDict(self.heads).state_dict(), adapter, start.tokenizer))
+        heads = nn.ModuleDict(self.heads).state_dict()
+        for head, lens_WW in self._lenses.items():
+            for name in (f"{head}.context_proj.weight", f"{head}.option_proj.weight"):
+                heads[name] = heads[name] @ lens_WW
+        write_checkpoint(folder, spec, Checkpoint(heads, adapter, start.tokenizer))

@@ -14,7 +14,6 @@ import yaml
 
 from iris_ray.serve.cluster import end_processes, local_environment
 from iris_ray.train.journal import Journal
-from tests.support import TINY
 from tests.train import colours
 
 pytestmark = pytest.mark.cluster
@@ -29,7 +28,7 @@ RECIPE = {
     "shortlist": 2,
     "low_exit": 0.5,
     "lora": {"rank": 4, "dropout": 0.1, "learning_rate": 1e-3},
-    "head": {"shape": {"projection_dim": 16, "normalize_state": True}, "learning_rate": 1e-3},
+    "head": {"shape": {"projection_dim": 16, "normalize_state": True}, "learning_rate": 1e-3, "whiten": True},
     "batch": 5,
     "micro_batch": 1,
     "save_every": 3,
@@ -83,11 +82,11 @@ def cluster():
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def folder(tmp_path_factory, qwen_folder):
     folder = tmp_path_factory.mktemp("jobs")
     files = colours.write(folder, "train", 41, MIXED), colours.write(folder, "val", 10, MIXED)
-    colours.run(folder, "alone", files[:1], files[1], **RECIPE)
-    (folder / "recipe.yaml").write_text(yaml.safe_dump(RECIPE))
+    colours.run(folder, "alone", files[:1], files[1], qwen_folder, **RECIPE)
+    (folder / "recipe.yaml").write_text(yaml.safe_dump({**RECIPE, "model": str(qwen_folder)}))
     return folder
 
 
@@ -110,13 +109,13 @@ def assert_same_as_alone(folder, checkpoint):
 
 def train_arguments(folder, out):
     files = "--train", folder / "train.jsonl", "--val", folder / "val.jsonl"
-    return folder / "recipe.yaml", *files, "--model", TINY, "--out", folder / out
+    return folder / "recipe.yaml", *files, "--out", folder / out
 
 
 def test_two_deepspeed_workers_give_the_weights_of_one_process_and_a_chain_runs_once(cluster, folder):
     stages = {"first": {"recipe": "recipe.yaml", "train": ["train.jsonl"], "val": ["val.jsonl"]}}
     (folder / "chain.yaml").write_text(yaml.safe_dump({"stages": stages}))
-    arguments = folder / "chain.yaml", "--data", folder, "--out", folder / "chain", "--model", TINY, "--workers", 2
+    arguments = folder / "chain.yaml", "--data", folder, "--out", folder / "chain", "--workers", 2
 
     assert "12 features were not in the store" in finished(cluster.submit("chain.py", *arguments))
     assert assert_same_as_alone(folder, folder / "chain/first")["resumed_from"] == []

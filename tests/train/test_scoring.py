@@ -21,6 +21,8 @@ from iris_ray.train.objective import Judged, Objective
 from iris_ray.train.preparation import Preparation
 from iris_ray.train.recipe import Recipe
 from iris_ray.train.scoring import Scorer
+from iris_ray.train.team import Alone
+from iris_ray.train.whitening import whiten_new_heads, whitener
 from tests.support import TINY
 from tests.train import colours
 
@@ -60,6 +62,7 @@ def prepared(folder, model, types=("choice", "noul", "choice", "score"), **field
 )
 def test_the_saved_student_is_served_with_the_scores_that_it_trained_on(model, recipe, request, tmp_path):
     student, scorer, examples = prepared(tmp_path, request.getfixturevalue(f"{model}_folder"), **recipe)
+    whiten_new_heads(student, scorer, Alone(student), examples)
     student.save(tmp_path / "saved", Calibration(), {})
     served = EngineObserver(load_model(str(tmp_path / "saved"), device="cpu"), Settings())
     with torch.no_grad():
@@ -70,6 +73,14 @@ def test_the_saved_student_is_served_with_the_scores_that_it_trained_on(model, r
         for name, reading in ours.readings.items():
             np.testing.assert_allclose(reading.logits_K, theirs.readings[name].logits_K, atol=2e-3)
             assert reading.coverage == pytest.approx(theirs.readings[name].coverage, abs=2e-3)
+
+
+def test_whitening_tells_apart_vectors_that_share_a_strong_direction():
+    torch.manual_seed(0)
+    sides = [torch.randn(256) * 5 + torch.randn(rows, 256) for rows in (100, 400)]
+    before, after = (torch.cosine_similarity(x[:-1], x[1:]).mean() for x in (sides[0], sides[0] @ whitener(sides)))
+    assert before > 0.95 and after < 0.4
+    assert (sides[1] @ whitener(sides)).norm(dim=1).mean() == pytest.approx(1, abs=0.1)
 
 
 def test_the_second_stage_is_taught_the_answer_among_the_first_stages_hardest_negatives(tmp_path):

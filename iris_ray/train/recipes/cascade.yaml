@@ -3,7 +3,7 @@
 model: HuggingFaceTB/SmolVLM-256M-Instruct
 encoder: cascade
 low_exit: 0.5
-lora: {rank: 16, alpha: 32, learning_rate: 5.0e-4}
-head: {learning_rate: 2.0e-4, blocks: false}
+lora: {rank: 16, alpha: 32, learning_rate: 3.0e-4}
+head: {learning_rate: 1.0e-3, blocks: false, whiten: true}
 batch: 8
 micro_batch: 4
