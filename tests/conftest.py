@@ -13,6 +13,11 @@ for name in [name for name in os.environ if name.startswith("IRIS_RAY_")]:
     del os.environ[name]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _pools_stay_out_of_the_home_folder(tmp_path_factory):
+    os.environ["IRIS_RAY_POOL_STORE"] = str(tmp_path_factory.mktemp("default-store"))
+
+
 @pytest.fixture(scope="session")
 def tiny_model():
     from iris_ray.model.loading import load_model

@@ -80,7 +80,7 @@ def local_settings(values: dict[str, Any], no_store: bool) -> Settings:
     settings = Settings.checked(**values)
     limits = {"max_options", "max_request_pixels", "max_json_values"}
     lifted = dict.fromkeys(limits - settings.model_fields_set, sys.maxsize)
-    store = None if no_store else settings.store or user_cache_path("iris-ray") / "store"
+    store = None if no_store else settings.store or str(user_cache_path("iris-ray") / "store")
     return settings.model_copy(update={**lifted, "store": store})
 
 

@@ -10,7 +10,7 @@ from iris_ray.cli.options import MAX_BAD_SHARE, Address, Effort, Encoder, Json, 
 commands = typer.Typer()
 
 Records = Annotated[Path, typer.Argument(help="Labelled records, as JSON Lines or Parquet.")]
-Store = Annotated[Path | None, typer.Option(help="Keep the candidates' vectors here, for the next run.")]
+Store = Annotated[str | None, typer.Option(help="Keep the candidates' vectors here, for the next run.")]
 
 
 @commands.command("eval")

@@ -42,7 +42,7 @@ def decide(
     model: Model = None,
     effort: Annotated[Effort | None, typer.Option(help="How deep the model runs. High by default.")] = None,
     encoder: Annotated[Encoder | None, typer.Option(help="The model's best one by default.")] = None,
-    store: Annotated[Path | None, typer.Option(help="Where vectors are kept. Your cache folder by default.")] = None,
+    store: Annotated[str | None, typer.Option(help="Where vectors are kept. Your cache folder by default.")] = None,
     no_store: Annotated[bool, typer.Option("--no-store", help="Keep no vectors between runs.")] = False,
     skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Leave out pictures that cannot be read.")] = False,
     top: Annotated[int, typer.Option(min=1, help="How many options the table shows.")] = 10,
@@ -69,7 +69,7 @@ def serve(
     model: Model = None,
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
     host: Annotated[str, typer.Option(help="Any address but loopback needs IRIS_RAY_API_KEY.")] = "127.0.0.1",
-    store: Annotated[Path | None, typer.Option(help="Keep vectors here, so that a restart encodes nothing.")] = None,
+    store: Annotated[str | None, typer.Option(help="Keep vectors here, so that a restart encodes nothing.")] = None,
     address: Annotated[str | None, typer.Option(help="Join this Ray cluster instead of starting one.")] = None,
     allow_unauthenticated: Annotated[
         bool, typer.Option("--allow-unauthenticated", help="Listen beyond loopback without an API key.")

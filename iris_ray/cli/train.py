@@ -16,7 +16,7 @@ Changes = Annotated[
 Workers = Annotated[
     int | None, typer.Option(min=1, help="Ray Train workers. Without this and --address, all runs in one process.")
 ]
-Store = Annotated[Path | None, typer.Option(help="Where frozen features are kept. Beside the checkpoint by default.")]
+Store = Annotated[str | None, typer.Option(help="Where frozen features are kept. Beside the checkpoint by default.")]
 
 
 @commands.command()

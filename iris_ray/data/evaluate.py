@@ -12,6 +12,7 @@ from iris_ray.data.pool import Pool, spread
 from iris_ray.evaluation.grades import Graded, Ungraded
 from iris_ray.evaluation.plan import Plan
 from iris_ray.evaluation.record_file import RecordFile, rows_except
+from iris_ray.memory.files import absolute
 from iris_ray.schema.records import Row
 
 _CHUNK_ROWS = 16
@@ -22,7 +23,7 @@ def grade_on_cluster(file: RecordFile, plan: Plan, address: str | None, workers:
     settings = plan.settings
     with batch_cluster(address):
         pool = Pool.on_this_cluster(workers, settings.device)
-        store = settings.store and settings.store.expanduser().absolute()
+        store = settings.store and absolute(settings.store)
         settings = settings.model_copy(update={"threads": settings.threads or pool.threads, "store": store})
         chunks = partial(_chunks, file.path, file.bad_lines, min(_CHUNK_ROWS, math.ceil(file.size / pool.size)))
         graded = spread(chunks, partial(_grader, replace(plan, settings=settings)), pool)

@@ -1,6 +1,7 @@
 """From a head's logits to probabilities and answers. In float64, and in the candidates' sorted order."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Belief:
 
     def shortlist(self, size: int) -> list[int]:
         """The places of the likeliest candidates, in sorted order."""
-        return np.sort(np.argsort(-self.options_K, kind="stable")[:size]).tolist()
+        return np.sort(_best(self.options_K, size)).tolist()
 
     def refined(self, shortlist: list[int], second: "Belief", counts_K: np.ndarray) -> "Belief":
         """The cascade. The second stage's "none" means "not in the shortlist", shared as the first stage says."""
@@ -39,6 +40,12 @@ class Belief:
         options_K = self.options_K + shift
         options_K[shortlist] = second.options_K
         return Belief(options_K, self.none + shift)
+
+
+def _best(values_K: np.ndarray, size: int) -> np.ndarray:
+    """The places of the largest, best first. Of equal ones, the earlier."""
+    places = np.flatnonzero(values_K >= np.partition(values_K, -size)[-size]) if size < len(values_K) else np.arange(len(values_K))
+    return places[np.argsort(-values_K[places], kind="stable")[:size]]
 
 
 def _total(logs_K: np.ndarray, counts_K: np.ndarray) -> float:
@@ -71,23 +78,39 @@ def answer(ballot: Ballot, belief: Belief, margin: float, exit: Exit) -> ChoiceA
 
 def _choice(ballot: Ballot, q_K: np.ndarray, none: float, margin: float, exit: Exit) -> ChoiceAnswer:
     """Ranks by probability, then content, then name, so that the whole answer is the same in any order."""
+    probabilities, ties = _rank_pool(ballot, q_K) if ballot.pool else _rank(ballot, q_K)
+    choice, best = next(iter(probabilities.items()))
+    even = 1 / (offered := int(ballot.counts_K.sum()))
+    left = max(0.0, 1 - sum(probabilities.values())) if len(probabilities) < offered else 0.0
+    return ChoiceAnswer(
+        choice=choice,
+        probabilities=probabilities,
+        confidence=max(0.0, (best - even) / (1 - even)) if offered > 1 else 1.0,
+        null_probability=none,
+        abstained=none >= (1 - none) * best + margin,
+        ties=ties,
+        remaining_probability=left if ballot.pool else None,
+        effort=exit,
+    )
+
+
+def _rank(ballot: Ballot, q_K: np.ndarray) -> tuple[dict[str, float], list[str]]:
     names, candidate_N = ballot.names, ballot.candidate_N
     by_name_N = np.arange(len(names))
     if len(names) > len(q_K):
         by_name_N[sorted(range(len(names)), key=names.__getitem__)] = by_name_N.copy()
     ranking_N = np.lexsort((by_name_N, candidate_N, -q_K[candidate_N]))
     ranked = [names[index] for index in ranking_N.tolist()]
-    winner = candidate_N[ranking_N[0]]
-    best, even = float(q_K[winner]), 1 / len(names)
-    return ChoiceAnswer(
-        choice=ranked[0],
-        probabilities=dict(zip(ranked, q_K[candidate_N[ranking_N]].tolist(), strict=True)),
-        confidence=max(0.0, (best - even) / (1 - even)) if len(names) > 1 else 1.0,
-        null_probability=none,
-        abstained=none >= (1 - none) * best + margin,
-        ties=ranked[1 : ballot.counts_K[winner]],
-        effort=exit,
-    )
+    ties = ranked[1 : ballot.counts_K[candidate_N[ranking_N[0]]]]
+    return dict(zip(ranked, q_K[candidate_N[ranking_N]].tolist(), strict=True)), ties
+
+
+def _rank_pool(ballot: Ballot, q_K: np.ndarray) -> tuple[dict[str, float], list[str]]:
+    assert ballot.pool and ballot.question.pool
+    selection, top_k = ballot.pool[1], ballot.question.pool.top_k
+    places = _best(q_K, top_k).tolist()
+    ranked = ((id, float(q_K[place])) for place in places for id in selection.ids(place, top_k))
+    return dict(islice(ranked, top_k)), selection.ids(places[0])[1:]
 
 
 def confidence(answer: ChoiceAnswer | NoulAnswer | ScoreAnswer) -> float:

@@ -1,10 +1,13 @@
 """A question in the form that this model answers it in: what is asked, and of which distinct candidates."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
+from iris_ray.memory.pools.view import Selection, Ticket
 from iris_ray.model.spec import ModelSpec
 from iris_ray.schema.errors import RequestError
 from iris_ray.schema.requests import Question, Request
@@ -23,17 +26,19 @@ class Ballot:
     names: list[str]
     keys: list[bytes]
     """Distinct, and sorted before any arithmetic, since sums of floats depend on their order."""
-    candidates: list[Segment]
+    candidates: Sequence[Segment]
     candidate_N: np.ndarray
     """Each name's place in `candidates`."""
+    pool: tuple[Ticket, Selection] | None = None
+    """Its selection is then the candidates, and there are no names or keys."""
 
     @property
     def type(self) -> DecisionType:
         return self.question.type
 
-    @property
+    @cached_property
     def counts_K(self) -> np.ndarray:
-        return np.bincount(self.candidate_N, minlength=len(self.candidates))
+        return self.pool[1].counts_K if self.pool else np.bincount(self.candidate_N, minlength=len(self.candidates))
 
 
 def choose_encoder(spec: ModelSpec, asked: Encoder | None, exit: Exit) -> Encoder:
@@ -44,7 +49,7 @@ def choose_encoder(spec: ModelSpec, asked: Encoder | None, exit: Exit) -> Encode
     return asked or next(encoder for encoder in _BEST_FIRST if encoder in spec.encoders)
 
 
-def draw_up(request: Request, spec: ModelSpec, warnings: list[str]) -> list[Ballot]:
+def draw_up(request: Request, spec: ModelSpec, warnings: list[str], pools: Mapping[str, tuple[Ticket, Selection]] | None = None) -> list[Ballot]:
     """Refuses a question that the model cannot answer, before any work is done for the others."""
     joint = choose_encoder(spec, request.encoder, "high") == "joint"
     ballots = []
@@ -59,10 +64,14 @@ def draw_up(request: Request, spec: ModelSpec, warnings: list[str]) -> list[Ball
             query, options = question.instructions, _for_reading(question)
         offered = [option.key for option in options.values()]
         distinct = dict(zip(offered, options.values(), strict=True))
-        if joint and len(distinct) > (slots := JOINT_SLOTS - (question.type == "choice")):
+        pool = pools.get(name) if pools else None
+        if joint and (count := len(pool[1] if pool else distinct)) > (slots := JOINT_SLOTS - (question.type == "choice")):
             others = ", ".join(encoder for encoder in spec.encoders if encoder != "joint")
-            cause = f"the joint encoder has letters for {slots} options, not {len(distinct):,}"
+            cause = f"the joint encoder has letters for {slots} options, not {count:,}"
             raise RequestError(f"{cause}; use {others}" if others else cause, ["questions", name, "criteria"])
+        if pool:
+            ballots.append(Ballot(name, question, query, [], [], pool[1], np.empty(0, np.intp), pool))
+            continue
         # Letter slots are the baseline that depends on order, so they keep the order that they were given.
         keys = list(distinct) if joint else sorted(distinct)
         place = dict(zip(keys, range(len(keys)), strict=True))
@@ -93,7 +102,7 @@ def _for_matching(
         query = segment(*state.parts, *instructions.pictures) if has_state else instructions
     if not query.parts:
         raise RequestError("this model needs a state or instructions to match the options against", ["state"])
-    if not options:
+    if not (options or question.pool):
         raise RequestError("this model needs both a state and instructions or criteria to match", ["questions", name])
     if question.type != "choice" and not any(each.pictures for each in (query, *options.values())):
         warnings.append(f"{name!r} has no picture. This model matches pictures and words; it cannot reason over text.")

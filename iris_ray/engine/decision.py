@@ -10,8 +10,10 @@ import numpy as np
 
 from iris_ray.engine.answers import Belief, answer, confidence
 from iris_ray.engine.ballots import Ballot, choose_encoder, draw_up
-from iris_ray.engine.messages import Job, Outcome, Readout, Residuals, Task, Workers
+from iris_ray.engine.messages import Job, Outcome, PoolRows, Readout, Residuals, Task, Workers
+from iris_ray.engine.pools import open_pools
 from iris_ray.engine.recall import Progress, Recall
+from iris_ray.memory.pools.view import Selection, count_together
 from iris_ray.memory.rows import Rows
 from iris_ray.model.spec import ModelCard, ReadoutCalibration, readout_name
 from iris_ray.schema.errors import RequestError
@@ -29,13 +31,17 @@ class Decision:
         self, request: Request, card: ModelCard, workers: Workers, settings: Settings, progress: Progress | None = None
     ) -> None:
         self._request, self._card, self._spec, self._workers = request, card, card.spec, workers
-        self._recall = Recall(request, card, workers, settings, progress)
+        self._recall = Recall(request.fields, card, workers, settings, progress)
+        self._settings = settings
         self._warnings = [*card.warnings, *request.warnings]
         self._timings: dict[str, float] = defaultdict(float)
         self._answers: dict[str, Answer] = {}
         self._usage = Usage(input_tokens=0, output_tokens=0)
         self._read_as_vectors: set[bytes] = set()
         self._read_in_context: dict[bytes, Segment] = {}
+        self._pool_reads: dict[str, list[Selection]] = defaultdict(list)
+        self._shortlisted: set[bytes] = set()
+        """Of pools, whose vectors were read too."""
 
     async def run(self, started: float) -> Reply:
         """`started` is the `time.perf_counter()` at which the request arrived."""
@@ -44,9 +50,15 @@ class Decision:
             raise RequestError(
                 f"{request.model!r} is not served here; use {self._card.name} or {MODEL_ALIAS}", ["model"]
             )
-        ballots = draw_up(request, spec, self._warnings)
-        self._recall.check_pictures([request.state, *(ballot.query for ballot in ballots)])
         self._timings["parse"] = 1000 * (time.perf_counter() - started)
+        pools = None
+        if any(question.pool for question in request.questions.values()):
+            with self._timed("pools"):
+                pools = await open_pools(request, self._card, self._workers, self._recall)
+        with self._timed("parse"):
+            ballots = draw_up(request, spec, self._warnings, pools)
+            self._check_pools(ballots)
+            self._recall.check_pictures([request.state, *(ballot.query for ballot in ballots)])
 
         if request.effort != "high" and "low" not in spec.exits:
             self._warnings.append(f"This model has no low exit, so it answered at high effort, not {request.effort}.")
@@ -65,6 +77,18 @@ class Decision:
                 encoded=encoded, reused=reused, timings_ms=self._timings, warnings=[*dict.fromkeys(self._warnings)]
             ),
         )
+
+    def _check_pools(self, ballots: list[Ballot]) -> None:
+        exit: Exit = "low" if self._request.effort == "low" and "low" in self._spec.exits else "high"
+        limit = self._settings.max_pool_conditioned
+        for ballot in ballots if self._encoder(exit) == "conditioned" else ():
+            if ballot.pool and (count := len(ballot.candidates)) > limit:
+                others = [each for each in self._spec.encoders if each in ("cascade", "independent")]
+                raise RequestError(
+                    f"conditioned reads at most {limit:,} of a pool's candidates (max_pool_conditioned), not {count:,}; "
+                    f"use {' or '.join([*others, 'a narrower filter'])}",
+                    ["questions", ballot.name, "criteria", "$pool"],
+                )
 
     async def _low_then_high(self, ballots: list[Ballot]) -> None:
         decided = [ballot for ballot in ballots if ballot.type != "text"]
@@ -131,6 +155,7 @@ class Decision:
         for task, ballot in zip(job.tasks, ballots, strict=True):
             if places := shortlists.get(task.name):
                 candidates = [ballot.candidates[place] for place in places]
+                self._shortlisted.update(each.key for each in candidates if ballot.pool)
                 task = Task(task.name, task.type, task.query, "conditioned", task.counts_K[places], None, candidates)
             late.append(task if task.candidates else replace(task, readout=None))
         beliefs, _ = await self._read(replace(job, tasks=late, trunk="reuse"))
@@ -139,11 +164,15 @@ class Decision:
                 beliefs[task.name] = first[task.name].refined(places, beliefs[task.name], task.counts_K)
         return beliefs, outcome
 
-    async def _vectors(self, ballots: list[Ballot], exit: Exit) -> dict[str, Rows]:
+    async def _vectors(self, ballots: list[Ballot], exit: Exit) -> dict[str, Rows | PoolRows]:
         by_type: dict[DecisionType, list[Ballot]] = defaultdict(list)
+        found: dict[str, Rows | PoolRows] = {}
         for ballot in ballots:
-            by_type[ballot.type].append(ballot)
-        found = {}
+            if ballot.pool:
+                found[ballot.name] = PoolRows(ballot.pool[0], exit, ballot.pool[1].chosen_K)
+                self._pool_reads[ballot.pool[0].name].append(ballot.pool[1])
+            else:
+                by_type[ballot.type].append(ballot)
         for type, group in by_type.items():
             # A pass to full depth gives the low exit for free. A low pass goes on only if auto may need it.
             needs_depth = self._request.effort == "auto" and any(
@@ -182,13 +211,14 @@ class Decision:
 
     def _count(self) -> tuple[int, int]:
         """A candidate that is read after the state is reused if it has pictures, and the tower saw none of them now."""
-        encoded = set(self._recall.encoded_vectors)
+        encoded, as_vectors = set(self._recall.encoded_vectors), self._read_as_vectors | self._shortlisted
         for key, candidate in self._read_in_context.items():
             digests = {picture.digest for picture in candidate.pictures}
-            if digests & self._recall.encoded_pictures or not (digests or key in self._read_as_vectors):
+            if digests & self._recall.encoded_pictures or not (digests or key in as_vectors):
                 encoded.add(key)
-        total = len(self._read_as_vectors) + sum(key not in self._read_as_vectors for key in self._read_in_context)
-        return len(encoded), total - len(encoded)
+        total = len(self._read_as_vectors) + sum(key not in as_vectors for key in self._read_in_context)
+        total += sum(map(count_together, self._pool_reads.values()))
+        return len(encoded), max(0, total - len(encoded))
 
     @contextmanager
     def _timed(self, stage: str) -> Iterator[None]:

@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,12 @@ import torch
 
 from iris_ray.engine.decision import Decision
 from iris_ray.engine.encoder import Encoder
-from iris_ray.engine.messages import Delivery, Job, Order, Outcome
+from iris_ray.engine.messages import Delivery, Job, Order, Outcome, Result
+from iris_ray.engine.pools import upsert
+from iris_ray.memory.pools.shelf import Shelf
+from iris_ray.memory.pools.view import PoolView, Ticket
+from iris_ray.schema.pools import PoolInfo, Upserted
+from iris_ray.schema.upserts import parse_upsert
 from iris_ray.engine.reader import make_reader
 from iris_ray.engine.recall import Progress
 from iris_ray.memory.memory import Memory
@@ -38,11 +43,12 @@ class LocalWorkers:
 
     def __init__(self, model: Model, settings: Settings) -> None:
         self.memory = Memory(settings.memory_bytes, Store(settings.store) if settings.store else None)
+        self.shelf = Shelf(settings)
         self._encoder = Encoder(model, settings)
         self._reader = make_reader(model, settings)
 
     async def look_up(self, space: str, keys: Sequence[bytes]) -> Rows:
-        return self.memory.look_up(space, keys)
+        return self.shelf.find(space, keys, self.memory.look_up(space, keys))
 
     async def fill(self, orders: Sequence[Order]) -> list[Delivery]:
         deliveries = []
@@ -56,6 +62,21 @@ class LocalWorkers:
         if isinstance(outcome, RequestError):
             raise outcome
         return outcome
+
+    async def on_shelf(self, method: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
+        return method(self.shelf, *args, **kwargs)
+
+    async def view(self, ticket: Ticket) -> PoolView:
+        return ticket.handle
+
+
+def finish(work: Coroutine[Any, Any, Result]) -> Result:
+    """Runs a coroutine over local workers."""
+    try:
+        work.send(None)
+    except StopIteration as finished:
+        return finished.value
+    raise AssertionError("local workers never wait")
 
 
 class Iris:
@@ -102,6 +123,24 @@ class Iris:
         reply.iris.warnings.extend(_paths_as_text(request, None if reply.iris.encoded else _OPTIONS_GLANCED_AT))
         return reply
 
+    def upsert(
+        self, pool: str, items: Mapping[str, Mapping[str, Any]], *, assets: Mapping[str, Any] | None = None
+    ) -> Upserted:
+        """Adds items to a pool or replaces them, and creates the pool if need be. Each has `content` and may have `meta`."""
+        pictures = {name: _asset(name, value) for name, value in (assets or {}).items()}
+        parsed = parse_upsert({"items": items}, self._settings, pictures=pictures)
+        with self._lock:
+            return finish(upsert(pool, *parsed, self._card, self._workers, self._settings))
+
+    def pools(self) -> list[PoolInfo]:
+        return self._workers.shelf.describe()
+
+    def delete_item(self, pool: str, id: str) -> None:
+        self._workers.shelf.remove_item(pool, id)
+
+    def delete_pool(self, pool: str) -> None:
+        self._workers.shelf.remove(pool)
+
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the model as a checkpoint, into a folder that is new or empty."""
         self._model.save(Path(folder))
@@ -114,11 +153,7 @@ class Iris:
 
     def _decide(self, request: Request, started: float, progress: Progress | None = None) -> Reply:
         with self._lock:
-            try:
-                Decision(request, self._card, self._workers, self._settings, progress).run(started).send(None)
-            except StopIteration as finished:
-                return finished.value
-        raise AssertionError("a local decision never waits")
+            return finish(Decision(request, self._card, self._workers, self._settings, progress).run(started))
 
 
 def _asset(name: str, value: Any) -> Picture:

@@ -1,11 +1,13 @@
 """What the gateway, the encoders and the heads say to each other. Imports no torch."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, Protocol
+from typing import Concatenate, Literal, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 
+from iris_ray.memory.pools.shelf import Shelf
+from iris_ray.memory.pools.view import PoolView, Ticket
 from iris_ray.memory.rows import Rows
 from iris_ray.schema.errors import RequestError
 from iris_ray.schema.segments import Segment, distinct_pictures
@@ -13,6 +15,8 @@ from iris_ray.schema.wire import DecisionType, Exit
 
 Readout = Literal["independent", "conditioned", "joint", "text"]
 Residuals = dict[Hashable, np.ndarray]
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,14 @@ class Delivery:
 
 
 @dataclass(frozen=True)
+class PoolRows:
+    ticket: Ticket
+    exit: Exit
+    chosen_K: np.ndarray | None
+    """The candidates that a filter left, in order; None for all."""
+
+
+@dataclass(frozen=True)
 class Task:
     """One question, for a head."""
 
@@ -66,7 +78,7 @@ class Task:
     """None where only the cascade's other stage answers it."""
     counts_K: np.ndarray
     """How many options each distinct candidate stands for."""
-    vectors: Rows | None = None
+    vectors: Rows | PoolRows | None = None
     candidates: Sequence[Segment] = ()
 
 
@@ -115,3 +127,10 @@ class Workers(Protocol):
     async def fill(self, orders: Sequence[Order]) -> Sequence[Delivery]: ...
 
     async def read(self, job: Job) -> Outcome: ...
+
+    async def on_shelf(
+        self, method: Callable[Concatenate[Shelf, Arguments], Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        """Calls a method of the one `Shelf`, wherever that is."""
+
+    async def view(self, ticket: Ticket) -> PoolView: ...

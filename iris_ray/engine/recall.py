@@ -1,9 +1,10 @@
 """Brings one request's candidates into memory: looks them up, and has the misses encoded."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from iris_ray.engine.messages import Job, Order, Workers
+from iris_ray.memory.pools.shelf import Shelf
 from iris_ray.memory.rows import Rows
 from iris_ray.model.backbone import token_batches
 from iris_ray.model.spec import ModelCard
@@ -16,6 +17,8 @@ from iris_ray.schema.wire import DecisionType, Exit
 
 Progress = Callable[[int, int], None]
 """Called with how many of the misses are encoded, and how many there are."""
+Fields = Callable[[], Mapping[Location, Segment]]
+"""The request's content by where it stands, to name the field at fault."""
 
 _PICTURE_COST = 4
 
@@ -26,9 +29,11 @@ def batch_cost(card: ModelCard) -> int:
 
 class Recall:
     def __init__(
-        self, request: Request, card: ModelCard, workers: Workers, settings: Settings, progress: Progress | None
+        self, fields: Fields, card: ModelCard, workers: Workers, settings: Settings, progress: Progress | None = None
     ) -> None:
-        self._request, self._card, self._workers, self._settings = request, card, workers, settings
+        self._fields, self._card, self._workers, self._settings = fields, card, workers, settings
+        self.pools: list[str] = []
+        """Where the pictures are that have no source."""
         self._progress = progress or (lambda done, total: None)
         self._pixels: dict[bytes, int] = {}
         self.encoded_vectors: set[bytes] = set()
@@ -64,6 +69,7 @@ class Recall:
         rows = await self._workers.look_up(wanted.space, wanted.keys)
         if not (missing := rows.missing):
             return rows
+        wanted = await self._with_sources(wanted, missing)
         self.check_pictures(wanted.segments[place] for place in missing)
         if check := self.state_check:
             self.state_check = None
@@ -91,6 +97,14 @@ class Recall:
             raise RuntimeError("the memory lost entries that it had just been given")
         return rows
 
+    async def _with_sources(self, order: Order, places: Sequence[int]) -> Order:
+        segments = list(order.segments)
+        if kept := {each.digest for place in places for each in segments[place].pictures if each.source is None}:
+            files = await self._workers.on_shelf(Shelf.pictures, self.pools, list(kept))
+            for place in places:
+                segments[place] = segments[place].with_sources(files)
+        return replace(order, segments=segments)
+
     async def _with_towers(self, order: Order) -> Order:
         if order.type and (towers := await self.towers(order.segments, report=False)):
             return replace(order, segments=[each.without_sources() for each in order.segments], towers=towers)
@@ -98,9 +112,5 @@ class Recall:
 
     def _locate(self, key: bytes) -> Location:
         """The field that holds the candidate or picture with this key."""
-        fields: dict[Location, Segment] = {("state",): self._request.state}
-        for name, question in self._request.questions.items():
-            fields["questions", name, "instructions"] = question.instructions
-            fields |= {("questions", name, "criteria", label): each for label, each in question.options.items()}
-        holders = (loc for loc, each in fields.items() if key in (each.key, *(p.digest for p in each.pictures)))
+        holders = (loc for loc, each in self._fields().items() if key in (each.key, *(p.digest for p in each.pictures)))
         return next(holders, ("questions",))

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from iris_ray.engine.messages import Reading
+from iris_ray.engine.messages import PoolRows, Reading
+from iris_ray.engine.pool_sets import Assembled, PoolSets
 from iris_ray.engine.tensors import Fetch, fetch_blocks, to_tensor
 from iris_ray.memory.cache import ByteCache
 from iris_ray.memory.rows import Rows
@@ -18,13 +19,6 @@ _SETS_REMEMBERED = 4096
 _PIECE_BYTES = 96 * 1024
 
 
-@dataclass(frozen=True)
-class Assembled:
-    options: CandidateSet
-    tokens: int
-    is_windowed: bool
-
-
 class Heads:
     def __init__(self, model: Model, cache_bytes: int, fetch: Fetch) -> None:
         self._heads = {name: FoldedHead(head) for name, head in model.heads.items()}
@@ -33,6 +27,7 @@ class Heads:
         self._met: ByteCache[bool] = ByteCache(_SETS_REMEMBERED)
         self._scratch_KW = torch.empty(0, self._width)
         self._norms: ByteCache[np.ndarray] = ByteCache(cache_bytes // 8)
+        self._pools = PoolSets(self._heads, model.device, fetch)
 
     def read(self, head: str, state_W: Tensor, state_kind: int, options: CandidateSet, counts_K: np.ndarray) -> Reading:
         counts = torch.from_numpy(counts_K.astype(np.float32)).to(self._device, non_blocking=True)
@@ -41,10 +36,12 @@ class Heads:
     def fresh(self, head: str, features_KW: Tensor) -> CandidateSet:
         """For vectors that depend on the state, and so are never stored."""
         kinds_K = features_KW.new_zeros(len(features_KW), dtype=torch.long)
-        return CandidateSet(features_KW, self._heads[head].inverse_norms(features_KW), kinds_K)
+        return CandidateSet([features_KW], self._heads[head].inverse_norms(features_KW), kinds_K)
 
-    def stored(self, head: str, rows: Rows) -> Assembled:
+    def stored(self, head: str, rows: Rows | PoolRows) -> Assembled:
         """The result is valid until the next call."""
+        if isinstance(rows, PoolRows):
+            return self._pools.assemble(head, rows)
         # Blocks are immutable, so where a set lies says exactly what it holds.
         key = (head, *rows.handles, rows.block_K.tobytes(), rows.entry_K.tobytes())
         if known := self._sets.get(key):
@@ -52,7 +49,7 @@ class Heads:
         # Touching new memory costs several times what the copy does, so a set gets its own only when it comes again.
         if self._met.get(hash(key)):
             assembled = self._assemble(head, rows, torch.empty(len(rows), self._width))
-            return self._sets.put(key, assembled, assembled.options.features_KW.nbytes)
+            return self._sets.put(key, assembled, assembled.options.parts[0].nbytes)
         self._met.put(hash(key), True, 1)
         if len(self._scratch_KW) < len(rows):
             self._scratch_KW = torch.empty(len(rows), self._width)
@@ -79,9 +76,7 @@ class Heads:
             norms_KN[unknown] = folded.inverse_norms(features_KW[unknown]).T.cpu().numpy()
             for known, entries, places in sources:
                 known[entries] = norms_KN[places]
-        norms_NK, kinds_K = (to_tensor(np.ascontiguousarray(a)).to(self._device) for a in (norms_KN.T, tags_KG[:, 1]))
-        options = CandidateSet(features_KW, norms_NK, kinds_K)
-        return Assembled(options, int(tags_KG[:, 0].sum()), bool(tags_KG[:, 2].max() > 1))
+        return Assembled.of([features_KW], to_tensor(np.ascontiguousarray(norms_KN.T)).to(self._device), tags_KG)
 
 
 def _copy_rows(source: np.ndarray, taken: np.ndarray, target: np.ndarray, places: np.ndarray) -> None:

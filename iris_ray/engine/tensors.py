@@ -11,8 +11,8 @@ from torch import Tensor
 from iris_ray.memory.blocks import Block
 from iris_ray.memory.rows import Rows
 
-Fetch = Callable[[list[Any]], Sequence[Block]]
-"""Turns the handles of `Rows` into blocks."""
+Fetch = Callable[[list[Any]], Sequence[Any]]
+"""Turns handles, such as those of `Rows`, into what they stand for."""
 
 # Arrays in the object store are read-only, and nothing here writes to them.
 warnings.filterwarnings("ignore", message="The given NumPy array is not writable", module=__name__)

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from contextlib import suppress
 
 from iris_ray.engine.decision import Decision
-from iris_ray.engine.library import LocalWorkers
+from iris_ray.engine.library import LocalWorkers, finish
 from iris_ray.engine.messages import Delivery, Job, Order, Outcome
 from iris_ray.engine.reader import make_reader
 from iris_ray.memory.rows import Rows
@@ -27,6 +27,7 @@ class Asker:
 
     def __init__(self, model: Model, settings: Settings, candidates: LocalWorkers) -> None:
         self._card, self._settings, self._candidates = model.card, settings, candidates
+        self.on_shelf, self.view = candidates.on_shelf, candidates.view
         self._reader = make_reader(model, settings)
         self._is_warming = False
         self._known: dict[Hashable, Outcome] = {}
@@ -70,11 +71,7 @@ class Asker:
         return outcome
 
     def _decide(self, request: Request) -> Reply:
-        try:
-            Decision(request, self._card, self, self._settings).run(time.perf_counter()).send(None)
-        except StopIteration as finished:
-            return finished.value
-        raise AssertionError("a local decision never waits")
+        return finish(Decision(request, self._card, self, self._settings).run(time.perf_counter()))
 
 
 def _input_of(job: Job) -> Hashable:
@@ -85,7 +82,7 @@ def _input_of(job: Job) -> Hashable:
             task.query.key,
             task.readout,
             task.counts_K.tobytes(),
-            task.vectors and (*task.vectors.handles, task.vectors.block_K.tobytes(), task.vectors.entry_K.tobytes()),
+            isinstance(task.vectors, Rows) and (*task.vectors.handles, task.vectors.block_K.tobytes(), task.vectors.entry_K.tobytes()),
             *(each.key for each in task.candidates),
         )
         for task in job.tasks

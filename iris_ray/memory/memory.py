@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from iris_ray.memory.blocks import Block, merge
+from iris_ray.memory.blocks import Block, merge, split_keys
 from iris_ray.memory.resident import Resident
 from iris_ray.memory.rows import MISSING, Rows
-from iris_ray.memory.store import BlockLostError, Store
+from iris_ray.memory.store import BlockLostError, Blocks
 from iris_ray.schema.errors import StoreError
 
 _ENTRY_BITS = 32
@@ -52,7 +52,7 @@ class Memory:
     """
 
     def __init__(
-        self, budget_bytes: int, store: Store | None = None, share: Share = lambda block: (block, block)
+        self, budget_bytes: int, store: Blocks | None = None, share: Share = lambda block: (block, block)
     ) -> None:
         self._full_bytes = min(_FULL_BLOCK_BYTES, budget_bytes // 8)
         self._store = store
@@ -89,7 +89,8 @@ class Memory:
             ids = set(self._store.block_ids(space)) - known.unreadable
             try:
                 for id in sorted(ids - known.slots.keys()):
-                    self._index(space, id, *self._store.describe(space, id), saved=True)
+                    keys_NB, nbytes = self._store.describe(space, id)
+                    self._index(space, id, split_keys(keys_NB), nbytes, saved=True)
                 break
             except BlockLostError:  # If it was merged just now, the next listing has its heir.
                 known.unreadable.add(id)

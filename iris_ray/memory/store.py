@@ -1,103 +1,134 @@
-"""Blocks on disk: `blocks/<fingerprint>/<id>.safetensors`. Any number of processes may share a store."""
+"""Blocks at rest: `blocks/<fingerprint>/<id>.safetensors`. Any number of processes may share a store."""
 
 import json
 import logging
-import os
-import re
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from blake3 import blake3
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from pyarrow.fs import FileInfo
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
 
-from iris_ray.memory.blocks import Block, split_keys
+from iris_ray.memory.blocks import KEY_BYTES, Block
+from iris_ray.memory.files import Files, cause_of
 from iris_ray.schema.errors import StoreError
 
 FORMAT_VERSION = 1
 _ARRAYS = ("keys", "offsets", "values", "tags")
-_SUFFIX = ".safetensors"
+_SUFFIX, _DAMAGED = ".safetensors", ".damaged"
 
 logger = logging.getLogger(__name__)
 
 
 class BlockLostError(Exception):
-    """The block is damaged, or another process has merged it into a larger one."""
+    """The block is damaged or unreadable, or another process has merged it into a larger one."""
 
 
-def store_folder(folder: Path) -> Path:
-    """Absolute. A `Path` has already turned a URI's two slashes into one."""
-    if uri := re.match(r"([A-Za-z][\w+.-]+):/", str(folder)):
-        raise StoreError(f"a store must be a folder; this release cannot open a {uri[1]}:// address")
-    if "\0" in str(folder):
-        raise StoreError("a store's path cannot hold a NUL character")
-    return folder.expanduser().absolute()
+@contextmanager
+def touching(files: Files, verb: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(f"the store {files.label} cannot be {verb}: {cause_of(error)}") from None
 
 
-class Store:
-    def __init__(self, folder: Path) -> None:
-        self.folder = store_folder(folder)
-        marker = self.folder / "store.json"
-        try:
-            if not marker.exists():
-                _write_atomically(marker, json.dumps({"format_version": FORMAT_VERSION}).encode())
-            version = json.loads(marker.read_bytes())["format_version"]
-        except OSError as error:
-            raise StoreError(f"the store {self.folder} cannot be opened: {error.strerror}") from None
-        except (ValueError, KeyError, TypeError):
-            raise StoreError(f"{marker} is damaged, or is not an Iris Ray store's") from None
-        if version != FORMAT_VERSION:
-            raise StoreError(f"the store {self.folder} has format {version}; this release reads {FORMAT_VERSION}")
+class Blocks:
+    """The memory's, or one pool's."""
+
+    def __init__(self, files: Files) -> None:
+        self.files = files
+
+    def spaces(self) -> list[str]:
+        with touching(self.files, "read"):
+            return self.files.under("blocks").stems("")
 
     def block_ids(self, space: str) -> list[str]:
         """Oldest first."""
-        return sorted(path.stem for path in (self.folder / "blocks" / space).glob(f"*{_SUFFIX}"))
+        return list(self.listing(space))
 
-    def describe(self, space: str, id: str) -> tuple[list[bytes], int]:
+    def listing(self, space: str) -> dict[str, FileInfo]:
+        with touching(self.files, "read"):
+            found = self._folder(space).entries()
+        return {each.base_name.removesuffix(_SUFFIX): each for each in found if each.path.endswith(_SUFFIX)}
+
+    def damaged(self, space: str) -> list[str]:
+        """Where each block that was set aside lay."""
+        folder = self._folder(space)
+        return [f"{folder.label}/{id}{_SUFFIX}" for id in folder.stems(_DAMAGED)]
+
+    def describe(self, space: str, id: str) -> tuple[np.ndarray, int]:
         """A block's keys and its size in bytes, without reading its values."""
-        with self._opened(space, id) as file:
-            return split_keys(file.get_tensor("keys")), self._path(space, id).stat().st_size
+        with self._opened(space, id) as (file, header, start):
+            first, last = header["keys"]["data_offsets"]
+            if start + max(header[name]["data_offsets"][1] for name in _ARRAYS) != file.size():
+                raise ValueError("its size is wrong")
+            keys_NB = np.frombuffer(file.read_at(last - first, start + first), np.uint8).reshape(-1, KEY_BYTES)
+            return keys_NB, file.size()
 
     def read(self, space: str, id: str) -> Block:
-        with self._opened(space, id) as file:
-            keys, offsets, values, tags = arrays = [file.get_tensor(name) for name in _ARRAYS]
-            if file.metadata()["checksum"] != _checksum(arrays):
+        with self._opened(space, id) as (file, header, _):
+            keys, offsets, values, tags = arrays = list(map(load(file.read_at(file.size(), 0)).__getitem__, _ARRAYS))
+            if header["__metadata__"]["checksum"] != _checksum(arrays):
                 raise ValueError("its checksum is wrong")
             return Block(keys, offsets, values, tags, id)
 
     def write(self, space: str, block: Block) -> None:
         arrays = [np.ascontiguousarray(a) for a in (block.keys_NB, block.offsets_N1, block.values_TW, block.tags_NG)]
         stamp = {"format_version": str(FORMAT_VERSION), "fingerprint": space, "checksum": _checksum(arrays)}
-        try:
-            _write_atomically(self._path(space, block.id), save(dict(zip(_ARRAYS, arrays, strict=True)), stamp))
-        except OSError as error:
-            raise StoreError(f"the store {self.folder} cannot be written: {error.strerror}") from None
+        with touching(self.files, "written"):
+            self._folder(space).write(block.id + _SUFFIX, save(dict(zip(_ARRAYS, arrays, strict=True)), stamp))
 
     def remove(self, space: str, id: str) -> None:
         with suppress(OSError):  # A block that stays only repeats entries that another one holds.
-            self._path(space, id).unlink()
+            self._folder(space).remove(id + _SUFFIX)
 
-    def _path(self, space: str, id: str) -> Path:
-        return self.folder / "blocks" / space / f"{id}{_SUFFIX}"
+    def forget_damage(self, space: str) -> None:
+        with touching(self.files, "written"):
+            for id in self._folder(space).stems(_DAMAGED):
+                self._folder(space).remove(id + _DAMAGED)
+
+    def _folder(self, space: str) -> Files:
+        return self.files.under(f"blocks/{space}")
 
     @contextmanager
-    def _opened(self, space: str, id: str) -> Iterator[safe_open]:
-        path = self._path(space, id)
+    def _opened(self, space: str, id: str) -> Iterator[tuple[pa.NativeFile, dict[str, Any], int]]:
+        """The file, its safetensors header, and where its data starts."""
+        folder = self._folder(space)
+        path = f"{folder.label}/{id}{_SUFFIX}"
         try:
-            with safe_open(path, "numpy") as file:
-                if (file.metadata() or {})["fingerprint"] != space:
+            with folder.open(id + _SUFFIX) as file:
+                if (start := 8 + int.from_bytes(file.read_at(8, 0), "little")) > file.size():
+                    raise ValueError("it is cut short")
+                header = json.loads(file.read_at(start - 8, 8))
+                if header["__metadata__"]["fingerprint"] != space:
                     raise ValueError("it belongs to another encoder")
-                yield file
-        except OSError:
-            raise BlockLostError from None
+                yield file, header, start
+        except OSError as error:
+            raise BlockLostError(f"the block {path} cannot be read: {cause_of(error)}") from None
         except (SafetensorError, ValueError, KeyError, TypeError) as error:
-            logger.warning("The block %s is damaged (%s). Its candidates will be encoded again.", path, error)
+            logger.warning("The block %s is damaged (%s). Its candidates must be encoded again.", path, error)
             with suppress(OSError):
-                path.rename(path.with_suffix(".damaged"))
-            raise BlockLostError from None
+                folder.rename(id + _SUFFIX, id + _DAMAGED)
+            raise BlockLostError(f"the block {path} is damaged") from None
+
+
+class Store(Blocks):
+    def __init__(self, location: str | Path) -> None:
+        super().__init__(files := Files.at(location))
+        try:
+            with touching(files, "opened"):
+                if not any(files.exist(["store.json"])):
+                    files.write("store.json", json.dumps({"format_version": FORMAT_VERSION}).encode())
+                version = json.loads(files.read("store.json"))["format_version"]
+        except (ValueError, KeyError, TypeError):
+            raise StoreError(f"{files.label}/store.json is damaged, or is not an Iris Ray store's") from None
+        if version != FORMAT_VERSION:
+            raise StoreError(f"the store {files.label} has format {version}; this release reads {FORMAT_VERSION}")
 
 
 def _checksum(arrays: list[np.ndarray]) -> str:
@@ -105,16 +136,3 @@ def _checksum(arrays: list[np.ndarray]) -> str:
     for array in arrays:
         hasher.update(f"{array.dtype} {array.shape}".encode()).update(array.reshape(-1).view(np.uint8).data)
     return hasher.hexdigest()
-
-
-def _write_atomically(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{secrets.token_hex(8)}.draft")
-    try:
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

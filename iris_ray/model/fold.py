@@ -4,6 +4,7 @@ A candidate then costs three dot products per attention head and no projection. 
 its features is a handful of norms, which never depend on the state.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -12,13 +13,31 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from iris_ray.model.head import DecisionBlock, DecisionHead
+from iris_ray.model.products import product
 
 
 @dataclass(frozen=True)
 class CandidateSet:
-    features_KW: Tensor
+    parts: Sequence[Tensor]
+    """The features, in runs of rows."""
     inverse_norms_NK: Tensor
     kinds_K: Tensor
+    chosen_K: Tensor | None = None
+    """Which of the parts' rows are in the set, if not all."""
+
+    def times(self, other: Tensor) -> Tensor:
+        """`features_KW @ other`"""
+        products = [part @ other for part in self.parts]
+        product = torch.cat(products) if len(products) > 1 else products[0]
+        return product if self.chosen_K is None else product[self.chosen_K]
+
+    def mixed(self, weights_HK: Tensor) -> Tensor:
+        """`weights_HK @ features_KW`"""
+        sizes = [len(part) for part in self.parts]
+        if self.chosen_K is not None:
+            weights_HK = weights_HK.new_zeros(len(weights_HK), sum(sizes)).index_copy_(1, self.chosen_K, weights_HK)
+        runs = zip(weights_HK.split(sizes, dim=1), self.parts, strict=True)
+        return torch.stack([weights @ part for weights, part in runs]).sum(dim=0)
 
 
 class FoldedHead:
@@ -44,23 +63,22 @@ class FoldedHead:
         return norms_KN[: len(features_KW)].clamp_min(1e-12).reciprocal().T.contiguous()
 
     def _norms(self, features_KW: Tensor) -> Tensor:
-        norms = [F.linear(features_KW, self._options_DW).norm(dim=-1, keepdim=True)]
+        norms = [product(features_KW, self._options_DW).norm(dim=-1, keepdim=True)]
         for keys_HEW in self._keys_HEW:
-            norms.append(F.linear(features_KW, keys_HEW.flatten(0, 1)).unflatten(-1, keys_HEW.shape[:2]).norm(dim=-1))
+            norms.append(product(features_KW, keys_HEW.flatten(0, 1)).unflatten(-1, keys_HEW.shape[:2]).norm(dim=-1))
         return torch.cat(norms, dim=-1)
 
     def read(self, state_W: Tensor, state_kind: int, options: CandidateSet, counts_K: Tensor) -> tuple[Tensor, Tensor]:
         """As `DecisionHead.forward` on a set in which each candidate stands `counts_K` times."""
-        head, features_KW = self._head, options.features_KW
-        inverse_norm_K = options.inverse_norms_NK[0]
+        head, inverse_norm_K = self._head, options.inverse_norms_NK[0]
         inverse_key_norms = options.inverse_norms_NK[1:].unflatten(0, (len(self._blocks), head.spec.num_heads))
         z_D = head.project_state(state_W)
         for block, keys_HEW, values_HEW, inverse_key_norm_HK in zip(
             self._blocks, self._keys_HEW, self._values_HEW, inverse_key_norms, strict=True
         ):
             queries_HW = (block.queries(z_D)[:, None] @ keys_HEW)[:, 0]
-            weights_HK = ((features_KW @ queries_HW.T).T * inverse_key_norm_HK + counts_K.log()).softmax(dim=-1)
-            mixed_HW = (weights_HK * inverse_norm_K) @ features_KW
+            weights_HK = (options.times(queries_HW.T).T * inverse_key_norm_HK + counts_K.log()).softmax(dim=-1)
+            mixed_HW = options.mixed(weights_HK * inverse_norm_K)
             z_D = block.update(z_D, (values_HEW @ mixed_HW[..., None])[..., 0])
-        scores_K = features_KW @ (head.final_norm(z_D) @ self._options_DW) * inverse_norm_K
+        scores_K = options.times(head.final_norm(z_D) @ self._options_DW) * inverse_norm_K
         return head.read_out(scores_K, None, state_kind, options.kinds_K)

@@ -61,6 +61,7 @@ class Model:
             tower_space=None
             if matches
             else self.fingerprint("tower", adapted if adapter and adapter.changes_the_tower else None),
+            width=self.backbone.width,
             batch_pictures=16 if self.device.type == "cpu" else 256,
             warnings=("This model has random weights, so its answers mean nothing.",)
             * spec.backbone.id.startswith(RANDOM),

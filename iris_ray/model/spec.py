@@ -123,6 +123,7 @@ class ModelCard:
     """The fingerprint of the independent vectors for each decision type and exit."""
     tower_space: str | None
     """The fingerprint of the frozen tower's features, where they are worth keeping."""
+    width: int
     batch_pictures: int
     """How many pictures an encoder takes at a time."""
     warnings: tuple[str, ...]

@@ -84,11 +84,7 @@ def load_picture(picture: Picture, max_pixels: int) -> Image.Image:
     if isinstance(source, Image.Image):
         return source
     with _decoding(picture.label):
-        if isinstance(source, Path):
-            source = source.read_bytes()
-            if _digest(source) != picture.digest:
-                raise RequestError(f"{picture.label} changed while the request ran")
-        image = _open(source, picture.label, max_pixels)
+        image = _open(source := file_bytes(picture), picture.label, max_pixels)
         with _IN_FLIGHT.take(image.width * image.height):
             try:
                 image.load()
@@ -97,6 +93,19 @@ def load_picture(picture: Picture, max_pixels: int) -> Image.Image:
                     raise
                 image = ended
             return flatten(image)
+
+
+def file_bytes(picture: Picture) -> bytes:
+    """A file that decodes to this picture."""
+    source = picture.source
+    assert source is not None
+    with _decoding(picture.label):
+        if isinstance(source, Image.Image):
+            Image.frombytes(source.mode, source.size, source.tobytes()).save(buffer := io.BytesIO(), "PNG")
+            return buffer.getvalue()
+        if isinstance(source, Path) and _digest(source := source.read_bytes()) != picture.digest:
+            raise RequestError(f"{picture.label} changed while it was being read")
+        return source
 
 
 def _with_end_marker(jpeg: bytes) -> Image.Image | None:

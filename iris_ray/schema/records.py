@@ -112,9 +112,12 @@ def check_record(fields: Mapping[str, Any], settings: Settings) -> None:
 def _request(fields: Mapping[str, Any], pictures: dict[str, Picture], settings: Settings) -> Request:
     body = {"state": fields.get("state"), "questions": {QUESTION: fields[QUESTION]}}
     try:
-        return parse_request(body, settings, pictures=pictures)
+        request = parse_request(body, settings, pictures=pictures)
     except RequestError as error:
         raise error.at(*error.loc[error.loc[:1] == ("questions",) :]) from None
+    if request.questions[QUESTION].pool:
+        raise RequestError("a record lists its options; it cannot name a pool", [QUESTION, "criteria"])
+    return request
 
 
 def _pictures(fields: Mapping[str, Any], folder: Path, settings: Settings) -> dict[str, Picture]:

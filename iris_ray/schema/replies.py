@@ -10,11 +10,14 @@ from iris_ray.schema.wire import Exit
 class ChoiceAnswer(BaseModel):
     type: Literal["choice"] = "choice"
     choice: str = Field(description="The likeliest option. Always an offered name, also when `abstained`.")
-    probabilities: dict[str, float] = Field(description="Given that some option applies. Sums to 1, best first.")
+    probabilities: dict[str, float] = Field(description="Given that some option applies. Best first. A pool lists its top k.")
     confidence: float
     null_probability: float = Field(description="The probability that none of the options applies.")
     abstained: bool
     ties: list[str] = Field(description="The other names whose content is identical to the winner's.")
+    remaining_probability: float | None = Field(
+        None, description="For a pool: the share of the items that are not listed.", exclude_if=lambda p: p is None
+    )
     effort: Exit
 
 

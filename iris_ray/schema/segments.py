@@ -1,6 +1,6 @@
 """A segment is text with pictures in it: a state, an instruction or a candidate. Its key is its content."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -24,6 +24,13 @@ class Segment(NamedTuple):
     @property
     def text(self) -> str:
         return " ".join(part for part in self.parts if isinstance(part, str))
+
+    def with_sources(self, files: Mapping[bytes, bytes]) -> "Segment":
+        """Raises RequestError for a picture that has no source, and is not among `files`."""
+        for picture in (each for each in self.pictures if each.source is None and each.digest not in files):
+            raise RequestError(f"{picture.label} is no longer in its pool; upsert or build the item again")
+        parts = (p if isinstance(p, str) or p.source else p._replace(source=files[p.digest]) for p in self.parts)
+        return Segment(self.key, tuple(parts))
 
     def without_sources(self) -> "Segment":
         """For a reader that gets the pictures' features from memory, and so needs none of their bytes."""

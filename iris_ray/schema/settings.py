@@ -1,14 +1,20 @@
 """Every setting. Each can also be given as an environment variable, such as IRIS_RAY_MEMORY_BYTES."""
 
-from pathlib import Path
-from typing import Any, Self
+import os
+from typing import Annotated, Any, Self
 
-from pydantic import ByteSize, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from platformdirs import user_data_path
+from pydantic import BeforeValidator, ByteSize, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from iris_ray.schema.errors import IrisError
 
 DEFAULT_MODEL = "google/siglip-base-patch16-224"
+
+Location = Annotated[str, BeforeValidator(lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value)]
+"""A folder or a URI."""
+Scaling = dict[str, Any]
+"""The keys of Serve's `autoscaling_config`."""
 
 
 class Settings(BaseSettings):
@@ -17,11 +23,14 @@ class Settings(BaseSettings):
     model: str = DEFAULT_MODEL
     device: str = "auto"
     threads: PositiveInt | None = None
-    store: Path | None = None
+    store: Location | None = None
+    pool_store: Location = Field(default_factory=lambda: str(user_data_path("iris-ray") / "store"))
     memory_bytes: ByteSize = ByteSize(2**30)
     cache_bytes: ByteSize = ByteSize(2**28)
+    pool_bytes: ByteSize = ByteSize(2**32)
 
     max_options: PositiveInt = 10_000
+    max_pool_conditioned: PositiveInt = 256
     max_questions: PositiveInt = 64
     max_assets: PositiveInt = 40_000
     max_content_pictures: PositiveInt = 32
@@ -51,3 +60,11 @@ class ServerSettings(Settings):
     max_requests: PositiveInt = 64
     batches_in_flight: PositiveInt = 4
     gpus_per_replica: float | None = Field(None, ge=0, le=1)
+    cpus_per_replica: float = Field(0, ge=0)
+    memory_resource: str | None = None
+    encoders: Scaling | None = None
+    low_heads: Scaling | None = None
+    high_heads: Scaling | None = None
+    gateways: Scaling | None = None
+    stall_seconds: PositiveFloat = 600
+    drain_seconds: PositiveFloat = 30

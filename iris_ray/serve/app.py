@@ -3,16 +3,22 @@
 from typing import Any
 
 import ray
+from pydantic import ValidationError
 from ray import serve
-from ray.serve.config import BackpressureConfig
+from ray.serve.config import AutoscalingConfig, BackpressureConfig
 
 from iris_ray.model.source import find_model
+from iris_ray.schema.errors import IrisError
 from iris_ray.schema.settings import ServerSettings
 from iris_ray.serve.exposure import check_exposure
 from iris_ray.serve.gateway import Gateway
 from iris_ray.serve.owner import MemoryOwner
 from iris_ray.serve.pin import model_digest
 from iris_ray.serve.replicas import EncoderReplica, HeadReplica
+
+_UNBOUNDED = 100_000
+# What an encoder that scales does not hold stays with the gateway, from where a new replica can take it.
+_ORDERS_HELD = 4
 
 
 def build(args: dict[str, Any]) -> serve.Application:
@@ -28,26 +34,51 @@ def bind(settings: ServerSettings) -> serve.Application:
     if gpus is None:
         has_gpu = settings.device != "cpu" and ray.is_initialized() and ray.cluster_resources().get("GPU")
         gpus = round(0.99 / (1 + len(exits)), 2) if has_gpu else 0
+    for_a_model = {"num_cpus": settings.cpus_per_replica, "num_gpus": gpus}
 
-    def deployment(cls: type, name: str, gpus: float = 0, **options: Any) -> Any:
+    def deployment(cls: type, name: str, scaling: str | None, resources: dict[str, Any], **options: Any) -> Any:
         # The gateway admits the requests. Behind it nothing is refused, and work queues where it can be batched.
-        options = {"max_ongoing_requests": settings.max_requests * settings.batches_in_flight + 8, **options}
+        options = {"max_ongoing_requests": _UNBOUNDED, **options}
+        if scaling and (config := _autoscaling(settings, scaling)):
+            options["autoscaling_config"] = config
         return serve.deployment(cls).options(
             name=name,
-            ray_actor_options={"num_cpus": 0, "num_gpus": gpus},
+            ray_actor_options={"num_cpus": 0, **resources},
             logging_config={"enable_access_log": False},
+            graceful_shutdown_timeout_s=settings.drain_seconds,
+            graceful_shutdown_wait_loop_s=0.5,
             **options,
         )
 
-    memory = deployment(MemoryOwner, "Memory").bind(settings)
-    encoder = deployment(EncoderReplica, "Encoder", gpus).bind(settings, digest, memory)
-    heads = {exit: deployment(HeadReplica, f"Head{exit.title()}", gpus).bind(settings, digest) for exit in exits}
+    placed = {"resources": {settings.memory_resource: 0.001}} if settings.memory_resource else {}
+    memory = deployment(MemoryOwner, "Memory", None, placed).bind(settings)
+    held = {"max_ongoing_requests": _ORDERS_HELD} if settings.encoders else {}
+    encoder = deployment(EncoderReplica, "Encoder", "encoders", for_a_model, **held).bind(settings, digest, memory)
+    heads = {
+        exit: deployment(HeadReplica, f"Head{exit.title()}", f"{exit}_heads", for_a_model).bind(settings, digest)
+        for exit in exits
+    }
     overflow: dict[str, Any] = {
         "max_ongoing_requests": settings.max_requests + 32,
         "max_queued_requests": 256,
         "backpressure_config": BackpressureConfig(status_code=429, retry_after_s=1),
     }
-    return deployment(Gateway, "Gateway", **overflow).bind(settings, memory, encoder, **heads)
+    return deployment(Gateway, "Gateway", "gateways", {}, **overflow).bind(settings, digest, memory, encoder, **heads)
+
+
+def _autoscaling(settings: ServerSettings, name: str) -> AutoscalingConfig | None:
+    """Serve would take a misspelt key in silence."""
+    if not (given := getattr(settings, name)):
+        return None
+    if unknown := sorted(given.keys() - AutoscalingConfig.model_fields.keys()):
+        raise IrisError(f"setting {name}: Serve's autoscaling_config has no key {unknown[0]}")
+    try:
+        config = AutoscalingConfig(**given)
+    except ValidationError as error:
+        raise IrisError(f"setting {name}: {error.errors()[0]['msg']}") from None
+    if name != "encoders" and not config.min_replicas:
+        raise IrisError(f"setting {name}: only encoders can scale to zero")
+    return config
 
 
 def listening_on() -> tuple[str, int] | None:

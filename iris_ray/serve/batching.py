@@ -4,6 +4,7 @@
 """
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
@@ -20,6 +21,8 @@ class Batcher(Generic[Item, Result]):
         self._work, self._budget, self._thread = work, budget, thread
         self._queue: deque[tuple[Item, int, asyncio.Future[Result]]] = deque()
         self._worker: asyncio.Task[None] | None = None
+        self.busy_since: float | None = None
+        """The `time.monotonic()` at which the running batch began."""
 
     async def submit(self, item: Item, cost: int = 1) -> Result:
         future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
@@ -38,7 +41,9 @@ class Batcher(Generic[Item, Result]):
                     batch.append((item, future))
                     spent += cost
             if batch:
+                self.busy_since = time.monotonic()
                 await self._run(batch)
+                self.busy_since = None
 
     async def _run(self, batch: list[tuple[Item, asyncio.Future[Result]]]) -> None:
         try:

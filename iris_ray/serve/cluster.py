@@ -24,6 +24,9 @@ def local_environment(folder: Path) -> dict[str, str]:
     cache = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
     kept = {
         "XDG_CACHE_HOME": cache,
+        "XDG_DATA_HOME": str(Path.home() / ".local/share"),
+        "AWS_SHARED_CREDENTIALS_FILE": str(Path.home() / ".aws/credentials"),
+        "AWS_CONFIG_FILE": str(Path.home() / ".aws/config"),
         "HF_HOME": str(Path(cache) / "huggingface"),
         "TRITON_HOME": str(Path.home()),
         "PYTHONUSERBASE": site.getuserbase(),

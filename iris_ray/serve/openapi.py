@@ -6,6 +6,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 
 from iris_ray.schema.wire import SystemOneRequest
+from iris_ray.schema.pools import PoolChoice, UpsertRequest
 
 
 class Model(BaseModel):
@@ -31,12 +32,13 @@ class Refusal(BaseModel):
 _MEANINGS = {
     400: "The body is not valid JSON, multipart or compressed data.",
     401: "The API key is missing or wrong.",
+    404: "There is no such pool or item.",
     408: "The body stopped arriving.",
     413: "A limit is exceeded. The message names it.",
     415: "The Content-Encoding is neither zstd nor gzip.",
     422: "A field is wrong. `loc` is the path to it.",
     429: "Too many requests are running. See Retry-After.",
-    503: "A replica is restarting. See Retry-After.",
+    503: "A replica is restarting, or the store has failed. See Retry-After.",
 }
 
 
@@ -44,31 +46,25 @@ def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"model": Refusal, "description": _MEANINGS[status]} for status in statuses}
 
 
-_REQUEST = {"$ref": "#/components/schemas/SystemOneRequest"}
-_EXAMPLE = {
-    "state": "Something to drink",
-    "questions": {"pick": {"type": "choice", "criteria": {"coffee": None, "hammer": None}}},
-}
-_MULTIPART = {
-    "type": "object",
-    "required": ["request"],
-    "properties": {"request": _REQUEST},
-    "additionalProperties": {"type": "string", "format": "binary", "description": "A picture that `assets` names."},
-}
-SYSTEM_ONE: dict[str, Any] = {
-    "responses": refusals(*_MEANINGS),
-    "openapi_extra": {
-        "requestBody": {
-            "required": True,
-            "content": {
-                "application/json": {"schema": _REQUEST, "example": _EXAMPLE},
-                "multipart/form-data": {"schema": _MULTIPART},
-            },
-        }
-    },
-}
+def _taking(model: type[BaseModel], example: dict[str, Any]) -> dict[str, Any]:
+    schema = {"$ref": f"#/components/schemas/{model.__name__}"}
+    picture = {"type": "string", "format": "binary", "description": "A picture that `assets` names."}
+    parts = {"type": "object", "required": ["request"], "properties": {"request": schema}, "additionalProperties": picture}
+    content = {"application/json": {"schema": schema, "example": example}, "multipart/form-data": {"schema": parts}}
+    return {
+        "responses": refusals(*sorted(_MEANINGS.keys() - {404})),
+        "openapi_extra": {"requestBody": {"required": True, "content": content}},
+    }
+
+
+SYSTEM_ONE = _taking(
+    SystemOneRequest,
+    {"state": "Something to drink", "questions": {"pick": {"type": "choice", "criteria": {"coffee": None, "hammer": None}}}},
+)
+UPSERT = _taking(UpsertRequest, {"items": {"sku-1": {"content": "coffee", "meta": {"aisle": "drinks"}}}})
 
 
 def add_request_schemas(api: FastAPI) -> None:
-    request = SystemOneRequest.model_json_schema(ref_template="#/components/schemas/{model}")
-    api.openapi()["components"]["schemas"] |= {**request.pop("$defs"), "SystemOneRequest": request}
+    for model in (SystemOneRequest, UpsertRequest, PoolChoice):
+        schema = model.model_json_schema(ref_template="#/components/schemas/{model}")
+        api.openapi()["components"]["schemas"] |= {**schema.pop("$defs", {}), model.__name__: schema}

@@ -1,6 +1,9 @@
 """The memory's owner. Ray objects die with the process that put them, so one that never scales puts them all."""
 
-from collections.abc import Mapping, Sequence
+import asyncio
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import ray
@@ -8,28 +11,39 @@ import ray
 from iris_ray.memory.blocks import Block
 from iris_ray.memory.claims import Claims
 from iris_ray.memory.memory import Memory
+from iris_ray.memory.pools.shelf import Shelf
 from iris_ray.memory.rows import Rows
 from iris_ray.memory.store import Store
+from iris_ray.memory.write_behind import WriteBehind
+from iris_ray.schema.errors import IrisError
 from iris_ray.schema.settings import ServerSettings
+from iris_ray.serve.metrics import REPORT_SECONDS, Report, memory_report
+
+# Most of them only wait, for a pool that another is loading.
+_SHELF_THREADS = 256
 
 
 class MemoryOwner:
     """Every method is a coroutine, so all of them run on one event loop and need no lock."""
 
     def __init__(self, settings: ServerSettings) -> None:
-        self._memory = Memory(settings.memory_bytes, Store(settings.store) if settings.store else None, _share)
+        self._store = WriteBehind(Store(settings.store).files) if settings.store else None
+        self._memory = Memory(settings.memory_bytes, self._store, _share)
         self._claims = Claims()
+        self._shelf = Shelf(settings, _share, ray.get)
+        self._threads = ThreadPoolExecutor(_SHELF_THREADS, thread_name_prefix="iris-pools")
+        self._reports: dict[str, tuple[float, Report]] = {}
 
     async def ready(self) -> None:
         """Returns once this replica runs."""
 
     async def look_up(self, space: str, keys: Sequence[bytes]) -> Rows:
-        return self._memory.look_up(space, keys)
+        return self._shelf.find(space, keys, self._memory.look_up(space, keys))
 
     async def claim(self, owner: str, space: str, keys: Sequence[bytes]) -> Rows:
         """Waits for whoever is encoding any of `keys`. Those still missing are then the caller's to encode."""
         await self._claims.wait((space, key) for key in keys)
-        rows = self._memory.look_up(space, keys)
+        rows = await self.look_up(space, keys)
         self._claims.claim(owner, [(space, keys[place]) for place in rows.missing])
         return rows
 
@@ -37,13 +51,33 @@ class MemoryOwner:
         self._claims.renew(owner)
 
     async def deliver(self, owner: str, blocks: Mapping[str, Block], space: str, keys: Sequence[bytes]) -> Rows:
-        """Ends the claim, with whatever was encoded under it."""
+        """Ends the claim, with whatever was encoded under it. Returns once that is in the store."""
         try:
-            return self._memory.put_and_look_up(blocks, space, keys)
+            rows = self._memory.put_and_look_up(blocks, space, keys)
         finally:
             self._claims.release(owner)
+        if self._store:
+            await asyncio.wrap_future(self._store.settled())
+        return rows
+
+    async def on_shelf(self, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        """An IrisError is returned, since Serve would log it as a crash."""
+        try:
+            return await asyncio.wrap_future(self._threads.submit(method, self._shelf, *args, **kwargs))
+        except IrisError as error:
+            return error
+
+    async def report(self, gateway: str, report: Report, wants_all: bool) -> list[Report]:
+        """Gateways leave their metrics here, so that whichever one is scraped can show them all."""
+        now = time.monotonic()
+        self._reports = {name: each for name, each in self._reports.items() if now - each[0] < 10 * REPORT_SECONDS}
+        self._reports[gateway] = now, report
+        if not wants_all:
+            return []
+        pools = {name: loaded.nbytes for name, loaded in self._shelf.resident.items()}
+        return [*(each for _, each in self._reports.values()), memory_report(self._memory.resident_bytes, pools)]
 
 
-def _share(block: Block) -> tuple[Any, Block]:
-    reference = ray.put(block)
+def _share(value: Any) -> tuple[Any, Any]:
+    reference = ray.put(value)
     return reference, ray.get(reference)

@@ -9,6 +9,10 @@ _BACKBONE = ("*.safetensors", "config.json", "preprocessor_config.json", "tokeni
 _JEVA = ("head.pt", "backbone_adapter/*.safetensors", "backbone_adapter/*.json")
 
 
+class OtherModelError(ModelError):
+    """A replica's answer to a gateway that was bound with another model."""
+
+
 def model_digest(source: Source) -> str:
     """By content, so that each node may have its own copy. Our checkpoints list their files' digests in the spec."""
     folders = [(source.backbone, _BACKBONE), (source.checkpoint, _JEVA if source.layout == "jeva" else ())]

@@ -2,16 +2,19 @@
 
 import logging
 import re
+import shutil
 import signal
 import socket
+import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
-from iris_ray.memory.store import Store, store_folder
+from iris_ray.memory.store import Store
+from iris_ray.memory.files import absolute
 from iris_ray.model.source import find_model
 from iris_ray.schema.errors import IrisError
 from iris_ray.schema.settings import ServerSettings
@@ -22,6 +25,10 @@ APPLICATION = "iris-ray"
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # Beside the memory, the object store carries pictures and results in flight.
 _OBJECT_STORE_SLACK = 2**30
+
+
+class _TerminatedError(KeyboardInterrupt):
+    """SIGTERM lets the running requests finish. Ctrl-C does not."""
 
 
 def serve_until_stopped(
@@ -36,27 +43,41 @@ def serve_until_stopped(
         if not address:
             _check_port(host, port)
             _check_ram(object_store_bytes)
+            settings = _with_room_for_pools(settings, object_store_bytes)
+            object_store_bytes += 2 * settings.pool_bytes  # While a pool changes, both versions are there.
             if settings.store:
                 Store(settings.store)  # A bad one gets its line now, and not from a replica.
         say(f"Loading {find_model(settings.model).name} …")
         with _joined(address, verbose) if address else local_cluster(object_store_bytes, verbose):
             say(f"Iris Ray is ready at {_deploy(settings, host, port, verbose)} (API page: /docs). Ctrl-C stops it.")
             _stop_on_signals()  # Ray has put handlers of its own in place.
-            while True:
-                time.sleep(3600)
+            try:
+                while True:
+                    time.sleep(3600)
+            except _TerminatedError:
+                _drain(settings)
+                raise
     except KeyboardInterrupt:
         say("Stopped.")
 
 
 def _stop_on_signals() -> None:
-    def stop(*_: object) -> None:
+    def stop(received: int, _: object) -> None:
         for number in _STOPS:  # A second Ctrl-C must not cut the clean-up short.
             signal.signal(number, signal.SIG_IGN)
-        raise KeyboardInterrupt
+        raise _TerminatedError if received == signal.SIGTERM else KeyboardInterrupt
 
     for number in _STOPS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As nohup leaves it.
             signal.signal(number, stop)
+
+
+def _drain(settings: ServerSettings) -> None:
+    from ray import serve
+
+    with suppress(Exception):  # Whatever state the application is in, it must still be stopped.
+        serve.get_app_handle(APPLICATION).drain.remote().result(timeout_s=settings.drain_seconds + 1)
+        time.sleep(0.2)  # The last replies are still with the proxy.
 
 
 def _check_port(host: str, port: int) -> None:
@@ -72,12 +93,21 @@ def _check_ram(needed: int) -> None:
         raise IrisError(f"setting memory_bytes: Ray's object store would need {sizes}")
 
 
+def _with_room_for_pools(settings: ServerSettings, taken: int) -> ServerSettings:
+    """The object store must fit in the free RAM and in /dev/shm, so the default yields to them."""
+    if "pool_bytes" in settings.model_fields_set:
+        return settings
+    room = min(psutil.virtual_memory().available, *(shutil.disk_usage(each).free for each in Path("/dev").glob("shm")), sys.maxsize)
+    return settings.model_copy(update={"pool_bytes": max(0, min(settings.pool_bytes, int(0.9 * room - taken) // 2))})
+
+
 def _with_absolute_paths(settings: ServerSettings) -> ServerSettings:
     """Replicas have another working folder, and another home."""
     model = Path(settings.model).expanduser()
     return settings.model_copy(
         update={
-            "store": settings.store and store_folder(settings.store),
+            "store": settings.store and absolute(settings.store),
+            "pool_store": absolute(settings.pool_store),
             "model": str(model.absolute()) if model.is_dir() else settings.model,
         }
     )

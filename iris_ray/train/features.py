@@ -11,7 +11,7 @@ from torch import Tensor
 
 from iris_ray.engine.tensors import to_array, to_tensor
 from iris_ray.engine.towers import unpack_seen
-from iris_ray.memory.blocks import Block, merge
+from iris_ray.memory.blocks import Block, merge, split_keys
 from iris_ray.memory.memory import Memory
 from iris_ray.memory.rows import Rows
 from iris_ray.memory.store import BlockLostError, Store
@@ -56,7 +56,7 @@ class Features:
             self._held[space] = held = set()
             for id in self._store.block_ids(space):
                 with suppress(BlockLostError):
-                    held.update(self._store.describe(space, id)[0])
+                    held.update(split_keys(self._store.describe(space, id)[0]))
         return [place for place, key in enumerate(keys) if key not in self._held[space]]
 
     def entries(self, keys: Sequence[bytes]) -> list[Tensor]:
@@ -86,6 +86,6 @@ class Features:
             self._memory.refresh(space)
             if (rows := self._memory.look_up(space, keys)).missing:
                 raise MissingFeaturesError(
-                    f"the store {self._store.folder} has lost features of this run; run it again"
+                    f"the store {self._store.files.label} has lost features of this run; run it again"
                 )
         return rows

@@ -16,6 +16,7 @@ from blake3 import blake3
 
 from iris_ray.data.pool import Pool
 from iris_ray.evaluation.record_file import Progress
+from iris_ray.memory.files import absolute
 from iris_ray.memory.store import Store
 from iris_ray.model.source import Source, file_digest, find_model
 from iris_ray.schema.errors import IrisError
@@ -128,10 +129,11 @@ def train(stage: Stage, settings: Settings, pool: Pool | None, max_bad_share: fl
 def _for_workers(settings: Settings, out: Path, pool: Pool | None) -> Settings:
     """They have other working and home folders."""
     model = Path(settings.model).expanduser()
+    Store(store := absolute(settings.store or out.with_name("frozen-features")))
     return settings.model_copy(
         update={
             "model": str(model.absolute()) if model.is_dir() else settings.model,
-            "store": Store(settings.store or out.with_name("frozen-features")).folder,
+            "store": store,
             "threads": settings.threads or (pool and pool.threads),
             "device": ("cuda" if pool.gpus else "cpu") if pool else settings.device,
         }

@@ -1,3 +1,4 @@
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -7,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from iris_ray.memory import store as store_module
 from iris_ray.memory.blocks import Block, merge, widen
 from iris_ray.memory.cache import ByteCache
 from iris_ray.memory.memory import Memory
-from iris_ray.memory.store import Store
+from iris_ray.memory.store import Blocks, Store
+from iris_ray.memory.files import Files
 from iris_ray.schema.errors import StoreError
 
 SPACE = "a" * 32
@@ -129,7 +130,7 @@ def test_a_refresh_shows_what_others_wrote_and_opens_no_known_block(tmp_path, mo
         put(writer, [number])
         reader.refresh(SPACE)
         assert read(reader, range(number + 1)) == [0] * (number + 1)
-    monkeypatch.delattr(Store, "describe")
+    monkeypatch.delattr(Blocks, "describe")
     reader.refresh(SPACE)
     assert read(reader, [39]) == [0]
 
@@ -144,7 +145,7 @@ def test_the_key_of_a_lost_block_passes_to_the_oldest_other_copy(tmp_path):
 
 
 def test_damaged_blocks_that_cannot_be_renamed_are_each_tried_once(tmp_path, monkeypatch, caplog):
-    def read_only(path, target):
+    def read_only(*_):
         raise OSError(30, "Read-only file system")
 
     writer = Memory(ROOMY, Store(tmp_path))
@@ -152,19 +153,19 @@ def test_damaged_blocks_that_cannot_be_renamed_are_each_tried_once(tmp_path, mon
         put(writer, [number])
     for path in sorted(tmp_path.rglob("*.safetensors"))[:2]:
         path.write_bytes(path.read_bytes()[:-50] + b"\x55" + path.read_bytes()[-49:])
-    monkeypatch.setattr(Path, "rename", read_only)
+    monkeypatch.setattr(Files, "rename", read_only)
     memory = Memory(ROOMY, Store(tmp_path))
     assert read(memory, range(3)) == read(memory, range(3)) == [None, None, 0]
     assert len(caplog.records) == 2
 
 
 def test_a_store_that_is_deleted_under_a_process_costs_only_the_encoding(tmp_path, monkeypatch):
-    monkeypatch.setattr(store_module.os, "fsync", lambda descriptor: None)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     store = Store(tmp_path / "store")
     for number in range(1200):
         store.write(SPACE, block([number]))
     (memory := Memory(ROOMY, store)).refresh(SPACE)
-    shutil.rmtree(store.folder)
+    shutil.rmtree(store.files.root)
     assert values(put(memory, [1], 5), [1]) == [5]
     assert read(memory, range(1200)) == [None, 5, *[None] * 1198]
 
@@ -201,7 +202,7 @@ def test_neither_towers_nor_vectors_push_the_other_out_of_its_share():
     assert memory.resident_bytes <= 10_000
 
 
-@pytest.mark.parametrize(("name", "cause"), [("s3://bucket/vectors", "s3:// address"), ("a\0b", "NUL")])
+@pytest.mark.parametrize(("name", "cause"), [("s3://bucket/vectors", "s3:// address as a string"), ("a\0b", "NUL")])
 def test_a_store_that_is_no_folder_is_refused_and_makes_none(tmp_path, monkeypatch, name, cause):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(StoreError, match=cause):
@@ -224,7 +225,7 @@ def test_a_full_disk_keeps_entries_in_ram_and_leaves_no_half_file(tmp_path, monk
         raise OSError(28, "No space left on device")
 
     memory = Memory(ROOMY, Store(tmp_path))
-    monkeypatch.setattr(store_module.os, "fsync", full)
+    monkeypatch.setattr(os, "fsync", full)
     for number in range(20):
         put(memory, [number])
     assert read(memory, range(20)) == [0] * 20

@@ -46,7 +46,7 @@ def test_the_folded_head_equals_the_plain_one_on_a_set_with_repeats(spec, counts
     options, kinds = torch.randn(len(counts), 24), torch.randint(3, counts.shape)
     folded = FoldedHead(head)
     logits, coverage = folded.read(
-        state, 1, CandidateSet(options, folded.inverse_norms(options), kinds), counts.float()
+        state, 1, CandidateSet(options.split(7), folded.inverse_norms(options), kinds), counts.float()
     )
     expected = _forward(head, state, options.repeat_interleave(counts, 0), None, 1, kinds.repeat_interleave(counts))
     torch.testing.assert_close((logits.repeat_interleave(counts), coverage), expected, atol=2e-4, rtol=1e-4)
@@ -58,7 +58,7 @@ def test_a_block_is_skipped_only_if_it_changes_nothing(zeroed):
     for name, weight in head.named_parameters():
         weight *= not any(part in name for part in zeroed)
     folded, state, options = FoldedHead(head), torch.randn(24), torch.randn(5, 24)
-    stored = CandidateSet(options, folded.inverse_norms(options), torch.zeros(5, dtype=torch.long))
+    stored = CandidateSet(options.split(7), folded.inverse_norms(options), torch.zeros(5, dtype=torch.long))
     torch.testing.assert_close(
         folded.read(state, 0, stored, torch.ones(5)), _forward(head, state, options), atol=1e-4, rtol=1e-4
     )

@@ -97,7 +97,7 @@ def test_an_unknown_field_and_an_unused_asset_are_pointed_out():
         ({"questions": {"q": {"type": "box"}}}, "questions.q.type: 'box' is not supported"),
         ({"questions": {"q": {}}}, "questions.q.type: missing"),
         ({"questions": {"q": {"type": "noul", "criteria": {"yes": "x"}}}}, "questions.q.criteria.yes: Extra"),
-        ({"questions": choice({"$pool": {}})}, "no stored pools"),
+        ({"questions": choice({"$pool": {}})}, "name: Field required"),
         ({"questions": choice({"a": {1, 2}})}, "questions.q.criteria.a: a set is neither"),
         ({"state": "\ud800"}, "state: the text holds a lone surrogate"),
         ({"state": np.zeros(3)}, "state: a ndarray is neither"),

@@ -5,6 +5,7 @@ import gzip
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -17,7 +18,9 @@ from iris_ray.engine.library import LocalWorkers
 from iris_ray.schema.errors import IrisError, RequestError
 from iris_ray.schema.settings import ServerSettings
 from iris_ray.serve import bodies
-from iris_ray.serve.api import UnavailableError, make_api
+from iris_ray.serve.api import make_api
+from iris_ray.serve.door import Door, UnavailableError
+from iris_ray.serve.metrics import Metrics
 from iris_ray.serve.bodies import zstd
 from iris_ray.serve.exposure import check_exposure
 from tests.support import choice, inline, png, truncated_png
@@ -32,9 +35,13 @@ def build(model, health_error=None, **values):
         if health_error:
             raise health_error
 
+    async def reports():
+        return [door.metrics.report()]
+
     settings = ServerSettings(**values)
-    workers = LocalWorkers(model, settings)
-    return make_api(model.card, workers, settings, check_health), workers
+    workers, door = LocalWorkers(model, settings), Door(settings, Metrics())
+    watch = SimpleNamespace(check_health=check_health, reports=reports)
+    return make_api(model.card, workers, settings, door, watch), workers
 
 
 @pytest.fixture(scope="module")

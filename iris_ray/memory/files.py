@@ -1,0 +1,109 @@
+"""Files under one root, on a local disk or on any `pyarrow.fs` filesystem. Each appears whole or not at all."""
+
+import os
+import re
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pyarrow as pa
+from pyarrow import fs
+
+from iris_ray.schema.errors import StoreError
+
+_URI = re.compile(r"([A-Za-z][\w+.-]+):/(/?)")
+_OBJECT_STORES = ("s3", "gcs", "abfs")
+
+
+def absolute(location: str | Path) -> str:
+    """A URI as it is, and a folder as any process would find it."""
+    if "\0" in (text := str(location)):
+        raise StoreError("a store's path cannot hold a NUL character")
+    if not (uri := _URI.match(text)):
+        return str(Path(text).expanduser().absolute())
+    if not uri[2]:
+        raise StoreError(f"give the store's {uri[1]}:// address as a string; a Path drops one of its slashes")
+    return text
+
+
+def cause_of(error: Exception) -> str:
+    return os.strerror(number) if (number := getattr(error, "errno", None)) else str(error).partition("\n")[0]
+
+
+@dataclass(frozen=True)
+class Files:
+    """Names are relative, with slashes. The methods raise OSError."""
+
+    system: fs.FileSystem
+    root: str
+    label: str
+    """The root, for messages: without a URI's credentials and options."""
+
+    @classmethod
+    def at(cls, location: str | Path) -> "Files":
+        if not _URI.match(location := absolute(location)):
+            return cls(fs.LocalFileSystem(), Path(location).as_posix(), location)
+        label = re.sub(r"//.*@", "//", location).partition("?")[0].rstrip("/")
+        try:
+            system, root = fs.FileSystem.from_uri(location)
+        except (OSError, pa.ArrowException) as error:
+            raise StoreError(f"the store {label} cannot be opened: {cause_of(error).replace(location, label)}") from None
+        return cls(system, root.rstrip("/"), label)
+
+    @property
+    def is_local(self) -> bool:
+        return self.system.type_name == "local"
+
+    def under(self, name: str) -> "Files":
+        return replace(self, root=f"{self.root}/{name}", label=f"{self.label}/{name}")
+
+    def entries(self, recursive: bool = False) -> list[fs.FileInfo]:
+        """Sorted, and empty where there is no such folder."""
+        while True:
+            with suppress(FileNotFoundError):  # A file went between the listing and the look at it.
+                found = self.system.get_file_info(fs.FileSelector(self.root, allow_not_found=True, recursive=recursive))
+                return sorted(found, key=lambda each: each.path)
+
+    def stems(self, suffix: str) -> list[str]:
+        return [each.base_name.removesuffix(suffix) for each in self.entries() if each.base_name.endswith(suffix)]
+
+    def exist(self, names: Sequence[str]) -> list[bool]:
+        return [each.is_file for each in self.system.get_file_info([f"{self.root}/{name}" for name in names])]
+
+    def open(self, name: str) -> pa.NativeFile:
+        return self.system.open_input_file(f"{self.root}/{name}")
+
+    def read(self, name: str) -> bytes:
+        with self.open(name) as file:
+            return file.read()
+
+    def write(self, name: str, data: bytes | pa.Buffer) -> None:
+        path = f"{self.root}/{name}"
+        if self.system.type_name in _OBJECT_STORES:
+            self._put(path, data)
+            return
+        folder = path.rpartition("/")[0]
+        draft = f"{folder}/.{secrets.token_hex(8)}.draft"
+        self.system.create_dir(folder)
+        try:
+            self._put(draft, data)
+            self.system.move(draft, path)
+        except BaseException:
+            with suppress(OSError):
+                self.system.delete_file(draft)
+            raise
+
+    def _put(self, path: str, data: bytes | pa.Buffer) -> None:
+        with self.system.open_output_stream(path, compression=None) as file:
+            file.write(data)
+            if self.is_local:
+                os.fsync(file.fileno())
+
+    def rename(self, name: str, new: str) -> None:
+        self.system.move(f"{self.root}/{name}", f"{self.root}/{new}")
+
+    def remove(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            self.system.delete_file(f"{self.root}/{name}")

@@ -1,0 +1,1 @@
+"""Named pools: their files in the store, and their resident form."""

@@ -1,0 +1,101 @@
+"""A pool's items are the sum of its deltas. For each id the row with the latest stamp wins, in any order of reading."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from iris_ray.memory.blocks import KEY_BYTES
+from iris_ray.schema.pictures import Picture
+from iris_ray.schema.pools import Item
+from iris_ray.schema.segments import Segment
+
+KEYS = np.dtype(f"S{KEY_BYTES}")
+SCHEMA = pa.schema(
+    {
+        "id": pa.large_string(),
+        "stamp": pa.large_string(),
+        "key": pa.binary(KEY_BYTES),
+        "content": pa.large_string(),
+        "meta": pa.large_list(pa.struct({"column": pa.large_string(), "value": pa.large_string()})),
+        "built": pa.bool_(),
+    }
+)
+
+
+def rows_of(items: Iterable[Item], stamp: str, built: bool) -> pa.Table:
+    rows = [
+        {"id": i.id, "stamp": stamp, "key": i.content.key, "content": _pack(i.content), "meta": i.meta, "built": built}
+        for i in items
+    ]
+    return pa.Table.from_pylist(rows, SCHEMA)
+
+
+def tombstones(ids: Iterable[str], stamp: str) -> pa.Table:
+    return pa.Table.from_pylist([{"id": id, "stamp": stamp} for id in ids], SCHEMA)
+
+
+def _pack(content: Segment) -> str:
+    return orjson.dumps([part if isinstance(part, str) else {"picture": part.digest.hex()} for part in content.parts]).decode()
+
+
+def contents(rows: pa.Table) -> list[Segment]:
+    """Their pictures have no source."""
+
+    def part(packed: str | dict[str, str], id: str) -> str | Picture:
+        if isinstance(packed, str):
+            return packed
+        return Picture(bytes.fromhex(packed["picture"]), None, f"the picture of the item {id!r}")
+
+    columns = (rows[name].to_pylist() for name in ("id", "key", "content"))
+    return [
+        Segment(key, tuple(part(each, id) for each in orjson.loads(packed)))
+        for id, key, packed in zip(*columns, strict=True)
+    ]
+
+
+def as_keys(keys_NB: np.ndarray) -> np.ndarray:
+    """As strings that NumPy can sort and search."""
+    return np.ascontiguousarray(keys_NB).view(KEYS).ravel()
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    items: pa.Table = field(default_factory=SCHEMA.empty_table)
+    """Sorted by key and then id, so that nothing depends on the order of arrival."""
+    deleted: pa.Table = field(default_factory=SCHEMA.empty_table)
+    deltas: frozenset[str] = frozenset()
+
+    def plus(self, tables: Sequence[pa.Table], deltas: Iterable[str]) -> "Log":
+        new, old = pa.concat_tables([SCHEMA.empty_table(), *tables]), pa.concat_tables([self.items, self.deleted])
+        touched = pc.is_in(old["id"], new["id"].combine_chunks())
+        rows = pa.concat_tables([old.filter(pc.invert(touched)), latest(pa.concat_tables([old.filter(touched), new]))])
+        items = rows.filter(rows["key"].is_valid()).sort_by([("key", "ascending"), ("id", "ascending")])
+        return Log(items.combine_chunks(), rows.filter(rows["key"].is_null()).combine_chunks(), frozenset(deltas))
+
+    def distinct(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct keys, and the first item of each."""
+        if not len(self.items):
+            return np.empty(0, KEYS), np.empty(0, np.intp)
+        column = self.items["key"].combine_chunks()
+        keys_N = np.frombuffer(column.buffers()[1], KEYS, len(column), column.offset * KEY_BYTES)
+        starts_K = np.flatnonzero(np.append(True, keys_N[1:] != keys_N[:-1]))
+        return keys_N[starts_K], starts_K
+
+    @property
+    def columns(self) -> list[str]:
+        return columns_of(self.items)
+
+
+def columns_of(items: pa.Table) -> list[str]:
+    return sorted(pc.struct_field(pc.list_flatten(items["meta"]), "column").unique().to_pylist())
+
+
+def latest(rows: pa.Table) -> pa.Table:
+    if len(rows) < 2:
+        return rows
+    rows = rows.sort_by([("id", "ascending"), ("stamp", "descending")])
+    return rows.filter(np.append(True, pc.not_equal(rows["id"][1:], rows["id"][:-1]).to_numpy()))

@@ -1,0 +1,129 @@
+"""One version of a resident pool, and the part of it that a question offers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, overload
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from iris_ray.memory.cache import ByteCache
+from iris_ray.memory.pools.log import columns_of, contents
+from iris_ray.schema.errors import RequestError
+from iris_ray.schema.pools import as_meta
+from iris_ray.schema.segments import Segment
+from iris_ray.schema.wire import Exit
+
+_SELECTION_BYTES = 2**26
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """Small, whatever the pool's size. Holding it keeps its version alive."""
+
+    name: str
+    version: str
+    handle: Any
+    """The `PoolView`, or a reference to it in the object store."""
+    resident: frozenset[str]
+    """The pools that are resident now. A reader lets go of the others."""
+
+
+@dataclass(frozen=True, eq=False)
+class Selection(Sequence[Segment]):
+    """As a sequence, the distinct candidates. Each is unpacked only when it is asked for."""
+
+    items: pa.Table
+    item_N: np.ndarray | None
+    """The rows that pass the filter; None for all."""
+    starts_K: np.ndarray
+    """Each distinct candidate's first place among those rows."""
+    counts_K: np.ndarray
+    chosen_K: np.ndarray | None
+    """Each one's place among the pool's candidates."""
+
+    def __len__(self) -> int:
+        return len(self.starts_K)
+
+    @overload
+    def __getitem__(self, place: int) -> Segment: ...
+    @overload
+    def __getitem__(self, place: slice) -> list[Segment]: ...
+    def __getitem__(self, place: int | slice) -> Segment | list[Segment]:
+        found = contents(self.items.take(self._rows(np.atleast_1d(self.starts_K[place]))))
+        return found if isinstance(place, slice) else found[0]
+
+    def __iter__(self) -> Iterator[Segment]:
+        return iter(self[:])
+
+    def ids(self, place: int, most: int | None = None) -> list[str]:
+        """Of the items that a candidate stands for, sorted."""
+        start, count = self.starts_K[place], self.counts_K[place]
+        return self.items["id"].take(self._rows(np.arange(start, start + min(count, most or count)))).to_pylist()
+
+    def _rows(self, places: np.ndarray) -> np.ndarray:
+        return places if self.item_N is None else self.item_N[places]
+
+
+@dataclass(frozen=True, eq=False)
+class PoolView:
+    name: str
+    items: pa.Table
+    starts_K: np.ndarray
+    shards: dict[Exit, dict[str, Any]]
+    """In the candidates' order: each block's id, and the block or a reference to it."""
+
+    def select(self, filter: Mapping[str, Any] | None) -> Selection:
+        """An item passes if, in every column of the filter, it has one of the values."""
+        if not len(self.items):
+            raise RequestError(f"the pool {self.name!r} has no items", ["name"])
+        if not filter:
+            return self._whole
+        if known := self._selections.get(key := (tuple(sorted(filter)), as_meta(filter))):
+            return known
+        if unknown := [column for column in filter if column not in self._columns]:
+            cause = f"has no column {unknown[0]!r}; it has {', '.join(self._columns) or 'none'}"
+            raise RequestError(f"the pool {self.name!r} {cause}", ["filter", unknown[0]])
+        passes_N = np.logical_and.reduce([self._having(name, [v for c, v in key[1] if c == name]) for name in filter])
+        if not len(item_N := np.flatnonzero(passes_N)):
+            raise RequestError(f"no item of the pool {self.name!r} matches this filter", ["filter"])
+        candidate_N = np.searchsorted(self.starts_K, item_N, "right") - 1
+        starts_K = np.flatnonzero(np.diff(candidate_N, prepend=-1))
+        selection = Selection(self.items, item_N, starts_K, _counts(starts_K, len(item_N)), candidate_N[starts_K])
+        return self._selections.put(key, selection, 4 * item_N.nbytes + 1024)
+
+    def _having(self, column: str, values: list[str]) -> np.ndarray:
+        meta = self.items["meta"].chunk(0)
+        pairs = meta.flatten()
+        matches = pc.and_(
+            pc.equal(pairs.field("column"), column), pc.is_in(pairs.field("value"), pa.array(values, pa.large_string()))
+        )
+        has_N = np.zeros(len(meta), bool)
+        has_N[meta.value_parent_indices().filter(matches).to_numpy()] = True
+        return has_N
+
+    @cached_property
+    def _whole(self) -> Selection:
+        return Selection(self.items, None, self.starts_K, _counts(self.starts_K, len(self.items)), None)
+
+    @cached_property
+    def _columns(self) -> list[str]:
+        return columns_of(self.items)
+
+    @cached_property
+    def _selections(self) -> ByteCache[Selection]:
+        return ByteCache(_SELECTION_BYTES)
+
+
+def count_together(selections: Sequence[Selection]) -> int:
+    """The distinct candidates of several selections from one pool."""
+    chosen = [each.chosen_K for each in selections if each.chosen_K is not None]
+    if len(chosen) == 1 or len(chosen) < len(selections):
+        return max(map(len, selections))
+    return len(np.unique(np.concatenate(chosen)))
+
+
+def _counts(starts_K: np.ndarray, total: int) -> np.ndarray:
+    return np.diff(starts_K, append=total).astype(np.int32)
