@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 from iris_ray.data.cluster import batch_cluster
-from iris_ray.data.pool import Pool, spread
+from iris_ray.data.pool import Pool, batched, spread
 from iris_ray.evaluation.grades import Graded, Ungraded
 from iris_ray.evaluation.plan import Plan
 from iris_ray.evaluation.record_file import RecordFile, rows_except
@@ -30,9 +30,7 @@ def grade_on_cluster(file: RecordFile, plan: Plan, address: str | None, workers:
 
 
 def _chunks(path: Path, bad_lines: set[int], size: int) -> Iterator[list[Row]]:
-    rows = rows_except(path, bad_lines)
-    while chunk := list(islice(rows, size)):
-        yield chunk
+    return batched(rows_except(path, bad_lines), size)
 
 
 def _grader(plan: Plan) -> Callable[[list[Row]], list[Graded | Ungraded]]:

@@ -4,7 +4,6 @@ import random
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,6 +11,7 @@ import orjson
 from blake3 import blake3
 from pydantic import ValidationError
 
+from iris_ray.data.pool import batched
 from iris_ray.schema.errors import RequestError
 from iris_ray.schema.records import Row
 
@@ -61,9 +61,7 @@ class Job(ABC):
         """Raises RequestError or pydantic's ValidationError for a bad row."""
 
     def chunks(self, part: Part) -> Iterator[list[Row]]:
-        rows = self.read(part)
-        while chunk := list(islice(rows, self.chunk_rows)):
-            yield chunk
+        return batched(self.read(part), self.chunk_rows)
 
     def outcomes(self, chunk: list[Row]) -> list[Outcome]:
         return [self._outcome(row) for row in chunk]

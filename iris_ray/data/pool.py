@@ -5,6 +5,7 @@ import pickle
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -26,23 +27,33 @@ class Pool:
     """Of each worker, as its threads are."""
 
     @classmethod
-    def fitting(cls, workers: int | None, device: str, free: dict[str, float], node_cpus: list[float]) -> "Pool":
+    def fitting(cls, workers: int | None, device: str, free: dict[str, float], nodes: list[dict[str, float]]) -> "Pool":
         """By default one worker for each free GPU, or else for each node. Refuses a pool that would wait for ever."""
         cpus, gpus = int(free.get("CPU", 0)), 0 if device == "cpu" else int(free.get("GPU", 0))
         on_gpus = bool(gpus) or device.startswith("cuda")
-        size = workers or max(1, min(cpus, gpus or len(node_cpus)))
-        if size > (most := min(cpus, gpus) if on_gpus else cpus):
+        size = workers or max(1, min(cpus, gpus or len(nodes)))
+        seats = sum(int(min(node["CPU"], node.get("GPU", 0))) for node in nodes)
+        size = min(size, seats) if on_gpus and seats and not workers else size
+        if size > (most := min(cpus, gpus, seats) if on_gpus else cpus):
             needs = "a CPU and a GPU" if on_gpus else "a CPU"
             raise IrisError(f"the cluster has room for {most} workers, not {size}: each needs {needs} (--workers)")
-        threads = min(cpus // size, int(min(node_cpus)) // math.ceil(size / len(node_cpus)))
-        return cls(size, max(1, threads), int(on_gpus))
+        if on_gpus:
+            each = min(node["CPU"] // node["GPU"] for node in nodes if node.get("GPU"))
+        else:
+            each = min(node["CPU"] for node in nodes) // math.ceil(size / len(nodes))
+        return cls(size, max(1, min(cpus // size, int(each))), int(on_gpus))
 
     @classmethod
     def on_this_cluster(cls, workers: int | None, device: str) -> "Pool":
         import ray
 
-        node_cpus = [cpus for node in ray.nodes() if node["Alive"] and (cpus := node["Resources"].get("CPU"))]
-        return cls.fitting(workers, device, ray.available_resources(), node_cpus)
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+        return cls.fitting(workers, device, ray.available_resources(), nodes)
+
+
+def batched(items: Iterator[Chunk], size: int) -> Iterator[list[Chunk]]:
+    while batch := list(islice(items, size)):
+        yield batch
 
 
 def spread(

@@ -15,19 +15,10 @@ from iris_ray.schema.records import Record
 _COPIES = 2
 
 
-def calibrate(records: Sequence[Record], observe: Observer, spec: ModelSpec, *, vary_k: bool = True) -> Calibration:
-    """`spec.calibration` stays for whatever the records cannot tell.
-
-    `observe` gets the records that are not text, then perhaps their smaller copies: the same calls on every rank.
-    """
-    records = [record for record in records if record.question.type != "text"]
-    return fit_calibration(records, observe(records) if records else [], observe if vary_k else None, spec)
-
-
 def fit_calibration(
     records: Sequence[Record], observations: Sequence[Observation], observe_copies: Observer | None, spec: ModelSpec
 ) -> Calibration:
-    """For records that have been observed already."""
+    """`spec.calibration` stays for whatever the records cannot tell. None of them is a text question."""
     gated = [each.label.none for each in observations if each.label.gated]
     # Without nulls, the cascade's second stage would still see some: answers that missed the shortlist.
     tells_gate = any(none > 1e-9 for none in gated) and any(none < 1 - 1e-9 for none in gated)

@@ -130,7 +130,8 @@ def pick_device(name: str) -> torch.device:
         kind == "cuda" and (index or "0").isdigit() and int(index or 0) < torch.cuda.device_count()
     ):
         raise ModelError(f"there is no device {name} here; use cpu, or cuda on a machine with an NVIDIA GPU")
-    return torch.device(name)
+    # With its index, since the threads that load the weights do not know which GPU this one has chosen.
+    return torch.device("cuda", torch.cuda.current_device()) if name == "cuda" else torch.device(name)
 
 
 def pick_dtype(device: torch.device) -> torch.dtype:

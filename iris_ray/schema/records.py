@@ -97,7 +97,8 @@ def parse_record(row: Row, settings: Settings) -> Record:
     except LabelError as error:
         raise LabelError(f"{row.origin}: {error}") from None
     id = str(fields["id"]) if fields.get("id") is not None else f"{row.file.name}:{row.line}"
-    return Record(id, id if fields.get("group") is None else str(fields["group"]), request, target, row.origin)
+    group = next(str(each) for each in (fields.get("group"), fields.get("id"), row.origin) if each is not None)
+    return Record(id, group, request, target, row.origin)
 
 
 def check_record(fields: Mapping[str, Any], settings: Settings) -> None:

@@ -60,6 +60,10 @@ def run_chain(
     links: dict[str, Link], given: dict[str, Any], pool: Pool | None, max_bad_share: float, voice: Voice
 ) -> None:
     """`given` are settings. Its model, if any, is where the stages that follow no other start."""
+    starts = {title: link.stage.recipe.model for title, link in links.items() if not link.after}
+    if "model" in given and len({*starts.values()} - {None}) > 1:
+        listed = ", ".join(f"{title} from {model}" for title, model in starts.items() if model)
+        raise IrisError(f"--model cannot stand for all of: {listed}; run one branch at a time, with --until")
     for title, link in links.items():
         stage = link.stage
         settings = settings_for(stage.recipe, given | ({"model": str(link.after)} if link.after else {}))

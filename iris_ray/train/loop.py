@@ -48,8 +48,6 @@ class Loop:
                 every = self._recipe.validate_every or self._schedule.epoch_steps
                 if (at.step % every == 0 or at.step == steps) and self._validate():
                     self._keep()
-                if at.step % self._recipe.save_every == 0 and at.step < steps:
-                    self._save()
                 if self._leads:
                     self._journal.write("now", at)
         self._finish()
@@ -79,6 +77,9 @@ class Loop:
         loss = sum(team.gather(loss if is_finite else math.nan))
         if not math.isfinite(loss):
             raise self._diverged()
+        # Only now are these weights known to give a finite loss.
+        if at.step % self._recipe.save_every == 0 and at.step not in (0, *at.resumed_from):
+            self._save()
         team.step(gradients, rate := self._schedule.rate(at.step))
         at.step, at.rows, at.loss = at.step + 1, at.rows + rows, loss
         self._board.add_scalar("train/loss", loss, at.step)
@@ -127,7 +128,7 @@ class Loop:
     def _finish(self) -> None:
         assert self._at.kept
         self._team.gather(None)
-        with self._student.wearing(torch.load(self._journal.weights(self._at.kept.step), weights_only=True)):
+        with self._student.wearing(torch.load(self._journal.weights(self._at.kept.step), "cpu", weights_only=True)):
             calibration, fit = self._validator.calibrate()
             if self._leads:
                 self._student.save(self._plan.out, calibration, self._manifest() | {"calibration": fit})

@@ -72,7 +72,7 @@ class Objective:
 
     def _decision(self, scored: Scored, stage: str, anchor: Scored | None) -> Tensor:
         recipe, high = self._recipe, Judged.of(scored, stage, "high")
-        if not recipe.low_exit:
+        if not self._student.spec.low_exit:
             return high.cross_entropy
         low = Judged.of(scored, stage, "low")
         if not (dcrl := recipe.dcrl):

@@ -5,14 +5,13 @@ from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 from blake3 import blake3
 
-from iris_ray.data.pool import Pool, spread
+from iris_ray.data.pool import Pool, batched, spread
 from iris_ray.evaluation.record_file import Progress, cause_of
 from iris_ray.schema.errors import RequestError
 from iris_ray.schema.record_files import Skipped, read_rows
@@ -104,7 +103,7 @@ class Preparation:
 
 def _chunks(files: Sequence[Path]) -> Iterator[tuple[int, list[Row]]]:
     for number, file in enumerate(files):
-        yield from ((number, rows) for rows in _batched(read_rows(file), _ROWS_A_CHUNK))
+        yield from ((number, rows) for rows in batched(read_rows(file), _ROWS_A_CHUNK))
 
 
 def _parse(desk: Desk, chunk: tuple[int, list[Row]]) -> _Parsed:
@@ -129,9 +128,4 @@ def _pieces(desk: Desk, example: Example) -> list[Piece]:
 
 def _spooled(path: Path, size: int) -> Iterator[list[Piece]]:
     with path.open("rb") as file:
-        yield from _batched((pickle.load(file) for _ in iter(lambda: file.peek(1), b"")), size)
-
-
-def _batched(items: Iterator[Any], size: int) -> Iterator[list[Any]]:
-    while batch := list(islice(items, size)):
-        yield batch
+        yield from batched((pickle.load(file) for _ in iter(lambda: file.peek(1), b"")), size)

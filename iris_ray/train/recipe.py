@@ -72,6 +72,7 @@ class Portion(Section):
 
 class Recipe(Section):
     model: str | None = None
+    follows: str | None = None
     encoder: Encoder = "independent"
     low_exit: Annotated[int, Field(ge=1, strict=True)] | Annotated[float, Field(gt=0, lt=1)] | None = None
     shortlist: PositiveInt = 16

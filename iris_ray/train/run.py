@@ -88,6 +88,8 @@ def name_files(given: Sequence[str], recipe: Recipe, folder: Path) -> dict[str, 
 
 def settings_for(recipe: Recipe, given: dict[str, Any]) -> Settings:
     """A model that is given comes before the recipe's, and that before the environment's."""
+    if recipe.follows and "model" not in given:
+        raise IrisError(f"this recipe continues {recipe.follows}; give that checkpoint with --model")
     return Settings.checked(**({"model": recipe.model} if recipe.model else {}) | given)
 
 

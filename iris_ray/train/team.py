@@ -63,7 +63,7 @@ class Alone:
 
     @torch.no_grad()
     def load(self, folder: Path) -> None:
-        weights, state = torch.load(folder / "state.pt", weights_only=True)
+        weights, state = torch.load(folder / "state.pt", "cpu", weights_only=True)
         for parameter, weight in zip(self._parameters, weights, strict=True):
             parameter.copy_(weight)
         self._optimiser.load_state_dict(state)

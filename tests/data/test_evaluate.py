@@ -16,12 +16,13 @@ from tests.support import truncated_png
 
 
 def test_the_pool_fills_the_cluster_and_never_waits_for_more():
-    assert Pool.fitting(None, "auto", {"CPU": 24}, [16, 8]) == Pool(2, 8, 0)
-    assert Pool.fitting(None, "auto", {"CPU": 16, "GPU": 4}, [16]) == Pool(4, 4, 1)
-    assert Pool.fitting(8, "cpu", {"CPU": 16, "GPU": 4}, [16]) == Pool(8, 2, 0)
+    assert Pool.fitting(None, "auto", {"CPU": 24}, [{"CPU": 16}, {"CPU": 8}]) == Pool(2, 8, 0)
+    assert Pool.fitting(8, "auto", {"CPU": 32, "GPU": 8}, [{"CPU": 16}, {"CPU": 16, "GPU": 8}]) == Pool(8, 2, 1)
+    assert Pool.fitting(None, "auto", {"CPU": 16, "GPU": 4}, [{"CPU": 16, "GPU": 4}]) == Pool(4, 4, 1)
+    assert Pool.fitting(8, "cpu", {"CPU": 16, "GPU": 4}, [{"CPU": 16, "GPU": 4}]) == Pool(8, 2, 0)
     for workers, device, free in ((3, "auto", {"CPU": 2}), (None, "cuda", {"CPU": 2}), (None, "auto", {})):
         with pytest.raises(IrisError, match=f"has room for {2 if workers else 0} workers"):
-            Pool.fitting(workers, device, free, [2])
+            Pool.fitting(workers, device, free, [free])
 
 
 def untimed(results):

@@ -7,7 +7,7 @@ import pytest
 
 from iris_ray.engine.ballots import draw_up
 from iris_ray.engine.messages import Reading
-from iris_ray.evaluation.calibration import calibrate, smaller_copies
+from iris_ray.evaluation.calibration import fit_calibration, smaller_copies
 from iris_ray.evaluation.fitting import Sample, fit_gate, fit_temperature
 from iris_ray.evaluation.observations import Label, Observation
 from iris_ray.evaluation.thresholds import ALWAYS_ESCALATE, fit_auto_threshold, fit_margin
@@ -63,6 +63,10 @@ def sample(logits, shares, coverage=0.0, any_of=False, counts=None):
     return Sample(Reading(np.array(logits), coverage), label, np.array(counts or [1] * len(shares)))
 
 
+def calibrate(asked, observe, spec, vary_k=True):
+    return fit_calibration(asked, observe(asked) if asked else [], observe if vary_k else None, spec)
+
+
 def test_it_recovers_each_readouts_temperature_and_lowers_the_gate_as_k_grows():
     fitted = calibrate(records(800), Noisy(), SPEC).readouts
     assert fitted["independent_low"].temperatures == {"choice": pytest.approx(1 / 2, rel=0.1)}
@@ -111,12 +115,12 @@ def test_at_one_k_the_dependence_on_k_stays():
     assert len(observer.calls) == 1
 
 
-def test_it_makes_the_same_calls_every_time_and_skips_text():
-    first, second, asked = Noisy(), Noisy(), [*records(40), record(99, "words", type="text"), record(98, 1, 3, "score")]
+def test_it_makes_the_same_calls_every_time():
+    first, second, asked = Noisy(), Noisy(), [*records(40), record(98, 1, 3, "score")]
     assert calibrate(asked, first, SPEC) == calibrate(asked, second, SPEC)
     assert first.calls == second.calls
     assert [len(call) for call in first.calls] == [41, 80]
-    assert calibrate([record(1, "words", type="text")], first, SPEC) == SPEC.calibration
+    assert calibrate([], first, SPEC) == SPEC.calibration
 
 
 @pytest.mark.parametrize("expected", ["o3", None, ["o1", "o2"], {"o1": 0.5, "o4": 0.2}])

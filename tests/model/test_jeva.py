@@ -14,6 +14,7 @@ from iris_ray.model.spec import HeadSpec
 from iris_ray.schema.errors import ModelError
 from tests.model.plain_head import plain_head, shaken
 from tests.support import choice, png
+from tests.train import colours
 
 TARGETS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
 STATE = {"z": "Zoë's order", "a": [1, None]}
@@ -100,3 +101,13 @@ def test_an_adapter_that_lacks_a_tensor_is_never_half_loaded(jeva, tmp_path):
     save_file(dict(list(load_file(path).items())[1:]), path)
     with pytest.raises(ModelError, match=r"backbone_adapter .* lacks the tensor"):
         Iris.load(tmp_path / "jeva")
+
+
+def test_training_continues_its_adapter_and_head(jeva, tmp_path):
+    files = [colours.write(tmp_path, "train", 4)], colours.write(tmp_path, "val", 4)
+    Iris.load(jeva[0]).save(tmp_path / "start")
+    colours.run(tmp_path, "out", *files, jeva[0], lora={"learning_rate": 1e-3}, head={"learning_rate": 1e-3})
+    before, after = colours.weights(tmp_path / "start"), colours.weights(tmp_path / "out")
+    moved = {name: (before[name] - after[name]).abs().max() for name in before}
+    assert max(moved.values()) < 1.1e-3  # One step.
+    assert all(any(moved[name] for name in moved if part in name) for part in ("lora_A", "option_proj"))

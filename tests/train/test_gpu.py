@@ -15,7 +15,7 @@ RECIPE = {
     "shortlist": 2,
     "low_exit": 0.5,
     "lora": {"rank": 4, "alpha": 16, "learning_rate": 1e-3},
-    "head": {"learning_rate": 1e-3, "shape": {"projection_dim": 32, "normalize_state": True}},
+    "head": {"learning_rate": 1e-3, "whiten": True, "shape": {"projection_dim": 32, "normalize_state": True}},
     "batch": 8,
     "micro_batch": 8,
     "epochs": 6,
@@ -23,9 +23,9 @@ RECIPE = {
 }
 
 
-def test_a_picture_task_is_learnt_on_a_gpu(tmp_path):
+def test_a_picture_task_is_learnt_on_a_gpu(tmp_path, qwen_folder):
     files = [colours.write(tmp_path, "picks", 64), colours.write(tmp_path, "words", 2, ["text"])]
-    colours.run(tmp_path, "out", files, colours.write(tmp_path, "val", 24), device="cuda", **RECIPE)
+    colours.run(tmp_path, "out", files, colours.write(tmp_path, "val", 24), qwen_folder, device="cuda", **RECIPE)
 
     for device in ("cuda", "cpu"):
         iris, rng, right = Iris.load(tmp_path / "out", device=device), random.Random(0), 0

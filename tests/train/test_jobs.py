@@ -140,3 +140,9 @@ def test_a_cluster_that_is_too_small_is_refused_at_once(cluster, folder):
     job = cluster.submit("train.py", *train_arguments(folder, "large"), "--workers", 3)
     assert "error: the cluster has room for 2 workers, not 3" in job.communicate()[0]
     assert job.returncode and not (folder / "large.run").exists()
+
+
+def test_records_are_made_and_evaluated_as_jobs(cluster, folder):
+    finished(cluster.submit("data.py", "counterfactual", 3, "--out", folder / "pairs.jsonl"))
+    output = finished(cluster.submit("evaluate.py", folder / "pairs.jsonl", "--model", folder / "alone", "--orders", 1))
+    assert "6 records in 3 groups" in output

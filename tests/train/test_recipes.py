@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from iris_ray import IrisError
-from iris_ray.train.chain import CHAINS, load_chain
+from iris_ray.train.chain import CHAINS, load_chain, run_chain
 from iris_ray.train.recipe import RECIPES, Recipe, load_recipe, read_yaml
+from iris_ray.train.run import settings_for
 from iris_ray.train.schedule import Rows, Schedule
 
 
@@ -96,3 +97,12 @@ def test_shares_replay_a_small_file_evenly_and_sample_a_large_one():
 def test_the_rate_warms_up_and_decays():
     schedule = Schedule(Recipe(batch=1, warm_up=0.2, decay="linear"), {"a": rows(0, 10)})
     assert [schedule.rate(step) for step in range(10)] == [0.5, 1, 1, 7 / 8, 6 / 8, 5 / 8, 4 / 8, 3 / 8, 2 / 8, 1 / 8]
+
+
+def test_a_later_stage_needs_its_checkpoint_and_one_model_cannot_start_two_branches(tmp_path):
+    with pytest.raises(IrisError, match="continues apus; give that checkpoint with --model"):
+        settings_for(load_recipe("dcrl"), {})
+    for name in ("onejev", "onejev-val", "mind2web", "mind2web-val", "mbeir"):
+        (tmp_path / f"{name}.jsonl").touch()
+    with pytest.raises(IrisError, match="stage1 from LIQIIIII/Jeva-4B, joint from Qwen"):
+        run_chain(load_chain("iris", tmp_path, tmp_path, [], None), {"model": "copy"}, None, 0, None)

@@ -85,7 +85,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_checkpo
     real, steps = team.Alone.step, []
 
     def overshooting(self, gradients, rate):
-        steps.append(real(self, gradients, rate if len(steps) < 4 else 1e38))
+        steps.append(real(self, gradients, rate if len(steps) < 5 else 1e38))
 
     monkeypatch.setattr(team.Alone, "step", overshooting)
     with pytest.raises(IrisError, match=r"not finite at step \d.*checkpoint-4$") as caught:
@@ -139,3 +139,17 @@ def test_what_cannot_work_is_refused_by_name(tmp_path, files, siglip_folder):
     ]:
         with pytest.raises(IrisError, match=message):
             colours.run(tmp_path, out, *files, **recipe)
+
+
+def test_a_checkpoint_keeps_what_the_recipe_leaves_unsaid(tmp_path, files):
+    colours.run(tmp_path, "first", *files, encoder="cascade", low_exit=0.5, shortlist=2, epoch_rows=4)
+    colours.run(tmp_path, "second", *files, model=tmp_path / "first", epoch_rows=4)
+    first, second = (json.loads((tmp_path / name / "iris.json").read_text()) for name in ("first", "second"))
+    assert all(first[key] == second[key] for key in ("encoders", "low_exit", "shortlist"))
+
+
+def test_dcrl_moves_the_letter_slots_of_both_exits(tmp_path, files):
+    recipe = {"encoder": "joint", "low_exit": 0.5, "lora": {"rank": 2}, "dcrl": {"samples": 2}, "epoch_rows": 8}
+    colours.run(tmp_path, "out", *files, **recipe, batch=4)
+    assert all(each.any() for name, each in colours.weights(tmp_path / "out").items() if "mlp.up_proj.lora_B" in name)
+    assert colours.manifest(tmp_path / "out")["calibration"]["after"].keys() == {"low", "high"}

@@ -18,10 +18,12 @@ from iris_ray.schema.records import Row
 
 ROLES = {
     "photo": PICTURE_NAMES,
-    "text": ("text", "query", "question", "state", "caption", "description", "name"),
+    "text": ("text", "query", "question", "state", "caption"),
     "label": ("label", "product", "product_id", "item", "item_id", "sku", "answer", "expected", "class", "target"),
     "group": ("group", "group_id"),
 }
+# Beside a photo, these would describe the answer.
+_TEXT_ALONE = {"text": (*ROLES["text"], "description", "name")}
 _PHOTO = "<photo>"
 _SUMS = ("total", "totals", "subtotal", "grand total")
 
@@ -43,6 +45,8 @@ class Examples(Job):
             raise IrisError("give --catalogue FILE, a table of the items to choose from, with id, name and image")
         named = _named_columns(column)
         self._table = open_table(conversion.source, ROLES, named)
+        if not self._table.columns.keys() & {"photo", "text"}:
+            self._table = open_table(conversion.source, ROLES | _TEXT_ALONE, named)
         self._table.require("label")
         self._table.require("photo", "text")
         listing = open_table(catalogue, catalogues.ROLES, named)

@@ -1,5 +1,6 @@
-# APUS §3.1, §3.2 and §4: two exits with self-distillation, and TYPE co-training. Give it the starter with --model.
+# APUS §3.1, §3.2 and §4: two exits with self-distillation, and TYPE co-training.
 base: apus-starter
+follows: apus-starter
 low_exit: 0.5  # ours; the report does not say where it is
 low_weight: 0.5
 distillation: 0.1
