@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from iris_ray.cli import data, evaluate, train
+from iris_ray.cli import data, evaluate, pool, train
 from iris_ray.cli.options import Effort, Encoder, Json, Model, given
 from iris_ray.schema.errors import IrisError
 
@@ -69,7 +69,9 @@ def serve(
     model: Model = None,
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
     host: Annotated[str, typer.Option(help="Any address but loopback needs IRIS_RAY_API_KEY.")] = "127.0.0.1",
-    store: Annotated[str | None, typer.Option(help="Keep vectors here, so that a restart encodes nothing.")] = None,
+    store: Annotated[
+        str | None, typer.Option(help="A folder or URI for pools, and for vectors across restarts.")
+    ] = None,
     address: Annotated[str | None, typer.Option(help="Join this Ray cluster instead of starting one.")] = None,
     allow_unauthenticated: Annotated[
         bool, typer.Option("--allow-unauthenticated", help="Listen beyond loopback without an API key.")
@@ -86,6 +88,7 @@ def serve(
 
 for group in (data, train, evaluate):
     app.add_typer(group.commands)
+app.add_typer(pool.commands, name="pool")
 
 
 @app.command()

@@ -34,6 +34,7 @@ def train(
 ) -> None:
     """Train one stage, and calibrate it. The same command resumes an interrupted run."""
     from iris_ray.cli import train_run
+    from iris_ray.cli.long_work import speaking
     from iris_ray.train import run
     from iris_ray.train.recipe import load_recipe
 
@@ -41,7 +42,7 @@ def train(
     stage = run.Stage(chosen, run.name_files(train, chosen, Path()), val, out)
     settings = run.settings_for(chosen, given(model=model, store=store))
     stage.check()
-    with train_run.workers_of(workers, address, settings.device) as pool, train_run.speaking() as voice:
+    with train_run.trainers(workers, address, settings.device) as pool, speaking() as voice:
         run.train(stage, settings, pool, max_bad_share, voice)
     train_run.show(out)
 
@@ -61,11 +62,12 @@ def chain(
 ) -> None:
     """Train stages that follow each other by checkpoint, skipping those that are finished."""
     from iris_ray.cli import train_run
+    from iris_ray.cli.long_work import speaking
     from iris_ray.schema.settings import Settings
     from iris_ray.train.chain import load_chain, run_chain
 
     links = load_chain(chain, data, out, changes or [], until)
-    with train_run.workers_of(workers, address, Settings.checked().device) as pool, train_run.speaking() as voice:
+    with train_run.trainers(workers, address, Settings.checked().device) as pool, speaking() as voice:
         run_chain(links, given(model=model, store=store), pool, max_bad_share, voice)
     for link in links.values():
         train_run.show(link.stage.out)

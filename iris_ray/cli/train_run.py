@@ -1,60 +1,19 @@
-"""What `train` and `chain` do around a run: the cluster, the progress, and the summary."""
+"""What `train` and `chain` do around a run."""
 
-import signal
-import sys
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from importlib.util import find_spec
 from pathlib import Path
 
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress, TaskID
-
-from iris_ray.data.cluster import batch_cluster
+from iris_ray.cli.long_work import workers_of
 from iris_ray.data.pool import Pool
 from iris_ray.model.source import find_model
 from iris_ray.schema.errors import IrisError
-from iris_ray.train.run import Voice
-
-_LOG_SECONDS = 30
 
 
-@contextmanager
-def workers_of(workers: int | None, address: str | None, device: str) -> Iterator[Pool | None]:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if not (workers or address):
-        yield None
-        return
-    if not find_spec("deepspeed"):
+def trainers(workers: int | None, address: str | None, device: str) -> AbstractContextManager[Pool | None]:
+    if (workers or address) and not find_spec("deepspeed"):
         raise IrisError('--workers and --address need DeepSpeed: pip install ".[train]" in the Iris Ray folder')
-    with batch_cluster(address):
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ray has put a handler of its own in place.
-        yield Pool.on_this_cluster(workers, device)
-
-
-@contextmanager
-def speaking() -> Iterator[Voice]:
-    """Progress bars on a terminal. A job's log gets a line now and then."""
-    console = Console(file=sys.stderr, markup=False, highlight=False, soft_wrap=True)
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    tasks: dict[str, TaskID] = {}
-    logged = time.monotonic()
-
-    def progress(stage: str, done: int, total: int | None) -> None:
-        nonlocal logged
-        if stage not in tasks:
-            for task in tasks.values():
-                bars.remove_task(task)
-            tasks.clear()
-            tasks[stage] = bars.add_task(stage, total=total)
-        bars.update(tasks[stage], completed=done)
-        if not console.is_terminal and time.monotonic() - logged > _LOG_SECONDS:
-            logged = time.monotonic()
-            console.print(f"{stage}: {done:,}" + (f" of {total:,}" if total else ""))
-
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bars:
-        yield Voice(progress, console.print)
+    return workers_of(workers, address, device)
 
 
 def show(out: Path) -> None:

@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from iris_ray.schema.errors import IrisError
+from iris_ray.schema.settings import Settings
 
 _BUFFERED_BYTES = 2**27
 
@@ -49,6 +51,19 @@ class Pool:
 
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
         return cls.fitting(workers, device, ray.available_resources(), nodes)
+
+
+def for_workers(settings: Settings, store: str | None, pool: Pool | None) -> Settings:
+    """They have other working and home folders."""
+    model = Path(settings.model).expanduser()
+    return settings.model_copy(
+        update={
+            "model": str(model.absolute()) if model.is_dir() else settings.model,
+            "store": store,
+            "threads": settings.threads or (pool and pool.threads),
+            "device": ("cuda" if pool.gpus else "cpu") if pool else settings.device,
+        }
+    )
 
 
 def batched(items: Iterator[Chunk], size: int) -> Iterator[list[Chunk]]:

@@ -32,6 +32,7 @@ class Table:
     header: tuple[str, ...]
     separator: str | None = None
     header_line: int = 0
+    keeps_lists: bool = False
 
     def rows(self) -> Iterator[Row]:
         """Each row's fields are its cells by role, as trimmed text or a picture's bytes. Empty rows are left out."""
@@ -39,8 +40,11 @@ class Table:
             if row.fields is None:
                 yield row
             elif any(map(_cell, row.fields.values())):
-                cells = {role: _cell(row.fields.get(name)) for role, name in self.columns.items()}
+                cells = {role: self._cell(row.fields.get(name)) for role, name in self.columns.items()}
                 yield Row(self.file, row.line, cells)
+
+    def _cell(self, value: Any) -> Any:
+        return list(map(_cell, value)) if self.keeps_lists and isinstance(value, list) else _cell(value)
 
     def _raw_rows(self) -> Iterator[Row]:
         if self.separator:
@@ -78,11 +82,20 @@ class Table:
         return self.file.parent / cell.replace("\\", "/")
 
 
+def named_columns(pairs: Sequence[str], roles: Sequence[str]) -> dict[str, str]:
+    named = {}
+    for role, equals, name in (pair.partition("=") for pair in pairs):
+        if not equals or role.strip() not in roles:
+            raise IrisError(f"--column takes ROLE=NAME, and the roles are {', '.join(roles)}; not {role!r}")
+        named[role.strip()] = name.strip()
+    return named
+
+
 def open_table(file: Path, roles: Mapping[str, Sequence[str]], named: Mapping[str, str]) -> Table:
     """`roles` gives each role's usual column names. `named` overrides them, and its "" means no column."""
     file = file.expanduser().absolute()
     wanted = {
-        role: {_plain(name) for name in ([named[role]] if role in named else usual) if name}
+        role: {plain(name) for name in ([named[role]] if role in named else usual) if name}
         for role, usual in roles.items()
     }
     separator, line = None, 0
@@ -98,10 +111,10 @@ def open_table(file: Path, roles: Mapping[str, Sequence[str]], named: Mapping[st
     else:
         separator, line, header = _find_header(file, list(wanted.values()))
 
-    taken = {_plain(name) for role, name in named.items() if role in roles}
+    taken = {plain(name) for role, name in named.items() if role in roles}
     columns = {}
     for role, names in wanted.items():
-        found = [name for name in header if _plain(name) in (names if role in named else names - taken)]
+        found = [name for name in header if plain(name) in (names if role in named else names - taken)]
         if found.count(named.get(role)) == 1:
             found = [named[role]]
         if len(found) > 1:
@@ -121,7 +134,7 @@ def _find_header(file: Path, wanted: list[set[str]]) -> tuple[str, int, list[str
 
     def merit(row: tuple[str, int, list[str]]) -> tuple[int, bool, int, int]:
         _, line, cells = row
-        names = set(map(_plain, filter(None, cells)))
+        names = set(map(plain, filter(None, cells)))
         return sum(bool(names & each) for each in wanted), len(names) > 1, -line, len(names)
 
     return max(rows, key=merit)
@@ -168,7 +181,7 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     return re.sub(r"[\s_.-]+", "", folded(name))
 
 

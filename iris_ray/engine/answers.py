@@ -44,7 +44,11 @@ class Belief:
 
 def _best(values_K: np.ndarray, size: int) -> np.ndarray:
     """The places of the largest, best first. Of equal ones, the earlier."""
-    places = np.flatnonzero(values_K >= np.partition(values_K, -size)[-size]) if size < len(values_K) else np.arange(len(values_K))
+    places = (
+        np.flatnonzero(values_K >= np.partition(values_K, -size)[-size])
+        if size < len(values_K)
+        else np.arange(len(values_K))
+    )
     return places[np.argsort(-values_K[places], kind="stable")[:size]]
 
 

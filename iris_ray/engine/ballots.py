@@ -49,7 +49,9 @@ def choose_encoder(spec: ModelSpec, asked: Encoder | None, exit: Exit) -> Encode
     return asked or next(encoder for encoder in _BEST_FIRST if encoder in spec.encoders)
 
 
-def draw_up(request: Request, spec: ModelSpec, warnings: list[str], pools: Mapping[str, tuple[Ticket, Selection]] | None = None) -> list[Ballot]:
+def draw_up(
+    request: Request, spec: ModelSpec, warnings: list[str], pools: Mapping[str, tuple[Ticket, Selection]] | None = None
+) -> list[Ballot]:
     """Refuses a question that the model cannot answer, before any work is done for the others."""
     joint = choose_encoder(spec, request.encoder, "high") == "joint"
     ballots = []
@@ -65,7 +67,9 @@ def draw_up(request: Request, spec: ModelSpec, warnings: list[str], pools: Mappi
         offered = [option.key for option in options.values()]
         distinct = dict(zip(offered, options.values(), strict=True))
         pool = pools.get(name) if pools else None
-        if joint and (count := len(pool[1] if pool else distinct)) > (slots := JOINT_SLOTS - (question.type == "choice")):
+        if joint and (count := len(pool[1] if pool else distinct)) > (
+            slots := JOINT_SLOTS - (question.type == "choice")
+        ):
             others = ", ".join(encoder for encoder in spec.encoders if encoder != "joint")
             cause = f"the joint encoder has letters for {slots} options, not {count:,}"
             raise RequestError(f"{cause}; use {others}" if others else cause, ["questions", name, "criteria"])

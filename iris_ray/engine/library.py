@@ -14,22 +14,22 @@ from iris_ray.engine.decision import Decision
 from iris_ray.engine.encoder import Encoder
 from iris_ray.engine.messages import Delivery, Job, Order, Outcome, Result
 from iris_ray.engine.pools import upsert
-from iris_ray.memory.pools.shelf import Shelf
-from iris_ray.memory.pools.view import PoolView, Ticket
-from iris_ray.schema.pools import PoolInfo, Upserted
-from iris_ray.schema.upserts import parse_upsert
 from iris_ray.engine.reader import make_reader
 from iris_ray.engine.recall import Progress
 from iris_ray.memory.memory import Memory
+from iris_ray.memory.pools.shelf import Shelf
+from iris_ray.memory.pools.view import PoolView, Ticket
 from iris_ray.memory.rows import Rows
 from iris_ray.memory.store import Store
 from iris_ray.model.loading import Model, load_model
 from iris_ray.schema.errors import RequestError
 from iris_ray.schema.held import file_picture, held_picture
 from iris_ray.schema.pictures import SUFFIXES, Picture
+from iris_ray.schema.pools import PoolInfo, Upserted
 from iris_ray.schema.replies import Reply
 from iris_ray.schema.requests import Request, parse_request
 from iris_ray.schema.settings import Settings
+from iris_ray.schema.upserts import parse_upsert
 from iris_ray.schema.wire import Effort
 from iris_ray.schema.wire import Encoder as EncoderName
 

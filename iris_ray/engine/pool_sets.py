@@ -29,7 +29,9 @@ class Assembled:
     is_windowed: bool
 
     @classmethod
-    def of(cls, parts: list[Tensor], norms_NK: Tensor, tags_KG: np.ndarray, chosen_K: Tensor | None = None) -> "Assembled":
+    def of(
+        cls, parts: list[Tensor], norms_NK: Tensor, tags_KG: np.ndarray, chosen_K: Tensor | None = None
+    ) -> "Assembled":
         kinds_K = torch.from_numpy(tags_KG[:, 1].astype(np.int64)).to(norms_NK.device)
         options = CandidateSet(parts, norms_NK, kinds_K, chosen_K)
         return cls(options, int(tags_KG[:, 0].sum()), bool(tags_KG[:, 2].max() > 1))
@@ -61,7 +63,9 @@ class PoolSets:
     def _gather(self, held: _Held, chosen_K: np.ndarray) -> Iterator[Tensor]:
         parts = held.whole.options.parts
         starts = np.cumsum([0, *map(len, parts)])
-        for part, start, rows in zip(parts, starts, np.split(chosen_K, np.searchsorted(chosen_K, starts[1:-1])), strict=False):
+        for part, start, rows in zip(
+            parts, starts, np.split(chosen_K, np.searchsorted(chosen_K, starts[1:-1])), strict=False
+        ):
             if len(rows):
                 yield part[torch.from_numpy(rows - start).to(self._device)]
 

@@ -77,7 +77,9 @@ async def upsert(
         await recall.towers(candidates)  # So that a picture that does not decode is refused now.
     await workers.on_shelf(Shelf.put, name, model, items, vectors)
     seen = recall.encoded_pictures
-    encoded = len(recall.encoded_vectors) if vectors else sum(any(p.digest in seen for p in c.pictures) for c in candidates)
+    encoded = (
+        len(recall.encoded_vectors) if vectors else sum(any(p.digest in seen for p in c.pictures) for c in candidates)
+    )
     timings = {"total": 1000 * (time.perf_counter() - started)}
     details = Details(
         encoded=encoded, reused=len(candidates) - encoded, timings_ms=timings, warnings=[*card.warnings, *warnings]

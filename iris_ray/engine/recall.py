@@ -10,7 +10,6 @@ from iris_ray.model.backbone import token_batches
 from iris_ray.model.spec import ModelCard
 from iris_ray.schema.errors import Location, RequestError
 from iris_ray.schema.pictures import count_pixels
-from iris_ray.schema.requests import Request
 from iris_ray.schema.segments import Segment, distinct_pictures, segment
 from iris_ray.schema.settings import Settings
 from iris_ray.schema.wire import DecisionType, Exit

@@ -1,7 +1,5 @@
 """Reads independent vectors from the memory through a head. Keeps the sets it assembled, and each entry's norms."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import torch
 from torch import Tensor

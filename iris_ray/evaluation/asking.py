@@ -82,7 +82,8 @@ def _input_of(job: Job) -> Hashable:
             task.query.key,
             task.readout,
             task.counts_K.tobytes(),
-            isinstance(task.vectors, Rows) and (*task.vectors.handles, task.vectors.block_K.tobytes(), task.vectors.entry_K.tobytes()),
+            isinstance(task.vectors, Rows)
+            and (*task.vectors.handles, task.vectors.block_K.tobytes(), task.vectors.entry_K.tobytes()),
             *(each.key for each in task.candidates),
         )
         for task in job.tasks

@@ -49,7 +49,9 @@ class Files:
         try:
             system, root = fs.FileSystem.from_uri(location)
         except (OSError, pa.ArrowException) as error:
-            raise StoreError(f"the store {label} cannot be opened: {cause_of(error).replace(location, label)}") from None
+            raise StoreError(
+                f"the store {label} cannot be opened: {cause_of(error).replace(location, label)}"
+            ) from None
         return cls(system, root.rstrip("/"), label)
 
     @property

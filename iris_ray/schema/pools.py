@@ -89,11 +89,13 @@ def check_id(id: str) -> str:
 def as_meta(columns: Mapping[str, Any] | None) -> Meta:
     """Values compare as text, since a CSV has no types: 5, 5.0 and "5" are one value, as are true and "true"."""
     lists = ((name, each if isinstance(each, (list, tuple)) else [each]) for name, each in (columns or {}).items())
-    return tuple(sorted({(_unicode(name), _text(each)) for name, values in lists for each in values if each is not None}))
+    return tuple(
+        sorted({(_unicode(name), _text(each)) for name, values in lists for each in values if each is not None})
+    )
 
 
 def _text(value: Any) -> str:
-    if isinstance(value, bool):
+    if str(value) in ("True", "TRUE", "False", "FALSE"):
         return str(value).lower()
     return _unicode(str(int(value) if isinstance(value, float) and value.is_integer() else value))
 

@@ -10,7 +10,9 @@ from iris_ray.schema.wire import Exit
 class ChoiceAnswer(BaseModel):
     type: Literal["choice"] = "choice"
     choice: str = Field(description="The likeliest option. Always an offered name, also when `abstained`.")
-    probabilities: dict[str, float] = Field(description="Given that some option applies. Best first. A pool lists its top k.")
+    probabilities: dict[str, float] = Field(
+        description="Given that some option applies. Best first. A pool lists its top k."
+    )
     confidence: float
     null_probability: float = Field(description="The probability that none of the options applies.")
     abstained: bool

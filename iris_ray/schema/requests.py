@@ -73,7 +73,9 @@ def parse_request(
     reader = ContentReader(assets | media, settings)
     with at("state"):
         state = () if isinstance(sent.state, (dict, list)) and not sent.state else reader.read(sent.state)
-    questions = {name: _question(asked, reader, ("questions", name), settings) for name, asked in sent.questions.items()}
+    questions = {
+        name: _question(asked, reader, ("questions", name), settings) for name, asked in sent.questions.items()
+    }
 
     added = [_inline(image, ("images", index)) for index, image in enumerate(sent.images or ())]
     added += [picture for name, picture in media.items() if name not in reader.used]
@@ -211,7 +213,9 @@ def _pool(criteria: Mapping[str, Any], loc: Location, settings: Settings) -> Poo
         first = error.errors()[0]
         is_value = first["loc"][:1] == ("filter",) and len(first["loc"]) > 1
         cause = "give a string, number or boolean, or a list of them" if is_value else first["msg"]
-        raise RequestError(cause if first["loc"] else 'give an object, such as {"name": "shop"}', (*loc, *first["loc"][:2])) from None
+        raise RequestError(
+            cause if first["loc"] else 'give an object, such as {"name": "shop"}', (*loc, *first["loc"][:2])
+        ) from None
     with at(*loc, "name"):
         check_name(pool.name)
     if pool.top_k > settings.max_options:

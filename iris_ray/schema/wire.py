@@ -21,7 +21,9 @@ class _Open(BaseModel):
 class ChoiceQuestion(_Open):
     type: Literal["choice"]
     instructions: Content = None
-    criteria: dict[str, Any] = Field(description='Option name to content, or to null when the name describes it. Or "$pool" to a PoolChoice.')
+    criteria: dict[str, Any] = Field(
+        description='Option name to content, or to null when the name describes it. Or "$pool" to a PoolChoice.'
+    )
     use_names: StrictBool = Field(True, description="False encodes text options without their names.")
 
 

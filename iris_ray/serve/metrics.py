@@ -73,6 +73,8 @@ def memory_report(resident_bytes: int, pools: Mapping[str, int]) -> Report:
 def as_text(reports: Sequence[Report]) -> bytes:
     families: dict[str, Metric] = {}
     for family in (family for report in reports for family in report):
-        families.setdefault(family.name, Metric(family.name, family.documentation, family.type)).samples += family.samples
+        families.setdefault(
+            family.name, Metric(family.name, family.documentation, family.type)
+        ).samples += family.samples
     collector: Any = SimpleNamespace(collect=families.values)
     return generate_latest(collector)

@@ -5,8 +5,8 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic import BaseModel
 
-from iris_ray.schema.wire import SystemOneRequest
 from iris_ray.schema.pools import PoolChoice, UpsertRequest
+from iris_ray.schema.wire import SystemOneRequest
 
 
 class Model(BaseModel):
@@ -49,7 +49,12 @@ def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
 def _taking(model: type[BaseModel], example: dict[str, Any]) -> dict[str, Any]:
     schema = {"$ref": f"#/components/schemas/{model.__name__}"}
     picture = {"type": "string", "format": "binary", "description": "A picture that `assets` names."}
-    parts = {"type": "object", "required": ["request"], "properties": {"request": schema}, "additionalProperties": picture}
+    parts = {
+        "type": "object",
+        "required": ["request"],
+        "properties": {"request": schema},
+        "additionalProperties": picture,
+    }
     content = {"application/json": {"schema": schema, "example": example}, "multipart/form-data": {"schema": parts}}
     return {
         "responses": refusals(*sorted(_MEANINGS.keys() - {404})),
@@ -59,7 +64,10 @@ def _taking(model: type[BaseModel], example: dict[str, Any]) -> dict[str, Any]:
 
 SYSTEM_ONE = _taking(
     SystemOneRequest,
-    {"state": "Something to drink", "questions": {"pick": {"type": "choice", "criteria": {"coffee": None, "hammer": None}}}},
+    {
+        "state": "Something to drink",
+        "questions": {"pick": {"type": "choice", "criteria": {"coffee": None, "hammer": None}}},
+    },
 )
 UPSERT = _taking(UpsertRequest, {"items": {"sku-1": {"content": "coffee", "meta": {"aisle": "drinks"}}}})
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import psutil
 
-from iris_ray.memory.store import Store
 from iris_ray.memory.files import absolute
+from iris_ray.memory.store import Store
 from iris_ray.model.source import find_model
 from iris_ray.schema.errors import IrisError
 from iris_ray.schema.settings import ServerSettings
@@ -97,7 +97,11 @@ def _with_room_for_pools(settings: ServerSettings, taken: int) -> ServerSettings
     """The object store must fit in the free RAM and in /dev/shm, so the default yields to them."""
     if "pool_bytes" in settings.model_fields_set:
         return settings
-    room = min(psutil.virtual_memory().available, *(shutil.disk_usage(each).free for each in Path("/dev").glob("shm")), sys.maxsize)
+    room = min(
+        psutil.virtual_memory().available,
+        *(shutil.disk_usage(each).free for each in Path("/dev").glob("shm")),
+        sys.maxsize,
+    )
     return settings.model_copy(update={"pool_bytes": max(0, min(settings.pool_bytes, int(0.9 * room - taken) // 2))})
 
 

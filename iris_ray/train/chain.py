@@ -7,10 +7,11 @@ from typing import Annotated, Any
 from pydantic import Field, StringConstraints
 
 from iris_ray.data.pool import Pool
+from iris_ray.data.voice import Voice
 from iris_ray.model.source import find_model
 from iris_ray.schema.errors import IrisError
 from iris_ray.train.recipe import Section, checked, find_yaml, load_recipe, read_yaml
-from iris_ray.train.run import Stage, Voice, name_files, settings_for, train
+from iris_ray.train.run import Stage, name_files, settings_for, train
 
 CHAINS = Path(__file__).with_name("chains")
 

@@ -4,7 +4,7 @@ import json
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from blake3 import blake3
 
-from iris_ray.data.pool import Pool
-from iris_ray.evaluation.record_file import Progress
+from iris_ray.data.pool import Pool, for_workers
+from iris_ray.data.voice import Voice
 from iris_ray.memory.files import absolute
 from iris_ray.memory.store import Store
 from iris_ray.model.source import Source, file_digest, find_model
@@ -66,12 +66,6 @@ class Stage:
         }
 
 
-@dataclass(frozen=True)
-class Voice:
-    progress: Progress
-    say: Callable[[str], None]
-
-
 def name_files(given: Sequence[str], recipe: Recipe, folder: Path) -> dict[str, Path]:
     """Each is NAME=FILE, or a file that is known by its own name without suffixes."""
     named: dict[str, Path] = {}
@@ -101,7 +95,8 @@ def train(stage: Stage, settings: Settings, pool: Pool | None, max_bad_share: fl
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise IrisError(f"{out} exists and is not an empty folder; give another --out")
     start = find_model(settings.model)
-    desk = Desk(stage.recipe, trained_spec(stage.recipe, start), _for_workers(settings, out, pool))
+    Store(store := absolute(settings.store or out.with_name("frozen-features")))
+    desk = Desk(stage.recipe, trained_spec(stage.recipe, start), for_workers(settings, store, pool))
     runs = out.with_name(f"{out.name}.run")
     try:
         runs.mkdir(parents=True, exist_ok=True)
@@ -126,20 +121,6 @@ def train(stage: Stage, settings: Settings, pool: Pool | None, max_bad_share: fl
     journal.tidy(Position())
     for folder in journal.folder.glob("ray-*"):
         shutil.rmtree(folder)
-
-
-def _for_workers(settings: Settings, out: Path, pool: Pool | None) -> Settings:
-    """They have other working and home folders."""
-    model = Path(settings.model).expanduser()
-    Store(store := absolute(settings.store or out.with_name("frozen-features")))
-    return settings.model_copy(
-        update={
-            "model": str(model.absolute()) if model.is_dir() else settings.model,
-            "store": store,
-            "threads": settings.threads or (pool and pool.threads),
-            "device": ("cuda" if pool.gpus else "cpu") if pool else settings.device,
-        }
-    )
 
 
 def _prepare(prepared: Preparation, stage: Stage, pool: Pool | None, max_bad_share: float, voice: Voice) -> Preparation:

@@ -19,10 +19,10 @@ from iris_ray.schema.errors import IrisError, RequestError
 from iris_ray.schema.settings import ServerSettings
 from iris_ray.serve import bodies
 from iris_ray.serve.api import make_api
-from iris_ray.serve.door import Door, UnavailableError
-from iris_ray.serve.metrics import Metrics
 from iris_ray.serve.bodies import zstd
+from iris_ray.serve.door import Door, UnavailableError
 from iris_ray.serve.exposure import check_exposure
+from iris_ray.serve.metrics import Metrics
 from tests.support import choice, inline, png, truncated_png
 
 ROUTE = "/v1/systemone"

@@ -61,12 +61,12 @@ def test_a_retry_gets_what_its_abandoned_first_try_was_encoding(encoder, monkeyp
 
     async def scenario():
         REQUEST.set("a request")
-        first = asyncio.create_task(encoder.fill(order))
+        first = asyncio.create_task(encoder.fill(order, encoder._digest))
         await asyncio.to_thread(entered.wait, 60)
         first.cancel()
         await asyncio.wait([first])
         may_end.set()
-        return first.cancelled(), await encoder.fill(order)
+        return first.cancelled(), await encoder.fill(order, encoder._digest)
 
     monkeypatch.setattr(encoder._batcher, "_work", held)
     was_cancelled, retried = asyncio.run(scenario())
@@ -75,7 +75,7 @@ def test_a_retry_gets_what_its_abandoned_first_try_was_encoding(encoder, monkeyp
 
 def test_an_encoder_writes_under_no_fingerprint_but_its_own(encoder):
     with pytest.raises(ModelError, match="fingerprint"):
-        asyncio.run(encoder.fill(Order("choice", {"high": "f" * 32}, [segment("a")], 1)))
+        asyncio.run(encoder.fill(Order("choice", {"high": "f" * 32}, [segment("a")], 1), encoder._digest))
 
 
 @pytest.mark.parametrize("start", [HeadReplica, lambda *arguments: EncoderReplica(*arguments, None)])

@@ -6,9 +6,10 @@ import random
 from PIL import Image
 from safetensors.torch import load_file
 
+from iris_ray.data.voice import Voice
 from iris_ray.schema.settings import Settings
 from iris_ray.train.recipe import Recipe
-from iris_ray.train.run import Stage, Voice, train
+from iris_ray.train.run import Stage, train
 from tests.support import TINY
 
 COLOURS = {"red": (220, 30, 30), "green": (30, 200, 30), "blue": (30, 30, 220), "white": (240, 240, 240)}

@@ -12,7 +12,7 @@ from iris_ray.data import catalogue as catalogues
 from iris_ray.data.catalogue import Catalogue, ReadItems, table_picture
 from iris_ray.data.conversion import Conversion
 from iris_ray.data.jobs import Figures, Job, Part, seeded
-from iris_ray.data.tables import PICTURE_NAMES, folded, open_table
+from iris_ray.data.tables import PICTURE_NAMES, folded, named_columns, open_table
 from iris_ray.schema.errors import IrisError, RequestError
 from iris_ray.schema.records import Row
 
@@ -43,7 +43,7 @@ class Examples(Job):
     ) -> None:
         if catalogue is None:
             raise IrisError("give --catalogue FILE, a table of the items to choose from, with id, name and image")
-        named = _named_columns(column)
+        named = named_columns(column, [*ROLES, *catalogues.ROLES])
         self._table = open_table(conversion.source, ROLES, named)
         if not self._table.columns.keys() & {"photo", "text"}:
             self._table = open_table(conversion.source, ROLES | _TEXT_ALONE, named)
@@ -118,13 +118,3 @@ class Examples(Job):
 
     def figures(self) -> Figures:
         return Figures(*self._columns)
-
-
-def _named_columns(pairs: Sequence[str]) -> dict[str, str]:
-    roles = [*ROLES, *catalogues.ROLES]
-    named = {}
-    for role, equals, name in (pair.partition("=") for pair in pairs):
-        if not equals or role.strip() not in roles:
-            raise IrisError(f"--column takes ROLE=NAME, and the roles are {', '.join(roles)}; not {role!r}")
-        named[role.strip()] = name.strip()
-    return named

@@ -39,7 +39,9 @@ def tombstones(ids: Iterable[str], stamp: str) -> pa.Table:
 
 
 def _pack(content: Segment) -> str:
-    return orjson.dumps([part if isinstance(part, str) else {"picture": part.digest.hex()} for part in content.parts]).decode()
+    return orjson.dumps(
+        [part if isinstance(part, str) else {"picture": part.digest.hex()} for part in content.parts]
+    ).decode()
 
 
 def contents(rows: pa.Table) -> list[Segment]:

@@ -48,7 +48,9 @@ def compact(folder: PoolFolder, grace_seconds: float, drop_models: Sequence[str]
     with touching(folder.files, "read"):
         old = [each for each in folder.files.entries(recursive=True) if each.is_file and each.mtime_ns < before]
     used = _picture_names(folder.log(log))
-    unused = (each for each in old if "/pictures/" in each.path[len(folder.files.root) :] and each.base_name not in used)
+    unused = (
+        each for each in old if "/pictures/" in each.path[len(folder.files.root) :] and each.base_name not in used
+    )
     folder.remove_files({each.path for each in (*unused, *(each for each in old if each.extension == "draft"))})
 
 
@@ -78,7 +80,9 @@ def _merge_deltas(folder: PoolFolder, ids: Sequence[str]) -> None:
         folder.remove_delta(id)
 
 
-def _merge_blocks(folder: PoolFolder, space: str, ids: Iterable[str], used_K: np.ndarray | None = None, before: int = 0) -> None:
+def _merge_blocks(
+    folder: PoolFolder, space: str, ids: Iterable[str], used_K: np.ndarray | None = None, before: int = 0
+) -> None:
     """Blocks that were written `before` that time keep only the `used_K` keys."""
     picks: list[tuple[Block, np.ndarray]] = []
     seen: set[bytes] = set()
@@ -95,7 +99,9 @@ def _merge_blocks(folder: PoolFolder, space: str, ids: Iterable[str], used_K: np
     for id in ids:
         with suppress(BlockLostError):
             keys = (block := folder.blocks.read(space, id)).keys
-            wanted = places_in(used_K, as_keys(block.keys_NB))[0] if used_K is not None and id in old else range(len(block))
+            wanted = (
+                places_in(used_K, as_keys(block.keys_NB))[0] if used_K is not None and id in old else range(len(block))
+            )
             picks.append((block, np.array([entry for entry in wanted if keys[entry] not in seen], np.intp)))
             seen.update(keys[entry] for entry in wanted)
         if sum(block.nbytes for block, _ in picks) >= _BLOCK_BYTES // 2:

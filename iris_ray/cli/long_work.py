@@ -1,0 +1,51 @@
+"""What a long command does around its work: the cluster and the progress."""
+
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, TaskID
+
+from iris_ray.data.cluster import batch_cluster
+from iris_ray.data.pool import Pool
+from iris_ray.data.voice import Voice
+
+_LOG_SECONDS = 30
+
+
+@contextmanager
+def workers_of(workers: int | None, address: str | None, device: str) -> Iterator[Pool | None]:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if not (workers or address):
+        yield None
+        return
+    with batch_cluster(address):
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ray has put a handler of its own in place.
+        yield Pool.on_this_cluster(workers, device)
+
+
+@contextmanager
+def speaking() -> Iterator[Voice]:
+    """Progress bars on a terminal. A job's log gets a line now and then."""
+    console = Console(file=sys.stderr, markup=False, highlight=False, soft_wrap=True)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    tasks: dict[str, TaskID] = {}
+    logged = time.monotonic()
+
+    def progress(stage: str, done: int, total: int | None) -> None:
+        nonlocal logged
+        if stage not in tasks:
+            for task in tasks.values():
+                bars.remove_task(task)
+            tasks.clear()
+            tasks[stage] = bars.add_task(stage, total=total)
+        bars.update(tasks[stage], completed=done)
+        if not console.is_terminal and time.monotonic() - logged > _LOG_SECONDS:
+            logged = time.monotonic()
+            console.print(f"{stage}: {done:,}" + (f" of {total:,}" if total else ""))
+
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bars:
+        yield Voice(progress, console.print)

@@ -1,0 +1,98 @@
+"""What `iris-ray pool` does around its work: the store, the cluster and the output."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+from rich.filesize import decimal
+
+from iris_ray.cli.long_work import speaking, workers_of
+from iris_ray.data.pool import Pool, for_workers
+from iris_ray.data.pool_build import Built
+from iris_ray.data.pool_encoding import Station
+from iris_ray.data.voice import Voice
+from iris_ray.memory.files import absolute
+from iris_ray.memory.pools.folder import PoolFolder
+from iris_ray.memory.pools.log import contents
+from iris_ray.memory.pools.shards import Search, StoredKeys
+from iris_ray.memory.pools.shelf import Shelf
+from iris_ray.memory.store import touching
+from iris_ray.model.source import find_model
+from iris_ray.schema.pools import Pools
+from iris_ray.schema.settings import Settings
+
+_SHOWN = 5
+
+
+def folder(name: str, values: dict[str, Any]) -> PoolFolder:
+    return Station(name, Settings.checked(**values)).folder
+
+
+@contextmanager
+def working(
+    name: str, values: dict[str, Any], workers: int | None, address: str | None
+) -> Iterator[tuple[Station, Pool | None, Voice]]:
+    settings = Settings.checked(**values)
+    folder(name, values)  # A bad name or store gets its line before a cluster starts, as does a bad model.
+    find_model(settings.model)
+    store = absolute(settings.store or settings.pool_store)
+    with workers_of(workers, address, settings.device) as pool, speaking() as voice:
+        yield Station(name, for_workers(settings, store, pool)), pool, voice
+
+
+def show_built(built: Built, as_json: bool) -> None:
+    counts = (
+        f"{built.added:,} added, {built.changed:,} changed, {built.removed:,} removed, {len(built.skipped):,} skipped"
+    )
+    print(
+        json.dumps(asdict(built))
+        if as_json
+        else f"{built.name}: {built.items:,} items; {counts}; {built.encoded:,} encoded"
+    )
+
+
+def show_list(values: dict[str, Any], as_json: bool) -> None:
+    pools = Shelf(Settings.checked(**values)).describe()
+    lines = (f"{each.name}: {each.error or f'{each.items:,} items'}; {', '.join(each.models)}" for each in pools)
+    print(Pools(pools=pools).model_dump_json() if as_json else "\n".join(lines) or "The store has no pools.")
+
+
+def size_of(pool: PoolFolder) -> str:
+    with touching(pool.files, "read"):
+        sizes = [each.size for each in pool.files.entries(recursive=True) if each.is_file]
+    return f"{decimal(sum(sizes))} in {len(sizes):,} files"
+
+
+def show_pool(pool: PoolFolder, as_json: bool) -> None:
+    if not (log := pool.log()).deltas:
+        raise pool.unknown()
+    keys_K, first = log.distinct()[0], log.items.sort_by("id").slice(0, _SHOWN)
+    vectors = [
+        {
+            "model": model,
+            "fingerprint": space,
+            "missing": int(Search(keys_K).through(StoredKeys(pool.blocks, space).sources()).missing_K.sum()),
+            "damaged": pool.blocks.damaged(space),
+        }
+        for space, model in pool.models().items()
+    ]
+    items = [
+        {
+            "id": row["id"],
+            "text": content.text.strip(),
+            "pictures": len(content.pictures),
+            "meta": [tuple(pair.values()) for pair in row["meta"]],
+        }
+        for row, content in zip(first.to_pylist(), contents(first), strict=True)
+    ]
+    facts = {"name": pool.name, "items": len(log.items), "distinct": len(keys_K), "columns": log.columns}
+    facts |= {"deltas": len(log.deltas), "size": size_of(pool)}
+    if as_json:
+        print(json.dumps({**facts, "vectors": vectors, "first_items": items}))
+        return
+    for name, value in facts.items():
+        print(f"{name}: {', '.join(value) if isinstance(value, list) else value}")
+    for title, rows in (("vectors", vectors), ("first items", items)):
+        print(f"{title}:", *(f"  {json.dumps(row, ensure_ascii=False)}" for row in rows), sep="\n")

@@ -1,0 +1,155 @@
+"""What a pool is built from: a folder of pictures, a table of items, or records."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Protocol
+
+from iris_ray.data import catalogue
+from iris_ray.data.tables import PICTURE_NAMES, Table, named_columns, open_table, plain
+from iris_ray.schema.content import ContentReader
+from iris_ray.schema.errors import IrisError, RequestError
+from iris_ray.schema.pictures import SUFFIXES, Picture, find_pictures, picture_from_bytes, picture_from_path
+from iris_ray.schema.pools import MAX_COLUMNS, Item, as_meta, check_id
+from iris_ray.schema.record_files import read_rows
+from iris_ray.schema.records import QUESTION, LabelError, Row, parse_record
+from iris_ray.schema.segments import Part, segment
+from iris_ray.schema.settings import Settings
+
+_ROLES = {"id": catalogue.ROLES["id"], "text": ("text",), "image": (*PICTURE_NAMES, "images", "photos", "pictures")}
+_NAMES = (*catalogue.ROLES["name"], "caption")
+_MORE_PICTURES = re.compile(r"(image|photo|picture|img)(path|file|filename)?\d+")
+_BETWEEN_PATHS = re.compile(rf"({'|'.join(map(re.escape, SUFFIXES))})\s*[|;,\n]\s*", re.IGNORECASE)
+
+
+class ItemSource(Protocol):
+    about: str
+    """How it is read, for the user to check."""
+
+    def rows(self) -> Iterator[Row]: ...
+
+    def items(self, row: Row, settings: Settings) -> list[Item]:
+        """Raises RequestError for a bad row."""
+
+    def id_of(self, row: Row) -> str | None:
+        """Of a bad row's item, if that much can be told."""
+
+    def origin(self, row: Row) -> str: ...
+
+
+def open_source(path: Path, columns: Sequence[str], meta: Sequence[str] | None) -> ItemSource:
+    path = path.expanduser().absolute()
+    if path.is_dir():
+        return _Folder(path)
+    if path.suffix.lower() in SUFFIXES:
+        raise IrisError(f"{path} is one picture; give a folder or a table")
+    named = named_columns(columns, list(_ROLES))
+    table = open_table(path, _ROLES, named)
+    if {QUESTION, "expected"} <= set(table.header) and not table.separator:
+        return _Records(path)
+    if "text" not in table.columns:
+        table = open_table(path, _ROLES | {"text": _NAMES}, named)
+    return _Items.of(table, "image" in named, meta)
+
+
+@dataclass(frozen=True)
+class _Folder:
+    folder: Path
+    about = "Each picture is an item, with its path as its id and its folder in the column folder."
+
+    def rows(self) -> Iterator[Row]:
+        return (Row(path, 0, {}) for path in find_pictures(self.folder)[0])
+
+    def items(self, row: Row, settings: Settings) -> list[Item]:
+        id = check_id(self.id_of(row))
+        return [Item(id, segment(picture_from_path(row.file)), as_meta({"folder": id.rpartition("/")[0] or None}))]
+
+    def id_of(self, row: Row) -> str:
+        return row.file.relative_to(self.folder).as_posix()
+
+    def origin(self, row: Row) -> str:
+        return str(row.file)
+
+
+@dataclass(frozen=True)
+class _Items:
+    table: Table
+    about: str
+
+    @classmethod
+    def of(cls, table: Table, is_image_named: bool, meta: Sequence[str] | None) -> "_Items":
+        others = [name for name in table.header if name and name not in table.columns.values()]
+        more = [name for name in others if _MORE_PICTURES.fullmatch(plain(name)) and not is_image_named]
+        if unknown := [name for name in meta or () if name and name not in table.header]:
+            raise IrisError(f"{table.file} has no column {unknown[0]!r} for --meta")
+        filters = [name for name in others if name not in more] if meta is None else list(filter(None, meta))
+        if len(filters) > MAX_COLUMNS:
+            raise IrisError(
+                f"{table.file} has {len(filters)} columns to filter on; name up to {MAX_COLUMNS} with --meta"
+            )
+        if not more:
+            table.require("image", "text")
+        table.require("id")
+        columns = table.columns | {f"image {name}": name for name in more} | {f"meta {name}": name for name in filters}
+        listed = ", ".join(f"{role.partition(' ')[0]}={name}" for role, name in columns.items())
+        return cls(replace(table, columns=columns, keeps_lists=True), f"Columns of {table.file.name}: {listed}")
+
+    def rows(self) -> Iterator[Row]:
+        return self.table.rows()
+
+    def items(self, row: Row, settings: Settings) -> list[Item]:
+        if (cells := row.fields) is None:
+            raise RequestError(row.fault)
+        if not (id := self.id_of(row)):
+            raise RequestError("the item has no id")
+        reader, texts = ContentReader({}, settings), _listed(cells.get("text"))
+        meta = {role[5:]: _listed(cell) for role, cell in cells.items() if role.startswith("meta ")}
+        if any(isinstance(each, bytes) for values in (texts, *meta.values()) for each in values):
+            raise RequestError("a column that is not a picture's holds bytes; choose with --column or --meta")
+        shown: list[Part] = [*reader.read(" ".join(texts) or None), *self._pictures(cells)]
+        if not shown:
+            raise RequestError("the item has neither a picture nor text")
+        spaced = [part for each in shown for part in (" ", each)][1:]
+        return [Item(check_id(id), segment(*reader.checked(tuple(spaced))), as_meta(meta))]
+
+    def _pictures(self, cells: Mapping[str, Any]) -> Iterator[Picture]:
+        for cell in (each for role, cell in cells.items() if role.startswith("image") for each in _listed(cell)):
+            if isinstance(cell, bytes):
+                yield picture_from_bytes(cell)
+            else:
+                paths = _BETWEEN_PATHS.sub("\\1\0", cell).split("\0")
+                yield from (picture_from_path(self.table.path(path)) for path in paths if path)
+
+    def id_of(self, row: Row) -> str | None:
+        return id if isinstance(id := (row.fields or {}).get("id"), str) else None
+
+    def origin(self, row: Row) -> str:
+        return row.origin
+
+
+@dataclass(frozen=True)
+class _Records:
+    file: Path
+    about = "Each option of a record is an item, with the id RECORD/OPTION and the columns record and group."
+
+    def rows(self) -> Iterator[Row]:
+        return read_rows(self.file)
+
+    def items(self, row: Row, settings: Settings) -> list[Item]:
+        try:
+            record = parse_record(row, settings)
+        except LabelError as error:
+            raise RequestError(str(error).removeprefix(f"{row.origin}: ")) from None
+        meta = as_meta({"record": record.id, "group": record.group})
+        return [Item(check_id(f"{record.id}/{name}"), each, meta) for name, each in record.question.options.items()]
+
+    def id_of(self, row: Row) -> None:
+        return None
+
+    def origin(self, row: Row) -> str:
+        return row.origin
+
+
+def _listed(cell: Any) -> list[Any]:
+    return list(filter(None, cell if isinstance(cell, list) else [cell]))
