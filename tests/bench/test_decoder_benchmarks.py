@@ -27,11 +27,9 @@ def test_parity_fails_when_the_fused_path_is_wrong(monkeypatch):
     assert not parity.check(Setting.choose(TINY, 4, 1))[1]
 
 
-def test_the_floor_counts_the_products_that_a_pass_makes():
+def test_the_floor_counts_the_products_that_a_pass_makes(monkeypatch):
     decoder, made = Setting.choose(TINY, None, 1).decoder(), []
-    for module in decoder.module.modules():
-        if isinstance(module, torch.nn.Linear):
-            module.register_forward_hook(lambda module, inputs, _: made.append((len(inputs[0]), module.weight)))
+    monkeypatch.setattr(layers, "linear", lambda module, x: made.append((len(x), module.weight)) or module(x))
     decoder.run([Node(Tokens.of([1] * 10)), Node(Tokens.of([2] * 5), 0)], [decoder.depth])
     assert floors.operations(floors.text_products(decoder, 15, 2)) == floors.operations(made)
 

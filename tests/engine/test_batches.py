@@ -35,7 +35,11 @@ def test_each_order_gets_its_own_vectors_and_errors(matcher_model):
 def test_jobs_read_together_agree_with_jobs_read_alone_and_a_bad_one_harms_none(request, monkeypatch, name):
     iris, jobs = request.getfixturevalue(name), []
     read = iris._workers._reader.read
-    monkeypatch.setattr(iris._workers._reader, "read", lambda batch: jobs.extend(batch) or read(batch))
+    monkeypatch.setattr(
+        iris._workers._reader,
+        "read",
+        lambda batch: jobs.extend(job for job in batch if not job.check_only) or read(batch),
+    )
     with pytest.raises(RequestError):
         iris.system_one(truncated_png(), choice(["a"]))
     for state, effort, count in (("first", "low", 3), (png(9), "high", 4), (["third", png(8)], "high", 18)):
