@@ -114,7 +114,7 @@ class _Items:
         return [Item(check_id(id), segment(*reader.checked(tuple(spaced))), as_meta(meta))]
 
     def _pictures(self, cells: Mapping[str, Any]) -> Iterator[Picture]:
-        for cell in (each for role, cell in cells.items() if role.startswith("image") for each in _listed(cell)):
+        for cell in (each for role in cells if role.startswith("image") for each in _listed(cells[role])):
             if isinstance(cell, bytes):
                 yield picture_from_bytes(cell)
             else:

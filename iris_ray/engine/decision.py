@@ -85,7 +85,7 @@ class Decision:
             if ballot.pool and (count := len(ballot.candidates)) > limit:
                 others = [each for each in self._spec.encoders if each in ("cascade", "independent")]
                 raise RequestError(
-                    f"conditioned reads at most {limit:,} of a pool's candidates (max_pool_conditioned), not {count:,}; "
+                    f"conditioned reads at most {limit:,} pool candidates (max_pool_conditioned), not {count:,}; "
                     f"use {' or '.join([*others, 'a narrower filter'])}",
                     ["questions", ballot.name, "criteria", "$pool"],
                 )

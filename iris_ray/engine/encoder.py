@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
-from iris_ray.engine.messages import Order
+from iris_ray.engine.messages import Encoded, Order
 from iris_ray.engine.tensors import Fetch, to_array
 from iris_ray.engine.towers import Tower, pack_seen, unpack_seen
 from iris_ray.memory.blocks import Block, merge
@@ -18,13 +17,6 @@ from iris_ray.model.loading import Model
 from iris_ray.schema.errors import ModelError, RequestError
 from iris_ray.schema.segments import distinct_pictures
 from iris_ray.schema.settings import Settings
-
-
-@dataclass
-class Encoded:
-    blocks: dict[str, Block] = field(default_factory=dict)
-    """By space. Empty when nothing could be encoded."""
-    errors: dict[bytes, RequestError] = field(default_factory=dict)
 
 
 class Encoder:

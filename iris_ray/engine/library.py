@@ -63,7 +63,7 @@ class LocalWorkers:
             raise outcome
         return outcome
 
-    async def on_shelf(self, method: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
+    async def on_shelf(self, method: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Result:
         return method(self.shelf, *args, **kwargs)
 
     async def view(self, ticket: Ticket) -> PoolView:
@@ -126,7 +126,7 @@ class Iris:
     def upsert(
         self, pool: str, items: Mapping[str, Mapping[str, Any]], *, assets: Mapping[str, Any] | None = None
     ) -> Upserted:
-        """Adds items to a pool or replaces them, and creates the pool if need be. Each has `content` and may have `meta`."""
+        """Adds or replaces items, each with `content` and perhaps `meta`. Creates the pool if need be."""
         pictures = {name: _asset(name, value) for name, value in (assets or {}).items()}
         parsed = parse_upsert({"items": items}, self._settings, pictures=pictures)
         with self._lock:

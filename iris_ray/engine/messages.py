@@ -6,6 +6,7 @@ from typing import Concatenate, Literal, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 
+from iris_ray.memory.blocks import Block
 from iris_ray.memory.pools.shelf import Shelf
 from iris_ray.memory.pools.view import PoolView, Ticket
 from iris_ray.memory.rows import Rows
@@ -47,6 +48,13 @@ class Order:
         row = {picture.digest: index for index, picture in enumerate(distinct_pictures(self.segments))}
         towers = self.towers.select([row[picture.digest] for picture in distinct_pictures(segments)])
         return replace(self, segments=segments, towers=towers)
+
+
+@dataclass
+class Encoded:
+    blocks: dict[str, Block] = field(default_factory=dict)
+    """By space. Empty when nothing could be encoded."""
+    errors: dict[bytes, RequestError] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -96,7 +104,7 @@ class Job:
     hand_off: bool = False
     """Asks for the residuals at the exit."""
     residuals: Residuals | None = None
-    """From the low exit, to continue from. Between replicas, a reference to them."""
+    """From the low exit, to continue from."""
     check_only: bool = False
     """Asks only whether the state and the questions can be read. No model runs, and the outcome is empty."""
 
@@ -129,7 +137,11 @@ class Workers(Protocol):
     async def read(self, job: Job) -> Outcome: ...
 
     async def on_shelf(
-        self, method: Callable[Concatenate[Shelf, Arguments], Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+        self,
+        method: Callable[Concatenate[Shelf, Arguments], Result],
+        /,
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
     ) -> Result:
         """Calls a method of the one `Shelf`, wherever that is."""
 

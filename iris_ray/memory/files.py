@@ -98,10 +98,20 @@ class Files:
             raise
 
     def _put(self, path: str, data: bytes | pa.Buffer) -> None:
-        with self.system.open_output_stream(path, compression=None) as file:
+        with Path(path).open("wb") if self.is_local else self.system.open_output_stream(path, compression=None) as file:
             file.write(data)
             if self.is_local:
+                file.flush()
                 os.fsync(file.fileno())
+
+    def sync(self) -> None:
+        """Makes the names in this folder outlast a power cut."""
+        if self.is_local and os.name == "posix":
+            descriptor = os.open(self.root, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
 
     def rename(self, name: str, new: str) -> None:
         self.system.move(f"{self.root}/{name}", f"{self.root}/{new}")

@@ -12,7 +12,7 @@ from iris_ray.schema.errors import IrisError
 from iris_ray.schema.settings import ServerSettings
 from iris_ray.serve.exposure import check_exposure
 from iris_ray.serve.gateway import Gateway
-from iris_ray.serve.owner import MemoryOwner
+from iris_ray.serve.owner import MemoryKeeper
 from iris_ray.serve.pin import model_digest
 from iris_ray.serve.replicas import EncoderReplica, HeadReplica
 
@@ -51,9 +51,9 @@ def bind(settings: ServerSettings) -> serve.Application:
         )
 
     placed = {"resources": {settings.memory_resource: 0.001}} if settings.memory_resource else {}
-    memory = deployment(MemoryOwner, "Memory", None, placed).bind(settings)
+    memory = deployment(MemoryKeeper, "Memory", None, placed).bind(settings)
     held = {"max_ongoing_requests": _ORDERS_HELD} if settings.encoders else {}
-    encoder = deployment(EncoderReplica, "Encoder", "encoders", for_a_model, **held).bind(settings, digest, memory)
+    encoder = deployment(EncoderReplica, "Encoder", "encoders", for_a_model, **held).bind(settings, digest)
     heads = {
         exit: deployment(HeadReplica, f"Head{exit.title()}", f"{exit}_heads", for_a_model).bind(settings, digest)
         for exit in exits

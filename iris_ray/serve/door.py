@@ -77,7 +77,7 @@ class Door:
             with self.metrics.queued("requests"):
                 return Response((await work()).model_dump_json(), media_type="application/json", headers=headers)
         except RequestError as error:
-            return _refusal(error.status, error.message, headers, error.loc)
+            return _refusal(error.status, error.message, headers | (RETRY if error.status == 429 else {}), error.loc)
         except ClientDisconnect:
             return _refusal(400, "the client left before the body ended", headers)
         except (UnavailableError, StoreError) as error:

@@ -12,20 +12,25 @@ from iris_ray.model.spec import ModelCard
 from iris_ray.schema.settings import ServerSettings
 from iris_ray.serve.api import make_api
 from iris_ray.serve.door import Door, UnavailableError
+from iris_ray.serve.links import Link
 from iris_ray.serve.metrics import REPORT_SECONDS, Metrics
-from iris_ray.serve.remote import Deployment, RemoteWorkers
+from iris_ray.serve.remote import RemoteWorkers
 
 
 @serve.ingress()
 class Gateway:
     async def __init__(self, settings: ServerSettings, digest: str, memory: Any, encoder: Any, **heads: Any) -> None:  # type: ignore[misc]
         self._door = Door(settings, metrics := Metrics())
-        workers = RemoteWorkers(settings, digest, metrics, memory, encoder, heads)
+        self._workers = workers = RemoteWorkers(settings, digest, metrics, memory, encoder, heads)
         self._api = make_api(await _card(heads["high"], digest), workers, settings, self._door, workers)
         self._reporting = asyncio.create_task(_report(workers), context=contextvars.Context())
 
     def __serve_build_asgi_app__(self) -> FastAPI:
         return self._api
+
+    async def __del__(self) -> None:
+        """Serve waits for this before it ends a replica, and knows nothing of fills that outlived their requests."""
+        await asyncio.gather(*self._workers.fills)
 
     async def drain(self) -> None:
         await self._door.close()
@@ -34,7 +39,7 @@ class Gateway:
 async def _card(head: Any, digest: str) -> ModelCard:
     while True:
         with suppress(UnavailableError):
-            return await Deployment("the high head", head, watched=False).call("card", digest)
+            return await Link("the high head", head, watched=False).call("card", digest)
 
 
 async def _report(workers: RemoteWorkers) -> None:

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from iris_ray.memory.blocks import Block
 from iris_ray.memory.claims import Claims
@@ -21,6 +22,29 @@ from iris_ray.serve.metrics import REPORT_SECONDS, Report, memory_report
 
 # Most of them only wait, for a pool that another is loading.
 _SHELF_THREADS = 256
+
+
+class MemoryKeeper:
+    """The Memory deployment. It keeps the owner as a plain actor, on its own node and for its own lifetime.
+
+    Serve streams a call's result, and Ray can then lose count of a reference inside it and free an object in use.
+    So references leave the owner only through plain calls, and no deployment returns one.
+    """
+
+    def __init__(self, settings: ServerSettings) -> None:
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        actor: Any = ray.remote(MemoryOwner)
+        options = {"num_cpus": 0, "max_restarts": -1, "max_concurrency": 100_000, "scheduling_strategy": here}
+        if settings.store:
+            Store(settings.store)  # An error here stops the application, where the actor would only start again.
+        self._owner = actor.options(**options).remote(settings)
+        ray.get(self._owner.ready.remote())
+
+    async def owner(self) -> Any:
+        return self._owner
+
+    async def check_health(self) -> None:
+        await self._owner.ready.remote()
 
 
 class MemoryOwner:
@@ -60,8 +84,8 @@ class MemoryOwner:
             await asyncio.wrap_future(self._store.settled())
         return rows
 
-    async def on_shelf(self, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        """An IrisError is returned, since Serve would log it as a crash."""
+    async def on_shelf(self, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """An IrisError is returned, not raised, which spares Ray the trace."""
         try:
             return await asyncio.wrap_future(self._threads.submit(method, self._shelf, *args, **kwargs))
         except IrisError as error:

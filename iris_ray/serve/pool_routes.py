@@ -28,7 +28,7 @@ def pool_routes(card: ModelCard, workers: Workers, settings: ServerSettings, doo
 
     @routes.put("/{name}/items", response_model=Upserted, **openapi.UPSERT)
     async def upsert_items(name: str, http: Request) -> Response:
-        """Adds or replaces all of the items or none, and creates the pool if need be. 200 means that they are stored."""
+        """Adds or replaces all of the items or none, and creates the pool if need be. 200 means stored."""
 
         async def work() -> Upserted:
             (items, warnings), _ = await door.read(http, parse_upsert)

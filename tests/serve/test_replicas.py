@@ -6,7 +6,7 @@ import os
 import shutil
 import threading
 from types import SimpleNamespace
-from unittest.mock import patch
+from unittest.mock import AsyncMock, patch
 
 import pytest
 import torch
@@ -15,14 +15,17 @@ from safetensors.torch import load_file, save_file
 from iris_ray import Iris
 from iris_ray.engine.messages import Order
 from iris_ray.model.source import find_model
-from iris_ray.schema.errors import ModelError
+from iris_ray.schema.errors import ModelError, RequestError
 from iris_ray.schema.segments import segment
 from iris_ray.schema.settings import ServerSettings
+from iris_ray.serve.door import UnavailableError
+from iris_ray.serve.metrics import Metrics
 from iris_ray.serve.pin import model_digest
 
 # Ray reads these once, on import, and a later test may start a cluster in this process.
 with patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_ENABLE_UV_RUN_RUNTIME_ENV="0"):
     from iris_ray.serve import owner
+    from iris_ray.serve.remote import RemoteWorkers
     from iris_ray.serve.replicas import EncoderReplica, HeadReplica
 
 REQUEST = contextvars.ContextVar("request", default=None)
@@ -34,51 +37,90 @@ def bound(folder):
 
 
 @pytest.fixture
-def encoder(siglip_folder, monkeypatch):
-    """Serve cancels a request's calls to other deployments with it, so the memory takes none in a request's context."""
+def encoder(siglip_folder):
+    return EncoderReplica(*bound(siglip_folder))
 
-    def method(name):
-        def remote(*arguments):
-            assert REQUEST.get() is None
-            return getattr(memory, name)(*arguments)
 
-        return SimpleNamespace(remote=remote)
+def handle(target):
+    """Serve cancels a request's calls with it, so this takes none in a request's context."""
 
+    class Handle:
+        def __getattr__(self, name):
+            def remote(*arguments):
+                assert REQUEST.get() is None
+                return asyncio.ensure_future(getattr(target, name)(*arguments))
+
+            return SimpleNamespace(remote=remote)
+
+    return Handle()
+
+
+def gateway(encoder, monkeypatch, digest=None, **values):
     monkeypatch.setattr(owner, "_share", lambda block: (block, block))
-    memory = owner.MemoryOwner(ServerSettings())
-    handle = SimpleNamespace(**{name: method(name) for name in ("claim", "renew", "deliver")})
-    return EncoderReplica(*bound(siglip_folder), handle)
+    settings = ServerSettings(**values)
+    keeper = SimpleNamespace(owner=AsyncMock(return_value=handle(owner.MemoryOwner(settings))))
+    return RemoteWorkers(settings, digest or encoder._digest, Metrics(), handle(keeper), handle(encoder), {})
 
 
-def test_a_retry_gets_what_its_abandoned_first_try_was_encoding(encoder, monkeypatch):
-    order = Order("choice", {"high": encoder._card.vector_spaces["choice", "high"]}, [segment("a")], 1)
-    entered, may_end, encode = threading.Event(), threading.Event(), encoder._batcher._work
+def order(encoder, text="a"):
+    return Order("choice", {"high": encoder._card.vector_spaces["choice", "high"]}, [segment(text)], 1)
 
-    def held(orders):
-        entered.set()
-        may_end.wait(60)
+
+@pytest.fixture
+def held(encoder, monkeypatch):
+    events, encode = SimpleNamespace(entered=threading.Event(), may_end=threading.Event()), encoder._batcher._work
+
+    def work(orders):
+        events.entered.set()
+        events.may_end.wait(60)
         return encode(orders)
 
+    monkeypatch.setattr(encoder._batcher, "_work", work)
+    return events
+
+
+def test_a_retry_gets_what_its_abandoned_first_try_was_encoding(encoder, held, monkeypatch):
     async def scenario():
+        workers = gateway(encoder, monkeypatch)
         REQUEST.set("a request")
-        first = asyncio.create_task(encoder.fill(order, encoder._digest))
-        await asyncio.to_thread(entered.wait, 60)
+        first = asyncio.create_task(workers.fill([order(encoder)]))
+        await asyncio.to_thread(held.entered.wait, 60)
         first.cancel()
         await asyncio.wait([first])
-        may_end.set()
-        return first.cancelled(), await encoder.fill(order, encoder._digest)
+        held.may_end.set()
+        return first.cancelled(), *await workers.fill([order(encoder)])
 
-    monkeypatch.setattr(encoder._batcher, "_work", held)
     was_cancelled, retried = asyncio.run(scenario())
     assert (was_cancelled, retried.rows.missing, retried.encoded) == (True, [], [])
 
 
-def test_an_encoder_writes_under_no_fingerprint_but_its_own(encoder):
+def test_cold_requests_leave_room_for_warm_ones_and_a_stalled_encoder_is_unhealthy(encoder, held, monkeypatch):
+    async def scenario():
+        workers = gateway(encoder, monkeypatch, max_requests=4)
+        await encoder.check_health()
+        cold = [asyncio.create_task(workers.fill([order(encoder, text)])) for text in "abc"]
+        await asyncio.to_thread(held.entered.wait, 60)
+        with pytest.raises(RequestError, match="3 requests are waiting for encoders") as refusal:
+            await workers.fill([order(encoder, "d")])
+        assert refusal.value.status == 429
+        await encoder.check_health()
+        encoder._stall_seconds = 0
+        with pytest.raises(RuntimeError, match="stall_seconds"):
+            await encoder.check_health()
+        held.may_end.set()
+        await asyncio.gather(*cold)
+
+    asyncio.run(scenario())
+
+
+def test_an_encoder_writes_under_no_fingerprint_but_its_own(encoder, monkeypatch):
     with pytest.raises(ModelError, match="fingerprint"):
-        asyncio.run(encoder.fill(Order("choice", {"high": "f" * 32}, [segment("a")], 1), encoder._digest))
+        asyncio.run(gateway(encoder, monkeypatch).fill([Order("choice", {"high": "f" * 32}, [segment("a")], 1)]))
+    with pytest.raises(UnavailableError, match="the model is being changed"):
+        asyncio.run(gateway(encoder, monkeypatch, digest="another").fill([order(encoder)]))
 
 
-@pytest.mark.parametrize("start", [HeadReplica, lambda *arguments: EncoderReplica(*arguments, None)])
+@pytest.mark.parametrize("start", [HeadReplica, EncoderReplica])
 def test_a_replica_refuses_weights_that_changed_after_the_application_was_bound(siglip_folder, tmp_path, start):
     settings, digest = bound(folder := shutil.copytree(siglip_folder, tmp_path / "model"))
     assert digest == bound(siglip_folder)[1]

@@ -74,6 +74,7 @@ class PoolFolder:
         id = f"{self.stamp()}-{blake3(data.getvalue()).hexdigest(8)}"
         with touching(self.files, "written"):
             self._deltas.write(id + _DELTA, data.getvalue())
+            self._deltas.sync()
         return id
 
     def read_delta(self, id: str) -> pa.Table | None:

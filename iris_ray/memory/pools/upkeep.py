@@ -1,4 +1,4 @@
-"""Merging and deleting a pool's files while others read and write it. What replaces a file is written before it goes."""
+"""Merging and deleting a pool's files while others use it. What replaces a file is written before it goes."""
 
 import time
 from collections.abc import Iterable, Sequence
