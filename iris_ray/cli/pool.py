@@ -83,7 +83,9 @@ def inspect(name: str, store: Store = None, json: Json = False) -> None:
 def compact(
     name: str,
     store: Store = None,
-    drop_model: Annotated[list[str] | None, typer.Option(help="Remove this model's vectors.")] = None,
+    drop_model: Annotated[
+        list[str] | None, typer.Option(help="Remove a model's vectors, by name or fingerprint.")
+    ] = None,
     grace_hours: Annotated[
         float, typer.Option(min=0, help="Spare younger files, which a running build may need.")
     ] = 24,

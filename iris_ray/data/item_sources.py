@@ -24,8 +24,9 @@ _BETWEEN_PATHS = re.compile(rf"({'|'.join(map(re.escape, SUFFIXES))})\s*[|;,\n]\
 
 
 class ItemSource(Protocol):
-    about: str
-    """How it is read, for the user to check."""
+    @property
+    def about(self) -> str:
+        """How it is read, for the user to check."""
 
     def rows(self) -> Iterator[Row]: ...
 
@@ -122,7 +123,8 @@ class _Items:
                 yield from (picture_from_path(self.table.path(path)) for path in paths if path)
 
     def id_of(self, row: Row) -> str | None:
-        return id if isinstance(id := (row.fields or {}).get("id"), str) else None
+        cell = (row.fields or {}).get("id")
+        return cell if isinstance(cell, str) and cell else None
 
     def origin(self, row: Row) -> str:
         return row.origin

@@ -103,9 +103,11 @@ def file_bytes(picture: Picture) -> bytes:
         if isinstance(source, Image.Image):
             Image.frombytes(source.mode, source.size, source.tobytes()).save(buffer := io.BytesIO(), "PNG")
             return buffer.getvalue()
-        if isinstance(source, Path) and _digest(source := source.read_bytes()) != picture.digest:
+        if isinstance(source, bytes):
+            return source
+        if _digest(data := source.read_bytes()) != picture.digest:
             raise RequestError(f"{picture.label} changed while it was being read")
-        return source
+        return data
 
 
 def _with_end_marker(jpeg: bytes) -> Image.Image | None:

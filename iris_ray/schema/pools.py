@@ -58,7 +58,7 @@ class PoolInfo(BaseModel):
     items: int
     columns: list[str]
     models: list[str] = Field(description="Those that have encoded it.")
-    error: str | None = Field(None, description="Why its items cannot be read.")
+    error: str | None = Field(default=None, description="Why its items cannot be read.")
 
 
 class Pools(BaseModel):

@@ -18,7 +18,9 @@ class ChoiceAnswer(BaseModel):
     abstained: bool
     ties: list[str] = Field(description="The other names whose content is identical to the winner's.")
     remaining_probability: float | None = Field(
-        None, description="For a pool: the share of the items that are not listed.", exclude_if=lambda p: p is None
+        default=None,
+        description="For a pool: the share of the items that are not listed.",
+        exclude_if=lambda p: p is None,
     )
     effort: Exit
 

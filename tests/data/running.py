@@ -21,8 +21,12 @@ class Ran:
 
 
 def run_data(*arguments):
+    return run_command("data", *arguments)
+
+
+def run_command(*arguments):
     out, err = io.StringIO(), io.StringIO()
-    with mock.patch.object(sys, "argv", ["iris-ray", "data", *map(str, arguments)]), redirect_stdout(out):
+    with mock.patch.object(sys, "argv", ["iris-ray", *map(str, arguments)]), redirect_stdout(out):
         try:
             with redirect_stderr(err):
                 main()

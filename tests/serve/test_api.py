@@ -13,6 +13,7 @@ from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
 from jsonschema import validate
+from prometheus_client.parser import text_string_to_metric_families
 
 from iris_ray.engine.library import LocalWorkers
 from iris_ray.schema.errors import IrisError, RequestError
@@ -225,3 +226,40 @@ def test_only_loopback_needs_no_key():
 def test_the_application_imports_without_torch():
     code = "import sys, iris_ray.serve.app; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_pool_routes_and_their_metrics(matcher_model, tmp_path):
+    client = TestClient(build(matcher_model, store=tmp_path, api_key="key")[0])
+    routes = [("GET", "/v1/pools"), ("PUT", "/v1/pools/a/items"), ("DELETE", "/v1/pools/a"), ("GET", "/metrics")]
+    assert {client.request(*route).status_code for route in [*routes, ("DELETE", "/v1/pools/a/items/b")]} == {401}
+    client.headers["Authorization"] = "Bearer key"
+
+    items = {"a/b c": {"content": "<a>", "meta": {"size": 3}}, "words": {"content": "words"}}
+    body = json.dumps({"items": items, "assets": {"<a>": {"part": "file"}}}).encode()
+    done = client.put("/v1/pools/shop/items", content=multipart(("request", body), ("file", png(0))), headers=MULTIPART)
+    assert (done.json()["upserted"], done.json()["iris"]["encoded"]) == (2, 2)
+    (listed,) = client.get("/v1/pools").json()["pools"]
+    assert (listed["name"], listed["items"], listed["columns"]) == ("shop", 2, ["size"])
+
+    asked = {"state": "x", "questions": choice({"$pool": {"name": "shop", "top_k": 1}})}
+    answer = client.post(ROUTE, json=asked).json()["answers"]["q"]
+    assert sum(answer["probabilities"].values()) + answer["remaining_probability"] == pytest.approx(1)
+    inline_answer = client.post(ROUTE, json=BODY).json()["answers"]["q"]
+    assert "remaining_probability" not in inline_answer
+
+    assert [client.delete("/v1/pools/shop/items/a%2Fb%20c").status_code for _ in range(2)] == [200, 404]
+    assert client.post(ROUTE, json=asked).json()["answers"]["q"]["probabilities"] == {"words": 1}
+    assert [client.delete("/v1/pools/shop").status_code for _ in range(2)] == [200, 404]
+    assert client.post(ROUTE, json=asked).status_code == 422
+    for bad in ([], {"items": {"a": "text"}}, {"items": {"": {}}}, {"item": {}}):
+        assert client.put("/v1/pools/shop/items", json=bad).status_code == 422
+
+    families = text_string_to_metric_families(client.get("/metrics").text)
+    samples = [sample for family in families for sample in family.samples]
+
+    def total(name, **labels):
+        return sum(each.value for each in samples if each.name == name and labels.items() <= each.labels.items())
+
+    assert [total("iris_candidates_total", outcome=outcome) for outcome in ("encoded", "reused")] == [3, 4]
+    assert total("iris_stage_seconds_count", stage="head_high") == total("iris_answers_total") == 3
+    assert total("iris_requests_total", status="422") == 5 and total("iris_queue_depth") == 0

@@ -1,25 +1,16 @@
 """Real `ray job submit`, Ray Data, Ray Train and DeepSpeed, against the same recipe in one process."""
 
-import os
-import socket
-import subprocess
-import sys
-import tempfile
 import time
-from pathlib import Path
 
-import psutil
 import pytest
 import yaml
 
-from iris_ray.serve.cluster import end_processes, local_environment
 from iris_ray.train.journal import Journal
+from tests.clusters import finished, running_cluster
 from tests.train import colours
 
 pytestmark = pytest.mark.cluster
 
-ROOT = Path(__file__).parents[2]
-RAY = str(Path(sys.executable).with_name("ray"))
 MIXED = ("choice", "noul", "choice", "text", "score")
 # 41 rows: each epoch ends on a step of one row, which leaves a worker with nothing.
 RECIPE = {
@@ -37,48 +28,10 @@ RECIPE = {
 }
 
 
-class Cluster:
-    def __init__(self, folder):
-        with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
-            port, self.dashboard = first.getsockname()[1], second.getsockname()[1]
-        self.environment = os.environ | local_environment(folder)
-        subprocess.run([RAY, "get-auth-token", "--generate"], env=self.environment, check=True, capture_output=True)
-        flags = f"--port={port} --dashboard-port={self.dashboard} --num-cpus=2 --object-store-memory={2**28}"
-        self.head = psutil.Popen(
-            [RAY, "start", "--head", "--block", "--node-ip-address=127.0.0.1", *flags.split()],
-            env=self.environment,
-            stdout=subprocess.DEVNULL,
-        )
-
-    def ray_job(self, verb, *arguments):
-        command = [RAY, "job", verb, f"--address=http://127.0.0.1:{self.dashboard}", *map(str, arguments)]
-        return subprocess.Popen(
-            command, env=self.environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-        )
-
-    def wait(self):
-        while self.ray_job("list").wait():
-            assert self.head.poll() is None
-            time.sleep(1)
-
-    def submit(self, job, *arguments):
-        return self.ray_job("submit", "--", sys.executable, ROOT / "jobs" / job, *arguments)
-
-    def kill_a_worker(self):
-        workers = [each for each in self.head.children(recursive=True) if "RayTrainWorker" in each.name()]
-        assert len(workers) == 2
-        workers[-1].kill()
-
-
 @pytest.fixture(scope="module")
 def cluster():
-    with tempfile.TemporaryDirectory(prefix="iris-", dir="/tmp", ignore_cleanup_errors=True) as folder:
-        cluster = Cluster(Path(folder))
-        try:
-            cluster.wait()
-            yield cluster
-        finally:
-            end_processes([*cluster.head.children(recursive=True), cluster.head])
+    with running_cluster() as cluster:
+        yield cluster
 
 
 @pytest.fixture(scope="module")
@@ -88,12 +41,6 @@ def folder(tmp_path_factory, qwen_folder):
     colours.run(folder, "alone", files[:1], files[1], qwen_folder, **RECIPE)
     (folder / "recipe.yaml").write_text(yaml.safe_dump({**RECIPE, "model": str(qwen_folder)}))
     return folder
-
-
-def finished(job):
-    output = job.communicate()[0]
-    assert job.returncode == 0, output
-    return output
 
 
 def assert_same_as_alone(folder, checkpoint):
@@ -130,7 +77,8 @@ def test_a_killed_worker_loses_no_row_and_repeats_none(cluster, folder):
     while not any(Journal(run).read("now").step > 3 for run in folder.glob("killed.run/[!.]*")):
         assert job.poll() is None, job.communicate()[0]
         time.sleep(0.02)
-    cluster.kill_a_worker()
+    _, second = cluster.processes("RayTrainWorker")
+    second.kill()
 
     finished(job)
     assert assert_same_as_alone(folder, folder / "killed")["resumed_from"] in ([3], [6])

@@ -85,7 +85,7 @@ class Shelf:
     def _refresh(self, folder: PoolFolder, place: _Place, model: PoolModel) -> Loaded:
         place.checking = began = time.monotonic()
         old = place.loaded if place.loaded and place.loaded.model == model else None
-        log = folder.log(old and old.log)
+        log = folder.log(old.log if old else None)
         if not log.deltas:
             place.loaded = None
             raise folder.unknown()
@@ -131,7 +131,7 @@ class Shelf:
 
     def remove_item(self, name: str, id: str) -> None:
         folder, loaded = PoolFolder(self._files, name), self.resident.get(name)
-        if not (log := folder.log(loaded and loaded.log)).deltas:
+        if not (log := folder.log(loaded.log if loaded else None)).deltas:
             raise folder.unknown()
         if pc.index(log.items["id"], check_id(id)).as_py() < 0:
             raise RequestError(f"the pool {name!r} has no item {id!r}", status=404)

@@ -36,11 +36,15 @@ def compact(folder: PoolFolder, grace_seconds: float, drop_models: Sequence[str]
     if not (log := folder.log()).deltas:
         raise folder.unknown()
     models = folder.models()
-    if unknown := sorted(set(drop_models) - set(models.values())):
-        raise RequestError(f"{unknown[0]} has not encoded the pool {folder.name!r}; only {', '.join(models.values())}")
+    listed = ", ".join(f"{name} ({space})" for space, name in models.items())
+    if unknown := sorted(set(drop_models) - {*models, *models.values()}):
+        raise RequestError(f"the pool {folder.name!r} has no vectors from {unknown[0]}, only from {listed}")
+    dropped = {space for space, name in models.items() if {space, name} & set(drop_models)}
+    if dropped and dropped == models.keys():
+        raise RequestError(f"that would drop all the pool's vectors; name fingerprints from among {listed}")
     _merge_deltas(folder, sorted(log.deltas))
     for space in {*folder.blocks.spaces(), *models}:
-        if models.get(space) in drop_models:
+        if space in dropped:
             folder.files.remove(f"models/{space}.json")
             folder.remove_files(each.path for each in folder.files.under(f"blocks/{space}").entries())
         else:

@@ -1,0 +1,170 @@
+"""Two real nodes under load, while parts of the application are killed, scaled and replaced. The tests run in order."""
+
+import json
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import httpx
+import pytest
+from safetensors.torch import load_file, save_file
+
+from iris_ray import Iris
+from iris_ray.serve.child import Server, free_port
+from tests.clusters import finished, running_cluster, until
+from tests.data.running import run_command
+from tests.serve.load import BASE, Load, new_pictures
+from tests.support import choice, png
+
+pytestmark = pytest.mark.cluster
+
+MAX_REQUESTS = 8
+SETTINGS = {
+    "device": "cpu",
+    "threads": 1,
+    "memory_bytes": "32MiB",
+    "max_requests": MAX_REQUESTS,
+    "memory_resource": "node:__internal_head__",
+    "high_heads": {"min_replicas": 2, "max_replicas": 2},
+}
+ELASTIC = {
+    "min_replicas": 0,
+    "max_replicas": 2,
+    "target_ongoing_requests": 2,
+    "upscale_delay_s": 0.5,
+    "downscale_delay_s": 3,
+    "look_back_period_s": 2,
+    "metrics_interval_s": 0.5,
+}
+DEPLOY = """
+import json, sys, ray
+from ray import serve
+from iris_ray.serve.app import build
+ray.init(sys.argv[1])
+while len(ray.nodes()) < 2: pass
+serve.start(http_options={"host": "127.0.0.1", "port": int(sys.argv[2])})
+serve.run(build(json.loads(sys.argv[3])), name="iris-ray")
+"""
+
+
+@pytest.fixture(scope="module")
+def site(siglip_folder, tmp_path_factory):
+    store, port = tmp_path_factory.mktemp("store"), free_port()
+    library = Iris.load(siglip_folder, store=store)
+    library.upsert("shop", {str(n): {"content": png(n), "meta": {"kind": "base"}} for n in range(40)})
+    url = f"http://127.0.0.1:{port}"
+    with running_cluster() as cluster, httpx.Client(base_url=url, timeout=180, trust_env=False) as client:
+        cluster.add_node()
+
+        def deploy(model):
+            args = json.dumps(SETTINGS | {"model": str(model), "store": str(store), "encoders": ELASTIC})
+            command = [sys.executable, "-c", DEPLOY, cluster.address, str(port), args]
+            result = subprocess.run(command, env=cluster.environment, capture_output=True, text=True)
+            assert result.returncode == 0, result.stderr
+
+        deploy(siglip_folder)
+        yield SimpleNamespace(
+            cluster=cluster,
+            server=Server(url, None, client),
+            store=store,
+            deploy=deploy,
+            libraries={siglip_folder.name: library},
+            replicas=lambda name, nodes=None: cluster.processes(f"iris-ray:{name}", nodes),
+        )
+
+
+def ask(site, files):
+    return site.server.ask(
+        "state", choice({name: f"<{name}>" for name in files}), {f"<{n}>": d for n, d in files.items()}
+    )
+
+
+@contextmanager
+def paused(processes):
+    for each in processes:
+        each.suspend()
+    try:
+        yield
+    finally:
+        for each in processes:
+            each.resume()
+
+
+def test_encoders_scale_from_none_to_two_and_back_and_no_vector_goes_with_them(site):
+    assert site.server.client.get("/health").status_code == 200
+    assert site.server.ask("state", choice(BASE), {}).iris.reused == 40
+    assert not site.replicas("Encoder")
+    files = [new_pictures(100) for _ in range(3)]
+    with ThreadPoolExecutor() as threads:
+        cold = threads.map(lambda each: ask(site, each), files)
+        until(lambda: len(site.replicas("Encoder")) == 2)
+        cold = list(cold)
+    until(lambda: not site.replicas("Encoder"))
+
+    warm = [ask(site, each) for each in files]
+    assert [reply.iris.encoded for reply in cold + warm] == [100] * 3 + [0] * 3
+    assert [reply.answers for reply in warm] == [reply.answers for reply in cold]
+    assert not site.replicas("Encoder")
+    assert 'iris_pool_bytes{pool="shop"}' in site.server.client.get("/metrics").text
+
+
+def test_four_times_the_capacity_gives_429s_and_no_growth(site):
+    (gateway,) = site.replicas("Gateway")
+    body = json.dumps({"state": "x", "questions": choice(BASE)}).encode() + b" " * 2**20
+
+    def burst():
+        with ThreadPoolExecutor(4 * MAX_REQUESTS) as threads:
+            with paused(site.replicas("HeadHigh")):
+                sent = [threads.submit(site.server.client.post, "/v1/systemone", content=body) for _ in range(32)]
+                until(lambda: sum(each.done() for each in sent) >= 3 * MAX_REQUESTS)
+            responses = [each.result() for each in sent]
+        assert sorted(each.status_code for each in responses) == [200] * 8 + [429] * 24
+        assert all(each.headers["Retry-After"] for each in responses if each.is_error)
+        return gateway.memory_info().rss
+
+    sizes = [burst() for _ in range(8)]
+    assert sizes[-1] - sizes[1] < 64 * 2**20  # The last six bursts brought 192 MiB.
+
+
+def test_no_answer_is_wrong_and_no_upsert_is_lost_when_anything_is_killed(site):
+    cluster = site.cluster
+    with Load(site.server.url).running() as load:
+        for title in ("iris-ray:Encoder", "iris-ray:HeadHigh", "ray::MemoryOwner", "iris-ray:Memory"):
+            victim = until(lambda title=title: cluster.processes(title))[0]
+            victim.kill()
+            load.wait_for_more()
+        until(lambda: site.replicas("HeadHigh", cluster.nodes[1:]))
+        cluster.kill_node(cluster.nodes[1])
+    load.check(site.libraries)
+
+
+def test_a_build_that_is_killed_shows_nothing_and_a_job_finishes_it(site, siglip_folder, tmp_path):
+    for name, data in new_pictures(1000).items():
+        (tmp_path / f"{name}.png").write_bytes(data)
+    arguments = ["build", "big", str(tmp_path), "--model", str(siglip_folder), "--store", str(site.store), "--json"]
+    question = {"state": "x", "questions": choice({"$pool": {"name": "big"}})}
+    with subprocess.Popen([sys.executable, "-m", "iris_ray", "pool", *arguments]) as build:
+        until(lambda: list(site.store.glob("pools/big/blocks/*/*.safetensors")))
+        build.kill()
+    assert "there is no pool 'big'" in site.server.client.post("/v1/systemone", json=question).text
+
+    output = finished(site.cluster.submit("pool.py", *arguments))
+    built = json.loads(next(line for line in output.splitlines() if line.startswith('{"name"')))
+    assert built["items"] == 1000 and 0 < built["encoded"] <= 1000 - 64
+    assert site.server.client.post("/v1/systemone", json=question).json()["iris"]["reused"] == 1000
+
+
+def test_the_model_is_changed_under_load_and_no_answer_mixes_the_two(site, siglip_folder, tmp_path):
+    second = shutil.copytree(siglip_folder, tmp_path / "second")
+    save_file(
+        {name: each * 1.2 for name, each in load_file(second / "model.safetensors").items()},
+        second / "model.safetensors",
+    )
+    with Load(site.server.url).running() as load:
+        assert not run_command("pool", "rebuild", "shop", "--model", second, "--store", site.store).status
+        site.deploy(second)
+    assert {model for model, *_ in load.answers} == {siglip_folder.name, "second"}
+    load.check(site.libraries | {"second": Iris.load(second, store=site.store)})
