@@ -6,6 +6,7 @@ from typing import Any
 from iris_ray.bench.samples import unseen_state
 from iris_ray.engine.library import Iris
 from iris_ray.schema.replies import Reply
+from iris_ray.serve.child import Server
 
 
 def choice_among(options: Sequence[Any]) -> dict[str, Any]:
@@ -14,6 +15,12 @@ def choice_among(options: Sequence[Any]) -> dict[str, Any]:
 
 def ask(iris: Iris, questions: dict[str, Any], misses: int) -> Reply:
     return expect(iris.system_one(unseen_state(), questions, encoder="independent"), misses)
+
+
+def ask_server(server: Server, pictures: Sequence[bytes], misses: int | None = None) -> Reply:
+    assets = {f"<{index}>": data for index, data in enumerate(pictures)}
+    reply = server.ask(unseen_state(), choice_among(list(assets)), assets, encoder="independent")
+    return reply if misses is None else expect(reply, misses)
 
 
 def expect(reply: Reply, misses: int) -> Reply:

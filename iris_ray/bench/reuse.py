@@ -141,7 +141,7 @@ def draw(rows: list[dict[str, Any]], path: Path) -> None:
 
     figure = Figure(figsize=(6.4, 4), layout="constrained")
     axes = figure.subplots()
-    for reuse in REUSES:
+    for reuse in dict.fromkeys(row["reuse"] for row in rows):
         sizes, measured, predicted = zip(
             *((r["K"], r["measured ms"], r["predicted ms"]) for r in rows if r["reuse"] == reuse), strict=True
         )
@@ -149,9 +149,9 @@ def draw(rows: list[dict[str, Any]], path: Path) -> None:
         axes.loglog(sizes, predicted, "--", color=line.get_color())
     axes.plot([], [], "--", color="grey", label="Proposition 2")
     axes.set(xlabel="candidates K", ylabel="latency (ms)")
-    axes.set_xticks(SIZES, map(str, SIZES))
+    axes.set_xticks(sizes, map(str, sizes))
     axes.set_xticks([], minor=True)
-    axes.legend(frameon=False, loc="center right")
+    axes.legend(frameon=False)
     try:
         figure.savefig(path, dpi=110)
     except (OSError, ValueError) as error:

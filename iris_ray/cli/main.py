@@ -20,7 +20,8 @@ app = typer.Typer(
 
 Benchmark = StrEnum(
     "Benchmark",
-    ["reuse", "cold", "server", "accuracy", "fork", "effort", "cascade", "patch-embed", "pipeline", "gpu", "peer"],
+    "reuse cold server accuracy fork effort cascade patch-embed pipeline gpu peer "
+    "pools throughput pool-build soak cluster-reuse",
 )
 
 
@@ -98,14 +99,20 @@ def bench(
     repeats: Annotated[int | None, typer.Option(min=1, help="Timed rounds; the median counts.")] = None,
     layers: Annotated[int | None, typer.Option(min=1, help="Cut a random: model to this many layers.")] = None,
     plot: Annotated[Path | None, typer.Option(help="reuse: write the plot to this file.")] = None,
-    data: Annotated[Path | None, typer.Option(help="accuracy: well-named pictures. peer: records.")] = None,
+    data: Annotated[
+        Path | None, typer.Option(help="accuracy: well-named pictures. peer, cluster-reuse: records.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="cluster-reuse: write tables and plots to this folder.")] = None,
+    address: Annotated[str | None, typer.Option(help="cluster-reuse: deploy on this Ray cluster.")] = None,
     photos: Annotated[Path | None, typer.Option(help="accuracy: more photos, in folders of those names.")] = None,
     json: Json = False,
 ) -> None:
     """Measure against a peer or a floor in the same run."""
     from iris_ray.cli.bench import run_benchmark
 
-    options = given(model=model, repeats=repeats, layers=layers, plot=plot, data=data, photos=photos)
+    options = given(
+        model=model, repeats=repeats, layers=layers, plot=plot, data=data, photos=photos, out=out, address=address
+    )
     run_benchmark(name.value, options, json)
 
 

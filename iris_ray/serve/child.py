@@ -1,6 +1,7 @@
 """A local server in a child process, for the demo and the benchmarks."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -10,7 +11,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import httpx
@@ -67,12 +68,16 @@ def child_server(command: Sequence[str], port: int, environment: Mapping[str, st
         server = Server(url, psutil.Popen(command, env=variables, stdout=log, stderr=subprocess.STDOUT), client)
         try:
             while not _is_healthy(client):
-                if server.process.poll() is not None:
-                    log.seek(0)
-                    last_line = log.read().decode(errors="replace").strip().rpartition("\n")[2]
-                    raise IrisError(last_line.removeprefix("error: ") or "the server ended as it started")
+                has_ended = server.process.poll() is not None
+                said = os.pread(log.fileno(), os.fstat(log.fileno()).st_size, 0).decode(errors="replace").strip()
+                if has_ended:
+                    raise IrisError(
+                        said.rpartition("\n")[2].removeprefix("error: ") or "the server ended as it started"
+                    )
+                if ready := re.search(r"Iris Ray is ready at (\S+)", said):  # A cluster's Serve keeps its own address.
+                    client.base_url = ready[1].replace("0.0.0.0", "127.0.0.1")
                 time.sleep(0.25)
-            yield server
+            yield replace(server, url=str(client.base_url).rstrip("/"))
         finally:
             with suppress(psutil.NoSuchProcess):
                 processes = server.processes

@@ -37,7 +37,7 @@ def test_the_servers_memory_is_its_peak_during_the_work(monkeypatch):
             sampled.set()
         return {"PSS GB": sizes.pop(0) if sizes else 0}
 
-    monkeypatch.setattr(server, "_memory", sample)
+    monkeypatch.setattr(server, "footprint", sample)
     assert server._peak_memory(SimpleNamespace(processes=[]), sampled.wait).rows == [{"PSS GB": 3}]
 
 

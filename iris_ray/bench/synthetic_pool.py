@@ -1,0 +1,47 @@
+"""Pools of random vectors, for sizes that would take days to encode. A read costs the same on any vector."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from iris_ray.memory.blocks import Block
+from iris_ray.memory.pools.folder import PoolFolder, PoolModel
+from iris_ray.memory.pools.log import rows_of
+from iris_ray.memory.store import Store
+from iris_ray.model.spec import ModelCard
+from iris_ray.schema.pictures import picture_from_bytes
+from iris_ray.schema.pools import Item
+from iris_ray.schema.segments import segment
+
+SHELVES = 100
+"""The values of the items' one column, `shelf`."""
+_ITEMS_A_BLOCK = 4096
+
+
+def write_pool(store: str, card: ModelCard, name: str, size: int) -> int:
+    """Each item is a picture that the pool does not keep. Returns the vectors' bytes."""
+    folder, model, generator = PoolFolder(Store(store).files, name), PoolModel.of(card), np.random.default_rng(0)
+    stamp, tables = folder.stamp(), []
+    for start in range(0, size, _ITEMS_A_BLOCK):
+        items = _items(name, range(start, min(size, start + _ITEMS_A_BLOCK)))
+        values_NW = generator.random((len(items), model.width), np.float32) - 0.5
+        for _, space in model.spaces:
+            keys = [item.content.key for item in items]
+            folder.blocks.write(space, Block.pack(keys, values_NW, [(0, 0, 1)] * len(items)))
+        tables.append(rows_of(items, stamp, built=True))
+    folder.note_model(model)
+    folder.append(pa.concat_tables(tables))
+    return 4 * size * model.width * len(model.spaces)
+
+
+def _items(name: str, numbers: Iterable[int]) -> list[Item]:
+    return [
+        Item(f"item-{n:07}", segment(picture_from_bytes(f"{name} {n}".encode())), (("shelf", str(n % SHELVES)),))
+        for n in numbers
+    ]
+
+
+def choice_from(name: str, **fields: Any) -> dict[str, Any]:
+    return {"pick": {"type": "choice", "criteria": {"$pool": {"name": name, **fields}}}}
