@@ -15,6 +15,18 @@ from iris_ray.serve.cluster import end_processes, local_environment
 
 ROOT = Path(__file__).parents[1]
 RAY = str(Path(sys.executable).with_name("ray"))
+STORE_BYTES = 2**28
+# `ray start --address` refuses to run under the variable that keeps Ray on loopback.
+JOIN = f"""
+import signal, sys
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+ports = dict.fromkeys(["min_worker_port", "max_worker_port", "node_manager_port", "dashboard_agent_listen_port"], 0)
+sizes = dict(num_cpus=2, num_gpus=0, object_store_memory={STORE_BYTES})
+node = Node(RayParams(gcs_address=sys.argv[1], node_ip_address="127.0.0.1", include_log_monitor=False, **ports, **sizes))
+print("joined", flush=True)
+signal.pause()
+"""
 
 
 class Cluster:
@@ -24,20 +36,19 @@ class Cluster:
         subprocess.run([RAY, "get-auth-token", "--generate"], env=self.environment, check=True, capture_output=True)
 
     def start_head(self):
-        self._start("--head", f"--port={self.address.partition(':')[2]}", f"--dashboard-port={self.dashboard}")
+        ports = f"--port={self.address.partition(':')[2]}", f"--dashboard-port={self.dashboard}"
+        sizes = "--num-cpus=2", f"--object-store-memory={STORE_BYTES}"
+        command = [RAY, "start", "--head", "--block", "--node-ip-address=127.0.0.1", *ports, *sizes]
+        self.nodes.append(psutil.Popen(command, env=self.environment, stdout=subprocess.DEVNULL))
         while self.ray_job("list").wait():
             assert self.nodes[0].poll() is None
             time.sleep(1)
 
     def add_node(self):
-        ports = "--dashboard-agent-listen-port=0", "--min-worker-port=21000", "--max-worker-port=21999"
-        self._start(f"--address={self.address}", *ports)
-
-    def _start(self, *flags):
-        common = "--block", "--node-ip-address=127.0.0.1", "--num-cpus=2", f"--object-store-memory={2**28}"
-        self.nodes.append(
-            psutil.Popen([RAY, "start", *common, *flags], env=self.environment, stdout=subprocess.DEVNULL)
-        )
+        node = psutil.Popen([sys.executable, "-c", JOIN, self.address], env=self.environment, stdout=subprocess.PIPE)
+        self.nodes.append(node)
+        with node.stdout:
+            assert b"joined\n" in node.stdout
 
     def kill_node(self, node):
         self.nodes.remove(node)

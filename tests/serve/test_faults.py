@@ -44,7 +44,6 @@ import json, sys, ray
 from ray import serve
 from iris_ray.serve.app import build
 ray.init(sys.argv[1])
-while len(ray.nodes()) < 2: pass
 serve.start(http_options={"host": "127.0.0.1", "port": int(sys.argv[2])})
 serve.run(build(json.loads(sys.argv[3])), name="iris-ray")
 """
