@@ -6,7 +6,7 @@ BIN := .venv/bin
 demo: install
 	$(BIN)/iris-ray demo
 
-test: install
+test: install .venv/seaweedfs
 	$(BIN)/pytest
 
 test-quick: install
@@ -24,3 +24,7 @@ install: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
+
+# The S3 server of the object store's tests. They skip themselves if there is none, here or on the PATH.
+.venv/seaweedfs: | .venv/installed
+	if command -v micromamba; then micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge seaweedfs; fi

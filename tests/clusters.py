@@ -22,8 +22,8 @@ import signal, sys
 from ray._private.node import Node
 from ray._private.parameter import RayParams
 ports = dict.fromkeys(["min_worker_port", "max_worker_port", "node_manager_port", "dashboard_agent_listen_port"], 0)
-sizes = dict(num_cpus=2, num_gpus=0, object_store_memory={STORE_BYTES})
-node = Node(RayParams(gcs_address=sys.argv[1], node_ip_address="127.0.0.1", include_log_monitor=False, **ports, **sizes))
+others = dict(num_cpus=2, num_gpus=0, object_store_memory={STORE_BYTES}, include_log_monitor=False)
+node = Node(RayParams(gcs_address=sys.argv[1], node_ip_address="127.0.0.1", **ports, **others))
 print("joined", flush=True)
 signal.pause()
 """
