@@ -53,7 +53,8 @@ def test_a_pool_is_built_changed_compacted_and_deleted_as_on_a_disk(matcher_mode
         return json.loads(pool("build", "shop", photos, "--model", siglip_folder, "--json", where=where))["encoded"]
 
     assert build() == 20
-    assert len(ask(running := Iris(matcher_model, store=store)).answers["q"].probabilities) == 20
+    running = Iris(matcher_model, store=store)
+    assert len(ask(running).answers["q"].probabilities) == 20
     (photos / "0.png").write_bytes(png(99))
     (photos / "1.png").unlink()
     assert (build(), build(tmp_path / "disk")) == (1, 19)
@@ -94,6 +95,6 @@ def test_a_damaged_block_is_named_and_harms_no_other_pool(matcher_model, store):
 
 
 def test_a_wrong_secret_is_reported_without_showing_it(matcher_model, store):
-    with pytest.raises(IrisError, match="the store s3://bucket/.* cannot be opened") as raised:
+    with pytest.raises(IrisError, match=r"the store s3://bucket/.* cannot be opened") as raised:
         Iris(matcher_model, store=store.replace("//", "//tester:hunter2@", 1))
     assert "hunter2" not in str(raised.value)

@@ -4,7 +4,7 @@ import itertools
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import httpx
 import pytest
@@ -47,7 +47,12 @@ class Load:
     def upsert(self):
         ((id, data),) = new_pictures(1).items()
         body = {"items": {id: {"content": "<a>", "meta": {"kind": "late"}}}, "assets": {"<a>": inline(data)}}
-        response = httpx.put(f"{self.url}/v1/pools/shop/items", json=body, timeout=120, trust_env=False)
+        for _ in range(3):  # As the SDK would, which has no call for this route. A node's connections die with it.
+            response = None
+            with suppress(httpx.NetworkError, httpx.RemoteProtocolError):
+                response = httpx.put(f"{self.url}/v1/pools/shop/items", json=body, timeout=120, trust_env=False)
+                if not response.is_server_error:
+                    break
         assert response.status_code in (200, 503), response.text
         self.acknowledged += [id] * response.is_success
         return response.is_success
