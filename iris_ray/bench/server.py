@@ -33,7 +33,7 @@ def run(model: str = DEFAULT_MODEL, *, repeats: int = 5) -> Report:
         return Report("server", model, [cold, Table("Warm requests", rows, note), memory])
 
 
-def _peak_memory(server: Server, work: Callable[[], None]) -> Table:
+def _peak_memory(server: Server, work: Callable[[], object]) -> Table:
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(work)
         samples = [footprint(server.processes)]

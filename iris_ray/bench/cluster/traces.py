@@ -50,8 +50,9 @@ def recorded(path: Path) -> Iterator[Step]:
     """Checks the whole file before it returns."""
     settings, file = Settings.checked(), RecordFile(path, 0)
     file.check(settings)
-    pages = (distinct_pictures(parse_record(row, settings).question.options.values()) for row in file.rows())
-    if not (first := next(pages := filter(None, pages), None)):
+    questions = (parse_record(row, settings).question for row in file.rows())
+    pages = filter(None, (distinct_pictures(question.options.values()) for question in questions))
+    if not (first := next(pages, None)):
         raise IrisError(f"no option in {path} holds a picture")
     return ([file_bytes(picture) for picture in page] for each in ([first], pages) for page in each)
 
