@@ -1,6 +1,7 @@
 """`iris-ray serve`: runs the application until it is told to stop."""
 
 import logging
+import os
 import re
 import shutil
 import signal
@@ -25,6 +26,12 @@ APPLICATION = "iris-ray"
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # Beside the memory, the object store carries pictures and results in flight.
 _OBJECT_STORE_SLACK = 2**30
+# A private cluster has no dashboard to report to, and its bookkeeping takes the model's cores.
+_QUIET_RAY = {
+    "RAY_task_events_report_interval_ms": "0",
+    "RAY_enable_metrics_collection": "false",
+    "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",
+}
 
 
 class _TerminatedError(KeyboardInterrupt):
@@ -41,6 +48,7 @@ def serve_until_stopped(
         settings = _with_absolute_paths(settings)
         object_store_bytes = settings.memory_bytes + _OBJECT_STORE_SLACK
         if not address:
+            os.environ.update(_QUIET_RAY | dict(os.environ))
             _check_port(host, port)
             _check_ram(object_store_bytes)
             settings = _with_room_for_pools(settings, object_store_bytes)
