@@ -87,7 +87,7 @@ def compact(
         list[str] | None, typer.Option(help="Remove a model's vectors, by name or fingerprint.")
     ] = None,
     grace_hours: Annotated[
-        float, typer.Option(min=0, help="Spare younger files, which a running build may need.")
+        float, typer.Option(min=0, max=100_000, help="Spare younger files, and builds that began since.")
     ] = 24,
 ) -> None:
     """Merge a pool's files, and remove the pictures and vectors that no item uses."""
@@ -96,8 +96,10 @@ def compact(
 
     folder = pool_run.folder(name, given(store=store))
     before = pool_run.size_of(folder)
-    upkeep.compact(folder, 3600 * grace_hours, drop_model or ())
+    is_trimmed = upkeep.compact(folder, 3600 * grace_hours, drop_model or ())
     print(f"{name}: {before} → {pool_run.size_of(folder)}")
+    if not is_trimmed:
+        print("Unused pictures and vectors stay, as a build is running or was killed within --grace-hours.")
 
 
 @commands.command()

@@ -69,6 +69,8 @@ def show_pool(pool: PoolFolder, as_json: bool) -> None:
     if not (log := pool.log()).deltas:
         raise pool.unknown()
     keys_K, first = log.distinct()[0], log.items.sort_by("id").slice(0, _SHOWN)
+    for space in pool.blocks.spaces():
+        pool.blocks.verify(space)
     vectors = [
         {
             "model": model,

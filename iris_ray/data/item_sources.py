@@ -60,14 +60,20 @@ class _Folder:
     about = "Each picture is an item, with its path as its id and its folder in the column folder."
 
     def rows(self) -> Iterator[Row]:
-        return (Row(path, 0, {}) for path in find_pictures(self.folder)[0])
+        """A broken link or a closed folder is a bad row: it may stand for any number of items."""
+        pictures, others = find_pictures(self.folder)
+        yield from (Row(path, 0, {}) for path in pictures)
+        yield from (Row(path, 0, None) for path in others if path.is_dir() or not path.exists())
 
     def items(self, row: Row, settings: Settings) -> list[Item]:
-        id = check_id(self.id_of(row))
-        return [Item(id, segment(picture_from_path(row.file)), as_meta({"folder": id.rpartition("/")[0] or None}))]
+        if not (id := self.id_of(row)):
+            raise RequestError("it is a broken link, or a folder that cannot be listed")
+        return [
+            Item(check_id(id), segment(picture_from_path(row.file)), as_meta({"folder": id.rpartition("/")[0] or None}))
+        ]
 
-    def id_of(self, row: Row) -> str:
-        return row.file.relative_to(self.folder).as_posix()
+    def id_of(self, row: Row) -> str | None:
+        return None if row.fields is None else row.file.relative_to(self.folder).as_posix()
 
     def origin(self, row: Row) -> str:
         return str(row.file)

@@ -34,7 +34,7 @@ class Pool:
         cpus, gpus = int(free.get("CPU", 0)), 0 if device == "cpu" else int(free.get("GPU", 0))
         on_gpus = bool(gpus) or device.startswith("cuda")
         size = workers or max(1, min(cpus, gpus or len(nodes)))
-        seats = sum(int(min(node["CPU"], node.get("GPU", 0))) for node in nodes)
+        seats = sum(int(min(node.get("CPU", 0), node.get("GPU", 0))) for node in nodes)
         size = min(size, seats) if on_gpus and seats and not workers else size
         if size > (most := min(cpus, gpus, seats) if on_gpus else cpus):
             needs = "a CPU and a GPU" if on_gpus else "a CPU"

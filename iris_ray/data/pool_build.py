@@ -16,8 +16,9 @@ from iris_ray.data.pool_encoding import Encoding, Station
 from iris_ray.data.voice import Voice
 from iris_ray.evaluation.record_file import cause_of
 from iris_ray.memory.pools import upkeep
+from iris_ray.memory.pools.builds import Build, building
 from iris_ray.memory.pools.loading import MOST_LACKING
-from iris_ray.memory.pools.log import SCHEMA, Log, contents, rows_of, tombstones
+from iris_ray.memory.pools.log import SCHEMA, Log, rows_of, tombstones
 from iris_ray.schema.errors import IrisError, RequestError
 from iris_ray.schema.pictures import count_pixels
 from iris_ray.schema.pools import Item
@@ -44,6 +45,7 @@ class Built:
 class _Read:
     """Of one chunk, or of the whole source."""
 
+    rows: int = 0
     tables: list[pa.Table] = field(default_factory=list)
     origins: list[str] = field(default_factory=list)
     bad: list[tuple[str, str | None, str]] = field(default_factory=list)
@@ -61,12 +63,24 @@ def build(
 ) -> Built:
     """Items of earlier builds that the source no longer has are removed, unless `add`. Upserted ones never are."""
     folder, encoding = station.folder, Encoding(station, workers, voice)
-    stamp, before = folder.stamp(), folder.log()  # So whatever is written while this runs wins over it.
-    if before.deltas:
+    if (known := folder.log()).deltas:
         folder.check_model(encoding.model)
-    read = _read(station, source, stamp, workers, voice)
-    rows = pa.concat_tables([SCHEMA.empty_table(), *read.tables])
-    total, skipped = len(rows) + len(read.bad), Skipped()
+    with building(folder, add) as running:
+        read = _read(station, source, running.stamp, workers, voice)
+        rows, skipped = _encode(read, encoding, path, max_bad_share)
+        # A bad row's item stays as it was. One whose id cannot be told could be any item, so then all stay.
+        named = {*rows["id"].to_pylist(), *(id for _, id, _ in read.bad)}
+        if not add and None in named and len(known.items):
+            voice.say("Nothing is removed, as a bad row's id could not be read.")
+        folder.note_model(encoding.model)
+        built = _commit(running, rows, None if add or None in named else named, known)
+    upkeep.tidy(folder)
+    return replace(built, encoded=encoding.encoded, skipped=skipped.lines)
+
+
+def _encode(read: _Read, encoding: Encoding, path: Path, max_bad_share: float) -> tuple[pa.Table, Skipped]:
+    """The good rows, whose vectors are then stored. The others join `read.bad`."""
+    rows, skipped = pa.concat_tables([SCHEMA.empty_table(), *read.tables]), Skipped()
     origins: dict[str, str] = {}
     is_first = []
     for id, origin in zip(rows["id"].to_pylist(), read.origins, strict=True):
@@ -79,31 +93,29 @@ def build(
     def check() -> None:
         for origin, _, cause in read.bad[len(skipped.lines) :]:
             skipped.add(origin, cause)
-            voice.say(f"skipped {skipped.lines[-1]}")
-        if not total:
+            encoding.voice.say(f"skipped {skipped.lines[-1]}")
+        if not read.rows:
             raise IrisError(f"{path} holds no items")
-        skipped.check(total, max_bad_share, path)
+        skipped.check(read.rows, max_bad_share, path)
 
     check()
     encoding.complete(Log().plus([rows], ()))
-    failed = pc.is_in(rows["key"], pa.array(list(encoding.errors), SCHEMA.field("key").type))
-    for id, content in zip(rows.filter(failed)["id"].to_pylist(), contents(rows.filter(failed)), strict=True):
-        read.bad.append((origins[id], id, encoding.errors[content.key]))
+    failures = _failures(rows, encoding)
+    read.bad += [(origins[id], id, cause) for id, cause in failures.items()]
     check()
+    return rows.filter(pc.invert(pc.is_in(rows["id"], pa.array(list(failures), rows["id"].type)))), skipped
 
-    # A bad row's item stays as it was. One whose id cannot be told could be any item, so then all stay.
-    named = {*origins, *(id for _, id, _ in read.bad)}
-    if not add and None in named and len(before.items):
-        voice.say("Nothing is removed, as a bad row's id could not be read.")
-    earlier = () if add or None in named else before.items.filter(before.items["built"])["id"].to_pylist()
-    gone = [id for id in earlier if id not in named]
-    fresh, added = _changes(rows.filter(pc.invert(failed)), before)
-    folder.note_model(encoding.model)
+
+def _commit(running: Build, rows: pa.Table, only: set[str | None] | None, known: Log) -> Built:
+    """Earlier builds' items go unless they are in `only`. Compares with the pool as it is now, not as it was."""
+    running.claim_the_commit()
+    before = (folder := running.folder).log(known)
+    earlier = before.items.filter(pc.and_(before.items["built"], pc.less(before.items["stamp"], running.stamp)))
+    gone = [] if only is None else [id for id in earlier["id"].to_pylist() if id not in only]
+    fresh, added = _changes(rows, before)
     if len(fresh) or gone:
-        folder.append(pa.concat_tables([fresh, tombstones(gone, stamp)]))
-    upkeep.tidy(folder)
-    items = len(folder.log(before).items)
-    return Built(folder.name, items, added, len(fresh) - added, len(gone), encoding.encoded, skipped.lines)
+        folder.append(pa.concat_tables([fresh, tombstones(gone, running.stamp)]))
+    return Built(folder.name, len(folder.log(before).items), added, len(fresh) - added, len(gone))
 
 
 def rebuild(station: Station, workers: Pool | None, voice: Voice) -> Built:
@@ -116,17 +128,25 @@ def rebuild(station: Station, workers: Pool | None, voice: Voice) -> Built:
         encoding.complete(log)
         if encoding.encoded - done < MOST_LACKING:  # Under a stream of upserts, the server encodes the last few.
             break
-    if encoding.errors:
-        first = next(iter(encoding.errors.values()))
-        raise IrisError(f"{len(encoding.errors):,} items cannot be encoded; delete or replace them. The first: {first}")
+    if failures := _failures(latest.items, encoding):
+        for id, cause in failures.items():
+            voice.say(f"{id}: {cause}")
+        raise IrisError(f"{len(failures):,} of the items cannot be encoded, as listed; delete or replace them")
     folder.note_model(encoding.model)
     upkeep.tidy(folder)
     return Built(folder.name, len(latest.items), encoded=encoding.encoded)
 
 
+def _failures(rows: pa.Table, encoding: Encoding) -> dict[str, str]:
+    """Why each of these items could not be encoded, by its id."""
+    failed = rows.filter(pc.is_in(rows["key"], pa.array(list(encoding.errors), SCHEMA.field("key").type)))
+    return {row["id"]: encoding.errors[row["key"]] for row in failed.select(["id", "key"]).to_pylist()}
+
+
 def _read(station: Station, source: ItemSource, stamp: str, workers: Pool | None, voice: Voice) -> _Read:
     whole, readers = _Read(), workers and replace(workers, size=workers.size * workers.threads, threads=1, gpus=0)
     for chunk in spread(partial(_chunks, source), partial(partial, _read_chunk, station, source, stamp), readers):
+        whole.rows += chunk.rows
         whole.tables += chunk.tables
         whole.origins += chunk.origins
         whole.bad += chunk.bad
@@ -153,7 +173,7 @@ def _read_chunk(station: Station, source: ItemSource, stamp: str, rows: list[Row
             return error
         return items
 
-    read, items = _Read(), []
+    read, items = _Read(len(rows)), []
     with ThreadPoolExecutor(_THREADS) as threads:
         for row, found in zip(rows, threads.map(keep, rows), strict=True):
             if isinstance(found, RequestError):

@@ -100,9 +100,7 @@ class Encoding:
         """Then looks again, in case a compaction has taken a vector that an earlier, interrupted run had stored."""
         blocks, (keys_K, starts_K) = self.station.folder.blocks, log.distinct()
         for _, space in self.model.spaces:
-            for id in blocks.block_ids(space):
-                with suppress(BlockLostError):  # Reading it sets a damaged one aside.
-                    blocks.read(space, id)
+            blocks.verify(space)
         for _ in range(2):
             lacking_K = np.zeros(len(keys_K), bool)
             for _, space in self.model.spaces:

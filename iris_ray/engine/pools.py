@@ -48,7 +48,12 @@ async def _open(name: str, card: ModelCard, workers: Workers, recall: Recall) ->
         try:
             return await workers.on_shelf(Shelf.open, name, model)
         except LackingError as lack:
-            await workers.on_shelf(Shelf.put_vectors, name, await _vectors(lack.candidates, model, recall))
+            try:
+                vectors = await _vectors(lack.candidates, model, recall)
+            except RequestError as error:
+                cause = f"an item of the pool {name!r} cannot be encoded by this model: {error.message}"
+                raise RequestError(f"{cause}; `iris-ray pool rebuild` names it") from None
+            await workers.on_shelf(Shelf.put_vectors, name, vectors)
     raise StoreError(f"another model is changing the pool {name!r} faster than this one can follow")
 
 

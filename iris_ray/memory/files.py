@@ -71,6 +71,9 @@ class Files:
     def stems(self, suffix: str) -> list[str]:
         return [each.base_name.removesuffix(suffix) for each in self.entries() if each.base_name.endswith(suffix)]
 
+    def folders(self) -> list[str]:
+        return [each.base_name for each in self.entries() if not each.is_file]
+
     def exist(self, names: Sequence[str]) -> list[bool]:
         return [each.is_file for each in self.system.get_file_info([f"{self.root}/{name}" for name in names])]
 

@@ -45,7 +45,7 @@ class Blocks:
 
     def spaces(self) -> list[str]:
         with touching(self.files, "read"):
-            return self.files.under("blocks").stems("")
+            return self.files.under("blocks").folders()
 
     def block_ids(self, space: str) -> list[str]:
         """Oldest first."""
@@ -76,6 +76,12 @@ class Blocks:
             if header["__metadata__"]["checksum"] != _checksum(arrays):
                 raise ValueError("its checksum is wrong")
             return Block(keys, offsets, values, tags, id)
+
+    def verify(self, space: str) -> None:
+        """Sets the damaged ones aside."""
+        for id in self.block_ids(space):
+            with suppress(BlockLostError):
+                self.read(space, id)
 
     def write(self, space: str, block: Block) -> None:
         arrays = [np.ascontiguousarray(a) for a in (block.keys_NB, block.offsets_N1, block.values_TW, block.tags_NG)]

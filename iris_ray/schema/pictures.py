@@ -5,7 +5,7 @@ import os
 import stat
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -108,6 +108,15 @@ def file_bytes(picture: Picture) -> bytes:
         if _digest(data := source.read_bytes()) != picture.digest:
             raise RequestError(f"{picture.label} changed while it was being read")
         return data
+
+
+def has_digest(data: bytes, digest: bytes) -> bool:
+    """Whether these are the `file_bytes` of the picture with that digest."""
+    if _digest(data) == digest:
+        return True
+    with suppress(RequestError), _decoding("the picture"), Image.open(io.BytesIO(data), formats=["PNG"]) as image:
+        return picture_from_image(image).digest == digest
+    return False
 
 
 def _with_end_marker(jpeg: bytes) -> Image.Image | None:

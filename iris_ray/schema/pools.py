@@ -1,6 +1,7 @@
 """Pools as callers see them: names, items, upserts and the `$pool` of a question."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -15,6 +16,7 @@ from iris_ray.schema.wire import Asset, Content
 MAX_ID_CHARS = 1024
 MAX_COLUMNS = 64
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
+_ZEROS = ["0" * count for count in range(19)]
 
 Value = StrictStr | StrictBool | StrictInt | StrictFloat
 Meta = tuple[tuple[str, str], ...]
@@ -72,17 +74,21 @@ class Item:
     meta: Meta = ()
 
 
+def is_name(name: str) -> bool:
+    return isinstance(name, str) and bool(_NAME.fullmatch(name))
+
+
 def check_name(name: str) -> str:
     """A name is a folder's. An item's id never is."""
-    if not isinstance(name, str) or not _NAME.fullmatch(name):
+    if not is_name(name):
         cause = "use 1 to 100 of the letters A to Z, digits, '_', '-' and '.', starting with a letter or digit"
         raise RequestError(f"{str(name)[:100]!r} cannot name a pool; {cause}")
     return name
 
 
 def check_id(id: str) -> str:
-    if not 0 < len(id) <= MAX_ID_CHARS:
-        raise RequestError(f"an item's id needs 1 to {MAX_ID_CHARS:,} characters")
+    if not isinstance(id, str) or not 0 < len(id) <= MAX_ID_CHARS:
+        raise RequestError(f"an item's id must be a string of 1 to {MAX_ID_CHARS:,} characters")
     return _unicode(id)
 
 
@@ -94,10 +100,19 @@ def as_meta(columns: Mapping[str, Any] | None) -> Meta:
     )
 
 
+def spellings(value: Value) -> list[str]:
+    """The texts that a filter's value matches. A table may spell 19.9 as 19.90, but the text "1.1" is not "1.10"."""
+    text = _text(value)
+    if re.fullmatch(r"-?\d+", text):
+        return [text, *(f"{text}.{zeros}" for zeros in _ZEROS[1:])]
+    return [text + zeros for zeros in _ZEROS] if isinstance(value, float) and "e" not in text else [text]
+
+
 def _text(value: Any) -> str:
     if str(value) in ("True", "TRUE", "False", "FALSE"):
         return str(value).lower()
-    return _unicode(str(int(value) if isinstance(value, float) and value.is_integer() else value))
+    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return unicodedata.normalize("NFC", _unicode(text))
 
 
 def _unicode(text: str) -> str:

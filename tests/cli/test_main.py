@@ -129,7 +129,7 @@ def test_a_memory_larger_than_the_machines_is_named_before_ray_starts(run, monke
         ("decide cat photos --encoder joint", "cannot run joint"),
         ("decide cat photos --effort max", "'max' is not one of"),
         ("decide cat photos --store photos/a.png", "cannot be opened"),
-        ("decide cat photos --store s3://bucket/vectors", "s3:// address"),
+        ("decide cat photos --store tape://vectors", "tape://vectors cannot be opened"),
         pytest.param(f"decide cat {'x' * 300}", "File name too long", id="long picture"),
         pytest.param(f"decide cat photos --model {'x' * 300}", "x" * 300, id="long model"),
         ("decide --request photos/a.png", "not valid JSON"),

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,41 +11,8 @@ import pytest
 
 from iris_ray import Iris, IrisError
 from iris_ray.data import pool_encoding
-from tests.data.running import run_command
 from tests.support import TINY, choice, png, truncated_png
 from tests.train import colours
-
-HEADER = "id,image,text,colour"
-
-
-class Shop:
-    def __init__(self, folder, model):
-        self.folder, self.model, self.store = folder, model, folder / "store"
-        (folder / "photos/more").mkdir(parents=True)
-        for number in range(20):
-            (folder / f"photos/{number}.png").write_bytes(png(number))
-        self.lines = [f"s{n},photos/{n}.png,item {n},{'red' if n % 2 else 'blue'}" for n in range(20)]
-
-    def table(self, lines=None, header=HEADER):
-        (path := self.folder / "items.csv").write_text("\n".join([header, *(lines or self.lines)]))
-        return path
-
-    def run(self, verb, *arguments):
-        return run_command("pool", verb, *arguments, "--store", self.store)
-
-    def build(self, source=None, *flags, name="shop"):
-        ran = self.run("build", name, source or self.table(), "--model", self.model, "--json", *flags)
-        assert not ran.status, ran.err
-        return json.loads(ran.out)
-
-    def answer(self, name="shop", iris=None, **fields):
-        iris = iris or Iris.load(self.model, store=self.store)
-        return iris.system_one("state", choice({"$pool": {"name": name, "top_k": 99, **fields}})).answers["q"]
-
-
-@pytest.fixture
-def shop(tmp_path, siglip_folder):
-    return Shop(tmp_path, siglip_folder)
 
 
 def counts(built):
@@ -202,3 +171,41 @@ def test_a_mistake_gets_one_line(shop, monkeypatch, arguments, cause):
     monkeypatch.setenv("IRIS_RAY_MODEL", str(shop.model))
     ran = shop.run(*arguments)
     assert ran.status and cause in ran.err.splitlines()[-1] and "Traceback" not in ran.err
+
+
+def test_a_broken_link_to_a_folder_removes_none_of_its_items(shop):
+    (shop.folder / "share").mkdir()
+    (shop.folder / "share/a.png").write_bytes(png(50))
+    (shop.folder / "photos/linked").symlink_to("../share")
+    shop.build(shop.folder / "photos")
+    (shop.folder / "share").rename(shop.folder / "unmounted")
+    built = shop.build(shop.folder / "photos")
+    assert built["items"] == 21 and "broken link" in built["skipped"][0]
+
+
+def test_a_number_finds_its_spellings_and_a_text_only_itself(shop):
+    shop.build(shop.table(["a,a,41.0", "b,b,41.5", "c,c,1.10", "d,d,1.1", "e,e,410", "f,f,e\u0301"], "id,text,size"))
+    for value, ids in (([41, 41.5], "ab"), ("41", "a"), (1.1, "cd"), ("1.1", "d"), ("\u00e9", "f")):
+        assert sorted(shop.answer(filter={"size": value}).probabilities) == list(ids)
+
+
+def test_a_stored_picture_that_was_swapped_is_never_encoded_and_a_build_mends_it(shop):
+    shop.build()
+    next(shop.store.glob("pools/shop/pictures/*/*")).write_bytes(png(77))
+    ran = shop.run("rebuild", "shop", "--model", TINY)
+    assert ran.status and re.search(r"s\d+: .* is damaged", ran.err)
+    shop.build()
+    assert json.loads(shop.run("rebuild", "shop", "--model", TINY, "--json").out)["encoded"] == 1
+
+
+def test_stray_files_in_the_store_harm_nothing_and_inspect_finds_a_flipped_bit(shop):
+    shop.build()
+    shutil.copytree(pool := shop.store / "pools/shop", shop.store / "pools/shop copy")
+    for path in (pool / "blocks/.DS_Store", pool / "deltas/backup.parquet", shop.store / "pools/notes"):
+        path.write_text("x")
+    assert shop.build()["items"] == 20 and not shop.run("compact", "shop").status
+    assert shop.run("list").out.startswith("shop: 20 items")
+
+    block = next(pool.glob("blocks/*/*.safetensors"))
+    block.write_bytes((data := block.read_bytes())[:-1] + bytes([data[-1] ^ 1]))
+    assert json.loads(shop.run("inspect", "shop", "--json").out)["vectors"][0]["damaged"] == [str(block)]

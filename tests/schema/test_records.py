@@ -64,7 +64,7 @@ def test_a_row_in_jevbenchs_layout_is_valid_as_it_is():
 
 def test_a_record_without_an_id_is_its_own_group_and_a_text_keeps_its_text():
     record = parse(TEXT, "Oslo")
-    assert (record.id, record.group, record.target.text) == ("r.jsonl:7", "r.jsonl:7", "Oslo")
+    assert (record.id, record.group, record.target.text) == ("r.jsonl:7", "/data/r.jsonl:7", "Oslo")
 
 
 @pytest.mark.parametrize(

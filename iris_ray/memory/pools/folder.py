@@ -2,6 +2,8 @@
 
 import io
 import json
+import logging
+import re
 import secrets
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,12 +21,15 @@ from iris_ray.memory.pools.log import SCHEMA, Log
 from iris_ray.memory.store import FORMAT_VERSION, Blocks, touching
 from iris_ray.model.spec import ModelCard
 from iris_ray.schema.errors import RequestError, StoreError
-from iris_ray.schema.pictures import Picture, file_bytes
-from iris_ray.schema.pools import check_name
+from iris_ray.schema.pictures import Picture, file_bytes, has_digest
+from iris_ray.schema.pools import check_name, is_name
 from iris_ray.schema.wire import Exit
 
 _DELTA = ".parquet"
+_DELTA_NAME = re.compile(r"[0-9a-f]{24}-[0-9a-f]{16}\.parquet")
 _TRANSFERS = 8
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,8 @@ class PoolModel:
 
 def pool_names(store: Files) -> list[str]:
     with touching(store, "read"):
-        return [name for name in store.under("pools").stems("") if store.under(f"pools/{name}/deltas").stems(_DELTA)]
+        names = filter(is_name, store.under("pools").folders())
+        return [name for name in names if store.under(f"pools/{name}/deltas").stems(_DELTA)]
 
 
 class PoolFolder:
@@ -61,8 +67,8 @@ class PoolFolder:
     def deltas(self) -> dict[str, int]:
         """Each one's size, oldest first."""
         with touching(self.files, "read"):
-            found = self._deltas.entries()
-        return {each.base_name.removesuffix(_DELTA): each.size for each in found if each.path.endswith(_DELTA)}
+            found = [each for each in self._deltas.entries() if _DELTA_NAME.fullmatch(each.base_name)]
+        return {each.base_name.removesuffix(_DELTA): each.size for each in found}
 
     def stamp(self) -> str:
         """Later than every delta so far, also where the writers' clocks disagree."""
@@ -131,22 +137,30 @@ class PoolFolder:
         if (known := self.models()) and not all(space in known for _, space in model.spaces):
             raise RequestError(
                 f"the pool {self.name!r} was built by {', '.join(sorted(set(known.values())))}, whose vectors are not "
-                f"those of this {model.name}; encode it for this one with: iris-ray pool rebuild {self.name}"
+                f"those of this {model.name}; encode it for this one with {self.rebuilding}"
             )
 
-    def keep_pictures(self, pictures: Sequence[Picture]) -> None:
-        """Those that it has already are not written again."""
+    @property
+    def rebuilding(self) -> str:
+        return f"`iris-ray pool rebuild {self.name}`, giving this --model and --store"
+
+    def keep_pictures(self, pictures: Sequence[Picture], renew: bool = False) -> None:
+        """To `renew` is to write those that it has already too, so that a compaction sees them as young."""
         names = [picture_name(picture.digest) for picture in pictures]
         with touching(self.files, "written"), ThreadPoolExecutor(_TRANSFERS) as threads:
-            wanted = [place for place, exists in enumerate(self.files.exist(names)) if not exists]
+            wanted = [place for place, exists in enumerate(self.files.exist(names)) if renew or not exists]
             list(threads.map(lambda place: self.files.write(names[place], file_bytes(pictures[place])), wanted))
 
     def pictures(self, digests: Iterable[bytes]) -> Mapping[bytes, bytes]:
-        """Those that it has."""
+        """Those that it has. A damaged one is removed, so that the next build writes it again."""
 
         def read(digest: bytes) -> tuple[bytes, bytes | None]:
             with suppress(FileNotFoundError):
-                return digest, self.files.read(picture_name(digest))
+                if has_digest(data := self.files.read(name := picture_name(digest)), digest):
+                    return digest, data
+                logger.warning("The picture %s/%s is damaged.", self.files.label, name)
+                with suppress(OSError):
+                    self.files.remove(name)
             return digest, None
 
         with touching(self.files, "read"), ThreadPoolExecutor(_TRANSFERS) as threads:

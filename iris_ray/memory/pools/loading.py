@@ -81,7 +81,7 @@ def load(
 def _why_not(
     folder: PoolFolder, log: Log, model: PoolModel, space: str, lacking: np.ndarray, faults: list[str]
 ) -> IrisError:
-    cure = f"encode what is lost with: iris-ray pool rebuild {folder.name}"
+    cure = f"encode what is lost with {folder.rebuilding}"
     if faults := faults or [f"the block {path} is damaged" for path in folder.blocks.damaged(space)]:
         return StoreError(f"the pool {folder.name!r} cannot be loaded, as {faults[0]}; {cure}")
     folder.check_model(model)

@@ -1,6 +1,5 @@
 """The pools of one store, of which those in use are resident. Its methods block, and threads may share it."""
 
-import logging
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -28,8 +27,6 @@ from iris_ray.schema.settings import Settings
 # A local folder is listed for every question. A listing of an object store takes too long for that.
 _REMOTE_RECHECK_SECONDS = 1.0
 _PATIENCE_SECONDS = 1.0
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -117,11 +114,14 @@ class Shelf:
 
     def put(self, name: str, model: PoolModel, items: Sequence[Item], vectors: Mapping[str, Rows]) -> None:
         """Once it returns, the items are in the store and every later `open` has them."""
-        folder = PoolFolder(self._files, name)
-        folder.keep_pictures(distinct_pictures(item.content for item in items))
+        folder, pictures = PoolFolder(self._files, name), distinct_pictures(item.content for item in items)
+        folder.keep_pictures(pictures, renew=True)
         self.put_vectors(name, vectors)
         folder.note_model(model)
         self._append(folder, rows_of(items, folder.stamp(), built=False))
+        # A deletion of the pool may have come between. Vectors that it took are made again when they are asked for.
+        folder.keep_pictures(pictures)
+        folder.note_model(model)
 
     def put_vectors(self, name: str, vectors: Mapping[str, Rows]) -> None:
         for space, rows in vectors.items():
@@ -147,8 +147,6 @@ class Shelf:
         if self._tidying.acquire(blocking=False):
             try:
                 upkeep.tidy(folder)
-            except StoreError as error:
-                logger.warning("The files of the pool %s were not merged: %s", folder.name, error)
             finally:
                 self._tidying.release()
 

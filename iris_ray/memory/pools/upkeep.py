@@ -1,5 +1,6 @@
 """Merging and deleting a pool's files while others use it. What replaces a file is written before it goes."""
 
+import logging
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -8,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from iris_ray.memory.blocks import Block, merge
+from iris_ray.memory.pools.builds import any_build_since
 from iris_ray.memory.pools.folder import PoolFolder
 from iris_ray.memory.pools.log import Log, as_keys, contents, latest, tombstones
 from iris_ray.memory.pools.shards import places_in
@@ -18,9 +20,18 @@ MERGE_AT = 32
 _BLOCK_BYTES = 2**24
 _ROWS_AT_ONCE = 10_000
 
+logger = logging.getLogger(__name__)
+
 
 def tidy(folder: PoolFolder, merge_at: int = MERGE_AT) -> None:
-    """Merges small files once there are many. It drops nothing that anyone could need."""
+    """Merges small files once there are many. It drops nothing that anyone could need, and may fail harmlessly."""
+    try:
+        _merge_small(folder, merge_at)
+    except StoreError as error:
+        logger.warning("The files of the pool %s were not merged: %s", folder.name, error)
+
+
+def _merge_small(folder: PoolFolder, merge_at: int) -> None:
     if len(sizes := folder.deltas()) >= merge_at:
         large = max(sizes.values()) > sum(sizes.values()) / 2
         _merge_deltas(folder, sorted(sizes, key=sizes.__getitem__)[: -1 if large else None])
@@ -30,8 +41,8 @@ def tidy(folder: PoolFolder, merge_at: int = MERGE_AT) -> None:
             _merge_blocks(folder, space, small)
 
 
-def compact(folder: PoolFolder, grace_seconds: float, drop_models: Sequence[str] = ()) -> None:
-    """Also drops the vectors and pictures that no item uses, unless a writer may be about to use them."""
+def compact(folder: PoolFolder, grace_seconds: float, drop_models: Sequence[str] = ()) -> bool:
+    """Also drops the old vectors and pictures that no item uses. False if it kept them, as a build may need them."""
     before = time.time_ns() - int(grace_seconds * 1e9)
     if not (log := folder.log()).deltas:
         raise folder.unknown()
@@ -48,22 +59,30 @@ def compact(folder: PoolFolder, grace_seconds: float, drop_models: Sequence[str]
             folder.files.remove(f"models/{space}.json")
             folder.remove_files(each.path for each in folder.files.under(f"blocks/{space}").entries())
         else:
-            _merge_blocks(folder, space, folder.blocks.block_ids(space), log.distinct()[0], before)
+            used_K = None if any_build_since(folder, before) else (log := folder.log(log)).distinct()[0]
+            _merge_blocks(folder, space, folder.blocks.block_ids(space), used_K, before)
     with touching(folder.files, "read"):
         old = [each for each in folder.files.entries(recursive=True) if each.is_file and each.mtime_ns < before]
+    if any_build_since(folder, before):
+        return False
     used = _picture_names(folder.log(log))
     unused = (
         each for each in old if "/pictures/" in each.path[len(folder.files.root) :] and each.base_name not in used
     )
     folder.remove_files({each.path for each in (*unused, *(each for each in old if each.extension == "draft"))})
+    return True
 
 
 def delete(folder: PoolFolder) -> None:
     """A reader sees the pool whole, then empty, then gone. Its files go even if its deltas are damaged."""
-    with touching(folder.files, "read"):
-        files = [each.path for each in folder.files.entries(recursive=True) if each.is_file]
-    if not files:
+
+    def listed() -> list[str]:
+        with touching(folder.files, "read"):
+            return [each.path for each in folder.files.entries(recursive=True) if each.is_file]
+
+    if not (files := listed()):
         raise folder.unknown()
+    folder.remove_files(path for path in files if path.startswith(f"{folder.files.root}/builds/"))
     emptied = None
     with suppress(StoreError):  # A full disk must not stop what would free it.
         emptied = folder.append(tombstones(folder.log().items["id"].to_pylist(), folder.stamp()))
@@ -71,16 +90,19 @@ def delete(folder: PoolFolder) -> None:
         folder.remove_files([path])
     if emptied:
         folder.remove_delta(emptied)
-    folder.remove_files(files)
+    while files := listed():  # With what a writer has added meanwhile, whose pictures may be gone.
+        folder.remove_files(files)
     folder.remove_empty_folders()
 
 
 def _merge_deltas(folder: PoolFolder, ids: Sequence[str]) -> None:
     """Rows keep their stamps, and deleted ids their tombstones, so two merges at once only repeat each other."""
     tables = {id: table for id in ids if (table := folder.read_delta(id)) is not None} if len(ids) > 1 else {}
-    if tables:
-        folder.append(latest(pa.concat_tables(tables.values())))
-    for id in tables:
+    if not tables:
+        return
+    merged = folder.append(latest(pa.concat_tables(tables.values())))
+    # If they are all gone, another merge has their rows, or the pool was deleted and must not come back.
+    for id in tables if tables.keys() & folder.deltas().keys() else [merged]:
         folder.remove_delta(id)
 
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from iris_ray.memory.cache import ByteCache
 from iris_ray.memory.pools.log import columns_of, contents
 from iris_ray.schema.errors import RequestError
-from iris_ray.schema.pools import as_meta
+from iris_ray.schema.pools import spellings
 from iris_ray.schema.segments import Segment
 from iris_ray.schema.wire import Exit
 
@@ -81,12 +81,16 @@ class PoolView:
             raise RequestError(f"the pool {self.name!r} has no items", ["name"])
         if not filter:
             return self._whole
-        if known := self._selections.get(key := (tuple(sorted(filter)), as_meta(filter))):
+        wanted = {
+            name: frozenset(text for value in (each if isinstance(each, list) else [each]) for text in spellings(value))
+            for name, each in filter.items()
+        }
+        if known := self._selections.get(key := frozenset(wanted.items())):
             return known
         if unknown := [column for column in filter if column not in self._columns]:
             cause = f"has no column {unknown[0]!r}; it has {', '.join(self._columns) or 'none'}"
             raise RequestError(f"the pool {self.name!r} {cause}", ["filter", unknown[0]])
-        passes_N = np.logical_and.reduce([self._having(name, [v for c, v in key[1] if c == name]) for name in filter])
+        passes_N = np.logical_and.reduce([self._having(name, list(texts)) for name, texts in wanted.items()])
         if not len(item_N := np.flatnonzero(passes_N)):
             raise RequestError(f"no item of the pool {self.name!r} matches this filter", ["filter"])
         candidate_N = np.searchsorted(self.starts_K, item_N, "right") - 1
