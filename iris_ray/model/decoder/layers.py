@@ -82,7 +82,8 @@ class AttentionMixer:
         module, layout, rotation = self._module, plan.layout, plan.rotation
         size = module.head_dim
         if pooled:
-            q, k, v = module.q_proj(x_TW[plan.last_rows]), module.k_proj(x_TW), module.v_proj(x_TW)
+            q = linear(module.q_proj, x_TW[plan.last_rows])
+            k, v = linear(module.k_proj, x_TW), linear(module.v_proj, x_TW)
             q_rotation = Rotation(rotation.cos_TR[plan.last_rows], rotation.sin_TR[plan.last_rows])
         else:
             (q, k, v), q_rotation = self.inputs(x_TW), rotation
@@ -117,8 +118,9 @@ class DeltaMixer:
         module, recurrence = self._module, plan.recurrence
         assert recurrence is not None
         if pooled:
-            mixed_TC, write_TH, step_TH = module.in_proj_qkv(x_TW), module.in_proj_b(x_TW), module.in_proj_a(x_TW)
-            gate = module.in_proj_z(x_TW[plan.last_rows])
+            mixed_TC = linear(module.in_proj_qkv, x_TW)
+            write_TH, step_TH = linear(module.in_proj_b, x_TW), linear(module.in_proj_a, x_TW)
+            gate = linear(module.in_proj_z, x_TW[plan.last_rows])
         else:
             mixed_TC, gate, write_TH, step_TH = self.inputs(x_TW)
 
