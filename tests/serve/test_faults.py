@@ -35,7 +35,7 @@ ELASTIC = {
     "max_replicas": 2,
     "target_ongoing_requests": 2,
     "upscale_delay_s": 0.5,
-    "downscale_delay_s": 3,
+    "downscale_delay_s": 8,
     "look_back_period_s": 2,
     "metrics_interval_s": 0.5,
 }
@@ -135,7 +135,9 @@ def test_no_answer_is_wrong_and_no_upsert_is_lost_when_anything_is_killed(site):
             victim = until(lambda title=title: cluster.processes(title))[0]
             victim.kill()
             load.wait_for_more()
-        until(lambda: site.replicas("HeadHigh", cluster.nodes[1:]))
+        while not site.replicas("", cluster.nodes[1:]):  # Ray places replicas as it likes. Have it place one more.
+            until(lambda: site.replicas("Encoder"))[0].kill()
+            load.wait_for_more()
         cluster.kill_node(cluster.nodes[1])
     load.check(site.libraries)
 
