@@ -37,8 +37,8 @@ SMALL = colours.SMALL | {
     "batch": 8,
     "micro_batch": 8,
     "gradient_checkpointing": False,
-    "head": {"learning_rate": 1e-3, "shape": {"projection_dim": 32, "normalize_state": True}},
 }
+HEAD = {"projection_dim": 32, "normalize_state": True}
 
 
 def command(monkeypatch, *arguments):
@@ -57,8 +57,9 @@ def test_a_picture_task_is_learnt_through_every_stage_and_served(tmp_path, monke
     for name, changes in STAGES.items():
         recipe = load_recipe(name)
         files = [f"{each}={'words' if 'type' in each else 'picks'}.jsonl" for each in recipe.mixture or ["all"]]
-        adapter = {"lora": {"rank": 4, "alpha": 16, "dropout": 0, "learning_rate": 1e-3}} if recipe.lora else {}
-        settings = SMALL | adapter | changes
+        rate = {"learning_rate": 1e-4 if "dcrl" in name else 1e-3}  # Sampled rewards are too noisy for large steps.
+        adapter = {"lora": {"rank": 4, "alpha": 16, "dropout": 0} | rate} if recipe.lora else {}
+        settings = SMALL | adapter | changes | {"head": {"shape": HEAD} | rate}
         stages[name] = {"recipe": name, "after": last, "train": files, "val": ["val.jsonl"], "set": settings}
         last = name
     (tmp_path / "chain.yaml").write_text(yaml.safe_dump({"stages": stages}, sort_keys=False))
