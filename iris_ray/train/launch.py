@@ -26,10 +26,13 @@ def _on_ray(plan: Plan, pool: Pool) -> None:
     from ray.train import FailureConfig, RunConfig, ScalingConfig, TrainingFailedError
     from ray.train.torch import TorchTrainer
 
+    from iris_ray.train.meeting import meeting
+
     logging.getLogger("ray.train").setLevel(logging.ERROR)
     trainer = TorchTrainer(
         _work,
         train_loop_config={"plan": plan},
+        torch_config=meeting(bool(pool.gpus)),
         scaling_config=ScalingConfig(
             num_workers=pool.size,
             use_gpu=bool(pool.gpus),
