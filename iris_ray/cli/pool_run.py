@@ -18,7 +18,6 @@ from iris_ray.memory.pools.folder import PoolFolder
 from iris_ray.memory.pools.log import contents
 from iris_ray.memory.pools.shards import Search, StoredKeys
 from iris_ray.memory.pools.shelf import Shelf
-from iris_ray.memory.store import touching
 from iris_ray.model.source import find_model
 from iris_ray.schema.pools import Pools
 from iris_ray.schema.settings import Settings
@@ -60,8 +59,7 @@ def show_list(values: dict[str, Any], as_json: bool) -> None:
 
 
 def size_of(pool: PoolFolder) -> str:
-    with touching(pool.files, "read"):
-        sizes = [each.size for each in pool.files.entries(recursive=True) if each.is_file]
+    sizes = [each.size for each in pool.all_files()]
     return f"{decimal(sum(sizes))} in {len(sizes):,} files"
 
 

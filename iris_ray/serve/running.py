@@ -48,7 +48,8 @@ def serve_until_stopped(
         settings = _with_absolute_paths(settings)
         object_store_bytes = settings.memory_bytes + _OBJECT_STORE_SLACK
         if not address:
-            os.environ.update(_QUIET_RAY | dict(os.environ))
+            for name, value in _QUIET_RAY.items():
+                os.environ.setdefault(name, value)
             _check_port(host, port)
             _check_ram(object_store_bytes)
             settings = _with_room_for_pools(settings, object_store_bytes)

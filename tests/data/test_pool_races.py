@@ -14,7 +14,9 @@ from tests.support import png
 @pytest.fixture
 def after(monkeypatch):
     def hook(owner, name, other):
-        def once(*arguments, real=getattr(owner, name), **keywords):  # noqa: B008
+        real = getattr(owner, name)
+
+        def once(*arguments, **keywords):
             monkeypatch.setattr(owner, name, real)
             result = real(*arguments, **keywords)
             other()

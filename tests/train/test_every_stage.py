@@ -1,14 +1,13 @@
 """A tiny Qwen3.5 goes through the built-in recipes, each from the one before, and the result is served."""
 
 import random
-import sys
 
 import pytest
 import yaml
 
-from iris_ray.cli.main import main
 from iris_ray.serve.child import local_server
 from iris_ray.train.recipe import RECIPES, load_recipe
+from tests.data.running import run_command
 from tests.support import TINY
 from tests.train import colours
 
@@ -41,14 +40,7 @@ SMALL = colours.SMALL | {
 HEAD = {"projection_dim": 32, "normalize_state": True}
 
 
-def command(monkeypatch, *arguments):
-    monkeypatch.setattr(sys, "argv", ["iris-ray", *map(str, arguments)])
-    with pytest.raises(SystemExit) as stop:
-        main()
-    assert not stop.value.code
-
-
-def test_a_picture_task_is_learnt_through_every_stage_and_served(tmp_path, monkeypatch):
+def test_a_picture_task_is_learnt_through_every_stage_and_served(tmp_path):
     assert set(STAGES) == {path.stem for path in RECIPES.glob("*.yaml")}
     colours.write(tmp_path, "picks", 64)
     colours.write(tmp_path, "words", 8, ["text"])
@@ -64,7 +56,8 @@ def test_a_picture_task_is_learnt_through_every_stage_and_served(tmp_path, monke
         last = name
     (tmp_path / "chain.yaml").write_text(yaml.safe_dump({"stages": stages}, sort_keys=False))
 
-    command(monkeypatch, "chain", tmp_path / "chain.yaml", "--data", tmp_path, "--out", tmp_path, "--model", TINY)
+    ran = run_command("chain", tmp_path / "chain.yaml", "--data", tmp_path, "--out", tmp_path, "--model", TINY)
+    assert not ran.status, ran.err
 
     rng = random.Random(0)
     with local_server(str(tmp_path / last)) as server:

@@ -15,6 +15,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 from blake3 import blake3
+from pyarrow.fs import FileInfo
 
 from iris_ray.memory.files import Files
 from iris_ray.memory.pools.log import SCHEMA, Log
@@ -148,7 +149,8 @@ class PoolFolder:
         """To `renew` is to write those that it has already too, so that a compaction sees them as young."""
         names = [picture_name(picture.digest) for picture in pictures]
         with touching(self.files, "written"), ThreadPoolExecutor(_TRANSFERS) as threads:
-            wanted = [place for place, exists in enumerate(self.files.exist(names)) if renew or not exists]
+            kept = [False] * len(names) if renew else self.files.exist(names)
+            wanted = [place for place, is_kept in enumerate(kept) if not is_kept]
             list(threads.map(lambda place: self.files.write(names[place], file_bytes(pictures[place])), wanted))
 
     def pictures(self, digests: Iterable[bytes]) -> Mapping[bytes, bytes]:
@@ -165,6 +167,10 @@ class PoolFolder:
 
         with touching(self.files, "read"), ThreadPoolExecutor(_TRANSFERS) as threads:
             return {digest: data for digest, data in threads.map(read, digests) if data is not None}
+
+    def all_files(self) -> list[FileInfo]:
+        with touching(self.files, "read"):
+            return [each for each in self.files.entries(recursive=True) if each.is_file]
 
     def remove_files(self, paths: Iterable[str]) -> None:
         """By the paths that a listing gave."""

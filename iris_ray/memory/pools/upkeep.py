@@ -13,7 +13,7 @@ from iris_ray.memory.pools.builds import any_build_since
 from iris_ray.memory.pools.folder import PoolFolder
 from iris_ray.memory.pools.log import Log, as_keys, contents, latest, tombstones
 from iris_ray.memory.pools.shards import places_in
-from iris_ray.memory.store import BlockLostError, touching
+from iris_ray.memory.store import BlockLostError
 from iris_ray.schema.errors import RequestError, StoreError
 
 MERGE_AT = 32
@@ -23,21 +23,21 @@ _ROWS_AT_ONCE = 10_000
 logger = logging.getLogger(__name__)
 
 
-def tidy(folder: PoolFolder, merge_at: int = MERGE_AT) -> None:
+def tidy(folder: PoolFolder) -> None:
     """Merges small files once there are many. It drops nothing that anyone could need, and may fail harmlessly."""
     try:
-        _merge_small(folder, merge_at)
+        _merge_small(folder)
     except StoreError as error:
         logger.warning("The files of the pool %s were not merged: %s", folder.name, error)
 
 
-def _merge_small(folder: PoolFolder, merge_at: int) -> None:
-    if len(sizes := folder.deltas()) >= merge_at:
+def _merge_small(folder: PoolFolder) -> None:
+    if len(sizes := folder.deltas()) >= MERGE_AT:
         large = max(sizes.values()) > sum(sizes.values()) / 2
         _merge_deltas(folder, sorted(sizes, key=sizes.__getitem__)[: -1 if large else None])
     for space in folder.blocks.spaces():
         small = [id for id, each in folder.blocks.listing(space).items() if each.size < _BLOCK_BYTES // 2]
-        if len(small) >= merge_at:
+        if len(small) >= MERGE_AT:
             _merge_blocks(folder, space, small)
 
 
@@ -61,8 +61,7 @@ def compact(folder: PoolFolder, grace_seconds: float, drop_models: Sequence[str]
         else:
             used_K = None if any_build_since(folder, before) else (log := folder.log(log)).distinct()[0]
             _merge_blocks(folder, space, folder.blocks.block_ids(space), used_K, before)
-    with touching(folder.files, "read"):
-        old = [each for each in folder.files.entries(recursive=True) if each.is_file and each.mtime_ns < before]
+    old = [each for each in folder.all_files() if each.mtime_ns < before]
     if any_build_since(folder, before):
         return False
     used = _picture_names(folder.log(log))
@@ -75,12 +74,7 @@ def compact(folder: PoolFolder, grace_seconds: float, drop_models: Sequence[str]
 
 def delete(folder: PoolFolder) -> None:
     """A reader sees the pool whole, then empty, then gone. Its files go even if its deltas are damaged."""
-
-    def listed() -> list[str]:
-        with touching(folder.files, "read"):
-            return [each.path for each in folder.files.entries(recursive=True) if each.is_file]
-
-    if not (files := listed()):
+    if not (files := [each.path for each in folder.all_files()]):
         raise folder.unknown()
     folder.remove_files(path for path in files if path.startswith(f"{folder.files.root}/builds/"))
     emptied = None
@@ -90,8 +84,8 @@ def delete(folder: PoolFolder) -> None:
         folder.remove_files([path])
     if emptied:
         folder.remove_delta(emptied)
-    while files := listed():  # With what a writer has added meanwhile, whose pictures may be gone.
-        folder.remove_files(files)
+    while left := folder.all_files():  # With what a writer has added meanwhile, whose pictures may be gone.
+        folder.remove_files(each.path for each in left)
     folder.remove_empty_folders()
 
 

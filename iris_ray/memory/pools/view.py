@@ -81,12 +81,12 @@ class PoolView:
             raise RequestError(f"the pool {self.name!r} has no items", ["name"])
         if not filter:
             return self._whole
+        if known := self._selections.get(key := repr(sorted(filter.items()))):
+            return known
         wanted = {
             name: frozenset(text for value in (each if isinstance(each, list) else [each]) for text in spellings(value))
             for name, each in filter.items()
         }
-        if known := self._selections.get(key := frozenset(wanted.items())):
-            return known
         if unknown := [column for column in filter if column not in self._columns]:
             cause = f"has no column {unknown[0]!r}; it has {', '.join(self._columns) or 'none'}"
             raise RequestError(f"the pool {self.name!r} {cause}", ["filter", unknown[0]])
