@@ -4,14 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from iris_ray.client.browser import find_controls, locate
+    from iris_ray.client.client import Client
     from iris_ray.engine.library import Iris
     from iris_ray.schema.errors import IrisError, RequestError
     from iris_ray.schema.replies import Reply
 
-__all__ = ["Iris", "IrisError", "Reply", "RequestError"]
+__all__ = ["Client", "Iris", "IrisError", "Reply", "RequestError", "find_controls", "locate"]
 
 # Imported on first use, so that the gateway and `iris-ray --help` never load torch.
 _HOMES = {
+    "Client": "client.client",
+    "find_controls": "client.browser",
+    "locate": "client.browser",
     "Iris": "engine.library",
     "IrisError": "schema.errors",
     "Reply": "schema.replies",

@@ -21,6 +21,7 @@ from iris_ray.engine.recall import Progress as Report
 from iris_ray.schema.errors import IrisError, RequestError
 from iris_ray.schema.held import file_picture
 from iris_ray.schema.pictures import Picture, count_pixels, find_pictures, load_picture, picture_from_path
+from iris_ray.schema.recent import RecentPictures
 from iris_ray.schema.replies import ChoiceAnswer, NoulAnswer, Reply, ScoreAnswer
 from iris_ray.schema.requests import parse_request
 from iris_ray.schema.settings import Settings
@@ -96,13 +97,14 @@ def decide(asked: Asked, settings: Settings, skip_bad: bool) -> Reply:
 def _decide(asked: Asked, settings: Settings, skip_bad: bool) -> Reply:
     # What can be refused without the model is refused before its seconds of loading.
     _weed(asked, list(asked.files), lambda picture: count_pixels(picture, settings.max_picture_pixels), skip_bad)
-    parse_request(asked.body, settings, pictures=asked.assets)
+    recent = RecentPictures(settings.cache_bytes)
+    parse_request(asked.body, settings, pictures=asked.assets, recent=recent)
     from iris_ray.engine.library import Iris
 
     iris = Iris.load(**settings.model_dump())
     while True:
         started = time.perf_counter()
-        request = parse_request(asked.body, settings, pictures=asked.assets)
+        request = parse_request(asked.body, settings, pictures=asked.assets, recent=recent)
         request.warnings.extend(map(_printable, asked.warnings))
         try:
             with _progress_bar() as report:

@@ -21,7 +21,7 @@ app = typer.Typer(
 Benchmark = StrEnum(
     "Benchmark",
     "reuse cold server accuracy fork effort cascade patch-embed pipeline gpu peer "
-    "pools throughput pool-build soak cluster-reuse",
+    "pools throughput pool-build soak cluster-reuse page client miniwob",
 )
 
 
@@ -73,6 +73,9 @@ def serve(
     store: Annotated[
         str | None, typer.Option(help="A folder or URI for pools, and for vectors across restarts.")
     ] = None,
+    record: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Keep requests and answers here, to correct and train on.")
+    ] = None,
     address: Annotated[str | None, typer.Option(help="Join this Ray cluster instead of starting one.")] = None,
     allow_unauthenticated: Annotated[
         bool, typer.Option("--allow-unauthenticated", help="Listen beyond loopback without an API key.")
@@ -83,7 +86,7 @@ def serve(
     from iris_ray.schema.settings import ServerSettings
     from iris_ray.serve.running import serve_until_stopped
 
-    values = given(model=model, store=store, allow_unauthenticated=allow_unauthenticated or None)
+    values = given(model=model, store=store, record=record, allow_unauthenticated=allow_unauthenticated or None)
     serve_until_stopped(ServerSettings.checked(**values), host, port, address, verbose, typer.echo)
 
 
@@ -100,9 +103,10 @@ def bench(
     layers: Annotated[int | None, typer.Option(min=1, help="Cut a random: model to this many layers.")] = None,
     plot: Annotated[Path | None, typer.Option(help="reuse: write the plot to this file.")] = None,
     data: Annotated[
-        Path | None, typer.Option(help="accuracy: well-named pictures. peer, cluster-reuse: records.")
+        Path | None,
+        typer.Option(help="accuracy: well-named pictures. peer, cluster-reuse: records. page: an HTML file."),
     ] = None,
-    out: Annotated[Path | None, typer.Option(help="cluster-reuse: write tables and plots to this folder.")] = None,
+    out: Annotated[Path | None, typer.Option(help="cluster-reuse, miniwob: keep what they make here.")] = None,
     address: Annotated[str | None, typer.Option(help="cluster-reuse: deploy on this Ray cluster.")] = None,
     photos: Annotated[Path | None, typer.Option(help="accuracy: more photos, in folders of those names.")] = None,
     json: Json = False,

@@ -16,10 +16,10 @@ from iris_ray.engine.recall import Progress, Recall
 from iris_ray.memory.pools.view import Selection, count_together
 from iris_ray.memory.rows import Rows
 from iris_ray.model.spec import ModelCard, ReadoutCalibration, readout_name
-from iris_ray.schema.errors import RequestError
+from iris_ray.schema.errors import RequestError, UnsentError
 from iris_ray.schema.replies import Answer, Details, Reply, TextAnswer, Usage
 from iris_ray.schema.requests import Request
-from iris_ray.schema.segments import Segment, segment
+from iris_ray.schema.segments import Segment, segment, sourceless
 from iris_ray.schema.settings import Settings
 from iris_ray.schema.wire import DecisionType, Encoder, Exit
 
@@ -62,10 +62,15 @@ class Decision:
 
         if request.effort != "high" and "low" not in spec.exits:
             self._warnings.append(f"This model has no low exit, so it answered at high effort, not {request.effort}.")
-        if request.effort == "high" or "low" not in spec.exits:
-            await self._round(ballots, "high")
-        else:
-            await self._low_then_high(ballots)
+        try:
+            if unsent := sourceless([request.state, *(ballot.query for ballot in ballots)]):
+                raise UnsentError(unsent)
+            if request.effort == "high" or "low" not in spec.exits:
+                await self._round(ballots, "high")
+            else:
+                await self._low_then_high(ballots)
+        except UnsentError as error:
+            raise UnsentError([*error.digests, *await self._unsent(ballots)]) from None
 
         self._timings["total"] = 1000 * (time.perf_counter() - started)
         encoded, reused = self._count()
@@ -77,6 +82,19 @@ class Decision:
                 encoded=encoded, reused=reused, timings_ms=self._timings, warnings=[*dict.fromkeys(self._warnings)]
             ),
         )
+
+    async def _unsent(self, ballots: list[Ballot]) -> list[bytes]:
+        """Every candidate's picture that will be needed, so that the caller sends them all at once."""
+        inline = [ballot for ballot in ballots if ballot.keys]
+        if self._card.tower_space:
+            digests = sourceless(each for ballot in inline for each in ballot.candidates)
+            return [digests[place] for place in (await self._workers.look_up(self._card.tower_space, digests)).missing]
+        exit: Exit = "low" if self._request.effort == "low" and "low" in self._spec.exits else "high"
+        unsent = []
+        for ballot in inline:
+            rows = await self._workers.look_up(self._card.vector_spaces[ballot.type, exit], ballot.keys)
+            unsent += sourceless(ballot.candidates[place] for place in rows.missing)
+        return unsent
 
     def _check_pools(self, ballots: list[Ballot]) -> None:
         exit: Exit = "low" if self._request.effort == "low" and "low" in self._spec.exits else "high"

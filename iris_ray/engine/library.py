@@ -23,9 +23,10 @@ from iris_ray.memory.rows import Rows
 from iris_ray.memory.store import Store
 from iris_ray.model.loading import Model, load_model
 from iris_ray.schema.errors import RequestError
-from iris_ray.schema.held import file_picture, held_picture
-from iris_ray.schema.pictures import SUFFIXES, Picture
+from iris_ray.schema.held import held_assets
+from iris_ray.schema.pictures import SUFFIXES
 from iris_ray.schema.pools import PoolInfo, Upserted
+from iris_ray.schema.recent import RecentPictures
 from iris_ray.schema.replies import Reply
 from iris_ray.schema.requests import Request, parse_request
 from iris_ray.schema.settings import Settings
@@ -89,6 +90,7 @@ class Iris:
         self._model = model
         self._card = model.card
         self._workers = LocalWorkers(model, self._settings)
+        self._recent = RecentPictures(self._settings.cache_bytes)
         self._lock = threading.Lock()
 
     @classmethod
@@ -106,29 +108,33 @@ class Iris:
         questions: Mapping[str, Mapping[str, Any]],
         *,
         assets: Mapping[str, Any] | None = None,
+        crops: Mapping[str, Mapping[str, Any]] | None = None,
         effort: Effort | None = None,
         encoder: EncoderName | None = None,
     ) -> Reply:
         """Answers the questions, which have the form of the HTTP API's. Raises RequestError for a bad one.
 
         A `Path`, bytes or a Pillow image is a picture wherever it stands in content; a string is always text.
-        `assets` maps placeholders to pictures, and there a string is a path.
+        `assets` maps placeholders to pictures, and there a string is a path. `crops` cuts more out of those.
         """
         started = time.perf_counter()
-        body = {"state": state, "questions": questions, "effort": effort, "encoder": encoder}
-        pictures = {name: _asset(name, value) for name, value in (assets or {}).items()}
-        request = parse_request(body, self._settings, pictures=pictures)
+        body = {"state": state, "questions": questions, "crops": crops, "effort": effort, "encoder": encoder}
+        request = parse_request(body, self._settings, pictures=held_assets(assets), recent=self._recent)
         reply = self._decide(request, started)
         # A warm request must not pay for a look at each of thousands of options.
         reply.iris.warnings.extend(_paths_as_text(request, None if reply.iris.encoded else _OPTIONS_GLANCED_AT))
         return reply
 
     def upsert(
-        self, pool: str, items: Mapping[str, Mapping[str, Any]], *, assets: Mapping[str, Any] | None = None
+        self,
+        pool: str,
+        items: Mapping[str, Mapping[str, Any]],
+        *,
+        assets: Mapping[str, Any] | None = None,
+        crops: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> Upserted:
         """Adds or replaces items, each with `content` and perhaps `meta`. Creates the pool if need be."""
-        pictures = {name: _asset(name, value) for name, value in (assets or {}).items()}
-        parsed = parse_upsert({"items": items}, self._settings, pictures=pictures)
+        parsed = parse_upsert({"items": items, "crops": crops}, self._settings, None, held_assets(assets), self._recent)
         with self._lock:
             return finish(upsert(pool, *parsed, self._card, self._workers, self._settings))
 
@@ -154,15 +160,6 @@ class Iris:
     def _decide(self, request: Request, started: float, progress: Progress | None = None) -> Reply:
         with self._lock:
             return finish(Decision(request, self._card, self._workers, self._settings, progress).run(started))
-
-
-def _asset(name: str, value: Any) -> Picture:
-    try:
-        if picture := file_picture(value) if isinstance(value, str) else held_picture(value):
-            return picture.pictures[0]
-        raise RequestError("give a path, bytes or a Pillow image")
-    except RequestError as error:
-        raise error.at("assets", name) from None
 
 
 def _paths_as_text(request: Request, most: int | None) -> list[str]:

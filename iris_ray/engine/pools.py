@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from iris_ray.engine.messages import Workers
 from iris_ray.engine.recall import Recall
@@ -11,11 +12,11 @@ from iris_ray.memory.pools.shelf import Shelf
 from iris_ray.memory.pools.view import Selection, Ticket
 from iris_ray.memory.rows import Rows
 from iris_ray.model.spec import ModelCard
-from iris_ray.schema.errors import Location, RequestError, StoreError
+from iris_ray.schema.errors import Location, RequestError, StoreError, UnsentError
 from iris_ray.schema.pools import Item, Upserted, check_name
 from iris_ray.schema.replies import Details
 from iris_ray.schema.requests import Request
-from iris_ray.schema.segments import Segment
+from iris_ray.schema.segments import Segment, sourceless
 from iris_ray.schema.settings import Settings
 
 _TRIES = 4
@@ -66,6 +67,13 @@ async def _vectors(candidates: Sequence[Segment], model: PoolModel, recall: Reca
     }
 
 
+async def pool_items(workers: Workers, name: str, ids: Sequence[str]) -> dict[str, Segment]:
+    """Those that the pool has, with their pictures' files."""
+    items = await workers.on_shelf(Shelf.items, name, ids)
+    files = await workers.on_shelf(Shelf.pictures, [name], sourceless(items.values()))
+    return {id: each.with_sources(files) for id, each in items.items()}
+
+
 async def upsert(
     name: str, items: Sequence[Item], warnings: list[str], card: ModelCard, workers: Workers, settings: Settings
 ) -> Upserted:
@@ -76,6 +84,11 @@ async def upsert(
         return {("items", item.id, "content"): item.content for item in items}
 
     await workers.on_shelf(Shelf.admit, check_name(name), model)
+    if digests := sourceless(item.content for item in items):  # A pool keeps its own pictures.
+        files = await workers.on_shelf(Shelf.pictures, [name], digests)
+        if unsent := set(digests) - files.keys():
+            raise UnsentError(unsent)
+        items = [replace(item, content=item.content.with_sources(files)) for item in items]
     recall = Recall(fields, card, workers, settings)
     candidates = [each for _, each in sorted({item.content.key: item.content for item in items}.items())]
     if not (vectors := await _vectors(candidates, model, recall)):

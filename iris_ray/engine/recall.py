@@ -8,9 +8,9 @@ from iris_ray.memory.pools.shelf import Shelf
 from iris_ray.memory.rows import Rows
 from iris_ray.model.backbone import token_batches
 from iris_ray.model.spec import ModelCard
-from iris_ray.schema.errors import Location, RequestError
+from iris_ray.schema.errors import Location, RequestError, UnsentError
 from iris_ray.schema.pictures import count_pixels
-from iris_ray.schema.segments import Segment, distinct_pictures, segment
+from iris_ray.schema.segments import Segment, distinct_pictures, segment, sourceless
 from iris_ray.schema.settings import Settings
 from iris_ray.schema.wire import DecisionType, Exit
 
@@ -43,7 +43,7 @@ class Recall:
     def check_pictures(self, segments: Iterable[Segment]) -> None:
         """Reads the headers of pictures that are about to be decoded, so that a bad one costs no model work."""
         for picture in distinct_pictures(segments):
-            if picture.digest not in self._pixels:
+            if picture.source is not None and picture.digest not in self._pixels:
                 try:
                     self._pixels[picture.digest] = count_pixels(picture, self._settings.max_picture_pixels)
                 except RequestError as error:
@@ -98,10 +98,14 @@ class Recall:
 
     async def _with_sources(self, order: Order, places: Sequence[int]) -> Order:
         segments = list(order.segments)
-        if kept := {each.digest for place in places for each in segments[place].pictures if each.source is None}:
-            files = await self._workers.on_shelf(Shelf.pictures, self.pools, list(kept))
-            for place in places:
-                segments[place] = segments[place].with_sources(files)
+        kept = sourceless(segments[place] for place in places)
+        if not kept or (order.type and self._card.tower_space):  # Vectors are then made from the tower's features.
+            return order
+        files = await self._workers.on_shelf(Shelf.pictures, self.pools, kept) if self.pools else {}
+        if unsent := (set(kept) - files.keys()).intersection(sourceless(self._fields().values())):
+            raise UnsentError(unsent)
+        for place in places:
+            segments[place] = segments[place].with_sources(files)
         return replace(order, segments=segments)
 
     async def _with_towers(self, order: Order) -> Order:

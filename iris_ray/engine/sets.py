@@ -7,10 +7,10 @@ from torch import Tensor
 from iris_ray.engine.messages import PoolRows, Reading
 from iris_ray.engine.pool_sets import Assembled, PoolSets
 from iris_ray.engine.tensors import Fetch, fetch_blocks, to_tensor
-from iris_ray.memory.cache import ByteCache
 from iris_ray.memory.rows import Rows
 from iris_ray.model.fold import CandidateSet, FoldedHead
 from iris_ray.model.loading import Model
+from iris_ray.schema.cache import ByteCache
 from iris_ray.schema.errors import ModelError
 
 _SETS_REMEMBERED = 4096

@@ -12,12 +12,12 @@ from iris_ray.engine.sets import Heads, to_reading
 from iris_ray.engine.tensors import Fetch, to_array, to_tensor
 from iris_ray.engine.towers import Tower, unpack_seen
 from iris_ray.engine.tree import STATE, Branch, Grown, Tree
-from iris_ray.memory.cache import ByteCache
 from iris_ray.model.decoder import Node, Seen
 from iris_ray.model.language import LanguageBackbone
 from iris_ray.model.loading import Model
 from iris_ray.model.prompts import LETTERS, answer_ids
 from iris_ray.model.spec import readout_name
+from iris_ray.schema.cache import ByteCache
 from iris_ray.schema.errors import RequestError
 from iris_ray.schema.segments import distinct_pictures
 from iris_ray.schema.settings import Settings

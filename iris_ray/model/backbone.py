@@ -36,6 +36,8 @@ class Backbone(Protocol):
     depth: int
     token_budget: int
     """Tokens per forward pass that suit the device."""
+    square_side: int | None
+    """Where every picture is stretched to a square."""
 
     def freeze(self) -> None:
         """Lays the weights out for serving. Merge an adapter first."""

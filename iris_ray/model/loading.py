@@ -65,6 +65,7 @@ class Model:
             batch_pictures=16 if self.device.type == "cpu" else 256,
             warnings=("This model has random weights, so its answers mean nothing.",)
             * spec.backbone.id.startswith(RANDOM),
+            square_side=self.backbone.square_side,
         )
 
     def save(self, folder: Path) -> None:

@@ -52,6 +52,7 @@ class Siglip:
         self._tokenizer = tokenizer
         self._max_tokens, self._low_exit = spec.max_tokens, spec.low_exit or 0
         self._side: int = module.config.vision_config.image_size
+        self.square_side: int | None = self._side
         self._picture_tokens: int = module.vision_model.embeddings.num_patches
         self._resample = Image.Resampling(preprocessor.get("resample", Image.Resampling.BICUBIC))
         self._mean_C, self._std_C = (

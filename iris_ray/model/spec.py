@@ -127,3 +127,5 @@ class ModelCard:
     batch_pictures: int
     """How many pictures an encoder takes at a time."""
     warnings: tuple[str, ...]
+    square_side: int | None = None
+    """Where the model stretches every picture to a square."""

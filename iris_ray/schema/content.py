@@ -13,10 +13,14 @@ from iris_ray.schema.settings import Settings
 
 
 class ContentReader:
-    """Turns one request's content into parts. An object or array reads as JSON with sorted keys."""
+    """Turns one request's content into parts. An object or array reads as JSON with sorted keys.
 
-    def __init__(self, assets: Mapping[str, Picture], settings: Settings) -> None:
+    A placeholder that stands for None is a crop that shows nothing. Content reads as if it had been left out.
+    """
+
+    def __init__(self, assets: Mapping[str, Picture | None], settings: Settings) -> None:
         self._assets = assets
+        self._has_blanks = not all(assets.values())
         self._max_text_chars = settings.max_text_chars
         self._max_pictures = settings.max_content_pictures
         self.used: set[str] = set()
@@ -25,11 +29,17 @@ class ContentReader:
         self._opening = re.compile("|".join(map(re.escape, sorted({name[0] for name in assets}))) or "(?!)")
 
     def read(self, content: Any) -> tuple[Part, ...]:
+        if self._has_blanks:
+            self._chars = 0
+            content = self._without_blanks(content)
         self._chars = 0
         if isinstance(content, str):
+            if picture := self._assets.get(content):
+                self.used.add(content)
+                return (picture,)
             return self.checked(tuple(self._split(content)))
-        if picture := held_picture(content):
-            return picture.parts
+        if held := held_picture(content):
+            return held.parts
         return () if content is None else self.checked(tuple(self._render(content)))
 
     def checked(self, parts: tuple[Part, ...]) -> tuple[Part, ...]:
@@ -38,10 +48,31 @@ class ContentReader:
             raise RequestError(f"{count:,} pictures; the limit is {limit:,} (max_content_pictures)", status=413)
         return parts
 
+    def _without_blanks(self, value: Any) -> Any:
+        """None if nothing else was there."""
+        if isinstance(value, str):
+            runs = [""]
+            for piece, is_placeholder in self._pieces(value):
+                if is_placeholder and self._assets[piece] is None:
+                    runs.append("")
+                else:
+                    runs[-1] += piece
+            return value if len(runs) == 1 else " ".join(filter(None, map(str.strip, runs))) or None
+        if not isinstance(value, (Mapping, list, tuple)) or not value:
+            return value
+        members = value.items() if isinstance(value, Mapping) else enumerate(value)
+        kept = {key: left for key, each in members if (left := self._without_blanks(each)) is not None or each is None}
+        return (kept if isinstance(value, Mapping) else list(kept.values())) or None
+
     def _split(self, text: str) -> Iterator[Part]:
+        for piece, is_placeholder in self._pieces(text):
+            yield (self._assets[piece] or "") if is_placeholder else piece
+
+    def _pieces(self, text: str) -> Iterator[tuple[str, bool]]:
+        """Each with whether it is a placeholder."""
         if text in self._assets:
             self.used.add(text)
-            yield self._assets[text]
+            yield text, True
             return
         self._count(len(text))
         done = 0
@@ -50,10 +81,10 @@ class ContentReader:
             for length in self._lengths if at >= done else ():
                 if (name := text[at : at + length]) in self._assets:
                     self.used.add(name)
-                    yield from (text[done:at], self._assets[name])
+                    yield from ((text[done:at], False), (name, True))
                     done = at + len(name)
                     break
-        yield text[done:]
+        yield text[done:], False
 
     def _render(self, value: Any) -> Iterator[Part]:
         self._count(2)

@@ -1,36 +1,36 @@
 """Cuts an element out of a screenshot, by the rules of the Iris paper's Appendix B."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import NamedTuple
 
 from PIL import Image
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from iris_ray.schema.errors import RequestError
-from iris_ray.schema.pictures import Picture, load_picture, picture_from_image
+from iris_ray.schema.errors import RequestError, UnsentError, at
+from iris_ray.schema.pictures import Picture, count_pixels, load_picture, picture_from_image
+from iris_ray.schema.recent import RecentPictures
+from iris_ray.schema.settings import Settings
+from iris_ray.schema.wire import Crop
 
 PADDING, MIN_SIDE, MAX_SIDE = 6, 48, 336
 
 Box = tuple[float, float, float, float]
 PixelBox = tuple[int, int, int, int]
-_Coordinate = Annotated[float, Field(strict=True, ge=-1e9, le=1e9, allow_inf_nan=False)]
+Point = tuple[float, float]
 
 
-class Crop(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+class Cut(NamedTuple):
+    screenshot: Picture
+    crop: Crop
 
-    asset: str = Field(description="The placeholder of the picture to cut from.")
-    box: tuple[_Coordinate, _Coordinate, _Coordinate, _Coordinate] = Field(description="x, y, width and height.")
-    scale: float = Field(1, strict=True, ge=0.01, le=100, description="Pixels to a unit of the box.")
-    origin: tuple[_Coordinate, _Coordinate] = Field((0, 0), description="The picture's top left, in the box's units.")
-
-
-_CROPS = TypeAdapter(dict[str, Crop])
+    @property
+    def key(self) -> tuple[object, ...]:
+        return self.screenshot.digest, self.crop.box, self.crop.scale, self.crop.origin, self.crop.margin
 
 
 def pixel_box(
-    size: tuple[int, int], box: Box, scale: float = 1, origin: tuple[float, float] = (0, 0)
+    size: tuple[int, int], box: Box, scale: float = 1, origin: Point = (0, 0), margin: float | None = None
 ) -> PixelBox | None:
     """Left, top, right and bottom: padded, grown and clipped. None if the box itself covers none of the picture."""
     spans = []
@@ -38,49 +38,82 @@ def pixel_box(
         start -= zero
         if not (length > 0 and start * scale < limit and start + length > 0):
             return None
-        grown = max(length + 2 * PADDING, MIN_SIDE)
-        # The length is rounded on its own, so that an element keeps its size wherever it lies.
-        low = min(round((start + (length - grown) / 2) * scale), limit - 1)
+        grown = max(length + 2 * PADDING, MIN_SIDE) if margin is None else length + 2 * margin
+        # An element must keep its pixels wherever it is scrolled to. So the length is rounded on its own, and a
+        # half always goes up, where `round` would take it to the even side.
+        low = min(math.floor((start + (length - grown) / 2) * scale + 0.5001), limit - 1)
         spans.append((max(low, 0), min(max(low + round(grown * scale), low + 1, 1), limit)))
     (left, right), (top, bottom) = spans
     return left, top, right, bottom
 
 
-def crop(image: Image.Image, box: Box, scale: float = 1, origin: tuple[float, float] = (0, 0)) -> Image.Image:
+def crop(
+    image: Image.Image, box: Box, scale: float = 1, origin: Point = (0, 0), margin: float | None = None
+) -> Image.Image:
     """Raises RequestError for a box that is empty or off the picture."""
-    if (pixels := pixel_box(image.size, box, scale, origin)) is None:
+    if (pixels := pixel_box(image.size, box, scale, origin, margin)) is None:
         cause = "has no area" if min(box[2:]) <= 0 else f"lies outside the {image.width:,} × {image.height:,} picture"
-        raise RequestError(f"the box {cause}")
+        raise RequestError(cause)
     cut = image.crop(pixels)
-    if (shrink := MAX_SIDE * scale / max(cut.size)) >= 1:
-        return cut
-    return cut.resize((max(round(cut.width * shrink), 1), max(round(cut.height * shrink), 1)), Image.Resampling.LANCZOS)
+    cut.info = {}  # With the screenshot's EXIF, it would be turned upright a second time.
+    size = _shrunk(cut.size, scale)
+    return cut if size == cut.size else cut.resize(size, Image.Resampling.LANCZOS)
 
 
-def parse_crops(given: Any) -> dict[str, Crop]:
+def _shrunk(size: tuple[int, int], scale: float) -> tuple[int, int]:
+    shrink = min(1, MAX_SIDE * scale / max(size))
+    return max(round(size[0] * shrink), 1), max(round(size[1] * shrink), 1)
+
+
+def cut_crops(cuts: Mapping[str, Cut], settings: Settings, recent: RecentPictures) -> dict[str, Picture | str]:
+    """By placeholder: a picture that is keyed by its pixels, or why the box shows nothing.
+
+    A screenshot is decoded once, and only if one of its crops is not in `recent`.
+    """
+    found: dict[str, Picture | str] = {}
+    by_screenshot: dict[bytes, dict[str, Cut]] = defaultdict(dict)
+    for name, cut in cuts.items():
+        if (known := recent.get(cut.key)) is None:
+            by_screenshot[cut.screenshot.digest][name] = cut
+        else:
+            found[name] = known
+    screenshots = [next(iter(wanted.values())) for wanted in by_screenshot.values()]
+    if unsent := [each.screenshot.digest for each in screenshots if each.screenshot.source is None]:
+        raise UnsentError(unsent)
+    read = kept = 0
+    for each in screenshots:
+        with at("assets", each.crop.asset):
+            read += count_pixels(each.screenshot, settings.max_picture_pixels)
+    _check_pixels(read, kept, settings)
+    for first, wanted in zip(screenshots, by_screenshot.values(), strict=True):
+        with at("assets", first.crop.asset):
+            image = load_picture(first.screenshot, settings.max_picture_pixels)
+        for _, asked in wanted.values():
+            if pixels := pixel_box(image.size, asked.box, asked.scale, asked.origin, asked.margin):
+                size = pixels[2] - pixels[0], pixels[3] - pixels[1]
+                read, kept = read + size[0] * size[1], kept + math.prod(_shrunk(size, asked.scale))
+        _check_pixels(read, kept, settings)
+        for name, cut in wanted.items():
+            found[name] = _picture(image, cut.crop)
+            recent.put(cut.key, found[name])
+    return {
+        name: made if isinstance(made := found[name], str) else Picture(made.digest, made.source, crop_label(name))
+        for name in cuts
+    }
+
+
+def crop_label(placeholder: str) -> str:
+    return f"crops.{placeholder}"
+
+
+def _picture(image: Image.Image, each: Crop) -> Picture | str:
     try:
-        return _CROPS.validate_python(given)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise RequestError(first["msg"], ("crops", *first["loc"])) from None
+        return picture_from_image(crop(image, each.box, each.scale, each.origin, each.margin))
+    except RequestError as error:
+        return error.message
 
 
-def cut_crops(crops: Mapping[str, Crop], assets: Mapping[str, Picture], max_pixels: int) -> dict[str, Picture]:
-    """By placeholder, each keyed by its pixels. Screenshots are decoded once each, and one at a time."""
-    by_screenshot: dict[bytes, list[str]] = defaultdict(list)
-    for name, each in crops.items():
-        if name in assets:
-            raise RequestError("an asset has this placeholder too", ("crops", name))
-        if each.asset not in assets:
-            raise RequestError(f"there is no asset {each.asset!r}", ("crops", name, "asset"))
-        by_screenshot[assets[each.asset].digest].append(name)
-    pictures = {}
-    for names in by_screenshot.values():
-        image = load_picture(assets[crops[names[0]].asset], max_pixels)
-        for name in names:
-            try:
-                cut = crop(image, crops[name].box, crops[name].scale, crops[name].origin)
-            except RequestError as error:
-                raise error.at("crops", name, "box") from None
-            pictures[name] = picture_from_image(cut, f"crops.{name}")
-    return pictures
+def _check_pixels(read: int, kept: int, settings: Settings) -> None:
+    for count, what, name in (read, "decode and cut", "max_request_pixels"), (kept, "keep", "max_crop_pixels"):
+        if count > (limit := getattr(settings, name)):
+            raise RequestError(f"{count:,} pixels to {what}; the limit is {limit:,} ({name})", ["crops"], 413)

@@ -1,6 +1,7 @@
 """The errors a user can cause. Each message is one line that names the cause."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 Location = tuple[str | int, ...]
@@ -29,9 +30,28 @@ class RequestError(IrisError):
         return type(self), (self.message, self.loc, self.status)
 
 
+class UnsentError(IrisError):
+    """Pictures came as digests alone, and their files are needed."""
+
+    def __init__(self, digests: Iterable[bytes]) -> None:
+        super().__init__(sorted(set(digests)))
+        self.digests: list[bytes] = self.args[0]
+
+    def __str__(self) -> str:
+        return f"{len(self.digests):,} of the pictures that came as digests are not known here; send their files"
+
+
 class ModelError(IrisError):
     """A model that cannot be found, is damaged, or does not fit its backbone."""
 
 
 class StoreError(IrisError):
     """A store that cannot be opened, read or written."""
+
+
+@contextmanager
+def at(*loc: str | int) -> Iterator[None]:
+    try:
+        yield
+    except RequestError as error:
+        raise error.at(*loc) from None

@@ -2,11 +2,13 @@
 
 import os
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from PIL import Image
 
-from iris_ray.schema.pictures import picture_from_bytes, picture_from_image, picture_from_path
+from iris_ray.schema.errors import RequestError
+from iris_ray.schema.pictures import Picture, picture_from_bytes, picture_from_image, picture_from_path
 from iris_ray.schema.segments import Segment, segment
 
 _MAX_FILES = 200_000
@@ -31,6 +33,19 @@ def held_picture(value: object) -> Segment | None:
     if isinstance(value, (bytearray, memoryview)):
         return segment(picture_from_bytes(bytes(value)))
     return None
+
+
+def held_assets(assets: Mapping[str, object] | None) -> dict[str, Picture]:
+    """Here a string is a path."""
+    pictures = {}
+    for name, value in (assets or {}).items():
+        try:
+            if not (held := file_picture(value) if isinstance(value, str) else held_picture(value)):
+                raise RequestError("give a path, bytes or a Pillow image")
+        except RequestError as error:
+            raise error.at("assets", name) from None
+        pictures[name] = held.pictures[0]
+    return pictures
 
 
 def file_picture(name: str) -> Segment:

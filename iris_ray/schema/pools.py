@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, Stri
 from iris_ray.schema.errors import RequestError
 from iris_ray.schema.replies import Details
 from iris_ray.schema.segments import Segment
-from iris_ray.schema.wire import Asset, Content
+from iris_ray.schema.wire import Asset, Content, Crop
 
 MAX_ID_CHARS = 1024
 MAX_COLUMNS = 64
@@ -43,6 +43,7 @@ class UpsertRequest(BaseModel):
 
     items: dict[str, WireItem]
     assets: dict[str, Asset] | None = Field(None, description="Placeholder to picture.")
+    crops: dict[str, Crop] | None = Field(None, description="Placeholder to a part of an asset.")
 
 
 class Upserted(BaseModel):

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from iris_ray.schema.crops import cut_crops, parse_crops
 from iris_ray.schema.errors import IrisError, RequestError
 from iris_ray.schema.held import file_picture
 from iris_ray.schema.pictures import Picture
@@ -91,7 +90,9 @@ def parse_record(row: Row, settings: Settings) -> Record:
     for name in (QUESTION, "expected"):
         if name not in fields:
             raise RequestError("missing", [name])
-    request = _request(fields, _pictures(fields, row.file.parent, settings), settings)
+    request = _request(fields, _pictures(fields, row.file.parent), settings)
+    if doubt := request.crops.doubt:
+        raise RequestError(doubt, ["crops"])
     try:
         target = _target(fields, request.questions[QUESTION])
     except LabelError as error:
@@ -103,15 +104,21 @@ def parse_record(row: Row, settings: Settings) -> Record:
 
 def check_record(fields: Mapping[str, Any], settings: Settings) -> None:
     """For a record that is yet to be written: opens no picture, and raises RequestError for a bad label too."""
-    pictures = {name: Picture(name.encode(), None, name) for name in fields.get("assets", ())}
+    pictures = {
+        name: Picture(name.encode(), None, name) for name in (*fields.get("assets", ()), *fields.get("crops", ()))
+    }
     try:
-        _target(fields, _request(fields, pictures, settings).questions[QUESTION])
+        _target(fields, _request({**fields, "crops": None}, pictures, settings).questions[QUESTION])
     except LabelError as error:
         raise RequestError(str(error)) from None
 
 
 def _request(fields: Mapping[str, Any], pictures: dict[str, Picture], settings: Settings) -> Request:
-    body = {"state": fields.get("state"), "questions": {QUESTION: fields[QUESTION]}}
+    body = {
+        "state": fields.get("state"),
+        "questions": {QUESTION: fields[QUESTION]},
+        "crops": fields.get("crops") or None,
+    }
     try:
         request = parse_request(body, settings, pictures=pictures)
     except RequestError as error:
@@ -121,14 +128,11 @@ def _request(fields: Mapping[str, Any], pictures: dict[str, Picture], settings: 
     return request
 
 
-def _pictures(fields: Mapping[str, Any], folder: Path, settings: Settings) -> dict[str, Picture]:
+def _pictures(fields: Mapping[str, Any], folder: Path) -> dict[str, Picture]:
     assets = fields.get("assets") or {}
     if not isinstance(assets, dict) or not all(isinstance(path, str) for path in assets.values()):
         raise RequestError("give an object of placeholders and paths", ["assets"])
-    pictures = {name: file_picture(str(folder / path)).pictures[0] for name, path in assets.items()}
-    if fields.get("crops"):
-        pictures |= cut_crops(parse_crops(fields["crops"]), pictures, settings.max_picture_pixels)
-    return pictures
+    return {name: file_picture(str(folder / path)).pictures[0] for name, path in assets.items()}
 
 
 def _target(fields: Mapping[str, Any], question: Question) -> Target:

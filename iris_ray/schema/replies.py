@@ -59,6 +59,9 @@ class Details(BaseModel):
     reused: int = Field(description="Distinct candidates found in memory.")
     timings_ms: dict[str, float]
     warnings: list[str]
+    recording: str | None = Field(
+        default=None, description="Where the server records: the id for feedback.", exclude_if=lambda id: id is None
+    )
 
 
 class Reply(BaseModel):

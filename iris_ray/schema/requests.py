@@ -1,25 +1,27 @@
-"""From a request as it was sent to one that is checked and keyed by content. No picture is decoded here."""
+"""From a request as it was sent to one that is checked and keyed by content. Only screenshots are decoded."""
 
-import binascii
 import codecs
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import orjson
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from iris_ray.schema import wire
+from iris_ray.schema.assets import Crops, inline_picture, read_assets, read_crops, unused_assets
 from iris_ray.schema.content import ContentReader
-from iris_ray.schema.errors import Location, RequestError
+from iris_ray.schema.errors import Location, RequestError, at
 from iris_ray.schema.held import held_picture
-from iris_ray.schema.pictures import Picture, picture_from_bytes
+from iris_ray.schema.pictures import Picture
 from iris_ray.schema.pools import PoolChoice, check_name
+from iris_ray.schema.recent import RecentPictures
 from iris_ray.schema.segments import Part, Segment, segment
 from iris_ray.schema.settings import Settings
 
-_MAX_PLACEHOLDER_CHARS = 256
+_CROPS = TypeAdapter(dict[str, wire.Crop] | None)
 _CONTAINERS = (dict, list, tuple)
 
 
@@ -41,6 +43,7 @@ class Request:
     effort: wire.Effort
     encoder: wire.Encoder | None
     warnings: list[str]
+    crops: Crops = field(default_factory=Crops)
 
     def fields(self) -> dict[Location, Segment]:
         fields: dict[Location, Segment] = {("state",): self.state}
@@ -54,7 +57,23 @@ def parse_json(data: bytes) -> Any:
     try:
         return orjson.loads(data.removeprefix(codecs.BOM_UTF8))
     except orjson.JSONDecodeError as error:
+        if b'"crops"' in data:  # Python writes a box that is not finite as NaN or Infinity. It deserves its name.
+            with suppress(ValueError, RecursionError, AttributeError):
+                _check_crops(json.loads(data).get("crops"))
         raise RequestError(f"the body is not valid JSON: {error}", status=400) from None
+
+
+def _check_crops(crops: Any) -> None:
+    try:
+        _CROPS.validate_python(crops)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise RequestError(explain(first, loc := ("crops", *first["loc"])), loc) from None
+
+
+def explain(error: Mapping[str, Any], loc: Location) -> str:
+    is_box = loc[:1] == ("crops",) and loc[2:3] == ("box",)
+    return "give four finite numbers: x, y, width and height" if is_box else error["msg"]
 
 
 def parse_request(
@@ -62,56 +81,41 @@ def parse_request(
     settings: Settings,
     parts: Mapping[str, bytes] | None = None,
     pictures: Mapping[str, Picture] | None = None,
+    recent: RecentPictures | None = None,
 ) -> Request:
     """`parts` are a multipart body's files. `pictures` are assets that a Python caller holds already."""
     sent = _validate(body, settings)
-    assets = read_assets(sent.assets, parts, pictures)
+    assets, recent = read_assets(sent.assets, parts, pictures), recent or RecentPictures(0)
     media = {
-        f"<image:{index + 1}>": _inline(medium if isinstance(medium, str) else medium.data, ("media", index))
+        f"<image:{index + 1}>": inline_picture(medium if isinstance(medium, str) else medium.data, ("media", index))
         for index, medium in enumerate(sent.media or ())
     }
-    reader = ContentReader(assets | media, settings)
+    crops = read_crops(sent.crops, assets | media, settings, recent)
+    reader = ContentReader({**assets, **media, **crops.pictures}, settings)
     with at("state"):
         state = () if isinstance(sent.state, (dict, list)) and not sent.state else reader.read(sent.state)
     questions = {
         name: _question(asked, reader, ("questions", name), settings) for name, asked in sent.questions.items()
     }
+    questions = {name: replace(q, instructions=recent.with_files(q.instructions)) for name, q in questions.items()}
 
-    added = [_inline(image, ("images", index)) for index, image in enumerate(sent.images or ())]
-    added += [picture for name, picture in media.items() if name not in reader.used]
+    added = [inline_picture(image, ("images", index)) for index, image in enumerate(sent.images or ())]
+    placed = reader.used | crops.screenshots if media else set()
+    added += [picture for name, picture in media.items() if name not in placed]
     warnings = [f"Ignored the unknown field {name!r}." for name in _unknown_fields(sent)]
-    warnings += unused_assets(assets, reader)
+    warnings += crops.warnings + unused_assets(assets, crops, reader.used)
     with at("state"):
-        whole_state = segment(*reader.checked((*state, *added)))
-    return Request(sent.model, whole_state, questions, sent.effort or "high", sent.encoder, warnings)
-
-
-def read_assets(
-    sent: Mapping[str, wire.Asset] | None, parts: Mapping[str, bytes] | None, held: Mapping[str, Picture] | None
-) -> dict[str, Picture]:
-    assets = {**(held or {}), **dict(_assets(sent or {}, parts or {}))}
-    try:
-        misnamed = any(not str.strip(name) or len(name) > _MAX_PLACEHOLDER_CHARS for name in assets)
-    except TypeError:
-        raise RequestError("a placeholder must be a string", ["assets"]) from None
-    if misnamed:
-        raise RequestError(f"a placeholder needs 1 to {_MAX_PLACEHOLDER_CHARS} characters, not all blank", ["assets"])
-    return assets
-
-
-def unused_assets(assets: Mapping[str, Picture], reader: ContentReader) -> list[str]:
-    unused = sorted(assets.keys() - reader.used)
-    return [f"{len(unused)} of the assets occur nowhere in the request, such as {unused[0]!r}."] if unused else []
+        whole_state = recent.with_files(segment(*reader.checked((*state, *added))))
+    return Request(sent.model, whole_state, questions, sent.effort or "high", sent.encoder, warnings, crops)
 
 
 def check_shape(body: Any, settings: Settings) -> None:
     """Runs before validation, so that an oversized body costs next to nothing."""
     if not isinstance(body, dict):
         raise RequestError("the request must be a JSON object")
-    check_size([body.get(name) for name in ("assets", "images", "media")], "pictures", "max_assets", "assets", settings)
+    pictures = [body.get(name) for name in ("assets", "crops", "images", "media")]
+    check_size(pictures, "pictures", "max_assets", "assets", settings)
     _check_depth(body, settings, settings.max_json_depth, 1)
-    if "crops" in body:
-        raise RequestError("this release does not cut crops; send each crop as a picture", ["crops"])
 
 
 def check_size(values: Sequence[Any], what: str, setting: str, field: str, settings: Settings) -> None:
@@ -135,7 +139,7 @@ def _validate(body: Any, settings: Settings) -> wire.SystemOneRequest:
             cause = f"{first['ctx']['tag']!r} is not supported" if "tag" in first["ctx"] else "missing"
             raise RequestError(f"{cause}; use choice, noul, score or text", (*loc, "type")) from None
         # Pydantic puts a question's type into the path, where the request has no such level.
-        raise RequestError(first["msg"], loc[:2] + loc[3:] if loc[:1] == ("questions",) else loc) from None
+        raise RequestError(explain(first, loc), loc[:2] + loc[3:] if loc[:1] == ("questions",) else loc) from None
     if not sent.questions:
         raise RequestError("ask at least one question", ["questions"])
     return sent
@@ -157,30 +161,6 @@ def _check_depth(container: Any, settings: Settings, left: int, count: int) -> i
         if isinstance(value, _CONTAINERS):
             count = _check_depth(value, settings, left - 1, count)
     return count
-
-
-def _assets(sent: Mapping[str, wire.Asset], parts: Mapping[str, bytes]) -> Iterator[tuple[str, Picture]]:
-    for name, asset in sent.items():
-        if asset.data_base64 is not None and asset.part is None:
-            yield name, _inline(asset.data_base64, ("assets", name))
-        elif asset.part is None or asset.data_base64 is not None:
-            raise RequestError("give exactly one of data_base64 and part", ("assets", name))
-        elif asset.part in parts:
-            yield name, picture_from_bytes(parts[asset.part], f"assets.{name}")
-        else:
-            raise RequestError(f"the body has no part named {asset.part!r}", ("assets", name, "part"))
-
-
-def _inline(text: str, loc: Location) -> Picture:
-    if text.startswith("data:"):
-        text = text.partition(",")[2]
-    try:
-        data = binascii.a2b_base64("".join(text.split()), strict_mode=True)
-    except ValueError:
-        raise RequestError(
-            "not valid base64; send the picture itself, as URLs and paths are never opened", loc
-        ) from None
-    return picture_from_bytes(data, ".".join(map(str, loc)))
 
 
 def _question(asked: wire.WireQuestion, reader: ContentReader, loc: Location, settings: Settings) -> Question:
@@ -260,11 +240,3 @@ def _as_json(value: Any) -> Any:
 def _unknown_fields(sent: wire.SystemOneRequest) -> list[str]:
     in_questions = (f"questions.{name}.{key}" for name, q in sent.questions.items() for key in q.model_extra or ())
     return [*(sent.model_extra or ()), *in_questions][:8]
-
-
-@contextmanager
-def at(*loc: str | int) -> Iterator[None]:
-    try:
-        yield
-    except RequestError as error:
-        raise error.at(*loc) from None

@@ -65,6 +65,11 @@ def _join_texts(parts: Iterable[Any]) -> Iterator[Part]:
             yield from run
 
 
+def sourceless(segments: Iterable[Segment]) -> list[bytes]:
+    """The sorted digests of the pictures that have no source."""
+    return sorted({picture.digest for each in segments for picture in each.pictures if picture.source is None})
+
+
 def distinct_pictures(segments: Iterable[Segment]) -> list[Picture]:
     """Sorted by digest."""
     pictures = {picture.digest: picture for each in segments for picture in each.pictures}

@@ -37,6 +37,7 @@ class Settings(BaseSettings):
     max_text_chars: PositiveInt = 500_000
     max_picture_pixels: PositiveInt = 150_000_000
     max_request_pixels: PositiveInt = 1_000_000_000
+    max_crop_pixels: PositiveInt = 200_000_000
     max_json_depth: int = Field(64, ge=8, le=200)
     max_json_values: PositiveInt = 1_000_000
     max_completion_tokens: PositiveInt = 64
@@ -55,6 +56,8 @@ class Settings(BaseSettings):
 class ServerSettings(Settings):
     api_key: SecretStr | None = None
     allow_unauthenticated: bool = False
+    record: Location | None = None
+    record_bytes: ByteSize = Field(ByteSize(2**32), ge=2**17)
     max_body_bytes: ByteSize = ByteSize(256_000_000)
     body_idle_seconds: PositiveFloat = 30
     max_requests: PositiveInt = 64

@@ -5,11 +5,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from iris_ray.schema.assets import read_assets, read_crops, unused_assets
 from iris_ray.schema.content import ContentReader
-from iris_ray.schema.errors import RequestError
+from iris_ray.schema.errors import RequestError, at
 from iris_ray.schema.pictures import Picture
 from iris_ray.schema.pools import Item, UpsertRequest, as_meta, check_id
-from iris_ray.schema.requests import at, check_shape, check_size, read_assets, unused_assets
+from iris_ray.schema.recent import RecentPictures
+from iris_ray.schema.requests import check_shape, check_size, explain
 from iris_ray.schema.segments import segment
 from iris_ray.schema.settings import Settings
 
@@ -19,6 +21,7 @@ def parse_upsert(
     settings: Settings,
     parts: Mapping[str, bytes] | None = None,
     pictures: Mapping[str, Picture] | None = None,
+    recent: RecentPictures | None = None,
 ) -> tuple[list[Item], list[str]]:
     """The items, and warnings. The arguments are as `parse_request`'s."""
     if isinstance(body, dict):
@@ -29,12 +32,13 @@ def parse_upsert(
     except ValidationError as error:
         first = error.errors()[0]
         is_value = first["loc"][2:3] == ("meta",) and len(first["loc"]) > 3
-        cause = "give a string, number or boolean, or a list of them" if is_value else first["msg"]
+        cause = "give a string, number or boolean, or a list of them" if is_value else explain(first, first["loc"])
         raise RequestError(cause, first["loc"][:4]) from None
     assets = read_assets(sent.assets, parts, pictures)
-    reader, items = ContentReader(assets, settings), []
+    crops = read_crops(sent.crops, assets, settings, recent or RecentPictures(0))
+    reader, items = ContentReader({**assets, **crops.pictures}, settings), []
     for id, item in sent.items.items():
         with at("items", id[:100]):
             content = segment(*reader.read(item.content))
             items.append(Item(check_id(id), content if content.parts else segment(id), as_meta(item.meta)))
-    return items, unused_assets(assets, reader)
+    return items, crops.warnings + unused_assets(assets, crops, reader.used)

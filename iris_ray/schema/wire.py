@@ -10,6 +10,7 @@ Effort = Literal["low", "high", "auto"]
 Encoder = Literal["independent", "conditioned", "cascade", "joint"]
 
 Content = Annotated[Any, Field(description="A string, object or array. An asset's placeholder stands for its picture.")]
+_Coordinate = Annotated[float, Field(strict=True, ge=-1e9, le=1e9, allow_inf_nan=False)]
 
 
 class _Open(BaseModel):
@@ -59,6 +60,23 @@ class Asset(BaseModel):
     format: str | None = Field(None, description="Not read: the format comes from the bytes.")
     data_base64: str | None = None
     part: str | None = Field(None, description="The name of the multipart part that holds the picture.")
+    digest: str | None = Field(
+        None,
+        pattern="^[0-9a-f]{64}$",
+        description='For a picture that the server may know: the BLAKE3 of "file " and its bytes. See status 409.',
+    )
+
+
+class Crop(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    asset: str = Field(description="The placeholder of the picture to cut from.")
+    box: tuple[_Coordinate, _Coordinate, _Coordinate, _Coordinate] = Field(description="x, y, width and height.")
+    scale: float = Field(1, strict=True, ge=0.01, le=100, description="Pixels to a unit of the box.")
+    origin: tuple[_Coordinate, _Coordinate] = Field((0, 0), description="The picture's top left, in the box's units.")
+    margin: float | None = Field(
+        None, strict=True, ge=0, le=1e6, description="What to show around the box, in place of the usual padding."
+    )
 
 
 class Medium(BaseModel):
@@ -71,6 +89,7 @@ class SystemOneRequest(_Open):
     state: Content = None
     questions: dict[str, Annotated[WireQuestion, Field(discriminator="type")]]
     assets: dict[str, Asset] | None = Field(None, description="Placeholder to picture.")
+    crops: dict[str, Crop] | None = Field(None, description="Placeholder to a part of an asset.")
     images: list[str] | None = Field(None, description="Base64 or data URLs, added to the state.")
     media: list[Medium | str] | None = Field(None, description="Pictures for the placeholders <image:1>, <image:2>, …")
     effort: Effort | None = Field(None, description="Defaults to high.")

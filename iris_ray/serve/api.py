@@ -9,13 +9,16 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from iris_ray.engine.decision import MODEL_ALIAS, Decision
 from iris_ray.engine.messages import Workers
 from iris_ray.model.spec import ModelCard
+from iris_ray.schema.entries import Corrected
 from iris_ray.schema.replies import Reply
 from iris_ray.schema.requests import parse_request
 from iris_ray.schema.settings import ServerSettings
 from iris_ray.serve import openapi
 from iris_ray.serve.door import RETRY, Door, UnavailableError, persisting, request_id
+from iris_ray.serve.inspector.routes import inspector_routes
 from iris_ray.serve.metrics import Report, as_text
 from iris_ray.serve.pool_routes import pool_routes
+from iris_ray.serve.recorder import OnRecording, Recorder, parse_feedback
 
 _RELEASE_DATE = "2026-12-25"
 
@@ -28,9 +31,12 @@ class Watch(Protocol):
         """The whole application's metrics."""
 
 
-def make_api(card: ModelCard, workers: Workers, settings: ServerSettings, door: Door, watch: Watch) -> FastAPI:
+def make_api(
+    card: ModelCard, workers: Workers, settings: ServerSettings, door: Door, watch: Watch, on_recording: OnRecording
+) -> FastAPI:
     api = FastAPI(title="Iris Ray", version=version("iris-ray"), summary="Typed decisions over pictures")
     keyed = [Depends(door.authorise)]
+    recorder = Recorder(settings, workers, on_recording)
 
     @api.post("/v1/systemone", dependencies=keyed, response_model=Reply, **openapi.SYSTEM_ONE)
     async def system_one(http: Request) -> Response:
@@ -39,10 +45,21 @@ def make_api(card: ModelCard, workers: Workers, settings: ServerSettings, door: 
         async def work() -> Reply:
             request, started = await door.read(http, parse_request)
             reply = await persisting(lambda: Decision(request, card, workers, settings).run(started))
+            await recorder.add(request, reply)
             door.metrics.note_answers(reply, request.effort == "auto" and "low" in card.spec.exits)
             return reply
 
         return await door.serve("systemone", work)
+
+    @api.post("/v1/feedback", dependencies=keyed, response_model=Corrected, **openapi.FEEDBACK)
+    async def feedback(http: Request) -> Response:
+        """Attaches the right answer to a recorded request, in place of any earlier one."""
+
+        async def work() -> Corrected:
+            given, _ = await door.read(http, parse_feedback)
+            return await persisting(lambda: recorder.correct(given))
+
+        return await door.serve("feedback", work)
 
     @api.get("/v1/models", dependencies=keyed, responses=openapi.refusals(401))
     async def models(response: Response) -> openapi.Models:
@@ -72,5 +89,6 @@ def make_api(card: ModelCard, workers: Workers, settings: ServerSettings, door: 
         return Response(as_text(await watch.reports()), media_type=CONTENT_TYPE_LATEST)
 
     api.include_router(pool_routes(card, workers, settings, door))
+    api.include_router(inspector_routes(card, workers, settings, door, recorder))
     openapi.add_request_schemas(api)
     return api

@@ -6,7 +6,7 @@ import secrets
 import time
 import uuid
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 from fastapi import Depends, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
@@ -14,7 +14,8 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 
-from iris_ray.schema.errors import RequestError, StoreError
+from iris_ray.schema.errors import RequestError, StoreError, UnsentError
+from iris_ray.schema.recent import RecentPictures
 from iris_ray.schema.settings import ServerSettings
 from iris_ray.serve import bodies
 from iris_ray.serve.metrics import Metrics
@@ -39,6 +40,7 @@ class InterruptedWorkError(UnavailableError):
 class Door:
     def __init__(self, settings: ServerSettings, metrics: Metrics) -> None:
         self._settings, self.metrics = settings, metrics
+        self._recent = RecentPictures(settings.cache_bytes)
         self._running = 0
         self.is_closing = False
 
@@ -50,17 +52,17 @@ class Door:
             cause = "send the API key as Authorization: Bearer KEY"
             raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer", **request_id()})
 
-    async def read(self, http: Request, parse: Callable[[Any, ServerSettings, Any], Parsed]) -> tuple[Parsed, float]:
+    async def read(self, http: Request, parse: Callable[..., Parsed]) -> tuple[Parsed, float]:
         """Also gives the `time.perf_counter()` at which the body had arrived."""
         data = await bodies.receive(http, self._settings)
         started = time.perf_counter()
 
         def decode() -> Parsed:
             body, parts = bodies.decode(data, http.headers, self._settings)
-            return parse(body, self._settings, parts)
+            return parse(body, self._settings, parts, recent=self._recent)
 
-        is_large = len(data) > _LARGE_BODY_BYTES or "content-encoding" in http.headers
-        return await asyncio.to_thread(decode) if is_large else decode(), started
+        is_slow = len(data) > _LARGE_BODY_BYTES or "content-encoding" in http.headers or b'"crops"' in data
+        return await asyncio.to_thread(decode) if is_slow else decode(), started
 
     async def serve(self, route: str, work: Callable[[], Awaitable[BaseModel]]) -> Response:
         response = await self._admit(work, request_id())
@@ -78,6 +80,8 @@ class Door:
                 return Response((await work()).model_dump_json(), media_type="application/json", headers=headers)
         except RequestError as error:
             return _refusal(error.status, error.message, headers | (RETRY if error.status == 429 else {}), error.loc)
+        except UnsentError as error:
+            return JSONResponse({"detail": str(error), "missing": [each.hex() for each in error.digests]}, 409, headers)
         except ClientDisconnect:
             return _refusal(400, "the client left before the body ended", headers)
         except (UnavailableError, StoreError) as error:

@@ -22,7 +22,8 @@ class Gateway:
     async def __init__(self, settings: ServerSettings, digest: str, memory: Any, encoder: Any, **heads: Any) -> None:  # type: ignore[misc]
         self._door = Door(settings, metrics := Metrics())
         self._workers = workers = RemoteWorkers(settings, digest, metrics, memory, encoder, heads)
-        self._api = make_api(await _card(heads["high"], digest), workers, settings, self._door, workers)
+        card = await _card(heads["high"], digest)
+        self._api = make_api(card, workers, settings, self._door, workers, workers.on_recording)
         self._reporting = asyncio.create_task(_report(workers), context=contextvars.Context())
 
     def __serve_build_asgi_app__(self) -> FastAPI:

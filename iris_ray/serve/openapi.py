@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic import BaseModel
 
+from iris_ray.schema.entries import Feedback
 from iris_ray.schema.pools import PoolChoice, UpsertRequest
 from iris_ray.schema.wire import SystemOneRequest
 
@@ -29,11 +30,17 @@ class Refusal(BaseModel):
     detail: str | list[Problem]
 
 
+class Unsent(BaseModel):
+    detail: str
+    missing: list[str]
+
+
 _MEANINGS = {
     400: "The body is not valid JSON, multipart or compressed data.",
     401: "The API key is missing or wrong.",
-    404: "There is no such pool or item.",
+    404: "There is no such pool, item or recorded request.",
     408: "The body stopped arriving.",
+    409: "Pictures came as digests, and the server lacks them. Send the request again with the files of `missing`.",
     413: "A limit is exceeded. The message names it.",
     415: "The Content-Encoding is neither zstd nor gzip.",
     422: "A field is wrong. `loc` is the path to it.",
@@ -43,7 +50,9 @@ _MEANINGS = {
 
 
 def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    return {status: {"model": Refusal, "description": _MEANINGS[status]} for status in statuses}
+    return {
+        status: {"model": Unsent if status == 409 else Refusal, "description": _MEANINGS[status]} for status in statuses
+    }
 
 
 def _taking(model: type[BaseModel], example: dict[str, Any]) -> dict[str, Any]:
@@ -72,7 +81,18 @@ SYSTEM_ONE = _taking(
 UPSERT = _taking(UpsertRequest, {"items": {"sku-1": {"content": "coffee", "meta": {"aisle": "drinks"}}}})
 
 
+FEEDBACK: dict[str, Any] = {
+    "responses": refusals(*sorted(_MEANINGS.keys() - {409})),
+    "openapi_extra": {
+        "requestBody": {
+            "required": True,
+            "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Feedback"}}},
+        }
+    },
+}
+
+
 def add_request_schemas(api: FastAPI) -> None:
-    for model in (SystemOneRequest, UpsertRequest, PoolChoice):
+    for model in (Feedback, SystemOneRequest, UpsertRequest, PoolChoice):
         schema = model.model_json_schema(ref_template="#/components/schemas/{model}")
         api.openapi()["components"]["schemas"] |= {**schema.pop("$defs", {}), model.__name__: schema}

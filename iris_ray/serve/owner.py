@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import ray
@@ -13,15 +13,17 @@ from iris_ray.memory.blocks import Block
 from iris_ray.memory.claims import Claims
 from iris_ray.memory.memory import Memory
 from iris_ray.memory.pools.shelf import Shelf
+from iris_ray.memory.recording import Recording
 from iris_ray.memory.rows import Rows
 from iris_ray.memory.store import Store
 from iris_ray.memory.write_behind import WriteBehind
-from iris_ray.schema.errors import IrisError
+from iris_ray.schema.errors import IrisError, StoreError
 from iris_ray.schema.settings import ServerSettings
 from iris_ray.serve.metrics import REPORT_SECONDS, Report, memory_report
 
 # Most of them only wait, for a pool that another is loading.
 _SHELF_THREADS = 256
+_RECORDING_CALLS = 128
 
 
 class MemoryKeeper:
@@ -37,6 +39,8 @@ class MemoryKeeper:
         options = {"num_cpus": 0, "max_restarts": -1, "max_concurrency": 100_000, "scheduling_strategy": here}
         if settings.store:
             Store(settings.store)  # An error here stops the application, where the actor would only start again.
+        if settings.record:
+            Recording(settings.record).check_writable()
         self._owner = actor.options(**options).remote(settings)
         ray.get(self._owner.ready.remote())
 
@@ -56,6 +60,9 @@ class MemoryOwner:
         self._claims = Claims()
         self._shelf = Shelf(settings, _share, ray.get)
         self._threads = ThreadPoolExecutor(_SHELF_THREADS, thread_name_prefix="iris-pools")
+        self._recording = Recording(settings.record or "", settings.record_bytes)
+        self._recording_thread = ThreadPoolExecutor(1, thread_name_prefix="iris-recording")
+        self._recording_calls = 0
         self._reports: dict[str, tuple[float, Report]] = {}
 
     async def ready(self) -> None:
@@ -85,11 +92,17 @@ class MemoryOwner:
         return rows
 
     async def on_shelf(self, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        """An IrisError is returned, not raised, which spares Ray the trace."""
+        return await _outcome(self._threads.submit(method, self._shelf, *args, **kwargs))
+
+    async def on_recording(self, method: Callable[..., Any], /, *args: Any) -> Any:
+        """Gateways stop waiting for a disk that hangs, so their requests would pile up here."""
+        if self._recording_calls >= _RECORDING_CALLS:
+            return StoreError("the recording's disk does not keep up")
+        self._recording_calls += 1
         try:
-            return await asyncio.wrap_future(self._threads.submit(method, self._shelf, *args, **kwargs))
-        except IrisError as error:
-            return error
+            return await _outcome(self._recording_thread.submit(method, self._recording, *args))
+        finally:
+            self._recording_calls -= 1
 
     async def report(self, gateway: str, report: Report, wants_all: bool) -> list[Report]:
         """Gateways leave their metrics here, so that whichever one is scraped can show them all."""
@@ -100,6 +113,14 @@ class MemoryOwner:
             return []
         pools = {name: loaded.nbytes for name, loaded in self._shelf.resident.items()}
         return [*(each for _, each in self._reports.values()), memory_report(self._memory.resident_bytes, pools)]
+
+
+async def _outcome(work: Future[Any]) -> Any:
+    """An IrisError is returned, not raised, which spares Ray the trace."""
+    try:
+        return await asyncio.wrap_future(work)
+    except IrisError as error:
+        return error
 
 
 def _share(value: Any) -> tuple[Any, Any]:

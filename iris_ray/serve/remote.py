@@ -75,6 +75,9 @@ class RemoteWorkers:
     async def on_shelf(self, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         return await self._memory.call("on_shelf", method, *args, **kwargs)
 
+    async def on_recording(self, method: Callable[..., Any], /, *args: Any) -> Any:
+        return await self._memory.call("on_recording", method, *args)
+
     async def view(self, ticket: Ticket) -> PoolView:
         version, view = self._views.get(ticket.name, ("", None))
         if view is None or version != ticket.version:

@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 
 from iris_ray.memory.files import absolute
+from iris_ray.memory.recording import Recording
 from iris_ray.memory.store import Store
 from iris_ray.model.source import find_model
 from iris_ray.schema.errors import IrisError
@@ -56,9 +57,12 @@ def serve_until_stopped(
             object_store_bytes += 2 * settings.pool_bytes  # While a pool changes, both versions are there.
             if settings.store:
                 Store(settings.store)  # A bad one gets its line now, and not from a replica.
+            if settings.record:
+                Recording(settings.record).check_writable()
         say(f"Loading {find_model(settings.model).name} …")
         with _joined(address, verbose) if address else local_cluster(object_store_bytes, verbose):
-            say(f"Iris Ray is ready at {_deploy(settings, host, port, verbose)} (API page: /docs). Ctrl-C stops it.")
+            url = _deploy(settings, host, port, verbose)
+            say(f"Iris Ray is ready at {url} (inspector: /, API page: /docs). Ctrl-C stops it.")
             _stop_on_signals()  # Ray has put handlers of its own in place.
             try:
                 while True:
@@ -120,6 +124,7 @@ def _with_absolute_paths(settings: ServerSettings) -> ServerSettings:
     return settings.model_copy(
         update={
             "store": settings.store and absolute(settings.store),
+            "record": settings.record and str(Recording(settings.record).file.parent),
             "pool_store": absolute(settings.pool_store),
             "model": str(model.absolute()) if model.is_dir() else settings.model,
         }

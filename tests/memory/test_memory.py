@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from iris_ray.memory.blocks import Block, merge, widen
-from iris_ray.memory.cache import ByteCache
 from iris_ray.memory.files import Files
 from iris_ray.memory.memory import Memory
 from iris_ray.memory.store import Blocks, Store
+from iris_ray.schema.cache import ByteCache
 from iris_ray.schema.errors import StoreError
 
 SPACE = "a" * 32

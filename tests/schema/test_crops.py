@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,10 +7,13 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from iris_ray.schema import crops
-from iris_ray.schema.crops import crop, cut_crops, parse_crops, pixel_box
-from iris_ray.schema.errors import RequestError
+from iris_ray.schema.crops import crop, pixel_box
+from iris_ray.schema.errors import RequestError, UnsentError
 from iris_ray.schema.pictures import picture_from_bytes, picture_from_image
-from tests.support import saved
+from iris_ray.schema.recent import RecentPictures
+from iris_ray.schema.requests import parse_json, parse_request
+from iris_ray.schema.settings import Settings
+from tests.support import choice, saved
 
 PAGE = Image.fromarray(np.random.default_rng(0).integers(1, 256, (500, 800, 3), np.uint8))
 
@@ -48,33 +53,110 @@ def test_a_crop_is_never_empty_too_long_or_off_the_picture(box, scale):
         assert 1 <= min(size := crop(PAGE, box, scale).size) <= max(size) <= round(336 * scale)
 
 
-def test_crops_are_keyed_by_their_pixels_and_a_screenshot_is_decoded_once(monkeypatch):
-    decoded, load = [], crops.load_picture
-    monkeypatch.setattr(crops, "load_picture", lambda *given: decoded.append(given) or load(*given))
+def parse(cuts, criteria=None, pages=None, recent=None, **limits):
+    cuts = {name: {"asset": "<p>", **each} for name, each in cuts.items()}
+    body = {"state": "x", "questions": choice(criteria or {name: name for name in cuts}), "crops": cuts}
+    return parse_request(body, Settings(**limits), None, pages or {"<p>": picture_from_bytes(saved(PAGE))}, recent)
+
+
+def options(request):
+    return request.questions["q"].options
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    calls, load = [], crops.load_picture
+    monkeypatch.setattr(crops, "load_picture", lambda *given: calls.append(given) or load(*given))
+    return calls
+
+
+def test_crops_are_keyed_by_their_pixels_and_a_screenshot_is_decoded_once(decoded):
     page, scrolled = picture_from_bytes(saved(PAGE)), picture_from_bytes(saved(PAGE.crop((0, 50, 800, 500))))
     box = [100, 100, 60, 40]
-    given = {"a": {"asset": "p", "box": box}, "b": {"asset": "same", "box": [1, 1, 9, 9]}}
-    given["c"] = {"asset": "s", "box": box, "origin": [0, 50]}
-    cut = cut_crops(parse_crops(given), {"p": page, "same": page, "s": scrolled}, 10**6)
-    assert cut["a"].digest == cut["c"].digest == picture_from_image(PAGE.crop((94, 94, 166, 146))).digest
-    assert cut["b"].digest != cut["a"].digest and len(decoded) == 2
+    given = {"<a>": {"box": box}, "<b>": {"asset": "<same>", "box": [1, 1, 9, 9]}}
+    given["<c>"] = {"asset": "<s>", "box": box, "origin": [0, 50]}
+    pages, recent = {"<p>": page, "<same>": page, "<s>": scrolled}, RecentPictures(2**24)
+    cut = options(request := parse(given, None, pages, recent))
+    assert cut["<a>"].key == cut["<c>"].key == picture_from_image(PAGE.crop((94, 94, 166, 146))).digest
+    assert cut["<b>"].key != cut["<a>"].key and len(decoded) == 2 and not request.warnings
+
+    digests = {name: each._replace(source=None) for name, each in pages.items()}
+    assert options(parse(given, None, digests, recent)) == cut and len(decoded) == 2
+    with pytest.raises(UnsentError) as caught:
+        parse(given, None, digests)
+    assert caught.value.digests == sorted([page.digest, scrolled.digest])
+
+
+@given(st.tuples(*[st.integers(100 * 64, 200 * 64).map(lambda n: n / 64)] * 4), st.integers(0, 40), st.integers(1, 2))
+def test_a_scroll_changes_no_pixel_of_a_crop(box, down, scale):
+    scrolled, moved = PAGE.crop((0, down * scale, 800, 500)), (box[0], box[1] - down, *box[2:])
+    expected = crop(PAGE, box, scale).tobytes()
+    assert crop(scrolled, moved, scale).tobytes() == crop(scrolled, box, scale, (0, down)).tobytes() == expected
+
+
+def test_boxes_are_read_on_the_upright_picture():
+    (exif := Image.Exif())[0x0112] = 6
+    turned = {"<p>": picture_from_bytes(saved(PAGE.transpose(Image.Transpose.ROTATE_90), exif=exif))}
+    given = {"<a>": {"box": [600, 100, 60, 40]}}
+    assert options(parse(given, None, turned))["<a>"].key == options(parse(given))["<a>"].key
+
+
+@pytest.mark.parametrize(
+    ("content", "text"), [("<off>", "a"), ("<off> Buy", "Buy"), ("Buy <off> now", "Buy now"), (["<off>"], "a")]
+)
+@pytest.mark.parametrize("box", [[900, 5, 9, 9], [5, 5, 0, 0]])
+def test_a_box_that_shows_nothing_leaves_the_text(content, text, box):
+    request = parse({"<off>": {"box": box}, "<on>": {"box": [5, 5, 9, 9]}}, {"a": content, "b": "<on>"})
+    assert not options(request)["a"].pictures and options(request)["a"].text.removeprefix("a: ") == text
+    (warning,) = request.warnings
+    assert "'<off>'" in warning and "scale" not in warning
+
+
+def test_when_most_boxes_miss_the_reply_doubts_the_geometry():
+    request = parse({f"<{x}>": {"box": [x, 5, 9, 9], "scale": 2} for x in (100, 500, 700)})
+    assert request.warnings[1] == "2 of the 3 boxes miss the screenshot; check `scale` and `origin`."
+
+
+def test_identical_buttons_tie_until_a_margin_tells_them_apart(matcher):
+    page = PAGE.copy()
+    for x in (100, 400):
+        page.paste("grey", (x - 10, 90, x + 70, 150))
+
+    def ask(**more):
+        cuts = {f"<{x}>": {"asset": "<p>", "box": [x, 100, 60, 40], **more} for x in (100, 400)}
+        return matcher.system_one("x", choice(list(cuts)), assets={"<p>": page}, crops=cuts)
+
+    assert (ask().answers["q"].choice, ask().answers["q"].ties) == ("p0", ["p1"])
+    assert (wide := ask(margin=40)).answers["q"].ties == [] and wide.iris.encoded == 2
 
 
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("a", {"box": [1, 2, 3]}, "crops.a.box"),
+        ("a", {"box": [1, 2, 3]}, "crops.a.box.*four finite numbers"),
         ("a", {"box": [1, 2, 3, "4"]}, "crops.a.box.3"),
         ("a", {"box": [1, 2, 3, float("inf")]}, "crops.a.box.3"),
-        ("a", {"box": [900, 2, 3, 4]}, "crops.a.box: the box lies outside"),
         ("a", {"scale": 0}, "crops.a.scale"),
+        ("a", {"scale": -2}, "crops.a.scale"),
+        ("a", {"margin": -1}, "crops.a.margin"),
         ("a", {"zoom": 2}, "crops.a.zoom"),
         ("a", {"asset": "q"}, "crops.a.asset: there is no asset 'q'"),
-        ("p", {}, "crops.p: an asset has this placeholder too"),
+        ("<p>", {}, "crops.<p>: an asset has this placeholder too"),
     ],
 )
 def test_a_bad_crop_is_named(name, change, message):
-    with pytest.raises(RequestError, match=message):
-        cut_crops(
-            parse_crops({name: {"asset": "p", "box": [1, 2, 3, 4], **change}}), {"p": picture_from_image(PAGE)}, 1
-        )
+    with pytest.raises(RequestError, match=message) as caught:
+        parse({name: {"box": [1, 2, 3, 4], **change}})
+    assert caught.value.status == 422
+
+
+def test_a_box_that_python_wrote_as_nan_is_named_too():
+    with pytest.raises(RequestError, match=r"crops\.a\.box\.0") as caught:
+        parse_json(json.dumps({"crops": {"a": {"asset": "p", "box": [float("nan"), 1, 1, 1]}}}).encode())
+    assert caught.value.status == 422
+
+
+@pytest.mark.parametrize("limit", ["max_crop_pixels", "max_request_pixels"])
+def test_crops_cannot_multiply_a_screenshot_past_the_limits(limit):
+    with pytest.raises(RequestError, match=limit):
+        parse({f"<{x}>": {"box": [x, 0, 300, 300]} for x in range(20)}, **{limit: 10**6})

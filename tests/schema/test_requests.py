@@ -103,7 +103,7 @@ def test_an_unknown_field_and_an_unused_asset_are_pointed_out():
         ({"state": np.zeros(3)}, "state: a ndarray is neither"),
         ({"questions": {"q": {"type": "noul", "criteria": {"true": np.zeros(3)}}}}, "criteria.true: a ndarray"),
         ({"effort": "max"}, "effort: Input should be 'low', 'high' or 'auto'"),
-        ({"crops": {}}, "crops: "),
+        ({"crops": []}, "crops: "),
         ({"assets": {"<a>": {"type": "image"}}}, "assets.<a>: give exactly one"),
         ({"assets": {"<a>": {"part": "p"}}}, "assets.<a>.part: the body has no part"),
         ({"assets": {"": inline(b"x")}}, "assets: a placeholder needs"),

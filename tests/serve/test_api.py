@@ -5,7 +5,6 @@ import gzip
 import json
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -15,34 +14,18 @@ from hypothesis import strategies as st
 from jsonschema import validate
 from prometheus_client.parser import text_string_to_metric_families
 
-from iris_ray.engine.library import LocalWorkers
 from iris_ray.schema.errors import IrisError, RequestError
 from iris_ray.schema.settings import ServerSettings
 from iris_ray.serve import bodies
-from iris_ray.serve.api import make_api
 from iris_ray.serve.bodies import zstd
-from iris_ray.serve.door import Door, UnavailableError
+from iris_ray.serve.door import UnavailableError
 from iris_ray.serve.exposure import check_exposure
-from iris_ray.serve.metrics import Metrics
+from tests.serve.local import build
 from tests.support import choice, inline, png, truncated_png
 
 ROUTE = "/v1/systemone"
 BODY = {"model": "jev-latest", "state": "x", "questions": choice(["<a>", "text"]), "assets": {"<a>": inline(png(0))}}
 MULTIPART = {"Content-Type": "multipart/form-data; boundary=B"}
-
-
-def build(model, health_error=None, **values):
-    async def check_health():
-        if health_error:
-            raise health_error
-
-    async def reports():
-        return [door.metrics.report()]
-
-    settings = ServerSettings(**values)
-    workers, door = LocalWorkers(model, settings), Door(settings, Metrics())
-    watch = SimpleNamespace(check_health=check_health, reports=reports)
-    return make_api(model.card, workers, settings, door, watch), workers
 
 
 @pytest.fixture(scope="module")

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 FORMATS = {
     "table": "table.Examples",
+    "recording": "recording.Corrections",
     "mind2web": "mind2web.SampledSteps",
     "mind2web-full": "mind2web.FullPages",
     "mind2web-type": "mind2web.TypedTexts",

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from iris_ray.memory.blocks import Block, merge, new_block_id
@@ -15,13 +16,13 @@ from iris_ray.memory.files import Files
 from iris_ray.memory.pools import upkeep
 from iris_ray.memory.pools.folder import PoolFolder, PoolModel, pool_names
 from iris_ray.memory.pools.loading import Loaded, Share, load
-from iris_ray.memory.pools.log import KEYS, Log, rows_of, tombstones
+from iris_ray.memory.pools.log import KEYS, Log, contents, rows_of, tombstones
 from iris_ray.memory.pools.view import Ticket
 from iris_ray.memory.rows import Rows
 from iris_ray.memory.store import Store
 from iris_ray.schema.errors import RequestError, StoreError
 from iris_ray.schema.pools import Item, PoolInfo, check_id
-from iris_ray.schema.segments import distinct_pictures
+from iris_ray.schema.segments import Segment, distinct_pictures
 from iris_ray.schema.settings import Settings
 
 # A local folder is listed for every question. A listing of an object store takes too long for that.
@@ -129,11 +130,21 @@ class Shelf:
             if picks := [(block, np.unique(rows.entry_K[rows.block_K == i])) for i, block in enumerate(blocks)]:
                 PoolFolder(self._files, name).blocks.write(space, replace(merge(picks), id=new_block_id()))
 
-    def remove_item(self, name: str, id: str) -> None:
-        folder, loaded = PoolFolder(self._files, name), self.resident.get(name)
+    def items(self, name: str, ids: Sequence[str]) -> dict[str, Segment]:
+        """Those that the pool has. Their pictures have no source."""
+        rows = self._log(PoolFolder(self._files, name)).items
+        rows = rows.filter(pc.is_in(rows["id"], pa.array(ids, rows["id"].type)))
+        return dict(zip(rows["id"].to_pylist(), contents(rows), strict=True))
+
+    def _log(self, folder: PoolFolder) -> Log:
+        loaded = self.resident.get(folder.name)
         if not (log := folder.log(loaded.log if loaded else None)).deltas:
             raise folder.unknown()
-        if pc.index(log.items["id"], check_id(id)).as_py() < 0:
+        return log
+
+    def remove_item(self, name: str, id: str) -> None:
+        folder = PoolFolder(self._files, name)
+        if pc.index(self._log(folder).items["id"], check_id(id)).as_py() < 0:
             raise RequestError(f"the pool {name!r} has no item {id!r}", status=404)
         self._append(folder, tombstones([id], folder.stamp()))
 

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from iris_ray.memory.cache import ByteCache
 from iris_ray.memory.pools.log import columns_of, contents
+from iris_ray.schema.cache import ByteCache
 from iris_ray.schema.errors import RequestError
 from iris_ray.schema.pools import spellings
 from iris_ray.schema.segments import Segment

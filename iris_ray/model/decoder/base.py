@@ -47,6 +47,7 @@ class Decoder(ABC):
     """What it writes after one, up to the first token of the answer."""
     preprocessing: dict[str, Any]
     """Everything that decides the pixels `prepare` gives, as JSON."""
+    square_side: int | None = None
 
     def __init__(self, model: Any, text_model: Any, tokenizer: Any, block: VisionBlock, stops: Sequence[str]) -> None:
         self.module = model

@@ -30,6 +30,7 @@ class SmolVlmDecoder(Decoder):
         vision = model.config.vision_config
         self._tile, self._patch = vision.image_size, vision.patch_size
         self._side = self._tile // self._patch // model.config.scale_factor
+        self.square_side = self._tile
         self.preprocessing = {
             "family": "smolvlm",
             "patch": self._patch,

@@ -1,4 +1,4 @@
-"""A cache with a byte budget, for what a reader derives from the memory."""
+"""A cache with a byte budget."""
 
 from collections import OrderedDict
 from collections.abc import Hashable

@@ -1,0 +1,32 @@
+"""The browser of the benchmarks and the tests."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from iris_ray.schema.errors import IrisError
+
+_OFFLINE = "--disable-background-networking --disable-component-update --disable-sync --disable-quic --no-first-run"
+
+
+def launch_options() -> dict[str, Any]:
+    """The Chromium on the PATH, or else Playwright's own."""
+    return {"executable_path": shutil.which("chromium") or shutil.which("chromium-browser"), "args": _OFFLINE.split()}
+
+
+@contextmanager
+def chromium() -> Iterator[Any]:
+    try:
+        from playwright.sync_api import Error, sync_playwright
+    except ImportError:
+        raise IrisError("this needs Playwright: pip install playwright && playwright install chromium") from None
+    with sync_playwright() as playwright:
+        try:
+            browser = playwright.chromium.launch(**launch_options())
+        except Error as error:
+            raise IrisError(
+                f"Chromium does not start: {error.message.splitlines()[0]}; see `playwright install`"
+            ) from None
+        with browser:
+            yield browser

@@ -1,0 +1,1 @@
+"""What runs beside an agent: the HTTP client and the Playwright helper. Imports neither torch nor Ray."""

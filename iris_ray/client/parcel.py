@@ -1,0 +1,59 @@
+"""A request's pictures, taken out of its content so that each can travel as its digest or as its file."""
+
+import os
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from PIL import Image
+
+from iris_ray.schema.errors import RequestError
+from iris_ray.schema.held import held_assets, held_picture
+from iris_ray.schema.pictures import Picture, file_bytes, picture_from_bytes
+from iris_ray.schema.recent import RecentPictures
+
+_MAX_DEPTH = 200
+
+
+class Parcel:
+    def __init__(self, assets: Mapping[str, Any] | None, saved: RecentPictures) -> None:
+        """`saved` keeps the PNG of each Pillow image, which takes longer to make than a request to answer."""
+        self._saved, self._tag = saved, os.urandom(4).hex()
+        self._pictures = {name: self._as_file(each) for name, each in held_assets(assets).items()}
+
+    def pack(self, value: Any, depth: int = 0) -> Any:
+        """As JSON, with a placeholder for each picture."""
+        if held := held_picture(value):
+            name = f"<{self._tag}:{len(self._pictures)}>"
+            self._pictures[name] = self._as_file(held.parts[0])  # type: ignore[arg-type]
+            return name
+        if depth > _MAX_DEPTH:
+            raise RequestError(f"the request is nested more than {_MAX_DEPTH} deep")
+        if isinstance(value, Mapping):
+            return {str(key): self.pack(each, depth + 1) for key, each in value.items()}
+        return [self.pack(each, depth + 1) for each in value] if isinstance(value, (list, tuple)) else value
+
+    def contents(self, wanted: Collection[str] | None) -> tuple[dict[str, Any], dict[str, bytes]]:
+        """The request's `assets`, and by part, the files of the digests that are wanted. None wants all."""
+        assets: dict[str, Any] = {}
+        files = {}
+        for name, picture in self._pictures.items():
+            digest = picture.digest.hex()
+            if wanted is None or digest in wanted:
+                assets[name] = {"part": digest}
+                if digest not in files:
+                    files[digest] = file_bytes(picture)
+            else:
+                assets[name] = {"digest": digest}
+        return assets, files
+
+    def with_labels(self, message: str) -> str:
+        """The server knows a picture by a placeholder that the caller never saw."""
+        return re.sub(f"assets\\.(<{self._tag}:\\d+>)", lambda found: self._pictures[found[1]].label, message)
+
+    def _as_file(self, picture: Picture) -> Picture:
+        if not isinstance(picture.source, Image.Image):
+            return picture
+        if not isinstance(file := self._saved.get(picture.digest), Picture):
+            self._saved.put(picture.digest, file := picture_from_bytes(file_bytes(picture)))
+        return file

@@ -1,0 +1,112 @@
+"""What the placeholders of a request or an upsert stand for: files, digests of files, and crops."""
+
+import binascii
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from iris_ray.schema import wire
+from iris_ray.schema.crops import Cut, cut_crops
+from iris_ray.schema.errors import Location, RequestError
+from iris_ray.schema.pictures import Picture, picture_from_bytes
+from iris_ray.schema.recent import RecentPictures
+from iris_ray.schema.settings import Settings
+
+_MAX_PLACEHOLDER_CHARS = 256
+
+
+@dataclass(frozen=True)
+class Crops:
+    cuts: dict[str, Cut] = field(default_factory=dict)
+    pictures: dict[str, Picture | None] = field(default_factory=dict)
+    """None for a box that shows nothing."""
+    misses: dict[str, str] = field(default_factory=dict)
+    """Why each of those does."""
+
+    @property
+    def screenshots(self) -> set[str]:
+        return {cut.crop.asset for cut in self.cuts.values()}
+
+    @property
+    def doubt(self) -> str | None:
+        if 2 * len(self.misses) <= len(self.cuts):
+            return None
+        return f"{len(self.misses):,} of the {len(self.cuts):,} boxes miss the screenshot; check `scale` and `origin`"
+
+    @property
+    def warnings(self) -> list[str]:
+        if not self.misses:
+            return []
+        name, cause = min(self.misses.items())
+        others = f" So does that of {len(self.misses) - 1:,} more." * (len(self.misses) > 1)
+        first = f"The box of {name!r} {cause}, so its option's text stands alone.{others}"
+        return [first, f"{self.doubt}."] if self.doubt else [first]
+
+
+def read_assets(
+    sent: Mapping[str, wire.Asset] | None, parts: Mapping[str, bytes] | None, held: Mapping[str, Picture] | None
+) -> dict[str, Picture]:
+    assets = {**(held or {}), **dict(_assets(sent or {}, parts or {}))}
+    _check_placeholders(assets, "assets")
+    return assets
+
+
+def read_crops(
+    sent: Mapping[str, wire.Crop] | None, assets: Mapping[str, Picture], settings: Settings, recent: RecentPictures
+) -> Crops:
+    if not sent:
+        return Crops()
+    _check_placeholders(sent, "crops")
+    for name, each in sent.items():
+        if name in assets:
+            raise RequestError("an asset has this placeholder too", ("crops", name))
+        if each.asset not in assets:
+            raise RequestError(f"there is no asset {each.asset!r}", ("crops", name, "asset"))
+    screenshots = {name: recent.with_file(assets[name]) for name in {each.asset for each in sent.values()}}
+    cuts = {name: Cut(screenshots[each.asset], each) for name, each in sent.items()}
+    found = cut_crops(cuts, settings, recent)
+    pictures = {name: None if isinstance(each, str) else each for name, each in found.items()}
+    return Crops(cuts, pictures, {name: each for name, each in found.items() if isinstance(each, str)})
+
+
+def unused_assets(assets: Mapping[str, Picture], crops: Crops, used: set[str]) -> list[str]:
+    unused = {"assets": assets.keys() - used - crops.screenshots, "crops": crops.cuts.keys() - used}
+    return [
+        f"{len(names)} of the {what} occur nowhere in the request, such as {min(names)!r}."
+        for what, names in unused.items()
+        if names
+    ]
+
+
+def inline_picture(text: str, loc: Location) -> Picture:
+    if text.startswith("data:"):
+        text = text.partition(",")[2]
+    try:
+        data = binascii.a2b_base64("".join(text.split()), strict_mode=True)
+    except ValueError:
+        raise RequestError(
+            "not valid base64; send the picture itself, as URLs and paths are never opened", loc
+        ) from None
+    return picture_from_bytes(data, ".".join(map(str, loc)))
+
+
+def _check_placeholders(named: Mapping[str, object], field: str) -> None:
+    try:
+        misnamed = not all(map(str.strip, named)) or max(map(len, named), default=0) > _MAX_PLACEHOLDER_CHARS
+    except TypeError:
+        raise RequestError("a placeholder must be a string", [field]) from None
+    if misnamed:
+        raise RequestError(f"a placeholder needs 1 to {_MAX_PLACEHOLDER_CHARS} characters, not all blank", [field])
+
+
+def _assets(sent: Mapping[str, wire.Asset], parts: Mapping[str, bytes]) -> Iterator[tuple[str, Picture]]:
+    for name, asset in sent.items():
+        if asset.data_base64 is not None and asset.part is None:
+            yield name, inline_picture(asset.data_base64, ("assets", name))
+        elif asset.digest and asset.part is None:
+            yield name, Picture(bytes.fromhex(asset.digest), None, f"assets.{name}")
+        elif asset.part is None or asset.data_base64 is not None:
+            raise RequestError("give exactly one of data_base64 and part, or else a digest", ("assets", name))
+        elif asset.part in parts:
+            yield name, picture_from_bytes(parts[asset.part], f"assets.{name}")
+        else:
+            raise RequestError(f"the body has no part named {asset.part!r}", ("assets", name, "part"))

@@ -1,0 +1,1 @@
+"""The page at the server's root. Its routes are internal."""

@@ -1,0 +1,106 @@
+"""The page's files, which need no key, and what it reads beyond the API, which does."""
+
+import asyncio
+import base64
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from pydantic import BaseModel, Field, RootModel, ValidationError
+
+from iris_ray.engine.messages import Workers
+from iris_ray.engine.pools import pool_items
+from iris_ray.memory.recording import Recording
+from iris_ray.model.spec import ModelCard
+from iris_ray.schema import requests
+from iris_ray.schema.entries import Entry
+from iris_ray.schema.errors import RequestError
+from iris_ray.schema.settings import ServerSettings
+from iris_ray.serve.door import Door
+from iris_ray.serve.inspector.views import views_of
+from iris_ray.serve.recorder import Recorder
+
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_FILES = {file.name: file for file in (Path(__file__).parent / "static").iterdir() if file.suffix in _TYPES}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+_PAGE_ROWS = 50
+
+Json = RootModel[Any]
+
+
+class Shown(BaseModel):
+    question: str
+    names: list[str] = Field(max_length=200)
+
+
+def inspector_routes(
+    card: ModelCard, workers: Workers, settings: ServerSettings, door: Door, recorder: Recorder
+) -> APIRouter:
+    routes, keyed = APIRouter(include_in_schema=False), [Depends(door.authorise)]
+
+    @routes.get("/")
+    async def page() -> Response:
+        return await static("index.html")
+
+    @routes.get("/inspector/static/{name}")
+    async def static(name: str) -> Response:
+        if not (file := _FILES.get(name)):
+            raise HTTPException(404)
+        return Response(file.read_bytes(), media_type=_TYPES[file.suffix], headers=_HEADERS)
+
+    @routes.get("/inspector/about", dependencies=keyed)
+    async def about() -> dict[str, Any]:
+        return {"model": card.name, "records": bool(settings.record)}
+
+    @routes.post("/inspector/views", dependencies=keyed)
+    async def views(http: Request) -> Response:
+        """Takes a request with a field `shown`, and gives the views of its state and of those options."""
+
+        async def work() -> Json:
+            (request, shown), _ = await door.read(http, _parse)
+            question = request.questions[shown.question]
+            options = await pool_items(workers, question.pool.name, shown.names) if question.pool else question.options
+            wanted = {f"option {name}": options[name] for name in shown.names if name in options}
+            wanted |= {"state": request.state, "instructions": question.instructions}
+            return Json(await asyncio.to_thread(views_of, wanted, card.square_side, settings))
+
+        return await door.serve("inspector", work)
+
+    @routes.get("/inspector/recordings", dependencies=keyed)
+    async def recordings(skip: Annotated[int, Query(ge=0, le=2**31)] = 0) -> Response:
+        async def work() -> Json:
+            return Json(await recorder.call(Recording.latest, _PAGE_ROWS, skip))
+
+        return await door.serve("inspector", work)
+
+    @routes.get("/inspector/recordings/{id}", dependencies=keyed)
+    async def recording(id: str) -> Response:
+        """Its request can be sent again as it is."""
+
+        async def work() -> Json:
+            entry: Entry = await recorder.call(Recording.entry, id)
+            digests = entry.request["assets"]
+            files = await recorder.call(Recording.files, list(digests.values()))
+            assets = {
+                name: {"data_base64": base64.b64encode(files.get(d, b"")).decode()} for name, d in digests.items()
+            }
+            return Json({"request": entry.request | {"assets": assets}, "reply": entry.reply, "labels": entry.labels})
+
+        return await door.serve("inspector", work)
+
+    return routes
+
+
+def _parse(body: Any, settings: ServerSettings, parts: Any, recent: Any) -> tuple[requests.Request, Shown]:
+    request = requests.parse_request(body, settings, parts, recent=recent)
+    try:
+        shown = Shown.model_validate(body.get("shown"))
+    except ValidationError as error:
+        raise RequestError(error.errors()[0]["msg"], ["shown"]) from None
+    if shown.question not in request.questions:
+        raise RequestError("the request has no such question", ["shown", "question"])
+    return request, shown

@@ -1,0 +1,57 @@
+"""The HTTP layer over workers in this process, without Ray."""
+
+import asyncio
+import socket
+import threading
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import uvicorn
+
+from iris_ray.engine.library import LocalWorkers
+from iris_ray.memory.recording import Recording
+from iris_ray.schema.settings import ServerSettings
+from iris_ray.serve.api import make_api
+from iris_ray.serve.door import Door
+from iris_ray.serve.metrics import Metrics
+
+
+def build(model, health_error=None, **values):
+    async def check_health():
+        if health_error:
+            raise health_error
+
+    async def reports():
+        return [door.metrics.report()]
+
+    async def on_recording(method, *args):
+        return await asyncio.to_thread(method, Recording(settings.record, settings.record_bytes), *args)
+
+    settings = ServerSettings(**values)
+    workers, door = LocalWorkers(model, settings), Door(settings, Metrics())
+    watch = SimpleNamespace(check_health=check_health, reports=reports)
+    return make_api(model.card, workers, settings, door, watch, on_recording), workers
+
+
+@contextmanager
+def listening(model, **values):
+    """On a real port. Gives its `url`, and the `bodies` of the requests so far."""
+    api, bodies = build(model, **values)[0], []
+
+    async def watched(scope, receive, send):
+        bodies.append(body := bytearray())
+
+        async def noting():
+            body.extend((message := await receive()).get("body", b""))
+            return message
+
+        await api(scope, noting, send)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = uvicorn.Server(uvicorn.Config(watched, lifespan="off", log_config=None))
+        (thread := threading.Thread(target=server.run, args=([listener],))).start()
+        try:
+            yield SimpleNamespace(url=f"http://127.0.0.1:{listener.getsockname()[1]}", bodies=bodies)
+        finally:
+            server.should_exit = True
+            thread.join()
