@@ -48,7 +48,10 @@ class Door:
         self, given: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
     ) -> None:
         expected = self._settings.api_key.get_secret_value() if self._settings.api_key else ""
-        if expected and not secrets.compare_digest((given.credentials if given else "").encode(), expected.encode()):
+        sent = given.credentials if given else ""
+        # Clients write a header in either encoding.
+        is_right = any(secrets.compare_digest(sent.encode(each), expected.encode()) for each in ("utf-8", "latin-1"))
+        if expected and not is_right:
             cause = "send the API key as Authorization: Bearer KEY"
             raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer", **request_id()})
 

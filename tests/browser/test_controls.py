@@ -49,15 +49,14 @@ def test_only_what_a_click_reaches_is_collected(page):
 @pytest.mark.parametrize("options", [{}, {"device_scale_factor": 1.5}, {"device_scale_factor": 3, "is_mobile": True}])
 def test_frames_and_shadow_roots_give_their_own_pixels_and_locators(browser, options):
     page = browser.new_page(viewport={"width": 600, "height": 900}, **options)
+    red, lime, blue, tan = map(BUTTON.format, ("red", "lime", "blue", "tan"))
     documents = {
-        "": f"""<div style=height:300px></div>{BUTTON.format("red")}<p id=host>slotted</p>
+        "": f"""<div style=height:300px></div>{red}<p id=host>slotted</p>
             <iframe src=http://127.0.0.2/outer style="border:9px solid;padding:7px;height:200px;scale:.8"></iframe>
-            <div style=position:relative><iframe src=covered></iframe><div style="position:absolute;inset:0"></div></div>
+            <div style=position:relative><iframe src=covered></iframe><i style="position:absolute;inset:0"></i></div>
             <iframe src=covered loading=lazy style=margin-top:20000px></iframe>
-            <script>host.attachShadow({{mode: "open"}}).innerHTML = "{BUTTON.format("lime")}<a href=#><slot></slot></a>"</script>""",
-        "outer": f"{BUTTON.format('blue')}<iframe src=inner height=90></iframe><p style=height:400px>{BUTTON.format('tan')}".replace(
-            "px>", "px></p>"
-        ),
+            <script>host.attachShadow({{mode: "open"}}).innerHTML = "{lime}<a href=#><slot></slot></a>"</script>""",
+        "outer": f"{blue}<iframe src=inner height=90></iframe><p style=height:400px></p>{tan}",
         "inner": BUTTON.format("cyan"),
         "covered": BUTTON.format("pink"),
     }
