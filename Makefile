@@ -6,11 +6,11 @@ BIN := .venv/bin
 demo: install
 	$(BIN)/iris-ray demo
 
-test: install .venv/seaweedfs
+test: install .venv/seaweedfs .venv/browser
 	$(BIN)/pytest
 
 test-quick: install
-	$(BIN)/pytest -m "not cluster and not weights and not install"
+	$(BIN)/pytest -m "not cluster and not browser and not weights and not install"
 
 lint: install
 	$(BIN)/ruff check .
@@ -28,3 +28,11 @@ install: .venv/installed
 # The S3 server of the object store's tests. They skip themselves if there is none, here or on the PATH.
 .venv/seaweedfs: | .venv/installed
 	if command -v micromamba; then micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge seaweedfs; fi
+
+# Chromium from the PATH, from Debian if this is root, or else Playwright's own. Of MiniWoB++ only the pages are used.
+.venv/browser: | .venv/installed
+	command -v chromium || { [ -w /var/lib/dpkg ] && grep -qx ID=debian /etc/os-release \
+		&& apt-get update -qq && apt-get install -qq --yes --no-install-recommends chromium fonts-dejavu-core; } \
+		|| $(BIN)/playwright install chromium
+	$(BIN)/pip install --quiet --constraint constraints.txt --no-deps miniwob
+	touch $@

@@ -41,3 +41,5 @@ def test_an_installed_package_decides(route, tmp_path):
     assert run(python, "-c", "import iris_ray; print(iris_ray.__file__)", cwd=tmp_path).startswith(str(site))
     output = run("env/bin/iris-ray", "decide", "x", "a.png", "--model", TINY, "--no-store", "--json", cwd=tmp_path)
     assert json.loads(output)["answers"]["choice"]["choice"] == "a.png"
+    others = {file.relative_to(ROOT) for file in ROOT.glob("iris_ray/**/*.*") if file.suffix not in (".py", ".pyc")}
+    assert others and all((site / file).is_file() for file in others)

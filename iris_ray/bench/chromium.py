@@ -12,7 +12,7 @@ _OFFLINE = "--disable-background-networking --disable-component-update --disable
 
 def launch_options() -> dict[str, Any]:
     """The Chromium on the PATH, or else Playwright's own."""
-    return {"executable_path": shutil.which("chromium") or shutil.which("chromium-browser"), "args": _OFFLINE.split()}
+    return {"executable_path": shutil.which("chromium"), "args": _OFFLINE.split()}
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 from playwright.async_api import async_playwright
 
 from iris_ray import Client, find_controls, locate
@@ -73,7 +73,7 @@ def test_frames_and_shadow_roots_give_their_own_pixels_and_locators(browser, opt
         assert controls.name_of(each.locator) == name
         if each.label.startswith("button"):
             cut = crop(screenshot, each.box, controls.scale, margin=0)
-            inside = cut.crop((2, 2, cut.width - 2, cut.height - 2))
+            inside = ImageOps.crop(cut, round(2 * controls.scale) + 1)
             assert inside.tobytes() == Image.new("RGB", inside.size, each.locator.inner_text()).tobytes()
 
 
@@ -145,7 +145,8 @@ def test_the_example_shops_by_sight_and_the_pixel_ratio_changes_no_pick(browser)
         ran = subprocess.run(
             [sys.executable, "-c", f"__file__ = {str(EXAMPLES / 'shop.py')!r}\n{code}"], capture_output=True, text=True
         )
-    assert ran.stdout.splitlines()[1:] == [
-        "a rocket on its launch pad → In the basket: no. 2, no. 1",
+    assert ran.stdout.splitlines() == [
+        "a cat → In the basket: no. 2",
+        "a rocket → In the basket: no. 2, no. 1",
         "a yellow bicycle → not sold here",
     ], ran.stderr

@@ -105,7 +105,7 @@ def test_a_screenshot_takes_typed_and_drawn_boxes_on_a_phone(page, server, tmp_p
 def test_a_pool_and_an_agents_recorded_request_are_shown(page, server):
     client = Client(server.url, api_key="secret")
     client.upsert("shop", {f"{MARKUP}{n}": {"content": data} for n, data in enumerate(pictures(60))})
-    page.get_by_text("Pool", exact=True).click()
+    page.get_by_role("group", name="Candidates").get_by_text("Pool").click()
     expect(page.locator("#pool")).to_contain_text("shop (60 items)")
     page.locator("#top-k").fill("55")
     ask(page)

@@ -1,10 +1,16 @@
+import re
 import subprocess
 import sys
+import sysconfig
+from importlib import metadata
+from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from iris_ray import Client, Iris, IrisError, RequestError
 from iris_ray.serve.child import free_port
+from tests.clusters import ROOT
 from tests.serve.local import listening
 from tests.support import choice, noise, pictures, png, truncated_png
 
@@ -27,10 +33,20 @@ def sent(server, files):
     return counts
 
 
-def test_it_imports_nothing_heavy():
-    code = "import sys; from iris_ray import Client, locate; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout.split()
-    assert "httpx" in loaded and not {"torch", "ray", "transformers", "pyarrow", "fastapi"} & set(loaded)
+def test_it_needs_only_the_packages_that_the_manual_names(matcher_model, tmp_path):
+    (line,) = re.findall(r"^pip install (blake3 .*)", (ROOT / "docs/browser.md").read_text(), re.MULTILINE)
+    wanted, site = line.split(), Path(sysconfig.get_path("purelib"))
+    for name in wanted:
+        needs = map(Requirement, metadata.requires(name) or ())
+        wanted += [each.name for each in needs if not each.marker or each.marker.evaluate({"extra": ""})]
+    for top in {file.parts[0] for name in wanted for file in metadata.files(name)} - {"..", "__pycache__"}:
+        (tmp_path / top).symlink_to(site / top)
+    code = """import sys; from PIL import Image; from iris_ray import Client, locate
+print(Client(sys.argv[1]).system_one("x", {"q": {"type": "choice", "criteria": {"a": Image.new("L", (9, 9))}}}).iris)"""
+    with listening(matcher_model) as server:
+        command = [sys.executable, "-S", "-c", code, server.url]
+        ran = subprocess.run(command, env={"PYTHONPATH": f"{tmp_path}:{ROOT}"}, capture_output=True, text=True)
+    assert "encoded=1" in ran.stdout, ran.stderr
 
 
 @pytest.mark.parametrize("effort", ["low", "auto", "high"])

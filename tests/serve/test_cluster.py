@@ -9,7 +9,8 @@ import httpx
 import pytest
 from typesafe_sdk import Choice, Image, Noul, Score, TypeSafeClient, TypeSafeError
 
-from iris_ray import IrisError
+from iris_ray import Client, IrisError, RequestError
+from iris_ray.memory.recording import Recording
 from iris_ray.serve.child import local_server
 from tests.support import TINY, choice, distance, inline, pictures, png, truncated_png
 
@@ -19,8 +20,14 @@ BATCH_TOLERANCE = 1e-4
 
 
 @pytest.fixture(scope="module")
-def server():
-    with local_server(TINY, environment={"IRIS_RAY_API_KEY": "secret", "IRIS_RAY_DEVICE": "cpu"}) as running:
+def recording(tmp_path_factory):
+    return tmp_path_factory.mktemp("recording")
+
+
+@pytest.fixture(scope="module")
+def server(recording):
+    environment = {"IRIS_RAY_API_KEY": "secret", "IRIS_RAY_DEVICE": "cpu"}
+    with local_server(TINY, "--record", str(recording), environment=environment) as running:
         yield running
 
 
@@ -162,3 +169,17 @@ def test_vectors_outlive_the_encoder_that_made_them(server):
     while server.client.get("/health").status_code != httpx.codes.OK:
         assert time.monotonic() < deadline
     assert ask(server, pictures(1, first=4000), effort="low").iris.encoded == 1
+
+
+def test_the_light_clients_request_is_recorded_corrected_and_shown(server, recording):
+    page, crops = png(77, (200, 200)), {"<c>": {"asset": "<p>", "box": [20, 20, 50, 50]}}
+    with Client(server.url, api_key="secret") as client:
+        replies = [client.system_one("x", choice(["<c>", png(78)]), assets={"<p>": page}, crops=crops) for _ in "ab"]
+        client.feedback(replies[1], "p0")
+        with pytest.raises(RequestError, match="expected"):
+            client.feedback(replies[0], "not offered")
+    assert [each.iris.encoded for each in replies] == [2, 0]
+    ((_, record),) = Recording(recording).records()
+    assert record["expected"] == "p0" and page in Recording(recording).files(record["assets"].values()).values()
+    assert server.client.get(f"/inspector/recordings/{replies[1].iris.recording}").json()["labels"] == {"q": "p0"}
+    assert "<title>" in httpx.get(server.url, trust_env=False).text
