@@ -12,12 +12,19 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
+from iris_ray.schema.errors import IrisError
 from iris_ray.schema.replies import ChoiceAnswer, Reply
 from iris_ray.schema.wire import Effort
 
 QUESTION = "control"
 _MARK = "data-iris-ray"
 _SCRIPT = (files("iris_ray.client") / "controls.js").read_text(encoding="utf-8")
+# The marks of an element, of those around it, and of the only one in it. None for an element that no search has met.
+_MARKS_NEAR = """(element, attribute) => {
+    if (!window[Symbol.for(attribute)]?.seen.has(element)) return null;
+    const [near, inside] = [[], element.querySelectorAll(`[${attribute}]`)];
+    for (let at = element; at; at = at.assignedSlot ?? at.parentElement ?? at.getRootNode().host) near.push(at);
+    return [...near, ...(inside.length === 1 ? inside : [])].map((each) => each.getAttribute(attribute)) }"""
 
 Steps = Generator[Callable[[], Any], Any, Any]
 """Yields each call that may wait, and is sent its result. So one text serves both of Playwright's APIs."""
@@ -29,6 +36,8 @@ class Control(NamedTuple):
     box: tuple[float, float, float, float]
     """In CSS pixels, from the viewport's top left."""
     locator: Any
+    point: tuple[float, float]
+    """Where a click reaches it: its centre, unless something covers that."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,7 +65,9 @@ class Controls:
         """The name of the control that a locator of your own finds, for feedback. None if it was not offered."""
 
         def steps() -> Steps:
-            return self._names.get((yield partial(locator.get_attribute, _MARK)))
+            if (marks := (yield partial(locator.evaluate, _MARKS_NEAR, _MARK))) is None:
+                raise IrisError("that element is newer than these controls; call name_of before the page changes")
+            return next((self._names[mark] for mark in marks if mark in self._names), None)
 
         return _run(self._page, steps())
 
@@ -104,7 +115,9 @@ def _find(page: Any, also: str | None) -> Steps:
     measured = Image.open(io.BytesIO(screenshot)).width / width
     names = {each["mark"]: f"{place:0{len(str(len(raw)))}}" for place, each in enumerate(raw, 1)}
     found = {
-        name: Control(each["label"], tuple(each["box"]), frames[mark].locator(f'[{_MARK}="{mark}"]'))
+        name: Control(
+            each["label"], tuple(each["box"]), frames[mark].locator(f'[{_MARK}="{mark}"]'), (*each["points"][0],)
+        )
         for (mark, name), each in zip(names.items(), raw, strict=True)
     }
     return Controls(screenshot, ratio if abs(measured / ratio - 1) < 0.05 else measured, found, page, names)

@@ -58,7 +58,8 @@ class Client:
         """A `Path`, bytes or a Pillow image is a picture wherever it stands in content; a string is always text."""
         parcel = Parcel(assets, self._saved)
         body = parcel.pack({"state": state, "questions": questions, "effort": effort, "encoder": encoder})
-        return Reply.model_validate_json(self._deliver("POST", "v1/systemone", body | {"crops": crops}, parcel))
+        reply = self._deliver("POST", "v1/systemone", body | {"crops": crops}, parcel)
+        return Reply.model_validate_json(parcel.without_placeholders(reply))
 
     def feedback(
         self, reply: Reply | str, expected: Any, *, question: str | None = None, group: str | None = None

@@ -54,7 +54,7 @@
     if (element.matches(":disabled, [aria-disabled=true]")) return false;
     if (element.matches(CONTROLS) || (also && element.matches(also))) return true;
     // A styled checkbox hides its input, and the label takes the click.
-    if (element.control) return !element.control.disabled && !points(element.control).length;
+    if (element.localName === "label" && element.control) return !element.control.disabled && !points(element.control).length;
     const hasHand = (node) => node && getComputedStyle(node).cursor === "pointer";
     return hasHand(element) && !hasHand(parent(element));
   }
@@ -66,10 +66,24 @@
     return [spots.find((spot) => reaches(element, spot))].filter(Boolean);
   }
 
+  // An inline link is one line high whatever it holds, and has no area at all if its picture floats.
+  function parts(element) {
+    const isLoose = getComputedStyle(element).display === "inline" || !hasArea(asBox(element.getBoundingClientRect()));
+    const pictures = isLoose ? element.querySelectorAll("img, svg, canvas, video") : [];
+    return [element, ...pictures].map((part) => ({ part, reached: points(part) })).filter(({ reached }) => reached.length);
+  }
+
+  function around(elements) {
+    const boxes = elements.map((each) => each.getBoundingClientRect());
+    const [left, top] = ["left", "top"].map((side) => Math.min(...boxes.map((box) => box[side])));
+    const [right, bottom] = ["right", "bottom"].map((side) => Math.max(...boxes.map((box) => box[side])));
+    return clip([left, top, right - left, bottom - top]);
+  }
+
   // What was typed into a field is never read.
   function label(element) {
     const named = (element.getAttribute("aria-labelledby") ?? "").split(/\s+/).map((id) => element.getRootNode().getElementById(id));
-    const words = (node) => (node?.querySelector("textarea, select") ? node.firstChild.nodeValue : (node?.innerText ?? node?.textContent)) ?? "";
+    const words = (node) => (node?.querySelector("textarea, select, [contenteditable]") ? node.firstChild.nodeValue : (node?.innerText ?? node?.textContent)) ?? "";
     const isField = element.matches("input, textarea, select") || element.isContentEditable;
     const texts = [
       named.map(words).join(" "),
@@ -81,21 +95,24 @@
       element.querySelector("img[alt]")?.alt,
     ];
     const text = texts.map((each) => (each || "").replace(/\s+/g, " ").trim()).find(Boolean) ?? "";
-    const kind = ROLES.find((role) => element.role?.split(" ").includes(role)) ?? (element.localName === "input" ? `input ${element.type}` : element.localName);
+    const kind = ROLES.find((role) => element.getAttribute("role")?.split(" ").includes(role)) ?? (element.localName === "input" ? `input ${element.type}` : element.localName);
     return `${kind} ${[...text].slice(0, LABEL_CHARS).join("")}`.trim().toWellFormed();
   }
 
   // Not Math.random, which a page may have seeded.
-  const marks = (window[Symbol.for(attribute)] ??= { ids: new WeakMap(), count: 0, tag: crypto.getRandomValues(new Uint32Array(1))[0] });
-  const found = [];
+  const marks = (window[Symbol.for(attribute)] ??= { ids: new WeakMap(), seen: new WeakSet(), count: 0, tag: crypto.getRandomValues(new Uint32Array(1))[0] });
+  const found = new Map();
   for (const element of elements(document)) {
     if (!marks.ids.has(element)) element.removeAttribute(attribute); // A clone has its original's.
-    const box = clip(asBox(element.getBoundingClientRect()));
-    const reached = hasArea(box) && isControl(element) ? points(element) : [];
-    if (!reached.length) continue;
-    if (!marks.ids.has(element)) marks.ids.set(element, `${marks.tag}-${marks.count++}`);
-    if (element.getAttribute(attribute) !== marks.ids.get(element)) element.setAttribute(attribute, marks.ids.get(element));
-    found.push({ mark: marks.ids.get(element), box, points: reached, label: label(element) });
+    marks.seen.add(element);
+    const mayShow = hasArea(clip(asBox(element.getBoundingClientRect()))) || (element.firstElementChild && element.matches(CONTROLS));
+    const shown = mayShow && isControl(element) ? parts(element) : [];
+    if (!shown.length) continue;
+    const [{ part, reached }] = shown;
+    if (!marks.ids.has(part)) marks.ids.set(part, `${marks.tag}-${marks.count++}`);
+    const mark = marks.ids.get(part);
+    if (part.getAttribute(attribute) !== mark) part.setAttribute(attribute, mark);
+    if (!found.has(mark)) found.set(mark, { mark, box: around(shown.map((each) => each.part)), points: reached, label: label(element) });
   }
-  return found;
+  return [...found.values()];
 }

@@ -51,6 +51,11 @@ class Parcel:
         """The server knows a picture by a placeholder that the caller never saw."""
         return re.sub(f"assets\\.(<{self._tag}:\\d+>)", lambda found: self._pictures[found[1]].label, message)
 
+    def without_placeholders(self, reply: bytes) -> bytes:
+        """A score's legend repeats its levels."""
+        tag = f"<{self._tag}:".encode()
+        return re.sub(tag + rb"\d+>", b"<picture>", reply) if tag in reply else reply
+
     def _as_file(self, picture: Picture) -> Picture:
         if not isinstance(picture.source, Image.Image):
             return picture

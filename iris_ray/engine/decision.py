@@ -83,23 +83,25 @@ class Decision:
             ),
         )
 
+    @property
+    def _deepest_exit(self) -> Exit:
+        return "low" if self._request.effort == "low" and "low" in self._spec.exits else "high"
+
     async def _unsent(self, ballots: list[Ballot]) -> list[bytes]:
         """Every candidate's picture that will be needed, so that the caller sends them all at once."""
         inline = [ballot for ballot in ballots if ballot.keys]
         if self._card.tower_space:
             digests = sourceless(each for ballot in inline for each in ballot.candidates)
             return [digests[place] for place in (await self._workers.look_up(self._card.tower_space, digests)).missing]
-        exit: Exit = "low" if self._request.effort == "low" and "low" in self._spec.exits else "high"
         unsent = []
         for ballot in inline:
-            rows = await self._workers.look_up(self._card.vector_spaces[ballot.type, exit], ballot.keys)
+            rows = await self._workers.look_up(self._card.vector_spaces[ballot.type, self._deepest_exit], ballot.keys)
             unsent += sourceless(ballot.candidates[place] for place in rows.missing)
         return unsent
 
     def _check_pools(self, ballots: list[Ballot]) -> None:
-        exit: Exit = "low" if self._request.effort == "low" and "low" in self._spec.exits else "high"
         limit = self._settings.max_pool_conditioned
-        for ballot in ballots if self._encoder(exit) == "conditioned" else ():
+        for ballot in ballots if self._encoder(self._deepest_exit) == "conditioned" else ():
             if ballot.pool and (count := len(ballot.candidates)) > limit:
                 others = [each for each in self._spec.encoders if each in ("cascade", "independent")]
                 raise RequestError(

@@ -20,7 +20,7 @@ pragma auto_vacuum = full;
 begin immediate;
 create table if not exists requests (
     number integer primary key autoincrement,
-    id text unique, time real, content text, summary text, request blob, reply blob);
+    id text unique, time real, split_group text, summary text, request blob, reply blob);
 create table if not exists labels (number integer, question text, record blob, primary key (number, question));
 create table if not exists pictures (digest text primary key, file blob);
 create table if not exists uses (number integer, digest text, primary key (number, digest)) without rowid;
@@ -60,9 +60,11 @@ class Recording:
 
     def entry(self, id: str) -> Entry:
         with self._open() as db:
-            number, time, group, request, reply = _find(db, id, "number, time, content, request, reply")
+            number, time, group, request, reply = _find(db, id, "number, time, split_group, request, reply")
             labels = db.execute("select question, record from labels where number = ?", (number,))
-            expected = {question: orjson.loads(record)["expected"] for question, record in labels}
+            records = {question: orjson.loads(record) for question, record in labels}
+            expected = {question: record["expected"] for question, record in records.items()}
+            group = next((record["group"] for record in records.values()), group)
             return Entry(id, time, group, orjson.loads(request), orjson.loads(reply), expected)
 
     def latest(self, count: int, skip: int) -> list[dict[str, Any]]:
@@ -100,7 +102,7 @@ class Recording:
         if unsent := [bytes.fromhex(digest) for digest in new if digest not in files]:
             raise UnsentError(unsent)
         if sum(len(files[digest]) for digest in new) > self._budget:
-            raise StoreError(f"its pictures alone take more than {self._budget:,} bytes (record_bytes)")
+            raise RequestError(f"its pictures alone take more than {self._budget:,} bytes (record_bytes)", status=413)
         db.executemany("insert into pictures values (?, ?)", ((digest, files[digest]) for digest in new))
         size = """select (page_count - freelist_count) * page_size
                   from pragma_page_count, pragma_freelist_count, pragma_page_size"""

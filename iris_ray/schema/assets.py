@@ -1,6 +1,7 @@
 """What the placeholders of a request or an upsert stand for: files, digests of files, and crops."""
 
 import binascii
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -12,6 +13,7 @@ from iris_ray.schema.recent import RecentPictures
 from iris_ray.schema.settings import Settings
 
 _MAX_PLACEHOLDER_CHARS = 256
+_DIGEST = re.compile("[0-9a-fA-F]{64}")
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,8 @@ class Crops:
         if not self.misses:
             return []
         name, cause = min(self.misses.items())
-        others = f" So does that of {len(self.misses) - 1:,} more." * (len(self.misses) > 1)
-        first = f"The box of {name!r} {cause}, so its option's text stands alone.{others}"
+        others = f" So it is with {len(self.misses) - 1:,} more." * (len(self.misses) > 1)
+        first = f"The box of {name!r} {cause}, so only the text beside it is read.{others}"
         return [first, f"{self.doubt}."] if self.doubt else [first]
 
 
@@ -103,6 +105,8 @@ def _assets(sent: Mapping[str, wire.Asset], parts: Mapping[str, bytes]) -> Itera
         if asset.data_base64 is not None and asset.part is None:
             yield name, inline_picture(asset.data_base64, ("assets", name))
         elif asset.digest and asset.part is None:
+            if not (isinstance(asset.digest, str) and _DIGEST.fullmatch(asset.digest)):
+                raise RequestError("give 64 hexadecimal digits", ("assets", name, "digest"))
             yield name, Picture(bytes.fromhex(asset.digest), None, f"assets.{name}")
         elif asset.part is None or asset.data_base64 is not None:
             raise RequestError("give exactly one of data_base64 and part, or else a digest", ("assets", name))

@@ -39,7 +39,7 @@ class Entry:
     id: str
     time: float
     group: str
-    """The same for a request that is asked again, at any effort and with its options in any order."""
+    """The same for a request that is asked again, at any effort and in any order, until feedback names one."""
     request: dict[str, Any]
     """As the HTTP API takes it, but each asset is the hex of its picture's digest."""
     reply: dict[str, Any]

@@ -91,8 +91,8 @@ def parse_record(row: Row, settings: Settings) -> Record:
         if name not in fields:
             raise RequestError("missing", [name])
     request = _request(fields, _pictures(fields, row.file.parent), settings)
-    if doubt := request.crops.doubt:
-        raise RequestError(doubt, ["crops"])
+    for name, cause in request.crops.misses.items():
+        raise RequestError(f"the box {cause}", ["crops", name])
     try:
         target = _target(fields, request.questions[QUESTION])
     except LabelError as error:

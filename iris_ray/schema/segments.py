@@ -29,7 +29,9 @@ class Segment(NamedTuple):
         """Raises RequestError for a picture that has no source, and is not among `files`."""
         for picture in (each for each in self.pictures if each.source is None and each.digest not in files):
             raise RequestError(f"{picture.label} is damaged or no longer in its pool; upsert or build the item again")
-        parts = (p if isinstance(p, str) or p.source else p._replace(source=files[p.digest]) for p in self.parts)
+        parts = (
+            p if isinstance(p, str) or p.source is not None else p._replace(source=files[p.digest]) for p in self.parts
+        )
         return Segment(self.key, tuple(parts))
 
     def without_sources(self) -> "Segment":

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation, StrictBool
 
 DecisionType = Literal["choice", "noul", "score", "text"]
 Exit = Literal["low", "high"]
@@ -60,9 +60,8 @@ class Asset(BaseModel):
     format: str | None = Field(None, description="Not read: the format comes from the bytes.")
     data_base64: str | None = None
     part: str | None = Field(None, description="The name of the multipart part that holds the picture.")
-    digest: str | None = Field(
+    digest: SkipValidation[str | None] = Field(  # Beside a file it is not read.
         None,
-        pattern="^[0-9a-f]{64}$",
         description='For a picture that the server may know: the BLAKE3 of "file " and its bytes. See status 409.',
     )
 

@@ -48,9 +48,12 @@ class Recorder:
             reply.iris.recording, self._quiet_until = entry.id, 0
         except Exception as error:
             cause = str(error) or f"the recording took more than {_PATIENCE_SECONDS} s"
-            if time.monotonic() > self._quiet_until:
-                if isinstance(error, UnsentError):
+            is_well = time.monotonic() > self._quiet_until
+            if isinstance(error, UnsentError):
+                if is_well:
                     raise
+                cause = "the recording has just failed, so pictures are not fetched for it"
+            elif is_well and not isinstance(error, RequestError):
                 logger.warning("A request was not recorded: %s", cause)
                 self._quiet_until = time.monotonic() + _QUIET_SECONDS
             reply.iris.warnings.append(f"This request was not recorded: {cause}.")

@@ -11,6 +11,7 @@ import numpy as np
 from iris_ray.engine.ballots import Ballot, draw_up
 from iris_ray.evaluation.observations import Label
 from iris_ray.model.spec import ModelSpec
+from iris_ray.schema.assets import Crops
 from iris_ray.schema.records import QUESTION, Record
 from iris_ray.schema.segments import Segment
 
@@ -60,4 +61,4 @@ def pack(record: Record) -> bytes:
     options = {name: option.without_sources() for name, option in question.options.items()}
     question = replace(question, instructions=question.instructions.without_sources(), options=options)
     request = replace(record.request, state=record.request.state.without_sources(), questions={QUESTION: question})
-    return pickle.dumps(replace(record, request=request))
+    return pickle.dumps(replace(record, request=replace(request, crops=Crops())))

@@ -1,4 +1,5 @@
 import asyncio
+import base64
 import io
 import subprocess
 import sys
@@ -10,12 +11,13 @@ import pytest
 from PIL import Image, ImageOps
 from playwright.async_api import async_playwright
 
-from iris_ray import Client, find_controls, locate
+from iris_ray import Client, IrisError, find_controls, locate
 from iris_ray.bench.chromium import launch_options
 from iris_ray.model.loading import load_model
 from iris_ray.schema.crops import crop
 from iris_ray.schema.settings import DEFAULT_MODEL
 from tests.serve.local import listening
+from tests.support import png
 
 pytestmark = pytest.mark.browser
 
@@ -39,10 +41,13 @@ def test_only_what_a_click_reaches_is_collected(page):
         <div style="height:0;overflow:hidden"><button>folded</button></div>
         <div style=position:relative><button style=width:200px>half covered</button>
             <div style="position:absolute;inset:0;width:130px"></div></div>
+        <div onclick=0>Say<p contenteditable title=inner>secret</p></div> <form><input name=control hidden></form>
+        <form onclick=0>Sort<select name=role></select></form>
         <button style=margin-top:900px>below</button>""")
     assert labels(find_controls(page, also=".plain")) == [
         *("a link", "div card with parts", "tab named", "input password Password", "textarea note", "textarea Notes"),
         *("div draft", "label styled box", "input submit Go", "i plain", "button half covered"),
+        *("div Say", "p inner", "form Sort", "select role"),
     ]
 
 
@@ -84,6 +89,32 @@ def test_a_locator_follows_its_element_when_the_page_changes(page):
     after = find_controls(page)
     assert before.found["2"].locator.inner_text() == "b" and after.name_of(page.locator("#b")) == "3"
     assert after.name_of(page.locator("body")) is None
+
+
+def test_a_part_of_a_control_names_it_and_a_newer_element_is_refused(page):
+    page.set_content("<button>a</button><p><button><span>b</span></button></p>")
+    controls = find_controls(page)
+    assert controls.name_of(page.get_by_text("b")) == controls.name_of(page.locator("p")) == "2"
+    page.evaluate("document.body.innerHTML += ''")
+    with pytest.raises(IrisError, match="newer"):
+        controls.name_of(page.get_by_text("b"))
+
+
+@pytest.mark.parametrize(("link", "picture"), [("", ""), ("", "float:left"), ("display:contents", "position:absolute")])
+def test_a_link_is_cut_around_its_picture(page, link, picture):
+    source = "data:image/png;base64," + base64.b64encode(png(0)).decode()
+    page.set_content(f"<a href=#buy style='{link}'><img src={source} width=200 height=200 style='{picture}'></a>")
+    (control,) = find_controls(page).found.values()
+    assert control.box == pytest.approx((8, 8, 200, 200), abs=6)
+    control.locator.click()
+    assert page.url.endswith("#buy")
+
+
+def test_a_half_covered_control_is_clicked_at_its_point(page):
+    page.set_content("""<button style=width:200px onclick=document.title='hit'>x</button>
+        <div style="position:absolute;inset:0;width:130px"></div>""")
+    page.mouse.click(*find_controls(page).found["1"].point)
+    assert page.title() == "hit"
 
 
 def test_a_scroll_encodes_only_the_new_controls(page, matcher):

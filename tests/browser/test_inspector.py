@@ -78,7 +78,7 @@ def test_pictures_are_ranked_shuffled_and_corrected(page, server, tmp_path):
 
     page.locator(".card", has_text=MARKUP).click()
     expect(page.locator(".card.right")).to_contain_text(MARKUP)
-    assert [record["expected"] for _, record in Recording(tmp_path / "kept").records()] == [MARKUP]
+    assert [(number, each["expected"]) for number, each in Recording(tmp_path / "kept").records()] == [(1, MARKUP)]
 
 
 def test_a_screenshot_takes_typed_and_drawn_boxes_on_a_phone(page, server, tmp_path):
@@ -150,12 +150,19 @@ def test_boxes_are_read_as_people_have_them(page, server):
         '[10, 20.5, 30, 40] Buy, "now"\n\n(-5, 0, 7, 8)',
         json.dumps([{"x": 10, "y": 20.5, "width": 30, "height": 40, "text": 'Buy, "now"'}, [-5, 0, 7, 8]]),
         json.dumps({each["name"]: each for each in BOXES}),
+        json.dumps({"boxes": BOXES}, indent=1),
+        "\n".join(map(json.dumps, BOXES)),
+        ',label,y,x,h,w\n0,"Buy, ""now""","20,5",10,40,30\n1,,0,-5,8,7',
+        '1.0e+01 2.05e+01 3e1 4e1 Buy, "now"\n-5 0 7 8',
     ):
         assert parse(text) == BOXES, text
+    assert [each["box"] for each in parse("[(10, 20.5, 30, 40), (-5, 0, 7, 8)]")] == [each["box"] for each in BOXES]
+    assert [each["name"] for each in parse('{"search": [1, 2, 3, 4], "box": [5, 6, 7, 8]}')] == ["search", "box"]
     for text, cause in (
         ("1,2,3,4\n1,2,3", "Line 2"),
         ("[[1,2,3]]", "Box 1"),
         ('[{"x": 1,', "not valid JSON"),
-        ("y,x,h,w\n1,2,3,4", "Line 1"),
+        ("0,10,20,30,40,Buy", "more than four"),
+        ("10\t1,200\t30\t40", "thousands"),
     ):
         assert cause in parse(text)

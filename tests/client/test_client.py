@@ -71,6 +71,7 @@ def test_it_answers_as_the_library_does(server, model, tmp_path):
     ours, theirs = (each.system_one("state", questions, **more) for each in (Client(server.url), Iris(model)))
     for name in questions:
         assert ours.answers[name].probabilities == pytest.approx(theirs.answers[name].probabilities, abs=1e-4)
+    assert ours.answers["level"].legend == {"0": "low", "1": "<picture>"}
 
 
 def test_a_screenshot_travels_once_and_again_after_it_is_dropped(matcher_model):
@@ -90,6 +91,8 @@ def test_pools(server):
     more = {"assets": {"<p>": png(9, (99, 99))}, "crops": {"<c>": {"asset": "<p>", "box": [9, 9, 30, 30]}}}
     assert client.upsert("shop", items, **more).upserted == 3 and sent(server, files) == [1, 1]
     assert client.upsert("shop", items, **more).iris.encoded == 0 and sent(server, files) == [0, 0]
+    with pytest.raises(RequestError, match="empty"):
+        client.upsert("shop", items | {"empty": {"content": b""}}, **more)
     for id in ids[:2]:
         assert id in client.system_one("x", choice({"$pool": {"name": "shop"}})).answers["q"].probabilities
         client.delete_item("shop", id)

@@ -1,7 +1,9 @@
+import base64
 import json
 
 import numpy as np
 import pytest
+from blake3 import blake3
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -11,8 +13,10 @@ from iris_ray.schema.crops import crop, pixel_box
 from iris_ray.schema.errors import RequestError, UnsentError
 from iris_ray.schema.pictures import picture_from_bytes, picture_from_image
 from iris_ray.schema.recent import RecentPictures
+from iris_ray.schema.records import Row, parse_record
 from iris_ray.schema.requests import parse_json, parse_request
 from iris_ray.schema.settings import Settings
+from iris_ray.train.examples import pack
 from tests.support import choice, saved
 
 PAGE = Image.fromarray(np.random.default_rng(0).integers(1, 256, (500, 800, 3), np.uint8))
@@ -160,3 +164,31 @@ def test_a_box_that_python_wrote_as_nan_is_named_too():
 def test_crops_cannot_multiply_a_screenshot_past_the_limits(limit):
     with pytest.raises(RequestError, match=limit):
         parse({f"<{x}>": {"box": [x, 0, 300, 300]} for x in range(20)}, **{limit: 10**6})
+
+
+def record_with(boxes, folder):
+    PAGE.save(folder / "page.png")
+    cuts = {f"<{place}>": {"asset": "<p>", "box": box} for place, box in enumerate(boxes)}
+    fields = {"state": "x", "question": choice(list(cuts))["q"], "assets": {"<p>": "page.png"}, "crops": cuts}
+    return parse_record(Row(folder / "records.jsonl", 1, fields | {"expected": "p0"}), Settings())
+
+
+def test_one_box_that_shows_nothing_makes_a_bad_row(tmp_path):
+    with pytest.raises(RequestError, match=r"crops\.<0>: the box lies outside"):
+        record_with([[900, 5, 9, 9], [5, 5, 9, 9], [50, 5, 9, 9]], tmp_path)
+
+
+def test_a_training_example_holds_no_pixels(tmp_path):
+    assert len(pack(record_with([[0, 0, 300, 300]], tmp_path))) < 10_000
+
+
+def test_a_digest_is_the_one_in_the_manual_and_is_not_read_beside_a_file():
+    def picture(**asset):
+        request = parse_request({"state": "<a>", "questions": choice(["a"]), "assets": {"<a>": asset}}, Settings())
+        return request.state.key
+
+    data = saved(PAGE)
+    sent = picture(data_base64=base64.b64encode(data).decode(), digest={"sha256": "theirs"})
+    assert picture(digest=blake3(b"file " + data).hexdigest()) == sent
+    with pytest.raises(RequestError, match="hexadecimal"):
+        picture(digest=7)

@@ -74,7 +74,8 @@ def test_a_record_shows_the_model_what_the_request_did(recording, tmp_path):
 def test_a_question_asked_again_stays_in_one_group(recording, tmp_path):
     with recording() as client:
         for state, options, group in ("x", "ab", None), ("x", "ba", None), ("y", "ab", None), ("y", "ab", "mine"):
-            client.feedback(client.system_one(state, choice(dict.fromkeys(options))), None, group=group)
+            client.feedback(reply := client.system_one(state, choice(dict.fromkeys(options))), None, group=group)
+        client.feedback(reply, "a")
     groups = [each.group for each in exported(tmp_path)]
     assert groups[0] == groups[1] != groups[2] and groups[3] == "mine"
 
@@ -97,7 +98,8 @@ def test_a_pool_question_becomes_its_listed_items_and_the_right_one(recording, t
 def test_pictures_that_only_the_memory_knows_are_fetched_for_the_recording(recording, tmp_path):
     with recording(record=None) as client:
         client.system_one("x", choice(pictures(2)))
-    with recording() as client:
+    with recording(record_bytes=2**18) as client:
+        assert not client.system_one("too large", choice([png(9) + os.urandom(2**18)])).iris.recording
         client.feedback(reply := client.system_one("x", choice(pictures(2))), "p0")
     assert reply.iris.encoded == 0 and len(exported(tmp_path)) == 1
 

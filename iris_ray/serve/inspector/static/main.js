@@ -24,9 +24,14 @@ async function show(fetchOne, describe = () => "") {
   }
 }
 
-function ask(request, describe) {
+/** A request that is asked again is corrected as the `earlier` one, so that it makes one record. */
+function ask(request, earlier, describe) {
   request = { ...request, effort: form.elements.effort.value };
-  return show(async () => ({ request, reply: await call("v1/systemone", request) }), describe);
+  return show(async () => {
+    const reply = await call("v1/systemone", request);
+    reply.iris.recording = earlier?.reply.iris.recording ?? reply.iris.recording;
+    return { request, reply, labels: earlier?.labels ?? {} };
+  }, describe);
 }
 
 const isShuffled = (question) => question.type === "choice" && !("$pool" in question.criteria);
@@ -41,7 +46,7 @@ function shuffled(question) {
 function shuffle() {
   const { request, reply: before } = current;
   const questions = Object.fromEntries(Object.entries(request.questions).map(([name, each]) => [name, shuffled(each)]));
-  return ask({ ...request, questions }, ({ reply }) => {
+  return ask({ ...request, questions }, current, ({ reply }) => {
     const moves = Object.entries(reply.answers).flatMap(([name, { probabilities = {} }]) =>
       Object.entries(probabilities).map(([option, p]) => Math.abs(p - (before.answers[name].probabilities[option] ?? 0))));
     const most = Math.max(0, ...moves);
@@ -84,7 +89,7 @@ $("question").onkeydown = (event) => {
   if (event.key === "Enter" && !event.shiftKey && !event.isComposing) form.onsubmit(event);
 };
 for (const radio of form.elements.source) radio.onchange = reporting(openSource);
-for (const radio of form.elements.effort) radio.onchange = reporting(() => current && ask(current.request));
+for (const radio of form.elements.effort) radio.onchange = reporting(() => current && ask(current.request, current));
 $("shuffle").onclick = reporting(shuffle);
 $("older").onclick = reporting(() => listRecordings($("recordings").children.length));
 document.addEventListener("corrected", reporting(() => source() === "recorded" && $("recordings").children.length <= 50 && listRecordings()));

@@ -7,7 +7,7 @@ const CARDS_AT_ONCE = 47;
 const percent = (p) => (p > 0 && p < 0.0005 ? "<0.1%" : `${(100 * p).toFixed(1)}%`);
 const parts = (view = []) => view.map((part) => (part.picture ? element("img", { src: part.picture, alt: "" }) : element("span", {}, part.text)));
 
-export async function showResults({ request, reply, labels = {} }, note) {
+export async function showResults({ request, reply, labels }, note) {
   const { warnings, encoded, reused, timings_ms: { total, ...stages } } = reply.iris;
   const efforts = new Set(Object.values(reply.answers).map((answer) => answer.effort));
   const facts = [["Effort", [...efforts].join(", ")], ["Encoded", encoded], ["Reused", reused]];

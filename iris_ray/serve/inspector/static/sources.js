@@ -1,7 +1,7 @@
 // The form: what the user has given, and the request that it makes.
 
 import { call } from "./api.js";
-import { parseBoxes } from "./boxes.js";
+import { parseBoxes, writeBoxes } from "./boxes.js";
 import { $, element, place, reporting } from "./dom.js";
 
 // Placeholders carry it, so that no text of the user's is taken for one.
@@ -35,8 +35,8 @@ async function addPictures(files, held, thumbs) {
 
 async function addScreenshot(files) {
   for (const file of files) {
-    if (/\.(json|csv|tsv|txt)$/i.test(file.name)) $("boxes").value = await file.text();
-    else sheet.src = screenshot = await read(file);
+    if (!/\.(jsonl?|ndjson|csv|tsv|txt)$/i.test(file.name)) sheet.src = screenshot = await read(file);
+    else if (($("boxes").value = await file.text()).includes("\ufffd")) throw new Error(`${file.name} is not UTF-8. Save it as that.`);
   }
   $("sheet").hidden = !screenshot;
   if (screenshot) await sheet.decode().catch(() => {}); // The server reads more formats than a browser shows.
@@ -70,8 +70,10 @@ function dragBox(down) {
     mark.remove();
     const box = boxTo(point(event));
     if (!box[2] || !box[3]) return;
-    const lines = [...parseBoxes($("boxes").value), { box, label: "" }].map((each) => [...each.box, each.label].join(", "));
-    $("boxes").value = lines.map((line) => line.replace(/, $/, "").replace(/\s+/g, " ")).join("\n");
+    const boxes = parseBoxes($("boxes").value);
+    let number = boxes.length + 1;
+    while (boxes.some(({ name }) => name === String(number))) number++;
+    $("boxes").value = writeBoxes([...boxes, { name: String(number), box, label: "" }]);
     drawBoxes();
   });
 }
