@@ -38,6 +38,9 @@ def data(
         list[str] | None,
         typer.Option(metavar="ROLE=NAME", help="table: the column of photo, text, label, group, id, name or image."),
     ] = None,
+    margin: Annotated[
+        float | None, typer.Option(min=0, max=1e6, help="mind2web: pixels to show around each element.")
+    ] = None,
     turns: Annotated[int | None, typer.Option(min=1, help="sgd: turns in the state. 3 by default.")] = None,
     pictures: Annotated[Path | None, typer.Option(help="mmeb: the folder that picture paths start from.")] = None,
     model: Annotated[str | None, typer.Option(help="mbeir, mmeb: the first-stage model. SigLIP by default.")] = None,
@@ -55,7 +58,7 @@ def data(
     if catalogue and catalogue.resolve() in (out.resolve(), val_out and val_out.resolve()):
         raise IrisError("--catalogue and the output must be different files")
     flags = given(options=options, catalogue=catalogue, show=show and show.value, nulls=nulls, turns=turns)
-    flags |= given(instructions=instructions, column=column or None, split=split, pictures=pictures)
+    flags |= given(instructions=instructions, column=column or None, split=split, pictures=pictures, margin=margin)
     common = given(val_out=val_out, val_share=val_share, address=address, workers=workers)
     plan = Plan(source, out, seed=seed, max_bad_share=max_bad_share, **common)
     report = convert(job_maker(format.value, flags), plan, Settings.checked(**given(model=model)))

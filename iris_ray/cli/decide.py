@@ -104,7 +104,7 @@ def _decide(asked: Asked, settings: Settings, skip_bad: bool) -> Reply:
     iris = Iris.load(**settings.model_dump())
     while True:
         started = time.perf_counter()
-        request = parse_request(asked.body, settings, pictures=asked.assets, recent=recent)
+        request = parse_request(asked.body, iris._settings, pictures=asked.assets, recent=recent)
         request.warnings.extend(map(_printable, asked.warnings))
         try:
             with _progress_bar() as report:

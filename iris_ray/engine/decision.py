@@ -100,6 +100,11 @@ class Decision:
         return unsent
 
     def _check_pools(self, ballots: list[Ballot]) -> None:
+        most = self._settings.max_options
+        for ballot in ballots if self._spec.variant == "set_attention" else ():
+            if (count := len(ballot.candidates)) > most:
+                cause = f"set attention reads at most {most:,} candidates (max_options), not {count:,}; use a filter"
+                raise RequestError(cause, ["questions", ballot.name, "criteria", "$pool"])
         limit = self._settings.max_pool_conditioned
         for ballot in ballots if self._encoder(self._deepest_exit) == "conditioned" else ():
             if ballot.pool and (count := len(ballot.candidates)) > limit:

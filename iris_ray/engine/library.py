@@ -84,7 +84,7 @@ class Iris:
     """A model with its candidate memory. Get one from `Iris.load`. Threads may share it, and take turns."""
 
     def __init__(self, model: Model, settings: Settings | None = None, **values: Any) -> None:
-        self._settings = settings or Settings.checked(**values)
+        self._settings = (settings or Settings.checked(**values)).with_crop_margin(model.spec.crop_margin)
         if self._settings.threads:
             torch.set_num_threads(self._settings.threads)
         self._model = model

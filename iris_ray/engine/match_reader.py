@@ -40,7 +40,7 @@ class MatchReader:
         assert isinstance(model.backbone, Siglip)
         self._siglip = model.backbone
         self._tower = Tower(model.backbone, settings.max_picture_pixels)
-        self._heads = Heads(model, settings.cache_bytes, fetch)
+        self.heads = Heads(model, settings.cache_bytes, fetch)
 
     @torch.inference_mode()
     def read(self, jobs: Sequence[Job]) -> list[Outcome | RequestError]:
@@ -95,8 +95,8 @@ class MatchReader:
         outcome = Outcome(input_tokens=sum(query.prompt.tokens for query in queries.values()))
         for task in job.tasks:
             assert task.vectors
-            query, stored = queries[task.query.key], self._heads.stored(head, task.vectors)
-            reading = self._heads.read(head, query.vector_W, query.prompt.kind, stored.options, task.counts_K)
+            query, stored = queries[task.query.key], self.heads.stored(head, task.vectors)
+            reading = self.heads.read(head, query.vector_W, query.prompt.kind, stored.options, task.counts_K)
             outcome.readings[task.name] = reading
             outcome.input_tokens += stored.tokens
             if query.prompt.windows > 1 or stored.is_windowed:

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from iris_ray.engine.match_reader import MatchReader
 from iris_ray.engine.messages import Job, Outcome
+from iris_ray.engine.sets import Heads
 from iris_ray.engine.tensors import Fetch
 from iris_ray.model.loading import Model
 from iris_ray.schema.errors import RequestError
@@ -13,6 +14,8 @@ from iris_ray.schema.settings import Settings
 
 class Reader(Protocol):
     """Does all that depends on the state. Not thread-safe."""
+
+    heads: Heads
 
     def read(self, jobs: Sequence[Job]) -> list[Outcome | RequestError]: ...
 

@@ -1,5 +1,7 @@
 """Reads independent vectors from the memory through a head. Keeps the sets it assembled, and each entry's norms."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -26,9 +28,24 @@ class Heads:
         self._scratch_KW = torch.empty(0, self._width)
         self._norms: ByteCache[np.ndarray] = ByteCache(cache_bytes // 8)
         self._pools = PoolSets(self._heads, model.device, fetch)
+        self._variants = {name: head for name, head in model.heads.items() if head.variant}
+        self.watcher: Callable[[str, CandidateSet], None] | None = None
+        """Is shown each set that a head reads."""
 
-    def read(self, head: str, state_W: Tensor, state_kind: int, options: CandidateSet, counts_K: np.ndarray) -> Reading:
+    def read(
+        self,
+        head: str,
+        state_W: Tensor,
+        state_kind: int,
+        options: CandidateSet,
+        counts_K: np.ndarray,
+        tokens: Sequence[Tensor] = (),
+    ) -> Reading:
         counts = torch.from_numpy(counts_K.astype(np.float32)).to(self._device, non_blocking=True)
+        if self.watcher:
+            self.watcher(head, options)
+        if plain := self._variants.get(head):
+            return to_reading(*plain.read_variant(state_W, options.rows(), counts, state_kind, options.kinds_K, tokens))
         return to_reading(*self._heads[head].read(state_W, state_kind, options, counts))
 
     def fresh(self, head: str, features_KW: Tensor) -> CandidateSet:

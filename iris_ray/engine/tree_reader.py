@@ -34,12 +34,11 @@ class TreeReader:
         self._fetch = fetch
         self._max_completion_tokens = settings.max_completion_tokens
         self._tower = Tower(model.backbone, settings.max_picture_pixels)
-        self._heads = Heads(model, settings.cache_bytes, fetch)
+        self.heads = Heads(model, settings.cache_bytes, fetch)
         self._state_pictures: ByteCache[Seen] = ByteCache(settings.cache_bytes)
         self._trunks: OrderedDict[Hashable, Grown] = OrderedDict()
         self._trunk_bytes = _TRUNK_SHARES * settings.cache_bytes
         self._letter_ids = answer_ids(self._decoder, LETTERS)
-        self._no_yes_ids = answer_ids(self._decoder, ["No", "Yes"])
 
     @torch.inference_mode()
     def read(self, jobs: Sequence[Job]) -> list[Outcome | RequestError]:
@@ -97,7 +96,7 @@ class TreeReader:
                 for tree, branches in forest
                 for name, branch in branches.items()
             ]
-            result = self._decoder.run(nodes, [depth], start=start, keep_residuals=hand_off)
+            result = self._decoder.run(nodes, [depth], start=start, keep_residuals=hand_off or self._spec.reads_tokens)
             for (tree, name), pooled_W in zip(place, result.pooled[depth].unbind(), strict=True):
                 tree.grown.pooled[name] = pooled_W
                 if prefix := result.prefixes.get(place[tree, name]):
@@ -126,16 +125,18 @@ class TreeReader:
         pooled, count = tree.grown.pooled, len(task.counts_K)
         question_W, head = pooled[task.name,], readout_name(str(task.readout), tree.job.exit)
         if task.vectors:
-            stored = self._heads.stored(head, task.vectors)
+            stored = self.heads.stored(head, task.vectors)
             outcome.input_tokens += stored.tokens
-            return self._heads.read(head, question_W, 0, stored.options, task.counts_K)
+            return self.heads.read(head, question_W, 0, stored.options, task.counts_K)
         if task.readout == "joint":
             logits = self._decoder.logits(question_W, self._letter_ids[: count + 1])
             return to_reading(logits[:count], logits[:count].logsumexp(dim=0) - logits[-1])
         features_KW: Tensor = torch.stack([pooled[task.name, place] for place in range(count)])
         if self._spec.head:
-            return self._heads.read(head, question_W, 0, self._heads.fresh(head, features_KW), task.counts_K)
-        verdicts_K = self._decoder.logits(features_KW, self._no_yes_ids).diff(dim=-1)[:, 0]
+            read = range(count * self._spec.reads_tokens)
+            tokens = [self._decoder.token_states(tree.grown.residuals[task.name, place]) for place in read]
+            return self.heads.read(head, question_W, 0, self.heads.fresh(head, features_KW), task.counts_K, tokens)
+        verdicts_K = self._backbone.verdicts(features_KW)
         return to_reading(verdicts_K, verdicts_K.max())
 
     def _write(self, tree: Tree, name: str, outcome: Outcome) -> None:

@@ -9,6 +9,7 @@ from iris_ray.engine.library import LocalWorkers, finish
 from iris_ray.engine.messages import Delivery, Job, Order, Outcome
 from iris_ray.engine.reader import make_reader
 from iris_ray.memory.rows import Rows
+from iris_ray.model.fold import CandidateSet
 from iris_ray.model.loading import Model
 from iris_ray.schema.errors import RequestError
 from iris_ray.schema.replies import Reply
@@ -33,9 +34,12 @@ class Asker:
         self._known: dict[Hashable, Outcome] = {}
         self.reads: list[tuple[Job, Outcome]] = []
         """What the heads were given and gave, since the last `ask`."""
+        self.last_set: tuple[str, CandidateSet] | None = None
+        """The last of those sets, with its head's name."""
+        self._reader.heads.watcher = lambda *read: setattr(self, "last_set", read)
 
     def ask(self, request: Request) -> Reply:
-        self.reads, self._known = [], {}
+        self.reads, self._known, self.last_set = [], {}, None
         return self._decide(request)
 
     def ask_again(self, request: Request) -> Reply:

@@ -7,6 +7,7 @@ import torch
 
 from iris_ray.engine.library import LocalWorkers
 from iris_ray.evaluation.asking import Asker
+from iris_ray.evaluation.collapse import likeness
 from iris_ray.evaluation.grades import Grade, Graded, Ungraded, other_orders
 from iris_ray.evaluation.judging import right_picks
 from iris_ray.evaluation.plan import Entrant, Plan
@@ -23,7 +24,6 @@ class Examiner:
     def __init__(self, plan: Plan) -> None:
         if plan.settings.threads:
             torch.set_num_threads(plan.settings.threads)
-        self._settings = plan.settings
         self._sitters = [_Sitter(entrant, plan.orders, plan.settings) for entrant in plan.entrants]
 
     def grade(self, row: Row) -> Graded | Ungraded:
@@ -31,8 +31,9 @@ class Examiner:
         grades: list[dict[Effort, Grade]] = []
         warnings: list[str] = []
         try:
-            record = parse_record(row, self._settings)
             for sitter in self._sitters:
+                if not grades or sitter.settings.crop_margin != self._sitters[0].settings.crop_margin:
+                    record = parse_record(row, sitter.settings)
                 grades.append(sitter.sit(record, warnings))
         except RequestError as error:
             return Ungraded(row.origin, "the baseline: " * bool(grades) + cause_of(error))
@@ -43,7 +44,8 @@ class _Sitter:
     """One model. Its efforts share the candidate memory, which is filled before any of them is timed."""
 
     def __init__(self, entrant: Entrant, orders: int, settings: Settings) -> None:
-        model = load_model(entrant.source, device=settings.device)
+        self._model = model = load_model(entrant.source, device=settings.device)
+        self.settings = settings.with_crop_margin(model.spec.crop_margin)
         candidates = LocalWorkers(model, settings)
         self._entrant, self._orders, self._turn = entrant, orders, 0
         self._untimed = Asker(model, settings, candidates)
@@ -71,13 +73,15 @@ class _Sitter:
         replies = [asker.ask(request)]
         milliseconds = _milliseconds_since(started)
         shortlisted = None if effort == "auto" else _is_shortlisted(record, asker)
+        alike = None
         if effort == self._entrant.efforts[-1]:
+            alike = likeness(record, asker, self._model, self.settings.max_picture_pixels)
             replies += [asker.ask_again(self._request(each, effort)) for each in other_orders(record, self._orders)]
         warnings += replies[0].iris.warnings
         answers = [reply.answers[QUESTION] for reply in replies]
         escalated = answers[0].effort == "high" if effort == "auto" and record.question.type != "text" else None
         grade = Grade.of(answers, record.target)
-        return replace(grade, shortlisted=shortlisted, escalated=escalated, milliseconds=milliseconds)
+        return replace(grade, shortlisted=shortlisted, escalated=escalated, likeness=alike, milliseconds=milliseconds)
 
     def _request(self, record: Record, effort: Effort) -> Request:
         return replace(record.request, effort=effort, encoder=self._entrant.encoder)

@@ -11,6 +11,15 @@ from iris_ray.schema.wire import DecisionType, Effort
 
 
 @dataclass(frozen=True, slots=True)
+class Likeness:
+    """Of the right candidate and the likeliest wrong one."""
+
+    is_ranked_first: bool
+    cosine: float
+    pixel_distance: float | None
+
+
+@dataclass(frozen=True, slots=True)
 class Grade:
     """Of one model at one effort. None marks what was not measured on this record."""
 
@@ -19,6 +28,7 @@ class Grade:
     always_right: bool | None = None
     shortlisted: bool | None = None
     escalated: bool | None = None
+    likeness: Likeness | None = None
     milliseconds: float | None = None
     candidate_milliseconds: float | None = None
 

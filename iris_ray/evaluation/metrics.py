@@ -12,7 +12,7 @@ from iris_ray.evaluation.grades import Grade
 from iris_ray.schema.records import Target
 from iris_ray.schema.replies import ChoiceAnswer
 
-Unit = Literal["share", "number", "ms"]
+Unit = Literal["share", "number", "cosine", "ms"]
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,10 @@ def _abstained(grade: Grade) -> tuple[float | None]:
     return (None if grade.judgement.none is None else grade.judgement.pick is None,)
 
 
+def _likeness(name: str, is_right: bool) -> Callable[[Grade], tuple[float | None]]:
+    return lambda g: (getattr(g.likeness, name) if g.likeness and g.likeness.is_ranked_first == is_right else None,)
+
+
 def _confident(grade: Grade) -> tuple[float | None, float]:
     return grade.judgement.confidence, grade.judgement.right
 
@@ -63,6 +67,10 @@ METRICS = {
     "ece": Metric("ECE", "number", _confident, weighted.calibration_error),
     "aurc": Metric("risk-coverage area", "number", _confident, weighted.mean_risk),
     "score_mae": Metric("score MAE", "number", lambda g: (g.judgement.score_error,)),
+    "rival_cosine_right": Metric("cosine to the rival, if right", "cosine", _likeness("cosine", True)),
+    "rival_cosine_wrong": Metric("cosine to the rival, if wrong", "cosine", _likeness("cosine", False)),
+    "rival_pixels_right": Metric("pixel RMSE to the rival, if right", "number", _likeness("pixel_distance", True)),
+    "rival_pixels_wrong": Metric("pixel RMSE to the rival, if wrong", "number", _likeness("pixel_distance", False)),
     "escalated": Metric("escalated", "share", lambda g: (g.escalated,)),
     "ms_per_record": Metric("ms a record", "ms", lambda g: (g.milliseconds,)),
     "candidate_ms_per_record": Metric("ms encoding candidates", "ms", lambda g: (g.candidate_milliseconds,)),

@@ -34,7 +34,7 @@ class Recalibration:
 
 
 def recalibrate(model: Model, file: RecordFile, settings: Settings) -> Recalibration:
-    observer = EngineObserver(model, settings)
+    observer = EngineObserver(model, settings := settings.with_crop_margin(model.spec.crop_margin))
     records, observations = _observe_file(observer, file, settings)
     if not records:
         raise IrisError(f"{file.path} holds no choice, noul or score to calibrate on")

@@ -80,5 +80,5 @@ def cell(estimate: Estimate | None, unit: Unit, signed: bool = False) -> Cell:
 
 
 def number(value: float, unit: Unit, signed: bool = False) -> str:
-    digits = {"share": 1, "number": 3, "ms": int(abs(value) < 100)}[unit]
+    digits = {"share": 1, "number": 3, "cosine": 4, "ms": int(abs(value) < 100)}[unit]
     return f"{value * (100 if unit == 'share' else 1):{'+' * signed}z,.{digits}f}"

@@ -1,6 +1,7 @@
 """A LoRA adapter in PEFT's layout, over the backbone's base model (the one without the output matrix)."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -54,8 +55,8 @@ class Adapter:
     def merge_into(self, base: nn.Module) -> None:
         self.inject(base).merge_and_unload(safe_merge=True)
 
-    def inject(self, base: nn.Module) -> Any:
-        """Puts trainable layers into `base`, and returns the PEFT model around it.
+    def inject(self, base: nn.Module, also: str | None = None) -> Any:
+        """Puts trainable layers into `base`, and returns the PEFT model around it. `also` matches more modules to adapt.
 
         Raises ValueError unless every tensor has its place and every place its tensor. PEFT would only warn.
         """
@@ -65,9 +66,16 @@ class Adapter:
             raise ValueError(f"peft_type is {self.config.get('peft_type')}, not LORA")
         neutral = {"task_type": None, "base_model_name_or_path": None, "inference_mode": False}
         config = LoraConfig.from_peft_type(**self.config | neutral)
+        if also:
+            own = config.target_modules
+            config.target_modules = "|".join(
+                [*([own] if isinstance(own, str) else (rf"(.*\.)?{n}" for n in own)), also]
+            )
         adapted: Any = get_peft_model(base, config)
-        check_fit(self.tensors, get_peft_model_state_dict(adapted, save_embedding_layers=False))
-        set_peft_model_state_dict(adapted, dict(self.tensors))
+        places = get_peft_model_state_dict(adapted, save_embedding_layers=False)
+        tensors = {name: new for name, new in places.items() if also and re.search(also, name)} | self.tensors
+        check_fit(tensors, places)
+        set_peft_model_state_dict(adapted, tensors)
         return adapted
 
 

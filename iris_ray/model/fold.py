@@ -25,6 +25,11 @@ class CandidateSet:
     chosen_K: Tensor | None = None
     """Which of the parts' rows are in the set, if not all."""
 
+    def rows(self) -> Tensor:
+        """`features_KW`, copied."""
+        features_KW = torch.cat(list(self.parts))
+        return features_KW if self.chosen_K is None else features_KW[self.chosen_K]
+
     def times(self, other: Tensor) -> Tensor:
         """`features_KW @ other`"""
         products = [part @ other for part in self.parts]

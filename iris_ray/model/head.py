@@ -1,13 +1,15 @@
 """The decision head: its plain form, and the form that trains. `fold.py` has the form that serves."""
 
 import math
+from collections.abc import Sequence
 from typing import cast
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from iris_ray.model.spec import HeadSpec
+from iris_ray.model.spec import HeadSpec, Variant
+from iris_ray.model.variants import VARIANTS
 
 
 class Temperature(nn.Module):
@@ -79,7 +81,7 @@ class DecisionBlock(nn.Module):
 class DecisionHead(nn.Module):
     """Runs in fp32: a wrong pick can sit within cosine 0.999 of the right one."""
 
-    def __init__(self, spec: HeadSpec, width: int) -> None:
+    def __init__(self, spec: HeadSpec, width: int, variant: Variant | None = None) -> None:
         super().__init__()
         self.spec = spec
         self.context_proj = nn.Linear(width, spec.projection_dim, bias=False)
@@ -91,6 +93,7 @@ class DecisionHead(nn.Module):
         self.coverage_bias = nn.Parameter(torch.zeros(()))
         self.pairing_scale = nn.Parameter(torch.ones(spec.kinds, spec.kinds), requires_grad=spec.kinds > 1)
         self.pairing_offset = nn.Parameter(torch.zeros(spec.kinds, spec.kinds), requires_grad=spec.kinds > 1)
+        self.variant = VARIANTS[variant](spec) if variant else None
 
     def forward(
         self, state_BW: Tensor, options_BKW: Tensor, offered_BK: Tensor, state_kind_B: Tensor, option_kind_BK: Tensor
@@ -113,6 +116,25 @@ class DecisionHead(nn.Module):
             if block.gamma.requires_grad or not block.is_idle():
                 z_BD = block.read_pool(z_BD, u_ND, counts_BN)
         return self.read_out(self.final_norm(z_BD) @ u_ND.T, counts_BN > 0, state_kind_B[:, None], option_kind_N)
+
+    def read_variant(
+        self,
+        state_W: Tensor,
+        options_KW: Tensor,
+        counts_K: Tensor,
+        state_kind: Tensor | int,
+        option_kind_K: Tensor,
+        tokens: Sequence[Tensor] = (),
+    ) -> tuple[Tensor, Tensor]:
+        """One set, through the variant. `tokens` are each candidate's [tokens, width], if it reads them."""
+        assert self.variant
+        z_BD, u_KD = self.project_state(state_W[None]), F.normalize(self.option_proj(options_KW), dim=-1)
+        u_KSD = self.variant(z_BD[0], u_KD, counts_K, [self.option_proj(each_TW) for each_TW in tokens])
+        slots, tau = u_KSD.shape[1], self.tau_dec()
+        for block in cast(list[DecisionBlock], self.blocks):
+            z_BD = block.read_pool(z_BD, u_KSD.flatten(0, 1), counts_K.repeat_interleave(slots)[None])
+        scores_K = tau * ((u_KSD @ self.final_norm(z_BD)[0] / tau).logsumexp(dim=1) - math.log(slots))
+        return self.read_out(scores_K, None, state_kind, option_kind_K)
 
     @property
     def projections(self) -> tuple[nn.Linear, nn.Linear]:

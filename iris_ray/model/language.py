@@ -8,7 +8,7 @@ from torch import Tensor
 
 from iris_ray.model.backbone import Prompt
 from iris_ray.model.decoder import Decoder, Node, Patches, Seen
-from iris_ray.model.prompts import OPTION, Prompts
+from iris_ray.model.prompts import OPTION, Prompts, answer_ids
 from iris_ray.model.spec import ModelSpec
 from iris_ray.schema.errors import RequestError
 from iris_ray.schema.segments import Segment
@@ -23,6 +23,7 @@ class LanguageBackbone:
         self.token_budget, self.square_side = decoder.token_budget, decoder.square_side
         self.depths: dict[Exit, int] = {"low": spec.low_exit or decoder.depth, "high": decoder.depth}
         self._max_tokens = min(spec.max_tokens, decoder.max_tokens)
+        self._no_yes_ids = answer_ids(decoder, ["No", "Yes"])
 
     def freeze(self) -> None:
         self.decoder.freeze()
@@ -37,6 +38,9 @@ class LanguageBackbone:
         tokens = self.decoder.tokenize(Prompts(self.decoder, seen).option(type, candidate))
         self.check_length(len(tokens))
         return Prompt(tokens, len(tokens))
+
+    def verdicts(self, pooled_KW: Tensor) -> Tensor:
+        return self.decoder.logits(pooled_KW, self._no_yes_ids).diff(dim=-1)[:, 0]
 
     def check_length(self, tokens: int, what: str = "") -> None:
         if tokens > self._max_tokens:

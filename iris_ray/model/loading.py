@@ -202,7 +202,8 @@ def _heads(spec: ModelSpec, width: int, source: Source, saved: Checkpoint, scale
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         heads = {
-            n: untrained_head(spec.head, scale) if scale else DecisionHead(spec.head, width) for n in spec.head_names
+            n: untrained_head(spec.head, scale) if scale else DecisionHead(spec.head, width, spec.variant_of(n))
+            for n in spec.head_names
         }
     if source.checkpoint:
         with reading(source.checkpoint / ("head.pt" if source.layout == "jeva" else "heads.safetensors")):

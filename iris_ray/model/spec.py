@@ -13,6 +13,8 @@ FORMAT_VERSION = 1
 Template = Literal["match", "iris", "jeva"]
 """SigLIP's bare words, our prompts with the state first, or Jeva's with the question first."""
 
+Variant = Literal["set_attention", "token_read", "multi_vector"]
+
 
 def readout_name(stage: str, exit: Exit) -> str:
     return f"{stage}_{exit}"
@@ -79,12 +81,16 @@ class ModelSpec(_Frozen):
     encoders: tuple[Encoder, ...] = Field(min_length=1)
     head: HeadSpec | None = None
     """None reads `conditioned` through the verdict readout."""
+    variant: Variant | None = None
+    """An experimental readout in the heads."""
     low_exit: PositiveInt | None = None
     """Layers that low effort runs."""
     shortlist: PositiveInt = 16
     max_tokens: PositiveInt = 32_768
     min_pixels: PositiveInt = 65_536
     max_pixels: PositiveInt = 200_704
+    crop_margin: NonNegativeFloat | None = None
+    """Of a crop that gives none. None is the Iris paper's rule."""
     calibration: Calibration = Calibration()
     manifest: dict[str, Any] = {}
     """What trained it."""
@@ -101,7 +107,17 @@ class ModelSpec(_Frozen):
             raise ValueError("SigLIP has the independent encoder alone")
         if self.template == "jeva" and "joint" in self.encoders:
             raise ValueError("Jeva's template has no joint encoder")
+        if self.variant and not any(map(self.variant_of, self.head_names)):
+            raise ValueError(f"no head of this model can have {self.variant}")
         return self
+
+    @property
+    def reads_tokens(self) -> bool:
+        return self.variant in ("token_read", "multi_vector")
+
+    def variant_of(self, head: str) -> Variant | None:
+        """The memory keeps one vector a candidate, so an independent head has no tokens to read."""
+        return None if self.reads_tokens and head.startswith("independent") else self.variant
 
     @property
     def exits(self) -> tuple[Exit, ...]:

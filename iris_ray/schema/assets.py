@@ -64,7 +64,8 @@ def read_crops(
         if each.asset not in assets:
             raise RequestError(f"there is no asset {each.asset!r}", ("crops", name, "asset"))
     screenshots = {name: recent.with_file(assets[name]) for name in {each.asset for each in sent.values()}}
-    cuts = {name: Cut(screenshots[each.asset], each) for name, each in sent.items()}
+    margin = settings.crop_margin
+    cuts = {name: Cut(screenshots[each.asset], each, margin) for name, each in sent.items()}
     found = cut_crops(cuts, settings, recent)
     pictures = {name: None if isinstance(each, str) else each for name, each in found.items()}
     return Crops(cuts, pictures, {name: each for name, each in found.items() if isinstance(each, str)})

@@ -23,10 +23,16 @@ Point = tuple[float, float]
 class Cut(NamedTuple):
     screenshot: Picture
     crop: Crop
+    usual_margin: float | None = None
+
+    @property
+    def geometry(self) -> tuple[Box, float, Point, float | None]:
+        given = self.crop
+        return given.box, given.scale, given.origin, self.usual_margin if given.margin is None else given.margin
 
     @property
     def key(self) -> tuple[object, ...]:
-        return self.screenshot.digest, self.crop.box, self.crop.scale, self.crop.origin, self.crop.margin
+        return self.screenshot.digest, *self.geometry
 
 
 def pixel_box(
@@ -88,13 +94,13 @@ def cut_crops(cuts: Mapping[str, Cut], settings: Settings, recent: RecentPicture
     for first, wanted in zip(screenshots, by_screenshot.values(), strict=True):
         with at("assets", first.crop.asset):
             image = load_picture(first.screenshot, settings.max_picture_pixels)
-        for _, asked in wanted.values():
-            if pixels := pixel_box(image.size, asked.box, asked.scale, asked.origin, asked.margin):
+        for cut in wanted.values():
+            if pixels := pixel_box(image.size, *cut.geometry):
                 size = pixels[2] - pixels[0], pixels[3] - pixels[1]
-                read, kept = read + size[0] * size[1], kept + math.prod(_shrunk(size, asked.scale))
+                read, kept = read + size[0] * size[1], kept + math.prod(_shrunk(size, cut.crop.scale))
         _check_pixels(read, kept, settings)
         for name, cut in wanted.items():
-            found[name] = _picture(image, cut.crop)
+            found[name] = _picture(image, cut)
             recent.put(cut.key, found[name])
     return {
         name: made if isinstance(made := found[name], str) else Picture(made.digest, made.source, crop_label(name))
@@ -106,9 +112,9 @@ def crop_label(placeholder: str) -> str:
     return f"crops.{placeholder}"
 
 
-def _picture(image: Image.Image, each: Crop) -> Picture | str:
+def _picture(image: Image.Image, cut: Cut) -> Picture | str:
     try:
-        return picture_from_image(crop(image, each.box, each.scale, each.origin, each.margin))
+        return picture_from_image(crop(image, *cut.geometry))
     except RequestError as error:
         return error.message
 

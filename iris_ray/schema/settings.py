@@ -42,6 +42,17 @@ class Settings(BaseSettings):
     max_json_values: PositiveInt = 1_000_000
     max_completion_tokens: PositiveInt = 64
 
+    _crop_margin: float | None = None
+
+    @property
+    def crop_margin(self) -> float | None:
+        """Of a crop that gives none. It is the model's to say, and no setting."""
+        return self._crop_margin
+
+    def with_crop_margin(self, margin: float | None) -> Self:
+        (copy := self.model_copy())._crop_margin = margin
+        return copy
+
     @classmethod
     def checked(cls, **values: Any) -> Self:
         """Settings from `values` over the environment, with a one-line error for a bad key or value."""

@@ -35,6 +35,7 @@ def make_api(
     card: ModelCard, workers: Workers, settings: ServerSettings, door: Door, watch: Watch, on_recording: OnRecording
 ) -> FastAPI:
     api = FastAPI(title="Iris Ray", version=version("iris-ray"), summary="Typed decisions over pictures")
+    door.settings = door.settings.with_crop_margin(card.spec.crop_margin)
     keyed = [Depends(door.authorise)]
     recorder = Recorder(settings, workers, on_recording)
 

@@ -39,7 +39,7 @@ class InterruptedWorkError(UnavailableError):
 
 class Door:
     def __init__(self, settings: ServerSettings, metrics: Metrics) -> None:
-        self._settings, self.metrics = settings, metrics
+        self.settings, self.metrics = settings, metrics
         self._recent = RecentPictures(settings.cache_bytes)
         self._running = 0
         self.is_closing = False
@@ -47,7 +47,7 @@ class Door:
     async def authorise(
         self, given: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
     ) -> None:
-        expected = self._settings.api_key.get_secret_value() if self._settings.api_key else ""
+        expected = self.settings.api_key.get_secret_value() if self.settings.api_key else ""
         sent = given.credentials if given else ""
         # Clients write a header in either encoding.
         is_right = any(secrets.compare_digest(sent.encode(each), expected.encode()) for each in ("utf-8", "latin-1"))
@@ -57,12 +57,12 @@ class Door:
 
     async def read(self, http: Request, parse: Callable[..., Parsed]) -> tuple[Parsed, float]:
         """Also gives the `time.perf_counter()` at which the body had arrived."""
-        data = await bodies.receive(http, self._settings)
+        data = await bodies.receive(http, self.settings)
         started = time.perf_counter()
 
         def decode() -> Parsed:
-            body, parts = bodies.decode(data, http.headers, self._settings)
-            return parse(body, self._settings, parts, recent=self._recent)
+            body, parts = bodies.decode(data, http.headers, self.settings)
+            return parse(body, self.settings, parts, recent=self._recent)
 
         is_slow = len(data) > _LARGE_BODY_BYTES or "content-encoding" in http.headers or b'"crops"' in data
         return await asyncio.to_thread(decode) if is_slow else decode(), started
@@ -75,7 +75,7 @@ class Door:
     async def _admit(self, work: Callable[[], Awaitable[BaseModel]], headers: dict[str, str]) -> Response:
         if self.is_closing:
             return _refusal(503, "the server is stopping", headers | RETRY)
-        if self._running >= self._settings.max_requests:
+        if self._running >= self.settings.max_requests:
             return _refusal(429, f"{self._running} requests are running already (max_requests)", headers | RETRY)
         self._running += 1
         try:
@@ -97,7 +97,7 @@ class Door:
 
     async def close(self) -> None:
         """Refuses new requests, and waits for those that are running."""
-        self.is_closing, deadline = True, time.monotonic() + self._settings.drain_seconds
+        self.is_closing, deadline = True, time.monotonic() + self.settings.drain_seconds
         while self._running and time.monotonic() < deadline:
             await asyncio.sleep(0.05)
 

@@ -8,10 +8,11 @@ from iris_ray.train.recipe import Recipe
 
 
 def trained_spec(recipe: Recipe, start: Source) -> ModelSpec:
-    """A checkpoint keeps its encoder, low exit and shortlist, unless the recipe gives its own."""
+    """A checkpoint keeps its encoder, readout, low exit, shortlist and margin, unless the recipe gives its own."""
     old, depth = start.spec, count_layers(start)
     if start.checkpoint:
         own = {"encoder": choose_encoder(old, None, "high"), "low_exit": old.low_exit, "shortlist": old.shortlist}
+        own |= {"crop_margin": old.crop_margin, "verdict": old.manifest.get("recipe", {}).get("verdict", False)}
         recipe = recipe.model_copy(update={key: own[key] for key in own.keys() - recipe.model_fields_set})
         if recipe.encoder == "joint" and not recipe.lora:
             raise IrisError(f"{start.name} has the joint encoder alone, and no head to train; use a recipe with lora")
@@ -20,16 +21,27 @@ def trained_spec(recipe: Recipe, start: Source) -> ModelSpec:
     low_exit = max(1, round(recipe.low_exit * depth)) if isinstance(recipe.low_exit, float) else recipe.low_exit
     if low_exit and low_exit >= depth:
         raise IrisError(f"the recipe exits at layer {low_exit}, and {start.name} has {depth}")
-    joint = recipe.encoder == "joint"
+    if recipe.lora and recipe.lora.vision_layers and old.template == "match":
+        raise IrisError("on SigLIP, lora.layers adapts both towers already; leave out lora.vision_layers")
+    headless = recipe.encoder == "joint" or (recipe.verdict and recipe.encoder == "conditioned" and bool(recipe.lora))
+    variant = recipe.head.variant or (None if headless else old.variant)
+    if variant and headless:
+        raise IrisError(f"this recipe trains no head, so it cannot have {variant}")
+    if old.variant and variant not in (None, old.variant):
+        raise IrisError(f"{start.name} has {old.variant}; start {variant} from a plain head")
+    if variant not in (None, "set_attention") and not (recipe.lora and recipe.encoder in ("conditioned", "cascade")):
+        raise IrisError(f"{variant} reads a decoder's tokens, so it needs lora, and encoder: conditioned or cascade")
     return ModelSpec(
         backbone=old.backbone,
-        template="iris" if joint else old.template,
+        template="iris" if headless else old.template,
         encoders=("independent", "conditioned", "cascade") if recipe.encoder == "cascade" else (recipe.encoder,),
-        head=None if joint else old.head or recipe.head.shape,
+        head=None if headless else old.head or recipe.head.shape,
+        variant=variant,
         low_exit=low_exit,
         shortlist=recipe.shortlist,
         max_tokens=old.max_tokens,
         min_pixels=recipe.min_pixels or old.min_pixels,
         max_pixels=recipe.max_pixels or old.max_pixels,
+        crop_margin=recipe.crop_margin,
         calibration=Calibration(),
     )

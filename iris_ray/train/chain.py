@@ -10,7 +10,7 @@ from iris_ray.data.pool import Pool
 from iris_ray.data.voice import Voice
 from iris_ray.model.source import find_model
 from iris_ray.schema.errors import IrisError
-from iris_ray.train.recipe import Section, checked, find_yaml, load_recipe, read_yaml
+from iris_ray.train.recipe import Recipe, Section, checked, find_yaml, load_recipe, read_yaml
 from iris_ray.train.run import Stage, name_files, settings_for, train
 
 CHAINS = Path(__file__).with_name("chains")
@@ -70,6 +70,8 @@ def run_chain(
         settings = settings_for(stage.recipe, given | ({"model": str(link.after)} if link.after else {}))
         if (stage.out / "iris.json").exists():
             wanted, found = stage.origin(find_model(settings.model)), find_model(str(stage.out)).spec.manifest
+            if "recipe" in found:  # An earlier release's lacks the newer keys.
+                found = found | {"recipe": checked(Recipe, found["recipe"], f"{stage.out}'s recipe").described()}
             if changed := [key for key in wanted if wanted[key] != found.get(key)]:
                 raise IrisError(f"{stage.out} was trained with another {changed[0]}; remove it, or give another --out")
             voice.say(f"{title} is finished already.")

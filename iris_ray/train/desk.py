@@ -24,6 +24,9 @@ class Desk:
     settings: Settings
     """Its `model` is the one to start from, and its `store` holds the frozen features."""
 
+    def __post_init__(self) -> None:
+        self.settings = self.settings.with_crop_margin(self.spec.crop_margin)
+
     @cached_property
     def student(self) -> "Student":
         import torch

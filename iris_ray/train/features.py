@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -33,7 +33,9 @@ class Features:
         self._student, self._store = student, store
         self._held: dict[str, set[bytes]] = {}
         self._memory = Memory(budget_bytes, store)
-        self.tower_space = student.model.card.tower_space
+        model = student.model
+        self.tower_space = model.fingerprint("patches") if student.adapts_tower else model.card.tower_space
+        """A tower that trains has no frozen features, so the store then holds its input."""
 
     @cached_property
     def floor(self) -> int | None:
@@ -65,11 +67,29 @@ class Features:
         device = self._student.device
         return [to_tensor(blocks[b].entry(e)).to(device) for b, e in zip(rows.block_K, rows.entry_K, strict=True)]
 
-    def seen(self, segments: Sequence[Segment]) -> dict[bytes, Any]:
-        """A decoder's view of their pictures."""
+    def frozen_view(self, prepared: Sequence[Any]) -> Sequence[Any]:
+        """What the store keeps of a decoder's pictures."""
+        from iris_ray.model.decoder import Seen
+
+        if not self._student.adapts_tower:
+            return self._student.backbone.see(prepared)
+        return [Seen(torch.tensor(each.pixels, dtype=torch.bfloat16), each.grid) for each in prepared]  # Exact to 256.
+
+    def seen(self, segments: Sequence[Segment], blank: bool = False) -> dict[bytes, Any]:
+        """A decoder's view of their pictures. With `blank`, only their lengths need be right."""
+        from iris_ray.model.decoder import Patches, Seen
+
         assert self.tower_space
-        pictures = distinct_pictures(segments)
-        return unpack_seen(pictures, self._found(self.tower_space, [each.digest for each in pictures]), list)
+        pictures, backbone = distinct_pictures(segments), cast(Any, self._student.backbone)
+        stored = unpack_seen(pictures, self._found(self.tower_space, [each.digest for each in pictures]), list)
+        if not self._student.adapts_tower:
+            return stored
+        patches = [Patches(each.features.byte().numpy(), each.grid) for each in stored.values()]
+        if blank:
+            views = [Seen(torch.zeros(each.tokens, backbone.width), each.grid) for each in patches]
+        else:
+            views = backbone.decoder.see(patches, learning=True)
+        return dict(zip(stored, views, strict=True))
 
     def put(self, entries: Mapping[bytes, Tensor]) -> None:
         if entries:

@@ -19,13 +19,14 @@ from iris_ray.train.vectors import ByExit, Option, Pick
 
 
 class Forest:
-    """Raises RequestError for an example that is longer than the model reads."""
+    """Raises RequestError for an example that is longer than the model reads. `blank` is for that check alone."""
 
-    def __init__(self, student: Student, features: Features, examples: Sequence[Example]) -> None:
+    def __init__(self, student: Student, features: Features, examples: Sequence[Example], blank: bool = False) -> None:
         assert isinstance(student.backbone, LanguageBackbone)
         self._backbone, self._decoder, self._spec = student.backbone, student.backbone.decoder, student.spec
         self._features, self._examples = features, examples
         self._depths = {exit: self._backbone.depths[exit] for exit in self._spec.exits}
+        self._seen = features.seen([each for example in examples for each in example.segments], blank)
         self._trees = [self._plant(example) for example in examples]
         self._prefixes: list[Prefix] = []
 
@@ -36,7 +37,7 @@ class Forest:
             readout = "text" if ballot.type == "text" else "conditioned"
         task = Task(QUESTION, ballot.type, ballot.query, readout, ballot.counts_K, candidates=ballot.candidates)
         job = Job(example.state, [task], "high", trunk="keep" if readout == "conditioned" else None)
-        return Tree(job, self._backbone, self._spec, self._features.seen(example.segments))
+        return Tree(job, self._backbone, self._spec, self._seen)
 
     def questions(self) -> ByExit:
         nodes: list[Node] = []
@@ -52,7 +53,7 @@ class Forest:
         return {exit: result.pooled[depth][rows] for exit, depth in self._depths.items()}
 
     def options(self, options: Sequence[Option]) -> ByExit:
-        seen = self._features.seen([option for _, option in options])
+        seen = self._seen if self._examples else self._features.seen([option for _, option in options])
         parts, order = [], []
         for type in dict.fromkeys(type for type, _ in options):
             places = [place for place, option in enumerate(options) if option[0] == type]
@@ -63,9 +64,19 @@ class Forest:
         return {exit: torch.cat([part[exit] for part in parts])[back] for exit in self._depths}
 
     def conditioned(self, picks: Sequence[Pick]) -> ByExit:
-        nodes = [Node(self._trees[row].leaves[QUESTION, place].tokens, self._prefixes[row]) for row, place in picks]
-        pooled = self._decoder.run(nodes, list(self._depths.values())).pooled
+        pooled = self._decoder.run(self._leaves(picks), list(self._depths.values())).pooled
         return {exit: pooled[depth] for exit, depth in self._depths.items()}
+
+    def token_states(self, picks: Sequence[Pick], exit: Exit) -> list[Tensor]:
+        """As `conditioned`, for every token. A pass gives those of one exit."""
+        residuals = self._decoder.run(self._leaves(picks), [self._depths[exit]], keep_residuals=True).residuals
+        return [self._decoder.token_states(each_TW) for each_TW in residuals or ()]
+
+    def _leaves(self, picks: Sequence[Pick]) -> list[Node]:
+        return [Node(self._trees[row].leaves[QUESTION, place].tokens, self._prefixes[row]) for row, place in picks]
+
+    def verdicts(self, pooled_KW: Tensor) -> Tensor:
+        return self._backbone.verdicts(pooled_KW)
 
     def letters(self, pooled_BW: Tensor) -> Tensor:
         """The joint encoder's logit for each slot."""

@@ -48,7 +48,7 @@ class FrozenWork:
             entries, errors = self._tower.see(pictures, look)
             self._features.put(entries)
         else:
-            seen, errors = self._tower.see(pictures, self._backbone.see)
+            seen, errors = self._tower.see(pictures, self._features.frozen_view)
             if seen and self._features.tower_space:
                 self._features.write(self._features.tower_space, pack_seen(seen))
         self._errors |= {key: str(error) for key, error in errors.items()}
@@ -72,7 +72,7 @@ class FrozenWork:
     def _options(self, pieces: Sequence[Piece]) -> None:
         def check(option: Any) -> Any:
             type, content = option
-            self._backbone.prompt(type, content, self._features.seen([content]))
+            self._backbone.prompt(type, content, self._features.seen([content], blank=True))
             return option
 
         if (options := self._each(pieces, check)) and not self._student.recipe.lora:
@@ -81,7 +81,7 @@ class FrozenWork:
     def _questions(self, pieces: Sequence[Piece]) -> None:
         def plant(packed: bytes) -> tuple[Example, Forest]:
             example = Example.of(pickle.loads(packed), self._student.spec)
-            return example, Forest(self._student, self._features, [example])
+            return example, Forest(self._student, self._features, [example], blank=True)
 
         planted = self._each(pieces, plant)
         entries: dict[bytes, Tensor] = {}

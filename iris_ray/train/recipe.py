@@ -19,7 +19,7 @@ from pydantic import (
     model_validator,
 )
 
-from iris_ray.model.spec import HeadSpec
+from iris_ray.model.spec import HeadSpec, Variant
 from iris_ray.schema.errors import IrisError
 from iris_ray.schema.wire import Encoder
 
@@ -38,6 +38,7 @@ class Lora(Section):
     alpha: PositiveInt = 32
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     layers: PositiveInt | None = None
+    vision_layers: NonNegativeInt = 0
     learning_rate: PositiveFloat = 2e-4
 
 
@@ -45,6 +46,7 @@ class Head(Section):
     learning_rate: PositiveFloat = 1e-4
     blocks: bool = True
     whiten: bool = False
+    variant: Variant | None = None
     shape: HeadSpec = HeadSpec(normalize_state=True)
 
 
@@ -78,6 +80,8 @@ class Recipe(Section):
     shortlist: PositiveInt = 16
     min_pixels: PositiveInt | None = None
     max_pixels: PositiveInt | None = None
+    crop_margin: NonNegativeFloat | None = None
+    verdict: bool = False
     lora: Lora | None = None
     head: Head = Head()
 
@@ -113,9 +117,15 @@ class Recipe(Section):
     def _has_something_to_train(self) -> Self:
         if self.encoder == "joint" and not self.lora:
             raise ValueError("the joint encoder has no head, so it needs lora")
+        if self.verdict and (self.encoder != "conditioned" or not self.lora):
+            raise ValueError("the verdict readout needs lora, and encoder: conditioned")
         if self.dcrl and not self.low_exit:
             raise ValueError("dcrl needs a low_exit")
         return self
+
+    def described(self) -> dict[str, Any]:
+        """For a manifest."""
+        return self.model_dump(mode="json", exclude={"model"})
 
 
 def load_recipe(name: str, changes: Sequence[str] = (), first: dict[str, Any] | None = None) -> Recipe:

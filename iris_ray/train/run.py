@@ -59,7 +59,7 @@ class Stage:
         """What decides the result, for the manifest."""
         iris = start.checkpoint and start.checkpoint / "iris.json"
         return {
-            "recipe": self.recipe.model_dump(mode="json", exclude={"model"}),
+            "recipe": self.recipe.described(),
             "start": {"name": start.name, "digest": file_digest(iris) if iris and iris.exists() else None},
             "train": {name: {"file": file.name, "digest": file_digest(file)} for name, file in self.train.items()},
             "val": [{"file": file.name, "digest": file_digest(file)} for file in self.val],

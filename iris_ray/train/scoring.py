@@ -99,14 +99,22 @@ class Scorer:
         }
         picks = sorted({(row, place) for rows in places.values() for row, each in enumerate(rows) for place in each})
         column = {pick: index for index, pick in enumerate(picks)}
-        options = vectors.conditioned(picks)
+        tokens: dict[Exit, list[Tensor]] = {}
+        if isinstance(vectors, Forest) and self._spec.reads_tokens:
+            tokens = {exit: vectors.token_states(picks, exit) for exit in places}
+        options = {exit: torch.stack([x_TW[-1] for x_TW in each]) for exit, each in tokens.items()}
+        options = options or vectors.conditioned(picks)
         kinds = tuple(torch.zeros(n, dtype=torch.long, device=self._student.device) for n in (len(scored), len(picks)))
         for exit, rows in places.items():
             columns = [[column[row, place] for place in each] for row, each in enumerate(rows)]
             counts = [each.example.ballot.counts_K[chosen] for each, chosen in zip(scored, rows, strict=True)]
-            self._read(
-                scored, readout_name("conditioned", exit), questions[exit], options[exit], columns, counts, kinds
-            )
+            name = readout_name("conditioned", exit)
+            if isinstance(vectors, Forest) and not self._spec.head:
+                verdicts_N = vectors.verdicts(options[exit])
+                for each, chosen in zip(scored, columns, strict=True):
+                    each.scores[name] = Scores(verdicts_N[chosen], verdicts_N[chosen].max())
+            else:
+                self._read(scored, name, questions[exit], options[exit], columns, counts, kinds, tokens.get(exit, ()))
 
     def _read(
         self,
@@ -117,12 +125,20 @@ class Scorer:
         columns: list[list[int]],
         counts: list[np.ndarray],
         kinds: tuple[Tensor, ...],
+        tokens: Sequence[Tensor] = (),
     ) -> None:
+        if (module := self._student.heads[head]).variant:
+            for each, state_W, kind, chosen, times in zip(scored, states_BW, kinds[0], columns, counts, strict=True):
+                own = [tokens[column] for column in chosen] if tokens else []
+                given = state_W, options_NW[chosen], state_W.new_tensor(times), kind, kinds[1][chosen], own
+                each.scores[head] = Scores(*module.read_variant(*given))
+            return
         counts_BN = np.zeros((len(states_BW), len(options_NW)), np.float32)
         for row, counts_K in enumerate(counts):
             counts_BN[row, columns[row]] = counts_K
-        read = self._student.heads[head].read_pool
-        logits_BN, coverage_B = read(states_BW, options_NW, torch.from_numpy(counts_BN).to(states_BW.device), *kinds)
+        logits_BN, coverage_B = module.read_pool(
+            states_BW, options_NW, torch.from_numpy(counts_BN).to(states_BW.device), *kinds
+        )
         for each, logits_N, coverage, chosen in zip(scored, logits_BN, coverage_B, columns, strict=True):
             each.scores[head] = Scores(logits_N[chosen], coverage)
 

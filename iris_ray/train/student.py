@@ -21,6 +21,10 @@ from iris_ray.train.recipe import Lora, Recipe
 
 _DECODER_TARGETS = r"(language_model|text_model)\.layers\.({})\.(self_attn|linear_attn|mlp)\.(\w+_proj|in_proj_(qkv|z))"
 _SIGLIP_TARGETS = r"(text|vision)_model\.encoder\.layers\.({})\.(self_attn\.\w+_proj|mlp\.fc\d)"
+_TOWER_TARGETS = r"(visual\.blocks|vision_model\.encoder\.layers)\.({})\.(\w*attn\.(qkv|\w*proj)|mlp\.\w*fc\d)"
+_TOWER_LAYER = re.compile(r"(?:visual\.blocks|vision_model\.encoder\.layers)\.(\d+)")
+# As in the paper, a variant's new modules learn this much faster than the head.
+_VARIANT_RATE = 10
 
 
 class Student:
@@ -40,12 +44,15 @@ class Student:
         adapter = {name: p for name, p in self.backbone.module.named_parameters() if p.requires_grad}
         self.frozen_layers = min((int(re.findall(r"\.(\d+)\.", name)[0]) for name in adapter), default=None)
         """Layers below the adapter. None where there is no adapter to train."""
-        heads = [p for head in self.heads.values() for p in head.parameters() if p.requires_grad]
+        self.adapts_tower = self.spec.template != "match" and any(map(_TOWER_LAYER.search, adapter))
+        trained = {name: p for name, p in nn.ModuleDict(self.heads).named_parameters() if p.requires_grad}
+        heads, variants = ([p for name, p in trained.items() if (".variant." in name) == new] for new in (False, True))
         decay, head_rate = recipe.weight_decay, recipe.head.learning_rate
         groups: list[dict[str, Any]] = [
             {"params": [*adapter.values()], "lr": recipe.lora and recipe.lora.learning_rate, "weight_decay": decay},
             # Decay would pull a projection away from the one that it starts as, which already ranks.
             {"params": heads, "lr": head_rate, "weight_decay": 0.0},
+            {"params": variants, "lr": _VARIANT_RATE * head_rate, "weight_decay": 0.0},
         ]
         self.groups = [group for group in groups if group["params"]]
         self.parameters: list[nn.Parameter] = [p for group in self.groups for p in group["params"]]
@@ -57,12 +64,15 @@ class Student:
         if self.recipe.gradient_checkpointing:
             module.activation_checkpointing_enable({"use_reentrant": False})
             module.disable_input_require_grads()
+        layers = list(dict.fromkeys(_TOWER_LAYER.findall(" ".join(dict(module.named_modules())))))
+        tower = _TOWER_TARGETS.format("|".join(layers[-lora.vision_layers :])) if lora.vision_layers else None
         if adapter := self.model.checkpoint.adapter:
             with reading(Path(start)):
-                return adapter.inject(module)
+                return adapter.inject(module, also=None if adapter.changes_the_tower else tower)
         matches = self.spec.template == "match"
         count = min(depth, lora.layers or (max(1, depth // 6) if matches else depth))
         targets = (_SIGLIP_TARGETS if matches else _DECODER_TARGETS).format("|".join(map(str, range(depth)[-count:])))
+        targets += f"|{tower}" if tower else ""
         config = LoraConfig(r=lora.rank, lora_alpha=lora.alpha, lora_dropout=lora.dropout, target_modules=targets)
         return get_peft_model(module, config)
 
@@ -71,9 +81,9 @@ class Student:
         assert self.spec.head
         stage, exit = name.split("_")
         known = sorted(self.model.heads, key=lambda other: (stage not in other, exit not in other, other))
-        head = DecisionHead(self.spec.head, self.backbone.width).to(self.device)
+        head = DecisionHead(self.spec.head, self.backbone.width, self.spec.variant_of(name)).to(self.device)
         if known:
-            head.load_state_dict(self.model.heads[known[0]].state_dict())
+            head.load_state_dict(self.model.heads[known[0]].state_dict(), strict=False)  # A variant may be new.
         else:
             head.start_as_similarity()
         head.blocks.requires_grad_(self.recipe.head.blocks)

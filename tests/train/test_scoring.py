@@ -58,6 +58,12 @@ def prepared(folder, model, types=("choice", "noul", "choice", "score"), **field
         ("qwen", {"encoder": "cascade", "lora": LORA}),
         ("qwen", {"encoder": "conditioned", "lora": LORA | {"layers": 3}}),
         ("qwen", {"encoder": "joint", "lora": LORA}),
+        ("siglip", {"head": {"variant": "set_attention"}}),
+        ("qwen", {"encoder": "cascade", "head": {"variant": "set_attention"}}),
+        ("qwen", {"encoder": "cascade", "lora": LORA, "head": {"variant": "token_read"}}),
+        ("qwen", {"encoder": "conditioned", "lora": LORA, "head": {"variant": "multi_vector"}}),
+        ("qwen", {"encoder": "conditioned", "lora": LORA, "verdict": True}),
+        ("qwen", {"encoder": "cascade", "lora": LORA | {"vision_layers": 1}}),
     ],
 )
 def test_the_saved_student_is_served_with_the_scores_that_it_trained_on(model, recipe, request, tmp_path):

@@ -82,9 +82,9 @@ Boxed = tuple[Element, Box]
 class _Steps(FileJob):
     chunk_rows = 4
 
-    def __init__(self, conversion: Conversion, split: str | None = None) -> None:
+    def __init__(self, conversion: Conversion, split: str | None = None, margin: float | None = None) -> None:
         super().__init__(split_files(conversion.source, split, [".parquet"]), list(Step.model_fields))
-        self._pictures, self._seed = conversion.pictures, conversion.seed
+        self._pictures, self._seed, self._margin = conversion.pictures, conversion.seed, margin
 
     def _page(self, step: Step) -> Image.Image:
         if not step.screenshot or not step.screenshot.data:
@@ -92,7 +92,7 @@ class _Steps(FileJob):
         return load_picture(picture_from_bytes(step.screenshot.data, "the screenshot"), self._pictures.max_pixels)
 
     def _cut(self, page: Image.Image, box: Box) -> str:
-        return self._pictures.add_pixels(picture_from_image(crop(page, box)))
+        return self._pictures.add_pixels(picture_from_image(crop(page, box, margin=self._margin)))
 
     def _visible(self, step: Step) -> tuple[Image.Image, list[Boxed], list[Boxed]]:
         page = self._page(step)
@@ -128,8 +128,10 @@ class _Steps(FileJob):
 
 
 class SampledSteps(_Steps):
-    def __init__(self, conversion: Conversion, split: str | None = None, options: int = 16) -> None:
-        super().__init__(conversion, split)
+    def __init__(
+        self, conversion: Conversion, split: str | None = None, options: int = 16, margin: float | None = None
+    ) -> None:
+        super().__init__(conversion, split, margin)
         self._options = options
 
     def convert(self, fields: Any, row: Row) -> list[dict[str, Any]]:
@@ -144,8 +146,8 @@ class SampledSteps(_Steps):
 
 
 class FullPages(_Steps):
-    def __init__(self, conversion: Conversion, split: str | None = None) -> None:
-        super().__init__(conversion, split)
+    def __init__(self, conversion: Conversion, split: str | None = None, margin: float | None = None) -> None:
+        super().__init__(conversion, split, margin)
         self._scratch = conversion.scratch()
 
     def convert(self, fields: Any, row: Row) -> list[dict[str, Any]]:

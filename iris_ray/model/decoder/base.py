@@ -78,14 +78,14 @@ class Decoder(ABC):
     def _tower(self, pictures: Sequence[Patches], kernels: Kernels) -> Tensor:
         """The pictures' features, end to end."""
 
-    @torch.no_grad()
-    def see(self, pictures: Sequence[Patches]) -> list[Seen]:
-        """Runs the frozen tower. The features stay on the device, as views of their batch's output."""
-        seen = []
+    def see(self, pictures: Sequence[Patches], learning: bool = False) -> list[Seen]:
+        """The features stay on the device, as views of their batch's output. Only with `learning` do gradients flow."""
+        seen, learning = [], learning and torch.is_grad_enabled()
         # A patch takes about half the memory of a language-model token.
         for batch in batches([len(picture.pixels) for picture in pictures], 2 * self.token_budget):
-            with self._on_device():
-                features = self._tower(pictures[batch], self.kernels).split([each.tokens for each in pictures[batch]])
+            with self._on_device(), torch.set_grad_enabled(learning):
+                features_TW = self._tower(pictures[batch], PLAIN if learning else self.kernels)
+            features = features_TW.split([each.tokens for each in pictures[batch]])
             seen += [Seen(rows, picture.grid) for rows, picture in zip(features, pictures[batch], strict=True)]
         return seen
 
@@ -107,6 +107,10 @@ class Decoder(ABC):
         with torch.set_grad_enabled(torch.is_grad_enabled() and not self._frozen), self._on_device():
             kernels = PLAIN if torch.is_grad_enabled() else self.kernels
             return self._stack.run(nodes, exits, start, keep_residuals, kernels, self.token_budget)
+
+    def token_states(self, residual_TW: Tensor) -> Tensor:
+        """What `pooled` is for the last token, for each."""
+        return self.module.get_decoder().norm(residual_TW).float()
 
     def logits(self, pooled: Tensor, token_ids: Sequence[int]) -> Tensor:
         """fp32 [..., len(token_ids)], from only those rows of the output matrix."""

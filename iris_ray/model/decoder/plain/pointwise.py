@@ -38,7 +38,8 @@ def rotate(x_THD: Tensor, rotation: Rotation, by: Norm | None) -> Tensor:
 
 
 def add_norm(x_TW: Tensor, added_TW: Tensor, by: nn.LayerNorm) -> Tensor:
-    return by(x_TW.add_(added_TW))
+    x_TW.add_(added_TW)
+    return by(x_TW.clone() if x_TW.requires_grad else x_TW)  # The next call overwrites it.
 
 
 def activated(x_TW: Tensor, module: nn.Module, activation: nn.Module) -> Tensor:
