@@ -13,6 +13,7 @@ from iris_ray.evaluation.plan import Entrant, Plan
 from iris_ray.evaluation.record_file import RecordFile
 from iris_ray.evaluation.results import Results
 from iris_ray.evaluation.summary import summarise
+from iris_ray.model.source import find_model
 from iris_ray.schema.errors import IrisError
 from iris_ray.schema.settings import Settings
 from iris_ray.schema.wire import Effort, Encoder
@@ -76,6 +77,7 @@ def write_report(path: Path, results: Results, graded: Sequence[Graded], setting
     from iris_ray.evaluation.mistakes import worst_mistakes
     from iris_ray.evaluation.report import render_report
 
+    settings = settings.with_crop_margin(find_model(settings.model).spec.crop_margin)
     mistakes = worst_mistakes(graded, list(results.model.efforts)[-1], Path(results.file), settings)
     try:
         (path := path.expanduser()).parent.mkdir(parents=True, exist_ok=True)

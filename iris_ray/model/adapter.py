@@ -56,7 +56,7 @@ class Adapter:
         self.inject(base).merge_and_unload(safe_merge=True)
 
     def inject(self, base: nn.Module, also: str | None = None) -> Any:
-        """Puts trainable layers into `base`, and returns the PEFT model around it. `also` matches more modules to adapt.
+        """Puts trainable layers into `base`, and returns the PEFT model around it. `also` matches more to adapt.
 
         Raises ValueError unless every tensor has its place and every place its tensor. PEFT would only warn.
         """

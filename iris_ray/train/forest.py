@@ -12,6 +12,7 @@ from iris_ray.model.decoder import Node, Prefix, Tokens
 from iris_ray.model.language import LanguageBackbone
 from iris_ray.model.prompts import LETTERS, answer_ids, answer_tokens
 from iris_ray.schema.records import QUESTION
+from iris_ray.schema.wire import Exit
 from iris_ray.train.examples import Example
 from iris_ray.train.features import Features
 from iris_ray.train.student import Student

@@ -128,9 +128,9 @@ class Scorer:
         tokens: Sequence[Tensor] = (),
     ) -> None:
         if (module := self._student.heads[head]).variant:
-            for each, state_W, kind, chosen, times in zip(scored, states_BW, kinds[0], columns, counts, strict=True):
+            for each, state_W, side, chosen, times in zip(scored, states_BW, kinds[0], columns, counts, strict=True):
                 own = [tokens[column] for column in chosen] if tokens else []
-                given = state_W, options_NW[chosen], state_W.new_tensor(times), kind, kinds[1][chosen], own
+                given = state_W, options_NW[chosen], state_W.new_tensor(times), side, kinds[1][chosen], own
                 each.scores[head] = Scores(*module.read_variant(*given))
             return
         counts_BN = np.zeros((len(states_BW), len(options_NW)), np.float32)

@@ -1,6 +1,7 @@
 from collections import Counter
 
 import pytest
+from PIL import Image
 
 from iris_ray import Iris
 from iris_ray.engine.encoder import Encoder
@@ -13,6 +14,7 @@ from iris_ray.evaluation.plan import Entrant, Plan
 from iris_ray.schema.record_files import read_rows
 from iris_ray.schema.settings import Settings
 from tests.evaluation.support import choice_row, records_of, served, write_rows
+from tests.support import choice
 
 
 def examiner(folder, orders=5, **options):
@@ -88,3 +90,27 @@ def test_the_orders_are_the_reverse_and_seeded_shuffles(tmp_path):
     assert len(set(orders)) == 4
     assert [tuple(each.question.options) for each in other_orders(record, 3)] == orders[:2]
     assert other_orders(record, 1) == []
+
+
+def test_the_collapse_diagnosis_compares_the_right_candidate_with_its_hardest_rival(
+    siglip_folder, matcher_model, tmp_path
+):
+    greys = {"a": 0, "b": 51, "c": 255}
+    images = {name: Image.new("RGB", (9, 9), (grey,) * 3) for name, grey in greys.items()}
+    for name, image in images.items():
+        image.save(tmp_path / f"{name}.png")
+    first, second, last = Iris(matcher_model).system_one("x", choice(images)).answers["q"].probabilities
+    row = {"state": "x", "question": choice({name: f"<{name}>" for name in greys})["q"]}
+    row["assets"] = {f"<{name}>": f"{name}.png" for name in greys}
+    grader, file = (
+        examiner(siglip_folder),
+        write_rows(tmp_path, [row | {"expected": each} for each in (first, last, None)]),
+    )
+    right, wrong, null = (grader.grade(each).grades[0]["high"].likeness for each in read_rows(file))
+
+    backbone = matcher_model.backbone
+    vectors = {name: backbone.see([backbone.prepare(image)])[0].vectors["high"] for name, image in images.items()}
+    assert (right.is_ranked_first, wrong.is_ranked_first, null) == (True, False, None)
+    for found, rival in (right, second), (wrong, last):
+        assert found.cosine == pytest.approx((vectors[first] @ vectors[rival]).item(), abs=1e-5)
+        assert found.pixel_distance == pytest.approx(abs(greys[first] - greys[rival]) / 255)

@@ -1,6 +1,5 @@
 """The readouts of Iris §5.5 and the cures that it leaves untried, on a tiny Qwen3.5."""
 
-
 import pytest
 import torch
 from fastapi.testclient import TestClient
