@@ -28,12 +28,13 @@ def plain(head, state_W, tokens):
 def test_it_starts_as_the_plain_head_and_learns_from_there(variant):
     head, *given = head_and_set(variant)
     torch.testing.assert_close(list(read(head, *given)), plain(head, *given))
+    worst = plain(head, *given)[0].argmin()
     optimiser = torch.optim.Adam(head.variant.parameters(), 0.01)
     for _ in range(20):
         optimiser.zero_grad()
-        read(head, *given)[0].log_softmax(dim=0)[2].neg().backward()
+        read(head, *given)[0].log_softmax(dim=0)[worst].neg().backward()
         optimiser.step()
-    assert read(head, *given)[0].softmax(dim=0)[2] > plain(head, *given)[0].softmax(dim=0)[2] + 0.05
+    assert read(head, *given)[0].log_softmax(dim=0)[worst] > plain(head, *given)[0].log_softmax(dim=0)[worst] + 0.1
 
 
 def test_order_changes_nothing_and_a_count_stands_for_copies(variant):

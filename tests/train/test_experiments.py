@@ -111,7 +111,7 @@ def test_set_attention_refuses_a_pool_past_max_options(folder, tmp_path):
     iris = Iris.load(model, device="cpu", store=tmp_path, max_options=2)
     for name in "ab":
         iris.upsert("shop", {name: {"content": name}})
-    asked = choice({"$pool": {"name": "shop"}})
+    asked = choice({"$pool": {"name": "shop", "top_k": 2}})
     assert set(iris.system_one("x", asked).answers["q"].probabilities) == set("ab")
     iris.upsert("shop", {"c": {"content": "c"}})
     with pytest.raises(RequestError, match="set attention reads at most 2"):

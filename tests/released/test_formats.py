@@ -1,0 +1,64 @@
+"""What earlier releases wrote. Never write these folders again: a new format gets a new one beside them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from iris_ray import Iris
+from iris_ray.data.voice import Voice
+from iris_ray.schema.record_files import read_rows
+from iris_ray.schema.records import parse_record
+from iris_ray.schema.settings import Settings
+from iris_ray.train.chain import load_chain, run_chain
+from tests.data.running import Converter
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("format-*")), ids=lambda folder: folder.name)
+def folder(request, tmp_path):
+    return shutil.copytree(request.param, tmp_path / "released")
+
+
+def records(file):
+    return [parse_record(row, Settings()) for row in read_rows(file)]
+
+
+@pytest.mark.parametrize("effort", ["high", "low"])
+@pytest.mark.parametrize("keeps_blocks", [True, False])
+def test_the_checkpoint_store_and_pool_give_their_answers(folder, effort, keeps_blocks):
+    if not keeps_blocks:  # What is encoded today must be what was encoded then.
+        shutil.rmtree(folder / "store/blocks")
+    iris = Iris.load(folder / "checkpoint", store=folder / "store", device="cpu")
+    questions = {
+        "inline": {"type": "choice", "criteria": {path.stem: path for path in (folder / "pictures").iterdir()}},
+        "pool": {"type": "choice", "criteria": {"$pool": {"name": "shop", "filter": {"aisle": [0, 1]}}}},
+    }
+    reply = iris.system_one("red", questions, effort=effort)
+    for name, expected in json.loads((folder / "answers.json").read_text())[effort].items():
+        answer = reply.answers[name]
+        assert answer.probabilities | {"none": answer.null_probability} == pytest.approx(expected, abs=1e-3)
+    assert (reply.iris.encoded == 0) == keeps_blocks
+    assert [(pool.name, pool.items, pool.columns) for pool in iris.pools()] == [("shop", 4, ["aisle"])]
+
+
+def test_the_records_are_read_from_either_file(folder):
+    lines, rows = (records(folder / f"train.{suffix}") for suffix in ("jsonl", "parquet"))
+    assert [each.question.type for each in lines] == ["choice", "noul", "score", "text", "choice"]
+    assert [(each.id, each.target, each.request.state.key) for each in lines] == [
+        (each.id, each.target, each.request.state.key) for each in rows
+    ]
+    assert [each.pictures[0].source.size for each in rows[-1].question.options.values()] == [(44, 44), (88, 96)]
+
+
+def test_the_recording_exports(folder):
+    (converter := Converter(folder))("recording", folder / "recording")
+    (record,) = records(converter.out)
+    assert (record.group, record.target.shares) == ("task", {"p0": 1})
+    assert all(each.pictures for each in record.question.options.values())
+
+
+def test_a_finished_stage_is_still_finished(folder):
+    links, said = load_chain(str(folder / "chain.yaml"), folder, folder, [], None), []
+    run_chain(links, {}, None, 0.05, Voice(lambda *_: None, said.append))
+    assert said == ["checkpoint is finished already."]
