@@ -15,11 +15,11 @@ from iris_ray.schema.errors import IrisError
 
 
 class PlainSiglip:
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, device: str = "auto") -> None:
         source = find_model(model)
         if source.spec.template != "match" or source.backbone is None:
             raise IrisError(f"this benchmark compares with plain SigLIP, and {model} is not a SigLIP model")
-        self.device = pick_device("auto")
+        self.device = pick_device(device)
         with quiet_transformers():
             self._model = AutoModel.from_pretrained(source.backbone, dtype=pick_dtype(self.device)).to(self.device)
             self._processor = AutoProcessor.from_pretrained(source.backbone)

@@ -16,7 +16,7 @@ from iris_ray.bench.timing import seconds
 from iris_ray.engine.encoder import Encoder
 from iris_ray.engine.messages import Order
 from iris_ray.memory.pools.folder import PoolModel
-from iris_ray.model.loading import load_model
+from iris_ray.model.loading import load_as_set
 from iris_ray.schema.errors import IrisError
 from iris_ray.schema.pictures import picture_from_bytes
 from iris_ray.schema.segments import segment
@@ -29,7 +29,7 @@ _PROBE = 64
 def run(model: str = DEFAULT_MODEL, *, repeats: int = 1) -> Report:
     """`repeats` multiplies the number of pictures."""
     settings, count = Settings.checked(), PICTURES * repeats
-    loaded = load_model(model, device=settings.device)
+    loaded = load_as_set(settings, model)
     encoder, spaces = Encoder(loaded, settings), dict(PoolModel.of(loaded.card).spaces)
 
     def bare_rate() -> float:

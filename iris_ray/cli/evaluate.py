@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from iris_ray.cli.options import MAX_BAD_SHARE, Address, Effort, Encoder, Json, MaxBadShare, Model, given
+from iris_ray.cli.options import MAX_BAD_SHARE, Address, Effort, Encoder, Json, MaxBadShare, Model, Precision, given
 
 commands = typer.Typer()
 
@@ -17,6 +17,7 @@ Store = Annotated[str | None, typer.Option(help="Keep the candidates' vectors he
 def evaluate(
     file: Records,
     model: Model = None,
+    precision: Precision = None,
     baseline: Annotated[str | None, typer.Option(help="Show this model alongside, with paired differences.")] = None,
     effort: Annotated[Effort | None, typer.Option(help="By default, each one that the model has.")] = None,
     encoder: Annotated[Encoder | None, typer.Option(help="For --model alone. Its best one by default.")] = None,
@@ -32,7 +33,7 @@ def evaluate(
     from iris_ray.cli import evaluate_run, evaluate_show
     from iris_ray.schema.settings import Settings
 
-    settings = Settings.checked(**given(model=model, store=store))
+    settings = Settings.checked(**given(model=model, precision=precision, store=store))
     choices = given(baseline=baseline, effort=effort and effort.value, encoder=encoder and encoder.value)
     if report:
         evaluate_run.check_report_path(report, file)
@@ -53,6 +54,7 @@ def calibrate(
     file: Records,
     out: Annotated[Path, typer.Option(help="A new or empty folder for the calibrated checkpoint.")],
     model: Model = None,
+    precision: Precision = None,
     max_bad_share: MaxBadShare = MAX_BAD_SHARE,
     store: Store = None,
 ) -> None:
@@ -60,7 +62,7 @@ def calibrate(
     from iris_ray.cli import evaluate_run, evaluate_show
     from iris_ray.schema.settings import Settings
 
-    settings = Settings.checked(**given(model=model, store=store))
+    settings = Settings.checked(**given(model=model, precision=precision, store=store))
     evaluate_run.check_checkpoint_path(out)
     with evaluate_run.checked_file(file, max_bad_share, settings) as records:
         result = evaluate_run.calibrate(records, settings)

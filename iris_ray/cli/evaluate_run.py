@@ -66,11 +66,11 @@ def calibrate(file: RecordFile, settings: Settings) -> "Recalibration":
     import torch
 
     from iris_ray.evaluation.recalibration import recalibrate
-    from iris_ray.model.loading import load_model
+    from iris_ray.model.loading import load_as_set
 
     if settings.threads:
         torch.set_num_threads(settings.threads)
-    return recalibrate(load_model(settings.model, device=settings.device), file, settings)
+    return recalibrate(load_as_set(settings), file, settings)
 
 
 def write_report(path: Path, results: Results, graded: Sequence[Graded], settings: Settings) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from iris_ray.cli import data, evaluate, pool, train
-from iris_ray.cli.options import Effort, Encoder, Json, Model, given
+from iris_ray.cli.options import Effort, Encoder, Json, Model, Precision, given
 from iris_ray.schema.errors import IrisError
 
 app = typer.Typer(
@@ -20,7 +20,7 @@ app = typer.Typer(
 
 Benchmark = StrEnum(
     "Benchmark",
-    "reuse cold server accuracy fork effort cascade patch-embed pipeline gpu peer "
+    "reuse cold int8 server accuracy fork effort cascade patch-embed pipeline gpu peer "
     "pools throughput pool-build soak cluster-reuse page client miniwob",
 )
 
@@ -41,6 +41,7 @@ def decide(
     image: Annotated[list[Path] | None, typer.Option(help="Add a picture to the state. May be repeated.")] = None,
     request: Annotated[Path | None, typer.Option(help="Answer the JSON request in this file instead.")] = None,
     model: Model = None,
+    precision: Precision = None,
     effort: Annotated[Effort | None, typer.Option(help="How deep the model runs. High by default.")] = None,
     encoder: Annotated[Encoder | None, typer.Option(help="The model's best one by default.")] = None,
     store: Annotated[str | None, typer.Option(help="Where vectors are kept. Your cache folder by default.")] = None,
@@ -58,7 +59,9 @@ def decide(
         raise IrisError('give TEXT and at least one picture or folder, as in: iris-ray decide "a red shoe" photos/')
     asked = command.from_file(request) if request else command.from_arguments(text or "", pictures or [], image or [])
     asked.body.update(given(effort=effort and effort.value, encoder=encoder and encoder.value))
-    reply = command.decide(asked, command.local_settings(given(model=model, store=store), no_store), skip_bad)
+    reply = command.decide(
+        asked, command.local_settings(given(model=model, precision=precision, store=store), no_store), skip_bad
+    )
     if json:
         print(reply.model_dump_json())
     else:
@@ -68,6 +71,7 @@ def decide(
 @app.command()
 def serve(
     model: Model = None,
+    precision: Precision = None,
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
     host: Annotated[str, typer.Option(help="Any address but loopback needs IRIS_RAY_API_KEY.")] = "127.0.0.1",
     store: Annotated[
@@ -86,7 +90,13 @@ def serve(
     from iris_ray.schema.settings import ServerSettings
     from iris_ray.serve.running import serve_until_stopped
 
-    values = given(model=model, store=store, record=record, allow_unauthenticated=allow_unauthenticated or None)
+    values = given(
+        model=model,
+        precision=precision,
+        store=store,
+        record=record,
+        allow_unauthenticated=allow_unauthenticated or None,
+    )
     serve_until_stopped(ServerSettings.checked(**values), host, port, address, verbose, typer.echo)
 
 

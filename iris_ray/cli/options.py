@@ -11,6 +11,10 @@ Encoder = StrEnum("Encoder", ["independent", "conditioned", "cascade", "joint"])
 Model = Annotated[
     str | None, typer.Option(help="A checkpoint or backbone (folder or hub id), or random:NAME. SigLIP by default.")
 ]
+Precision = Annotated[
+    str | None,
+    typer.Option(metavar="auto|int8", help="int8 runs SigLIP faster on an x86 CPU, with vectors of its own."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Address = Annotated[str | None, typer.Option(help="Run on this Ray cluster; in a Ray job, say auto.")]
 MaxBadShare = Annotated[float, typer.Option(min=0, max=1, help="Fail if more of a file's rows than this are bad.")]

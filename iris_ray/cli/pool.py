@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from iris_ray.cli.options import MAX_BAD_SHARE, Address, Json, MaxBadShare, Model, given
+from iris_ray.cli.options import MAX_BAD_SHARE, Address, Json, MaxBadShare, Model, Precision, given
 
 commands = typer.Typer(help="Build and look after stored pools.", rich_markup_mode=None, no_args_is_help=False)
 
@@ -22,6 +22,7 @@ def build(
     name: str,
     source: Annotated[Path, typer.Argument(help="A folder of pictures, a table with id, image and text, or records.")],
     model: Model = None,
+    precision: Precision = None,
     store: Store = None,
     column: Annotated[
         list[str] | None, typer.Option(metavar="ROLE=NAME", help="The column of id, image or text.")
@@ -39,7 +40,11 @@ def build(
     from iris_ray.data.item_sources import open_source
 
     items = open_source(source, column or (), meta)
-    with pool_run.working(name, given(model=model, store=store), workers, address) as (station, pool, voice):
+    with pool_run.working(name, given(model=model, precision=precision, store=store), workers, address) as (
+        station,
+        pool,
+        voice,
+    ):
         voice.say(items.about)
         built = pool_build.build(station, items, source, pool, add, max_bad_share, voice)
     pool_run.show_built(built, json)
@@ -49,6 +54,7 @@ def build(
 def rebuild(
     name: str,
     model: Model = None,
+    precision: Precision = None,
     store: Store = None,
     workers: Workers = None,
     address: Address = None,
@@ -58,7 +64,11 @@ def rebuild(
     from iris_ray.cli import pool_run
     from iris_ray.data import pool_build
 
-    with pool_run.working(name, given(model=model, store=store), workers, address) as (station, pool, voice):
+    with pool_run.working(name, given(model=model, precision=precision, store=store), workers, address) as (
+        station,
+        pool,
+        voice,
+    ):
         built = pool_build.rebuild(station, pool, voice)
     pool_run.show_built(built, json)
 

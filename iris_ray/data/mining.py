@@ -65,9 +65,9 @@ class FirstStage:
     @cached_property
     def _encoder(self) -> "Encoder":
         from iris_ray.engine.encoder import Encoder
-        from iris_ray.model.loading import load_model
+        from iris_ray.model.loading import load_as_set
 
-        return Encoder(load_model(self._model, device=self.settings.device), self.settings)
+        return Encoder(load_as_set(self.settings, self._model), self.settings)
 
     def encode(self, segments: Sequence[Segment]) -> list[np.ndarray | RequestError]:
         """For each, a unit vector or why there is none."""

@@ -48,11 +48,11 @@ class Station:
         import torch
 
         from iris_ray.engine.encoder import Encoder
-        from iris_ray.model.loading import load_model
+        from iris_ray.model.loading import load_as_set
 
         if self.settings.threads:
             torch.set_num_threads(self.settings.threads)
-        model = load_model(self.settings.model, device=self.settings.device)
+        model = load_as_set(self.settings)
         return model.card, Encoder(model, self.settings)
 
     def card(self, _: None) -> "ModelCard":

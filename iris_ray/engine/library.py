@@ -21,7 +21,7 @@ from iris_ray.memory.pools.shelf import Shelf
 from iris_ray.memory.pools.view import PoolView, Ticket
 from iris_ray.memory.rows import Rows
 from iris_ray.memory.store import Store
-from iris_ray.model.loading import Model, load_model
+from iris_ray.model.loading import Model, load_as_set
 from iris_ray.schema.errors import RequestError
 from iris_ray.schema.held import held_assets
 from iris_ray.schema.pictures import SUFFIXES
@@ -100,7 +100,7 @@ class Iris:
         `settings` are those of docs/settings.md, such as `store` (a folder that keeps vectors) and `device`.
         """
         checked = Settings.checked(**settings, **({} if model is None else {"model": os.fspath(model)}))
-        return cls(load_model(checked.model, device=checked.device), checked)
+        return cls(load_as_set(checked), checked)
 
     def system_one(
         self,

@@ -12,7 +12,7 @@ from iris_ray.evaluation.grades import Grade, Graded, Ungraded, other_orders
 from iris_ray.evaluation.judging import right_picks
 from iris_ray.evaluation.plan import Entrant, Plan
 from iris_ray.evaluation.record_file import cause_of
-from iris_ray.model.loading import load_model
+from iris_ray.model.loading import load_as_set
 from iris_ray.schema.errors import RequestError
 from iris_ray.schema.records import QUESTION, Record, Row, parse_record
 from iris_ray.schema.requests import Request
@@ -44,7 +44,7 @@ class _Sitter:
     """One model. Its efforts share the candidate memory, which is filled before any of them is timed."""
 
     def __init__(self, entrant: Entrant, orders: int, settings: Settings) -> None:
-        self._model = model = load_model(entrant.source, device=settings.device)
+        self._model = model = load_as_set(settings, entrant.source)
         self.settings = settings.with_crop_margin(model.spec.crop_margin)
         candidates = LocalWorkers(model, settings)
         self._entrant, self._orders, self._turn = entrant, orders, 0

@@ -20,6 +20,7 @@ from iris_ray.model.siglip_head import CALIBRATION, untrained_head
 from iris_ray.model.source import RANDOM, Source, family, file_digest, find_model, random_spec, reading
 from iris_ray.model.spec import Calibration, ModelCard, ModelSpec
 from iris_ray.schema.errors import ModelError
+from iris_ray.schema.settings import Precision, Settings
 from iris_ray.schema.wire import DecisionType
 
 # Raise this with any change to how a picture is loaded or a vector is formed: it keeps old entries out.
@@ -77,6 +78,7 @@ def load_model(
     name: str,
     *,
     device: str = "auto",
+    precision: Precision = "auto",
     layers: int | None = None,
     run_as: ModelSpec | None = None,
     frozen: bool = True,
@@ -91,6 +93,8 @@ def load_model(
         raise ModelError("only a random: model can be given fewer layers")
     spec = random_spec(name, layers) if layers else source.spec
     target = pick_device(device)
+    if precision == "int8":
+        _check_int8(spec, target)
     checkpoint = Checkpoint({})
     if source.checkpoint:
         checkpoint = (
@@ -111,7 +115,10 @@ def load_model(
         backbone, inputs = _wrap(module, tokenizer, source, spec)
     if spec.low_exit and spec.low_exit >= backbone.depth:
         raise ModelError(f"{source.name} exits at layer {spec.low_exit}, and its backbone has {backbone.depth}")
-    if frozen:
+    if precision == "int8" and isinstance(backbone, Siglip):
+        backbone.quantise()
+        inputs["precision"] = precision
+    elif frozen:
         backbone.freeze()
     if checkpoint.tokenizer:
         inputs["tokenizer"] = _folder_digest(checkpoint.tokenizer)
@@ -122,6 +129,17 @@ def load_model(
         head.to(target).eval().requires_grad_(False)
     calibration = CALIBRATION if untrained_siglip else spec.calibration
     return Model(source.name, spec, calibration, backbone, heads, target, checkpoint, inputs)
+
+
+def load_as_set(settings: Settings, name: str | None = None) -> Model:
+    return load_model(name or settings.model, device=settings.device, precision=settings.precision)
+
+
+def _check_int8(spec: ModelSpec, device: torch.device) -> None:
+    if spec.template != "match":
+        raise ModelError("int8 is for SigLIP and its checkpoints; leave out the precision for a decoder")
+    if device.type != "cpu" or not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+        raise ModelError("int8 needs an x86 CPU with AVX2; leave out the precision here")
 
 
 def pick_device(name: str) -> torch.device:

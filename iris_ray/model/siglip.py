@@ -65,6 +65,12 @@ class Siglip:
             self.text.prepack()
             self.vision.prepack()
 
+    def quantise(self) -> None:
+        """In place of `freeze`."""
+        self.module.eval().requires_grad_(False)
+        self.text.quantise()
+        self.vision.quantise()
+
     def prepare(self, image: Image.Image) -> Pixels:
         return Pixels(np.asarray(image.resize((self._side, self._side), self._resample)), self._picture_tokens)
 

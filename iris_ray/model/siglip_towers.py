@@ -7,6 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from iris_ray.model.int8 import Int8Linear
+
+_GELU_FLOOR = -0.171
+
 
 class SiglipTower:
     def __init__(self, module: Any, reads_text: bool) -> None:
@@ -34,7 +38,16 @@ class SiglipTower:
             return self.module.head(self.module.final_layer_norm(x_BTW[:, -1]))
         normed_BTW = self.module.post_layernorm(x_BTW)
         # The pooling head was trained on the last layer. Below it, a plain mean keeps more and costs nothing.
-        return self.module.head(normed_BTW) if depth == self.depth else normed_BTW.mean(dim=1)
+        return _probed(self.module.head, normed_BTW) if depth == self.depth else normed_BTW.mean(dim=1)
+
+    def quantise(self) -> None:
+        floor = _GELU_FLOOR if self.module.config.hidden_act.startswith("gelu") else None
+        for layer in self.module.encoder.layers:
+            for name in ("q_proj", "k_proj", "v_proj", "out_proj"):
+                setattr(layer.self_attn, name, Int8Linear(getattr(layer.self_attn, name)))
+            layer.mlp.fc1, layer.mlp.fc2 = Int8Linear(layer.mlp.fc1), Int8Linear(layer.mlp.fc2, floor)
+            if self.module.config.hidden_act == "gelu_pytorch_tanh":
+                layer.mlp.activation_fn = _QuickGelu()
 
     def prepack(self) -> None:
         fuse = self.module.config.hidden_act == "gelu_pytorch_tanh"
@@ -46,6 +59,18 @@ class SiglipTower:
                 layer.mlp.activation_fn = nn.Identity()
 
 
+def _probed(head: Any, x_BTW: Tensor) -> Tensor:
+    """The pooling head. It has one query, so that is multiplied into the keys' matrix, and no token is projected."""
+    attention = head.attention
+    (q_DW, k_DW, v_DW), (q_D, _, v_D) = attention.in_proj_weight.chunk(3), attention.in_proj_bias.chunk(3)
+    by_head = attention.num_heads, attention.head_dim
+    query_HE = F.linear(head.probe[0, 0], q_DW, q_D).view(by_head) * attention.head_dim**-0.5
+    queries_HW = torch.einsum("he,hew->hw", query_HE, k_DW.unflatten(0, by_head))
+    mixed_BHW = (x_BTW @ queries_HW.T).softmax(dim=1).mT @ x_BTW
+    x_BW = attention.out_proj(torch.einsum("bhw,hew->bhe", mixed_BHW, v_DW.unflatten(0, by_head)).flatten(1) + v_D)
+    return x_BW + head.mlp(head.layernorm(x_BW))
+
+
 def _last_position(layer: Any, x_BTW: Tensor) -> Tensor:
     """The layer's output at the pooled position. The others need only their keys and values."""
     attention, normed_BTW = layer.self_attn, layer.layer_norm1(x_BTW)
@@ -53,6 +78,13 @@ def _last_position(layer: Any, x_BTW: Tensor) -> Tensor:
     q_BH1E, k_BHTE, v_BHTE = (x.unflatten(-1, (attention.num_heads, -1)).transpose(1, 2) for x in projected)
     x_BW = x_BTW[:, -1] + attention.out_proj(F.scaled_dot_product_attention(q_BH1E, k_BHTE, v_BHTE).flatten(1))
     return (x_BW + layer.mlp(layer.layer_norm2(x_BW)))[:, None]
+
+
+class _QuickGelu(nn.Module):
+    """oneDNN's exact GELU, in place. It is within 0.0005 of the tanh form, which is far less than a step of int8."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.ops.aten.gelu_(x)
 
 
 class _PrepackedLinear(nn.Module):

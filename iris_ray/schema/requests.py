@@ -57,6 +57,8 @@ def parse_json(data: bytes) -> Any:
     try:
         return orjson.loads(data.removeprefix(codecs.BOM_UTF8))
     except orjson.JSONDecodeError as error:
+        if "depth limit" in error.msg:
+            raise RequestError("the request is nested too deep (max_json_depth)") from None
         if b'"crops"' in data:  # Python writes a box that is not finite as NaN or Infinity. It deserves its name.
             with suppress(ValueError, RecursionError, AttributeError):
                 _check_crops(json.loads(data).get("crops"))

@@ -1,10 +1,19 @@
 """Every setting. Each can also be given as an environment variable, such as IRIS_RAY_MEMORY_BYTES."""
 
 import os
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_data_path
-from pydantic import BeforeValidator, ByteSize, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic import (
+    BeforeValidator,
+    ByteSize,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from iris_ray.schema.errors import IrisError
@@ -13,6 +22,7 @@ DEFAULT_MODEL = "google/siglip-base-patch16-224"
 
 Location = Annotated[str, BeforeValidator(lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value)]
 """A folder or a URI."""
+Precision = Literal["auto", "int8"]
 Scaling = dict[str, Any]
 """The keys of Serve's `autoscaling_config`."""
 
@@ -22,6 +32,7 @@ class Settings(BaseSettings):
 
     model: str = DEFAULT_MODEL
     device: str = "auto"
+    precision: Precision = "auto"
     threads: PositiveInt | None = None
     store: Location | None = None
     pool_store: Location = Field(default_factory=lambda: str(user_data_path("iris-ray") / "store"))
@@ -43,6 +54,12 @@ class Settings(BaseSettings):
     max_completion_tokens: PositiveInt = 64
 
     _crop_margin: float | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _int8_takes_no_gpu(cls, values: dict[str, Any]) -> dict[str, Any]:
+        is_open = values.get("precision") == "int8" and values.get("device", "auto") == "auto"
+        return values | {"device": "cpu"} if is_open else values
 
     @property
     def crop_margin(self) -> float | None:

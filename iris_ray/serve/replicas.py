@@ -86,7 +86,7 @@ def _cores() -> int:
 def _load(settings: ServerSettings, threads: int) -> "Model":
     import torch
 
-    from iris_ray.model.loading import load_model
+    from iris_ray.model.loading import load_as_set
 
     torch.set_num_threads(threads)
-    return load_model(settings.model, device=settings.device)
+    return load_as_set(settings)

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from PIL import Image
 
-from iris_ray.bench import accuracy, cold, reuse, server
+from iris_ray.bench import accuracy, cold, int8, reuse, server
 from iris_ray.schema.settings import DEFAULT_MODEL
 
 
@@ -57,6 +57,14 @@ def test_cold_reports_the_library_beside_the_loops(monkeypatch):
     *loops, ours = rows
     assert (len(loops), ours["path"]) == (2, "Iris Ray library")
     assert ours["against the best loop"] == pytest.approx(ours["pictures/s"] / max(row["pictures/s"] for row in loops))
+
+
+@pytest.mark.weights
+def test_int8_reports_both_precisions_beside_the_loop(monkeypatch):
+    monkeypatch.setattr(int8.PlainSiglip, "batch_sizes", (1,))
+    monkeypatch.setattr(int8, "_COUNT", 1)
+    peer, _, ours = int8.run(repeats=1).tables[0].rows
+    assert ours["path"] == "Iris Ray, int8" and ours["warm ratio"] == pytest.approx(peer["warm ms"] / ours["warm ms"])
 
 
 @pytest.mark.weights

@@ -62,6 +62,7 @@ def picture(crop=False, side=50_000):
     ],
 )
 def test_a_bomb_is_refused_by_name(make, cause):
-    assert len(data := make()) < 2**20
+    data = make()
+    assert len(data) < 2**20
     ran = subprocess.run([sys.executable, "-c", READER], input=data, capture_output=True)
     assert ran.stdout.startswith((b"413", b"422")) and cause.encode() in ran.stdout, (ran.stdout, ran.stderr)

@@ -143,7 +143,7 @@ class PoolFolder:
 
     @property
     def rebuilding(self) -> str:
-        return f"`iris-ray pool rebuild {self.name}`, giving this --model and --store"
+        return f"`iris-ray pool rebuild {self.name}`, giving this --model, --precision and --store"
 
     def keep_pictures(self, pictures: Sequence[Picture], renew: bool = False) -> None:
         """To `renew` is to write those that it has already too, so that a compaction sees them as young."""

@@ -1,0 +1,36 @@
+"""A linear layer in oneDNN's 8-bit products. Each token has its own scale, so no result depends on the batch."""
+
+import torch
+from torch import Tensor, nn
+
+# Without VNNI, x86 adds two products in 16 bits. With 7-bit weights that never overflows, so the sums are exact
+# on every CPU.
+_LARGEST_WEIGHT = 63
+
+
+class Int8Linear(nn.Module):
+    def __init__(self, linear: nn.Linear, floor: float | None = None) -> None:
+        """`floor` is what no input lies below, if there is such a number. All 256 steps then lie above it."""
+        super().__init__()
+        self._floor = floor
+        self._steps_N = linear.weight.abs().amax(dim=1).clamp_min(1e-20) / _LARGEST_WEIGHT
+        weight_NK = (linear.weight / self._steps_N[:, None]).round()
+        self._weight = torch.ops.onednn.qlinear_prepack(weight_NK.to(torch.int8), None)
+        self._zeros_N = torch.zeros(len(weight_NK), dtype=torch.long)
+        self._bias_N = linear.bias + (floor or 0) * weight_NK.sum(dim=1) * self._steps_N
+
+    def forward(self, x: Tensor) -> Tensor:
+        x_TK = x.flatten(0, -2)
+        most_T1 = x_TK.amax(dim=1, keepdim=True)
+        if self._floor is None:
+            zero, step_T1 = 128, torch.maximum(most_T1, -x_TK.amin(dim=1, keepdim=True)).clamp_min(1e-20) / 127
+            start = step_T1.new_tensor(128.5)
+        else:
+            zero, step_T1 = 0, (most_T1 - self._floor).clamp_min(1e-6) / 255
+            start = 0.5 - self._floor / step_T1
+        bytes_TK = torch.addcmul(start, x_TK, step_T1.reciprocal()).to(torch.uint8)
+        weights = self._weight, self._steps_N, self._zeros_N
+        y_TN = torch.ops.onednn.qlinear_pointwise(
+            bytes_TK, 1.0, zero, *weights, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        return torch.addcmul(self._bias_N, y_TN, step_T1, out=y_TN).unflatten(0, x.shape[:-1])
