@@ -11,16 +11,13 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from iris_ray.bench.asking import ask, choice_among
 from iris_ray.bench.report import Report, Table
 from iris_ray.bench.samples import unseen_pictures
+from iris_ray.bench.synthetic_pool import blocks_for
 from iris_ray.bench.timing import race, seconds
 from iris_ray.engine.library import Iris
-from iris_ray.memory.blocks import Block
 from iris_ray.schema.errors import IrisError
-from iris_ray.schema.pictures import picture_from_bytes
 from iris_ray.schema.replies import Reply
 from iris_ray.schema.settings import DEFAULT_MODEL
 
@@ -45,13 +42,9 @@ def run(model: str = DEFAULT_MODEL, *, repeats: int = 5, plot: Path | None = Non
 
 
 def _prime(iris: Iris, pictures: list[bytes]) -> None:
-    """With synthetic vectors, 16 at a time as an encoder would deliver them. A read costs the same on any vector."""
-    space, generator = iris._card.vector_spaces.get(("choice", "high"), ""), np.random.default_rng(0)
-    for start in range(0, len(pictures), 16):
-        keys = [picture_from_bytes(data).digest for data in pictures[start : start + 16]]
-        values_NW = generator.standard_normal((len(keys), iris._model.backbone.width), np.float32)
-        block = Block.pack(keys, values_NW, [(0, 0, 1)] * len(keys))
-        iris._workers.memory.put_and_look_up({space: block}, space, keys)
+    space = iris._card.vector_spaces.get(("choice", "high"), "")
+    for block in blocks_for(pictures, iris._card.width):
+        iris._workers.memory.put_and_look_up({space: block}, space, block.keys)
 
 
 def _warm(iris: Iris, pictures: list[bytes], repeats: int) -> tuple[Table, float]:

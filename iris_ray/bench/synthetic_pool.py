@@ -1,6 +1,6 @@
-"""Pools of random vectors, for sizes that would take days to encode. A read costs the same on any vector."""
+"""Pools and blocks of random vectors, for sizes that would take days to encode. A read costs the same on any vector."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,14 @@ def write_pool(store: str, card: ModelCard, name: str, size: int) -> int:
     folder.note_model(model)
     folder.append(pa.concat_tables(tables))
     return 4 * size * model.width * len(model.spaces)
+
+
+def blocks_for(pictures: list[bytes], width: int) -> Iterator[Block]:
+    """16 at a time, as an encoder would deliver them."""
+    generator = np.random.default_rng(0)
+    for start in range(0, len(pictures), 16):
+        keys = [picture_from_bytes(data).digest for data in pictures[start : start + 16]]
+        yield Block.pack(keys, generator.standard_normal((len(keys), width), np.float32), [(0, 0, 1)] * len(keys))
 
 
 def _items(name: str, numbers: Iterable[int]) -> list[Item]:

@@ -129,7 +129,7 @@ class Loop:
         assert self._at.kept
         self._team.gather(None)
         with self._student.wearing(torch.load(self._journal.weights(self._at.kept.step), "cpu", weights_only=True)):
-            calibration, fit = self._validator.calibrate()
+            calibration, fit = self._validator.calibrate(as_measured=self._at.kept.step == self._at.step)
             if self._leads:
                 self._student.save(self._plan.out, calibration, self._manifest() | {"calibration": fit})
 

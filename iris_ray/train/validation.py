@@ -25,6 +25,7 @@ class Validator:
         self._student, self._scorer, self._team, self._spec = student, scorer, team, student.spec
         self._decided = [record for record in records if record.question.type != "text"]
         self._written = [record for record in records if record.question.type == "text"]
+        self._observed: list[Observation] = []
 
     def measure(self) -> tuple[float, float | None]:
         """The loss and the accuracy at high effort, as the model would be served with no calibration."""
@@ -33,14 +34,18 @@ class Validator:
             return mean(losses), None
         if not all(observations := self._share(self._decided, self._try_observing)):
             return float("nan"), None
-        fit = measure_fit(self._decided, [each for each in observations if each], self._spec)["high"]
+        self._observed = [each for each in observations if each]
+        fit = measure_fit(self._decided, self._observed, self._spec)["high"]
         return mean([*losses, *[fit["nll"] or 0.0] * len(self._decided)]), fit["accuracy"]
 
-    def calibrate(self) -> tuple[Calibration, dict[str, Any]]:
-        """With some metrics before and after, on the records that were fitted."""
+    def calibrate(self, as_measured: bool) -> tuple[Calibration, dict[str, Any]]:
+        """With some metrics before and after, on the records that were fitted.
+
+        `as_measured` says that the weights are those of the last `measure`, whose readings then serve again.
+        """
         if not self._decided:
             return Calibration(), {}
-        observations = self._observe(self._decided)
+        observations = (as_measured and self._observed) or self._observe(self._decided)
         calibration = fit_calibration(self._decided, observations, self._observe, self._spec)
         specs = {"before": self._spec, "after": self._spec.model_copy(update={"calibration": calibration})}
         return calibration, {when: measure_fit(self._decided, observations, spec) for when, spec in specs.items()}
