@@ -42,7 +42,7 @@ def run(model: str = DEFAULT_MODEL, *, repeats: int = 60, count: int = 2048) -> 
         }
         times = race(rivals, repeats)
     rows = [{"request": name, "ms": 1e3 * each, "against K = 2": each / times["K = 2"]} for name, each in times.items()]
-    note = f"Over HTTP, with a new state each time, on synthetic vectors. The files take {sum(map(len, pictures)) / 1e6:.1f} MB."
+    note = f"A new state each time, on synthetic vectors. The files take {sum(map(len, pictures)) / 1e6:.1f} MB."
     return Report("client", model, [Table("Known pictures", rows, note)])
 
 
