@@ -30,7 +30,7 @@ def main(font_file: Path, annotations: Path, out: Path) -> None:
             image = Image.new("RGB", (160, 160), "white")
             ImageDraw.Draw(image).text((12, 16), glyph, font=font, embedded_color=True)
             image.save(out / file)
-        tables = {
+        tables: dict[str, list[tuple[str | None, str]]] = {
             f"{split}-catalogue": [("id", "image"), *((file, file) for file in files.values())],
             split: [("text", "label"), *ASKED * [(names[glyph], file) for glyph, file in files.items()]],
         }

@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
@@ -34,7 +35,7 @@ def run(model: str = DEFAULT_MODEL, *, repeats: int = 60, count: int = 2048) -> 
             expect(client.system_one(unseen_state(), questions, encoder="independent"), 0)
 
         time.sleep(2)  # A file that has just been written is hashed every time.
-        rivals = {
+        rivals: dict[str, Callable[[], object]] = {
             "K = 2": partial(ask, choice_among(pictures[:2])),
             f"K = {count:,}, bytes": partial(ask, choice_among(pictures)),
             f"K = {count:,}, paths": partial(ask, choice_among(paths)),

@@ -18,6 +18,8 @@ from iris_ray.schema.settings import DEFAULT_MODEL
 from iris_ray.serve.child import local_server
 
 _WIDTH, _STEP, _TALLEST, _SCROLL, _QUESTIONS = 1280, 360, 20_000, 600, 50
+# Lines are laid out in device pixels, so a control's box drifts between ratios. Its place in the document does not.
+_PLACE = "element => [...element.getRootNode().querySelectorAll('*')].indexOf(element)"
 
 
 def run(model: str = DEFAULT_MODEL, *, data: Path | None = None, repeats: int = 40, count: int = 300) -> Report:
@@ -65,7 +67,7 @@ def _scrolled(page: Any, before: Controls, client: Client) -> Table:
         return not edges or edges[1] == 0 or edges[3] == height
 
     page.evaluate(f"scrollBy({{top: {_SCROLL}, behavior: 'instant'}})")
-    after = find_controls(page)
+    after, scrolled = find_controls(page), page.evaluate("scrollY")
     earlier = {name: before.found.get(before.name_of(each.locator)) for name, each in after.found.items()}
     row = {
         "controls": len(after.found),
@@ -73,11 +75,15 @@ def _scrolled(page: Any, before: Controls, client: Client) -> Table:
         "at an edge, now or before": sum(
             is_cut(each) or is_cut(after.found[name]) for name, each in earlier.items() if each
         ),
+        "moved within the page": sum(
+            not is_cut(each) and not is_cut(now := after.found[name]) and each.box[1] - now.box[1] != scrolled
+            for name, each in earlier.items()
+            if each
+        ),
         "encoded": after.ask(client, unseen_state()).iris.encoded,
     }
-    return Table(
-        f"After a scroll of {page.evaluate('scrollY')} px", [row], "The viewport's edge changes a crop that it cuts."
-    )
+    note = "The viewport's edge changes a crop that it cuts, and a move by part of a pixel redraws its text."
+    return Table(f"After a scroll of {scrolled} px", [row], note)
 
 
 def _at_two_ratios(plain: Controls, sharp: Controls, client: Client) -> Table:
@@ -87,7 +93,7 @@ def _at_two_ratios(plain: Controls, sharp: Controls, client: Client) -> Table:
     picks = [[each.found[each.ask(client, text).answers[QUESTION].choice] for each in (plain, sharp)] for text in asked]
     row = {
         "questions": len(asked),
-        "same pick": sum(a.label == b.label and abs(a.box[1] - b.box[1]) < 4 for a, b in picks),
+        "same pick": sum(a.locator.evaluate(_PLACE) == b.locator.evaluate(_PLACE) for a, b in picks),
         **{
             f"right at {ratio + 1}": sum(
                 p[ratio].label.partition(" ")[2] == t for p, t in zip(picks, asked, strict=True)

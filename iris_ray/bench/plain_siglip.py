@@ -19,7 +19,7 @@ class PlainSiglip:
         source = find_model(model)
         if source.spec.template != "match" or source.backbone is None:
             raise IrisError(f"this benchmark compares with plain SigLIP, and {model} is not a SigLIP model")
-        self.device = pick_device(device)
+        self.folder, self.device = source.backbone, pick_device(device)
         with quiet_transformers():
             self._model = AutoModel.from_pretrained(source.backbone, dtype=pick_dtype(self.device)).to(self.device)
             self._processor = AutoProcessor.from_pretrained(source.backbone)

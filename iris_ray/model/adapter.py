@@ -67,7 +67,7 @@ class Adapter:
         neutral = {"task_type": None, "base_model_name_or_path": None, "inference_mode": False}
         config = LoraConfig.from_peft_type(**self.config | neutral)
         if also:
-            own = config.target_modules
+            own = config.target_modules or ()
             config.target_modules = "|".join(
                 [*([own] if isinstance(own, str) else (rf"(.*\.)?{n}" for n in own)), also]
             )

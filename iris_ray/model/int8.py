@@ -8,6 +8,10 @@ from torch import Tensor, nn
 _LARGEST_WEIGHT = 63
 
 
+def runs_int8(device: torch.device) -> bool:
+    return device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+
+
 class Int8Linear(nn.Module):
     def __init__(self, linear: nn.Linear, floor: float | None = None) -> None:
         """`floor` is what no input lies below, if there is such a number. All 256 steps then lie above it."""

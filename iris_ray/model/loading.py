@@ -15,6 +15,7 @@ from iris_ray.model.adapter import check_fit
 from iris_ray.model.backbone import Backbone
 from iris_ray.model.checkpoint import Checkpoint, read_checkpoint, read_jeva, write_checkpoint
 from iris_ray.model.head import DecisionHead
+from iris_ray.model.int8 import runs_int8
 from iris_ray.model.siglip import Siglip
 from iris_ray.model.siglip_head import CALIBRATION, untrained_head
 from iris_ray.model.source import RANDOM, Source, family, file_digest, find_model, random_spec, reading
@@ -138,7 +139,7 @@ def load_as_set(settings: Settings, name: str | None = None) -> Model:
 def _check_int8(spec: ModelSpec, device: torch.device) -> None:
     if spec.template != "match":
         raise ModelError("int8 is for SigLIP and its checkpoints; leave out the precision for a decoder")
-    if device.type != "cpu" or not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+    if not runs_int8(device):
         raise ModelError("int8 needs an x86 CPU with AVX2; leave out the precision here")
 
 

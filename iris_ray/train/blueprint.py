@@ -11,7 +11,11 @@ def trained_spec(recipe: Recipe, start: Source) -> ModelSpec:
     """A checkpoint keeps its encoder, readout, low exit, shortlist and margin, unless the recipe gives its own."""
     old, depth = start.spec, count_layers(start)
     if start.checkpoint:
-        own = {"encoder": choose_encoder(old, None, "high"), "low_exit": old.low_exit, "shortlist": old.shortlist}
+        own: dict[str, object] = {
+            "encoder": choose_encoder(old, None, "high"),
+            "low_exit": old.low_exit,
+            "shortlist": old.shortlist,
+        }
         own |= {"crop_margin": old.crop_margin, "verdict": old.manifest.get("recipe", {}).get("verdict", False)}
         recipe = recipe.model_copy(update={key: own[key] for key in own.keys() - recipe.model_fields_set})
         if recipe.encoder == "joint" and not recipe.lora:

@@ -7,6 +7,8 @@ import pytest
 from PIL import Image
 
 from iris_ray.bench import accuracy, cold, int8, reuse, server
+from iris_ray.bench import all as peers
+from iris_ray.bench.report import Table
 from iris_ray.schema.settings import DEFAULT_MODEL
 
 
@@ -65,6 +67,17 @@ def test_int8_reports_both_precisions_beside_the_loop(monkeypatch):
     monkeypatch.setattr(int8, "_COUNT", 1)
     peer, _, ours = int8.run(repeats=1).tables[0].rows
     assert ours["path"] == "Iris Ray, int8" and ours["warm ratio"] == pytest.approx(peer["warm ms"] / ours["warm ms"])
+
+
+@pytest.mark.weights
+def test_every_peer_picks_right_and_the_fastest_is_the_yardstick(monkeypatch):
+    monkeypatch.setattr(peers.PlainSiglip, "batch_sizes", (1,))
+    monkeypatch.setattr(peers, "PAGE", 2)
+    monkeypatch.setattr(peers, "KEPT", 1)
+    monkeypatch.setattr(peers.pipeline, "run", lambda repeats: SimpleNamespace(tables=[Table("tested apart", [])]))
+    rows = peers.run(repeats=1).tables[0].rows
+    assert [row["right"] for row in rows] == [3] * len(rows)
+    assert max(row["trace ratio"] for row in rows[:2]) == 1 and rows[3]["path"] == "Iris Ray"
 
 
 @pytest.mark.weights
