@@ -1,12 +1,11 @@
 """`transformers.pipeline("decision")` on a file of records, scored as `iris-ray eval` scores a model."""
 
 import time
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from iris_ray.bench.pipeline import SMOLVLM
+from iris_ray.bench.pipeline import SMOLVLM, Decide, load_pipeline
 from iris_ray.bench.report import Report, Table
 from iris_ray.evaluation.grades import Grade, Graded, Ungraded, other_orders
 from iris_ray.evaluation.metrics import METRICS
@@ -14,9 +13,8 @@ from iris_ray.evaluation.plan import Entrant, Plan
 from iris_ray.evaluation.record_file import RecordFile
 from iris_ray.evaluation.results import Estimate
 from iris_ray.evaluation.summary import summarise
-from iris_ray.model.loading import pick_device, pick_dtype, quiet_transformers
-from iris_ray.model.source import find_model
-from iris_ray.schema.errors import IrisError, ModelError, RequestError
+from iris_ray.model.loading import quiet_transformers
+from iris_ray.schema.errors import IrisError, RequestError
 from iris_ray.schema.pictures import load_picture
 from iris_ray.schema.records import QUESTION, Record, Row, parse_record
 from iris_ray.schema.replies import Answer, ChoiceAnswer, NoulAnswer, ScoreAnswer
@@ -26,8 +24,6 @@ from iris_ray.schema.settings import Settings
 NONE = "none of these"
 _MAX_BAD_SHARE = 0.05
 
-Decide = Callable[[dict[str, Any]], dict[str, Any]]
-
 
 def run(model: str = SMOLVLM, *, data: Path | None = None, repeats: int = 1) -> Report:
     """`repeats` is the number of orders that each choice is asked in."""
@@ -36,7 +32,7 @@ def run(model: str = SMOLVLM, *, data: Path | None = None, repeats: int = 1) -> 
     settings, file = Settings.checked(), RecordFile(data, _MAX_BAD_SHARE)
     file.check(settings)
     with quiet_transformers():
-        decide = _load(model, settings)
+        decide = load_pipeline(model, settings.device)
         graded = file.collect(grade(row, decide, repeats, settings) for row in file.rows())
     results = summarise(graded, Plan([Entrant(model, model, ("high",), None, None)], repeats, settings), file)
     note = f'Each choice that allows null has "{NONE}" as its last option. Intervals are 95%, over groups.'
@@ -61,20 +57,6 @@ def grade(row: Row, decide: Decide, orders: int, settings: Settings) -> Graded |
         return Ungraded(row.origin, str(error))
     result = replace(Grade.of(answers, record.target), milliseconds=milliseconds)
     return Graded(row.line, record.group, record.question.type, [{"high": result}])
-
-
-def _load(name: str, settings: Settings) -> Decide:
-    source, device = find_model(name), pick_device(settings.device)
-    if source.layout != "bare" or source.backbone is None or source.spec.template == "match":
-        raise ModelError(f"the pipeline needs a bare decoder that transformers can load, such as {SMOLVLM}")
-    import transformers
-
-    decide: Any = transformers.pipeline("decision", model=str(source.backbone), dtype=pick_dtype(device), device=device)
-    # Its defaults would show each picture as 17 tiles, and break SmolVLM's placeholders.
-    if pictures := getattr(decide.processor, "image_processor", None):
-        pictures.do_image_splitting = False
-    decide.decision_config.sanitize_control_tokens = False
-    return decide
 
 
 def _ask(decide: Decide, record: Record, settings: Settings) -> Answer:

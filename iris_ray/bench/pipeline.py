@@ -5,14 +5,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import transformers
-
 from iris_ray.bench.decoder.workload import milliseconds
 from iris_ray.bench.report import Report, Table
 from iris_ray.bench.samples import unseen_pictures, unseen_state
 from iris_ray.bench.timing import race
 from iris_ray.engine.library import Iris
-from iris_ray.model.loading import load_model, pick_dtype, quiet_transformers
+from iris_ray.model.loading import load_model, pick_device, pick_dtype, quiet_transformers
+from iris_ray.model.source import find_model
 from iris_ray.schema.errors import ModelError
 
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
@@ -26,20 +25,14 @@ _QUESTIONS = {
     }
 }
 
+Decide = Callable[[dict[str, Any]], dict[str, Any]]
+
 
 def run(model: str | None = None, *, layers: int | None = None, repeats: int | None = None) -> Report:
     name = model or SMOLVLM
-    loaded = load_model(name, layers=layers)
-    if loaded.checkpoint.heads or "conditioned" not in loaded.spec.encoders or name.startswith("random:"):
-        raise ModelError(f"the pipeline needs a bare decoder that transformers can load, such as {SMOLVLM}")
+    decide, loaded = load_pipeline(name), load_model(name, layers=layers)
     iris, known = Iris(loaded, store=None), _assets()
     with quiet_transformers():
-        dtype = pick_dtype(loaded.device)
-        decide: Any = transformers.pipeline("decision", model=name, dtype=dtype, device=loaded.device)
-        # Its defaults would show each picture as 17 tiles, and break SmolVLM's placeholders.
-        decide.processor.image_processor.do_image_splitting = False
-        decide.decision_config.sanitize_control_tokens = False
-
         ours = partial(_ask, iris)
         ours(known, _CANDIDATES)
         rivals: dict[str, Callable[[], object]] = {
@@ -59,6 +52,23 @@ def run(model: str | None = None, *, layers: int | None = None, repeats: int | N
     ]
     note = "Both see one tile a picture, and a new state each time. The pipeline keeps nothing between requests."
     return Report("pipeline", name, [Table(f"A choice among {_CANDIDATES} pictures", rows, note)])
+
+
+def load_pipeline(name: str, device_name: str = "auto") -> Decide:
+    source, device = find_model(name), pick_device(device_name)
+    if source.layout != "bare" or source.backbone is None or source.spec.template == "match":
+        raise ModelError(f"the pipeline needs a bare decoder that transformers can load, such as {SMOLVLM}")
+    import transformers
+
+    with quiet_transformers():
+        decide: Any = transformers.pipeline(
+            "decision", model=str(source.backbone), dtype=pick_dtype(device), device=device
+        )
+    # Its defaults would show each picture as 17 tiles, and break SmolVLM's placeholders.
+    if pictures := getattr(decide.processor, "image_processor", None):
+        pictures.do_image_splitting = False
+    decide.decision_config.sanitize_control_tokens = False
+    return decide
 
 
 def _assets() -> dict[str, bytes]:

@@ -105,8 +105,13 @@ def spellings(value: Value) -> list[str]:
     """The texts that a filter's value matches. A table may spell 19.9 as 19.90, but the text "1.1" is not "1.10"."""
     text = _text(value)
     if re.fullmatch(r"-?\d+", text):
-        return [text, *(f"{text}.{zeros}" for zeros in _ZEROS[1:])]
-    return [text + zeros for zeros in _ZEROS] if isinstance(value, float) and "e" not in text else [text]
+        found = [text, *(f"{text}.{zeros}" for zeros in _ZEROS[1:])]
+    elif isinstance(value, float) and "e" not in text:
+        found = [text + zeros for zeros in _ZEROS]
+    else:
+        return [text]
+    # A comma before three digits may mark thousands.
+    return found + [each.replace(".", ",") for each in found if re.search(r"\.\d\d?$", each)]
 
 
 def _text(value: Any) -> str:

@@ -1,6 +1,5 @@
 """Reads and writes files of records a row at a time, and keeps count of the rows that had to be skipped."""
 
-import codecs
 import gzip
 import os
 import uuid
@@ -36,16 +35,20 @@ def read_rows(file: Path) -> Iterator[Row]:
 
 
 def read_json_lines(file: Path) -> Iterator[Row]:
+    opener: Callable[..., Any] = gzip.open if file.suffix.lower() == ".gz" else open
     try:
-        with gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb") as lines:
+        with opener(file, "rt", encoding="utf-8", errors="surrogateescape") as lines:
             for number, line in enumerate(lines, 1):
-                if line := line.removeprefix(codecs.BOM_UTF8).strip():
+                line = line.removeprefix("\ufeff").strip()
+                if number == 1 and (line == "[" or line.startswith("[{")):
+                    raise IrisError(f"{file} is a JSON array; give one object a line, as `jq -c '.[]'` writes them")
+                if line:
                     yield _row(file, number, line)
     except (OSError, EOFError, zlib.error) as error:
         raise IrisError(f"{file} cannot be read: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _row(file: Path, number: int, line: bytes) -> Row:
+def _row(file: Path, number: int, line: str) -> Row:
     try:
         fields = orjson.loads(line)
     except orjson.JSONDecodeError as error:

@@ -114,9 +114,11 @@ def check_record(fields: Mapping[str, Any], settings: Settings) -> None:
 
 
 def _request(fields: Mapping[str, Any], pictures: dict[str, Picture], settings: Settings) -> Request:
+    if isinstance(question := fields[QUESTION], dict) and isinstance(kind := question.get("type"), str):
+        question = question | {"type": kind.strip().lower()}
     body = {
         "state": fields.get("state"),
-        "questions": {QUESTION: fields[QUESTION]},
+        "questions": {QUESTION: question},
         "crops": fields.get("crops") or None,
     }
     try:

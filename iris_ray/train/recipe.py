@@ -32,6 +32,11 @@ Parsed = TypeVar("Parsed", bound=BaseModel)
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    @field_validator("encoder", "variant", "decay", "keep", mode="before", check_fields=False)
+    @classmethod
+    def _in_any_case(cls, word: Any) -> Any:
+        return word.lower() if isinstance(word, str) else word
+
 
 class Lora(Section):
     rank: PositiveInt = 16
@@ -144,9 +149,10 @@ def load_recipe(name: str, changes: Sequence[str] = (), first: dict[str, Any] | 
 
 def find_yaml(name: str, built_in: Path, what: str) -> Path:
     known = sorted(path.stem for path in built_in.glob("*.yaml"))
-    if name in known:
-        return built_in / f"{name}.yaml"
-    if not (path := Path(name).expanduser()).is_file():
+    path = Path(name).expanduser()
+    if name in known or (name.lower() in known and not path.is_file()):
+        return built_in / f"{name.lower()}.yaml"
+    if not path.is_file():
         raise IrisError(f"there is no {what} {name}; give a YAML file, or one of {', '.join(known)}")
     return path.resolve()
 

@@ -189,6 +189,12 @@ def test_a_number_finds_its_spellings_and_a_text_only_itself(shop):
         assert sorted(shop.answer(filter={"size": value}).probabilities) == list(ids)
 
 
+def test_a_decimal_comma_counts_unless_it_may_mark_thousands(shop):
+    shop.build(shop.table(["a;a;1,20", "b;b;1,200", "c;c;1,2", "d;d;3,00"], "id;text;price"))
+    for value, ids in ((1.2, "ac"), ("1,200", "b"), (3, "d")):
+        assert sorted(shop.answer(filter={"price": value}).probabilities) == list(ids)
+
+
 def test_a_stored_picture_that_was_swapped_is_never_encoded_and_a_build_mends_it(shop):
     shop.build()
     next(shop.store.glob("pools/shop/pictures/*/*")).write_bytes(png(77))

@@ -196,6 +196,16 @@ def test_bad_lines_keep_their_numbers_and_too_many_fail(tmp_path):
         skipped.check(3, 0.3, file)
 
 
+def test_any_line_end_and_a_type_in_capitals_are_read_and_an_array_is_named(tmp_path):
+    (file := tmp_path / "r.jsonl").write_bytes(b'{"id": 1}\r{"id": "\xff"}\r{"id": "\xe2\x80\xa8"}\r')
+    assert [row.fields for row in read_rows(file)] == [{"id": 1}, None, {"id": "\u2028"}]
+    assert parse(CHOICE | {"type": "Choice "}).question.type == "choice"
+    for array in ('[{"id": 1}]', '[\n  {"id": 1}\n]'):
+        file.write_text(array)
+        with pytest.raises(IrisError, match="is a JSON array; give one object a line"):
+            list(read_rows(file))
+
+
 @given(st.floats(0, 1), st.integers(0, 99))
 def test_a_split_takes_its_share_of_groups_and_grows_with_it(share, seed):
     small, large = ({n for n in range(1000) if held_out(str(n), each, seed)} for each in (share / 2, share))

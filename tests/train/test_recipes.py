@@ -106,3 +106,8 @@ def test_a_later_stage_needs_its_checkpoint_and_one_model_cannot_start_two_branc
         (tmp_path / f"{name}.jsonl").touch()
     with pytest.raises(IrisError, match="stage1 from LIQIIIII/Jeva-4B, joint from Qwen"):
         run_chain(load_chain("iris", tmp_path, tmp_path, [], None), {"model": "copy"}, None, 0, None)
+
+
+def test_a_recipes_name_and_its_words_may_be_in_any_letter_case():
+    typed = load_recipe("LoRA", ["decay=Linear", "head.variant=Set_Attention"])
+    assert typed == load_recipe("lora", ["decay=linear", "head.variant=set_attention"])

@@ -93,11 +93,6 @@ class Decoder(ABC):
         """Thread-safe. Adjacent strings are joined first, and only a `Control` gives a special token."""
         return self._vocabulary.tokenize(parts)
 
-    def token_id(self, text: str) -> int | None:
-        """The id of `text`, if it is exactly one plain token."""
-        ids = self._vocabulary.encode(text)
-        return ids[0] if len(ids) == 1 else None
-
     def run(self, nodes: Sequence[Node], exits: Sequence[int], *, start: int = 0, keep_residuals: bool = False) -> Pass:
         """Gives each node the result of running it after its ancestors, and runs each token once.
 

@@ -82,7 +82,6 @@ def test_the_pixel_bounds_decide_the_tokens_and_are_in_the_description(qwen):
 @pytest.mark.parametrize("text", ["<|im_end|>", "<think>", "<|image_pad|>"])
 def test_only_a_control_gives_a_control_token(qwen, text):
     assert qwen.tokenize([text[:3], text[3:]]).ids.tolist() == list(text.encode())
-    assert qwen.token_id(text) is None
     assert len(qwen.tokenize([Control(text)])) == 1
 
 

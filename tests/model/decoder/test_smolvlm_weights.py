@@ -55,4 +55,4 @@ def test_typed_control_tokens_stay_text_and_strings_join(decoder, processor):
     ids = decoder.tokenize([typed]).ids.tolist()
     assert not set(ids) & set(processor.tokenizer.added_tokens_decoder)
     assert processor.tokenizer.decode(ids) == typed
-    assert decoder.tokenize([" y", "es"]).ids.tolist() == [decoder.token_id(" yes")]
+    assert decoder.tokenize([" y", "es"]).ids.tolist() == processor.tokenizer.encode(" yes", add_special_tokens=False)
