@@ -20,7 +20,7 @@ app = typer.Typer(
 
 Benchmark = StrEnum(
     "Benchmark",
-    "all reuse cold int8 server accuracy fork effort cascade patch-embed pipeline gpu peer "
+    "all reuse cold int8 server accuracy fork effort cascade patch-embed pipeline gpu peer prepare "
     "pools throughput pool-build soak cluster-reuse page client miniwob",
 )
 

@@ -65,7 +65,12 @@ def test_training_and_then_evaluating(follow):
 
 def test_the_chain(follow):
     Path("chain.yaml").write_text(blocks("docs/training.md", "yaml")[0])
-    follow([commands("docs/training.md")[0], f"iris-ray chain chain.yaml --data . --out runs --model {TINY}"])
+    follow(
+        [
+            commands("docs/training.md")[0],
+            f"iris-ray chain chain.yaml --data . --out runs --model {TINY} --set epoch_rows=2",
+        ]
+    )
     assert Path("runs/second/iris.json").is_file()
 
 
