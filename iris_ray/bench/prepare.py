@@ -19,7 +19,7 @@ SIZES = (20, 2_000, 20_000)
 """The first measures what a command takes to start."""
 COMMANDS = {
     "convert": "data table photos.csv --catalogue items.csv --options 8 --out train.jsonl --workers 2",
-    "features": "train lora --train train.jsonl --val val.jsonl --out trained --set epoch_rows=1 --set epochs=1 --model",
+    "features": "train lora --train train.jsonl --val val.jsonl --out out --set epoch_rows=1 --set epochs=1 --model",
 }
 _ITEMS = 50
 _VALIDATION = '{"state": "a", "question": {"type": "noul", "instructions": "b"}, "expected": true}'
