@@ -35,7 +35,7 @@ def run(model: str = DEFAULT_MODEL, *, repeats: int = 5) -> Report:
     peers[f"{name}, batches of {sentence.batch_size}"] = partial(_nearest, sentence.texts, sentence.pictures)
     others: dict[str, Pick] = {
         f"{name}, with a dict of vectors": partial(_nearest, sentence.texts, _remembering(sentence.pictures)),
-        "Iris Ray": partial(_decide, Iris.load(model, store=None), set()),
+        "Iris Ray": partial(_decide, Iris.load(model, store=None, precision="auto"), set()),
     }
     if runs_int8(plain.device):
         others["Iris Ray, int8"] = partial(_decide, Iris.load(model, store=None, precision="int8"), set())

@@ -36,7 +36,8 @@ def run(model: str = "random:qwen3.5-tiny") -> Report:
                 words = [*command.split(), *[model] * command.endswith("--model")]
                 row[f"{name} s"], row[f"{name} GB"] = _measure(words, folder)
             rows.append(row)
-    note = "Each record has its own picture. Memory is the peak PSS of all of a command's processes."
+    note = "Each record has its own picture. Memory is the peak PSS of all of a command's processes. "
+    note += "The converter runs on Ray Data. The features are made in one process, and one step is trained on them."
     return Report("prepare", model, [Table("Whole commands", rows, note)])
 
 

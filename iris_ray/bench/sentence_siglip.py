@@ -1,4 +1,4 @@
-"""The peer: SigLIP in sentence-transformers, with the settings that are fastest on this machine."""
+"""The peer: SigLIP in sentence-transformers, in the dtype and batch size that a quick trial finds fastest."""
 
 import io
 from collections.abc import Sequence

@@ -35,7 +35,7 @@ def working(
 ) -> Iterator[tuple[Station, Pool | None, Voice]]:
     settings = Settings.checked(**values)
     folder(name, values)  # A bad name or store gets its line before a cluster starts, as does a bad model.
-    find_model(settings.model)
+    settings = settings.with_crop_margin(find_model(settings.model).spec.crop_margin)
     store = absolute(settings.store or settings.pool_store)
     with workers_of(workers, address, settings.device) as pool, speaking() as voice:
         yield Station(name, for_workers(settings, store, pool)), pool, voice

@@ -67,7 +67,7 @@ def chain(
     from iris_ray.train.chain import load_chain, run_chain
 
     links = load_chain(chain, data, out, changes or [], until)
-    with train_run.trainers(workers, address, Settings.checked().device) as pool, speaking() as voice:
+    with train_run.trainers(workers, address, Settings.checked(precision="auto").device) as pool, speaking() as voice:
         run_chain(links, given(model=model, store=store), pool, max_bad_share, voice)
     for link in links.values():
         train_run.show(link.stage.out)

@@ -53,7 +53,10 @@ def write_checkpoint(folder: Path, spec: ModelSpec, checkpoint: Checkpoint) -> N
         if checkpoint.tokenizer:
             shutil.copytree(checkpoint.tokenizer, draft / "tokenizer")
         files = {p.relative_to(draft).as_posix(): file_digest(p) for p in sorted(draft.rglob("*")) if p.is_file()}
-        (draft / "iris.json").write_text(spec.model_copy(update={"files": files}).model_dump_json(indent=2), "utf-8")
+        # A release that does not know these can then still open a checkpoint that does not use them.
+        unused = {name for name in ("variant", "crop_margin") if getattr(spec, name) is None}
+        described = spec.model_copy(update={"files": files}).model_dump_json(indent=2, exclude=unused)
+        (draft / "iris.json").write_text(described, "utf-8")
         draft.rename(folder)
     except OSError as error:
         raise ModelError(f"the checkpoint cannot be written to {folder}: {error.strerror}") from None

@@ -68,6 +68,7 @@ class Model:
             warnings=("This model has random weights, so its answers mean nothing.",)
             * spec.backbone.id.startswith(RANDOM),
             square_side=self.backbone.square_side,
+            is_int8=self.inputs.get("precision") == "int8",
         )
 
     def save(self, folder: Path) -> None:

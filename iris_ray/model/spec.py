@@ -145,3 +145,4 @@ class ModelCard:
     warnings: tuple[str, ...]
     square_side: int | None = None
     """Where the model stretches every picture to a square."""
+    is_int8: bool = False

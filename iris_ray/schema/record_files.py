@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import uuid
 import zlib
 from collections.abc import Callable, Iterator, Mapping
@@ -36,13 +37,15 @@ def read_rows(file: Path) -> Iterator[Row]:
 
 def read_json_lines(file: Path) -> Iterator[Row]:
     opener: Callable[..., Any] = gzip.open if file.suffix.lower() == ".gz" else open
+    is_first = True
     try:
         with opener(file, "rt", encoding="utf-8", errors="surrogateescape") as lines:
             for number, line in enumerate(lines, 1):
                 line = line.removeprefix("\ufeff").strip()
-                if number == 1 and (line == "[" or line.startswith("[{")):
+                if is_first and re.match(r"\[\s*(\{|$)", line):
                     raise IrisError(f"{file} is a JSON array; give one object a line, as `jq -c '.[]'` writes them")
                 if line:
+                    is_first = False
                     yield _row(file, number, line)
     except (OSError, EOFError, zlib.error) as error:
         raise IrisError(f"{file} cannot be read: {getattr(error, 'strerror', None) or error}") from None
@@ -52,7 +55,7 @@ def _row(file: Path, number: int, line: str) -> Row:
     try:
         fields = orjson.loads(line)
     except orjson.JSONDecodeError as error:
-        return Row(file, number, None, f"not valid JSON: {error}")
+        return Row(file, number, None, "not UTF-8" if "surrogates not" in str(error) else f"not valid JSON: {error}")
     return Row(file, number, fields) if isinstance(fields, dict) else Row(file, number, None, "not a JSON object")
 
 

@@ -15,8 +15,9 @@ def trained_spec(recipe: Recipe, start: Source) -> ModelSpec:
             "encoder": choose_encoder(old, None, "high"),
             "low_exit": old.low_exit,
             "shortlist": old.shortlist,
+            "crop_margin": old.crop_margin,
+            "verdict": old.head is None and old.encoders == ("conditioned",),
         }
-        own |= {"crop_margin": old.crop_margin, "verdict": old.manifest.get("recipe", {}).get("verdict", False)}
         recipe = recipe.model_copy(update={key: own[key] for key in own.keys() - recipe.model_fields_set})
         if recipe.encoder == "joint" and not recipe.lora:
             raise IrisError(f"{start.name} has the joint encoder alone, and no head to train; use a recipe with lora")
@@ -28,13 +29,17 @@ def trained_spec(recipe: Recipe, start: Source) -> ModelSpec:
     if recipe.lora and recipe.lora.vision_layers and old.template == "match":
         raise IrisError("on SigLIP, lora.layers adapts both towers already; leave out lora.vision_layers")
     headless = recipe.encoder == "joint" or (recipe.verdict and recipe.encoder == "conditioned" and bool(recipe.lora))
-    variant = recipe.head.variant or (None if headless else old.variant)
+    has_no_place = headless or (recipe.encoder == "independent" and old.reads_tokens)
+    variant = recipe.head.variant if has_no_place or "variant" in recipe.head.model_fields_set else old.variant
     if variant and headless:
         raise IrisError(f"this recipe trains no head, so it cannot have {variant}")
     if old.variant and variant not in (None, old.variant):
         raise IrisError(f"{start.name} has {old.variant}; start {variant} from a plain head")
     if variant not in (None, "set_attention") and not (recipe.lora and recipe.encoder in ("conditioned", "cascade")):
-        raise IrisError(f"{variant} reads a decoder's tokens, so it needs lora, and encoder: conditioned or cascade")
+        raise IrisError(
+            f"{variant} reads a decoder's tokens, so it needs lora, and encoder: conditioned or cascade; "
+            "head.variant: null drops it"
+        )
     return ModelSpec(
         backbone=old.backbone,
         template="iris" if headless else old.template,

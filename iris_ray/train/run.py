@@ -82,10 +82,10 @@ def name_files(given: Sequence[str], recipe: Recipe, folder: Path) -> dict[str, 
 
 
 def settings_for(recipe: Recipe, given: dict[str, Any]) -> Settings:
-    """A model that is given comes before the recipe's, and that before the environment's."""
+    """A model that is given comes before the recipe's, and that before the environment's. Training has no int8."""
     if recipe.follows and "model" not in given:
         raise IrisError(f"this recipe continues {recipe.follows}; give that checkpoint with --model")
-    return Settings.checked(**({"model": recipe.model} if recipe.model else {}) | given)
+    return Settings.checked(**({"model": recipe.model} if recipe.model else {}) | given, precision="auto")
 
 
 def train(stage: Stage, settings: Settings, pool: Pool | None, max_bad_share: float, voice: Voice) -> None:

@@ -28,6 +28,8 @@ def test_every_link_between_pages_leads_to_a_file_and_its_heading():
 
 def test_every_command_and_flag_that_is_shown_exists():
     shown = [line for page in PAGES for line in (*commands(page), *re.findall(r"`(iris-ray [^`]+)`", page.read_text()))]
+    experiments = (ROOT / "docs/experiments.md").read_text()
+    shown += [f"iris-ray {line}" for line in re.findall(r"`((?:bench|data|chain|eval|train) [^`]+)`", experiments)]
     assert len(shown) > 50
     for line in shown:
         command, words = typer.main.get_command(app), line.split()[1:]

@@ -14,6 +14,7 @@ from iris_ray import Iris, IrisError, RequestError
 from iris_ray.bench.plain_siglip import PlainSiglip
 from iris_ray.bench.samples import SAMPLES, sample
 from iris_ray.model.loading import load_model
+from iris_ray.model.siglip_towers import _probed
 from iris_ray.model.spec import Calibration
 from iris_ray.schema.segments import segment
 from iris_ray.schema.settings import DEFAULT_MODEL
@@ -34,6 +35,15 @@ def test_both_towers_equal_the_librarys(matcher_model, siglip_folder):
     torch.testing.assert_close(
         siglip.encode("choice", [siglip.prompt("choice", segment("A_cat"), {})], ["high"])["high"], expected
     )
+
+
+@torch.inference_mode()
+def test_the_folded_pooling_head_equals_the_librarys_with_every_bias(siglip_folder):
+    head = SiglipModel.from_pretrained(siglip_folder).vision_model.head
+    torch.manual_seed(0)
+    for parameter in head.parameters():
+        parameter += 0.2 * torch.randn_like(parameter)
+    torch.testing.assert_close(_probed(head, x_BTW := torch.randn(3, 9, 32)), head(x_BTW))
 
 
 def test_long_text_is_read_to_its_end_with_a_warning_cold_and_warm(matcher):

@@ -62,3 +62,20 @@ def test_a_finished_stage_is_still_finished(folder):
     links, said = load_chain(str(folder / "chain.yaml"), folder, folder, [], None), []
     run_chain(links, {}, None, 0.05, Voice(lambda *_: None, said.append))
     assert said == ["checkpoint is finished already."]
+
+
+@pytest.mark.parametrize("keeps_blocks", [True, False])
+def test_a_siglip_checkpoint_store_and_pool_give_their_answers(keeps_blocks, tmp_path, monkeypatch):
+    """The checkpoint names its small random backbone by a relative path."""
+    monkeypatch.chdir(folder := shutil.copytree(Path(__file__).with_name("siglip-1"), tmp_path / "released"))
+    if not keeps_blocks:
+        shutil.rmtree("store/blocks")
+    questions = {
+        "inline": {"type": "choice", "criteria": {"a": folder / "picture.png", "b": "green"}},
+        "pool": {"type": "choice", "criteria": {"$pool": {"name": "shop"}}},
+    }
+    reply = Iris.load("checkpoint", store="store", device="cpu").system_one("red", questions)
+    for name, expected in json.loads(Path("answers.json").read_text()).items():
+        answer = reply.answers[name]
+        assert answer.probabilities | {"none": answer.null_probability} == pytest.approx(expected, abs=1e-3)
+    assert (reply.iris.encoded == 0) == keeps_blocks

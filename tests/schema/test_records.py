@@ -199,8 +199,9 @@ def test_bad_lines_keep_their_numbers_and_too_many_fail(tmp_path):
 def test_any_line_end_and_a_type_in_capitals_are_read_and_an_array_is_named(tmp_path):
     (file := tmp_path / "r.jsonl").write_bytes(b'{"id": 1}\r{"id": "\xff"}\r{"id": "\xe2\x80\xa8"}\r')
     assert [row.fields for row in read_rows(file)] == [{"id": 1}, None, {"id": "\u2028"}]
+    assert [row.fault for row in read_rows(file)][1] == "not UTF-8"
     assert parse(CHOICE | {"type": "Choice "}).question.type == "choice"
-    for array in ('[{"id": 1}]', '[\n  {"id": 1}\n]'):
+    for array in ('\n[ {"id": 1} ]', '[\n  {"id": 1}\n]'):
         file.write_text(array)
         with pytest.raises(IrisError, match="is a JSON array; give one object a line"):
             list(read_rows(file))

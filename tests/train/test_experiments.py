@@ -1,5 +1,7 @@
 """The readouts of Iris §5.5 and the cures that it leaves untried, on a tiny Qwen3.5."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 from fastapi.testclient import TestClient
@@ -57,6 +59,9 @@ def test_each_continues_a_checkpoint_is_served_in_any_order_and_lasts(folder, na
     later = trained_spec(Recipe(lora={}), start := find_model(str(trained)))
     assert (later.head, later.variant) == (start.spec.head, start.spec.variant)
     assert (later.head is None) == (name == "verdict")
+    assert trained_spec(Recipe(lora={}), replace(start, spec=later)) == later
+    assert trained_spec(Recipe(lora={}, head={"variant": None}), start).variant is None
+    assert trained_spec(Recipe(encoder="independent"), start).variant == ("set_attention" if name == "set" else None)
 
 
 def test_the_towers_gradient_is_the_librarys(tmp_path):

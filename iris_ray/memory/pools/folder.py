@@ -45,7 +45,8 @@ class PoolModel:
     @classmethod
     def of(cls, card: ModelCard) -> "PoolModel":
         exits = reversed(card.spec.exits) if "independent" in card.spec.encoders else ()
-        return cls(card.name, tuple((exit, card.vector_spaces["choice", exit]) for exit in exits), card.width)
+        name = f"{card.name} (int8)" if card.is_int8 else card.name
+        return cls(name, tuple((exit, card.vector_spaces["choice", exit]) for exit in exits), card.width)
 
 
 def pool_names(store: Files) -> list[str]:
