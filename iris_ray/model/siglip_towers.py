@@ -41,22 +41,28 @@ class SiglipTower:
         return _probed(self.module.head, normed_BTW) if depth == self.depth else normed_BTW.mean(dim=1)
 
     def quantise(self) -> None:
+        """Most of the rounding error would come from the first layer and the last quarter's `fc2`, so those stay."""
         floor = _GELU_FLOOR if self.module.config.hidden_act.startswith("gelu") else None
-        for layer in self.module.encoder.layers:
+        self._prepack(self.module.encoder.layers[0])
+        for place, layer in enumerate(self.module.encoder.layers[1:], 1):
             for name in ("q_proj", "k_proj", "v_proj", "out_proj"):
                 setattr(layer.self_attn, name, Int8Linear(getattr(layer.self_attn, name)))
-            layer.mlp.fc1, layer.mlp.fc2 = Int8Linear(layer.mlp.fc1), Int8Linear(layer.mlp.fc2, floor)
+            layer.mlp.fc1, fc2 = Int8Linear(layer.mlp.fc1), layer.mlp.fc2
+            layer.mlp.fc2 = Int8Linear(fc2, floor) if place < 0.75 * self.depth else _PrepackedLinear(fc2)
             if self.module.config.hidden_act == "gelu_pytorch_tanh":
                 layer.mlp.activation_fn = _QuickGelu()
 
     def prepack(self) -> None:
-        fuse = self.module.config.hidden_act == "gelu_pytorch_tanh"
         for layer in self.module.encoder.layers:
-            for name in ("q_proj", "k_proj", "v_proj", "out_proj"):
-                setattr(layer.self_attn, name, _PrepackedLinear(getattr(layer.self_attn, name)))
-            layer.mlp.fc1, layer.mlp.fc2 = _PrepackedLinear(layer.mlp.fc1, gelu=fuse), _PrepackedLinear(layer.mlp.fc2)
-            if fuse:
-                layer.mlp.activation_fn = nn.Identity()
+            self._prepack(layer)
+
+    def _prepack(self, layer: Any) -> None:
+        fuse = self.module.config.hidden_act == "gelu_pytorch_tanh"
+        for name in ("q_proj", "k_proj", "v_proj", "out_proj"):
+            setattr(layer.self_attn, name, _PrepackedLinear(getattr(layer.self_attn, name)))
+        layer.mlp.fc1, layer.mlp.fc2 = _PrepackedLinear(layer.mlp.fc1, gelu=fuse), _PrepackedLinear(layer.mlp.fc2)
+        if fuse:
+            layer.mlp.activation_fn = nn.Identity()
 
 
 def _probed(head: Any, x_BTW: Tensor) -> Tensor:

@@ -54,4 +54,4 @@ def test_a_real_vector_is_near_fp32_and_the_same_in_any_batch():
     plain, small = (load_model(DEFAULT_MODEL, device="cpu", precision=each).backbone for each in ("auto", "int8"))
     together = vectors(small, 4)
     torch.testing.assert_close(together, vectors(small, 1), atol=1e-6, rtol=0)
-    assert torch.cosine_similarity(together, vectors(plain, 4)).min() > 0.97
+    assert torch.cosine_similarity(together, vectors(plain, 4)).min() > 0.99
