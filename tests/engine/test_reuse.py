@@ -65,7 +65,7 @@ def test_the_tower_sees_a_picture_once_for_every_encoder_exit_and_label(tiny, ti
 
 
 def test_a_set_that_keeps_coming_is_not_assembled_again(matcher, monkeypatch):
-    assembled = spy(monkeypatch, matcher._workers._reader._heads, "_assemble")
+    assembled = spy(monkeypatch, matcher._workers._reader.heads, "_assemble")
     sets = (pictures(3), pictures(3), pictures(3, first=3), pictures(3))
     answers = [matcher.system_one("state", choice(options)).answers for options in sets]
     assert len(assembled) == 3
