@@ -118,6 +118,26 @@ def test_records_give_an_item_for_each_option_and_a_repeated_picture_is_encoded_
     assert shop.answer(filter={"record": "pages3"}).probabilities.keys() == {f"pages3/o{n}" for n in range(3)}
 
 
+def test_a_records_crops_are_cut_with_the_checkpoints_margin(shop):
+    train, val = (colours.write(shop.folder, name, 4) for name in ("train", "val"))
+    colours.run(shop.folder, "wide", [train], val, shop.model, crop_margin=25, min_pixels=None, max_pixels=None)
+    shop.model = shop.folder / "wide"
+    (shop.folder / "page.png").write_bytes(png(0, (120, 120)))
+
+    def encoded(**margin):
+        row = {
+            "id": "a",
+            "state": "x",
+            "question": choice(["<c>"])["q"],
+            "assets": {"<p>": "page.png"},
+            "expected": "p0",
+        }
+        row["crops"] = {"<c>": {"asset": "<p>", "box": [50, 50, 9, 9], **margin}}
+        return shop.build(colours.write_rows(shop.folder / "page.jsonl", [row]))["encoded"]
+
+    assert [encoded(), encoded(margin=25), encoded(margin=3)] == [1, 0, 1]
+
+
 def test_a_new_model_is_built_beside_the_old_and_follows_its_upserts(shop):
     shop.build()
     old, new = (Iris.load(model, store=shop.store) for model in (shop.model, TINY))
