@@ -72,6 +72,8 @@ def test_identical_options_share_equally_and_tie_by_name(request, model, way):
 
 
 def test_different_contents_with_equal_scores_tie_by_content_not_by_name_or_place(matcher):
+    for text in "cat", "CAT":  # One by one, since two rows of a batch may round differently.
+        ask(matcher, [text])
     for texts in (("cat", "CAT"), ("CAT", "cat")):
         for names in ("ab", "ba"):
             offered = dict(zip(names, texts, strict=True))
