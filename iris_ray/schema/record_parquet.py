@@ -29,7 +29,7 @@ def open_parquet(file: Path) -> Iterator[pq.ParquetFile]:
     try:
         with file.open("rb") as stream, pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False) as parquet:
             yield parquet
-    except (OSError, pa.ArrowException) as error:
+    except (OSError, UnicodeError, pa.ArrowException) as error:
         raise IrisError(f"{file} cannot be read: {getattr(error, 'strerror', None) or error}") from None
 
 

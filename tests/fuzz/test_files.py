@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -42,6 +44,12 @@ def test_records(folder, suffix, data):
         for row in read_rows(file):
             with suppress(IrisError):
                 assert parse_record(row, SETTINGS).question.type in ("choice", "noul", "score", "text")
+
+
+def test_parquet_text_that_is_not_utf_8(tmp_path):
+    pq.write_table(pa.table({"id": pa.array([b"\x80"]).view(pa.string())}), file := tmp_path / "a.parquet")
+    with pytest.raises(IrisError, match=r"a\.parquet cannot be read: 'utf-8' codec"):
+        list(read_rows(file))
 
 
 @settings(max_examples=300)
