@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: install
 	$(BIN)/iris-ray demo
 
+# The cluster tests run one after another, beside the rest. OpenMP's waiting threads must then sleep, not spin.
 test: install .venv/seaweedfs .venv/browser
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 test-quick: install
 	$(BIN)/pytest -m "not cluster and not browser and not weights and not install"
@@ -20,9 +21,11 @@ lint: install
 
 install: .venv/installed
 
+# pip would compile on one core. As pip does, this passes over a package's files that do not compile.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/python -W ignore -m compileall -qq -j 0 -x /tests/ .venv/lib || true
 	touch $@
 
 # The S3 server of the object store's tests. They skip themselves if there is none, here or on the PATH.

@@ -13,6 +13,12 @@ for name in [name for name in os.environ if name.startswith("IRIS_RAY_")]:
     del os.environ[name]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("cluster" if item.get_closest_marker("cluster") else "rest"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _pools_stay_out_of_the_home_folder(tmp_path_factory):
     os.environ["IRIS_RAY_POOL_STORE"] = str(tmp_path_factory.mktemp("default-store"))
