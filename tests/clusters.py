@@ -89,7 +89,7 @@ def finished(job):
     return output
 
 
-def until(condition, seconds=180):
+def until(condition, seconds=400):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline

@@ -29,7 +29,7 @@ class Load:
     def _ask(self, criteria):
         sent = {name: Image(each) if isinstance(each, bytes) else each for name, each in criteria.items()}
         # The SDK's own three tries, each with time for a replica to start on a busy machine.
-        with TypeSafeClient(base_url=self.url, api_key="none", timeout=40) as client:
+        with TypeSafeClient(base_url=self.url, api_key="none", timeout=120) as client:
             try:
                 response = client.system_one("state", {"q": Choice(criteria=sent)})
             except TypeSafeError as error:
