@@ -25,10 +25,14 @@ def test_miniwob_is_recorded_corrected_trained_on_and_played(siglip_folder, tmp_
 
 def test_a_scroll_encodes_only_what_is_new_or_cut(siglip_folder, tmp_path, monkeypatch):
     monkeypatch.setattr(page, "local_server", local_server)
-    (tmp_path / "page.html").write_text("".join(f"<p style='height:40px'><a href=#>link {n}</a>" for n in range(60)))
+    # Plain squares look the same at both ratios. Text does not, and random weights would pick by its smoothing.
+    links = "".join(f"<a href=# aria-label='link {n}' style='background: #{n:02}8'></a>" for n in range(60))
+    (tmp_path / "page.html").write_text(
+        "<style>a {display: block; width: 32px; height: 32px; margin: 24px}</style>" + links
+    )
     _, scrolled, ratios = page.run(str(siglip_folder), data=tmp_path / "page.html", repeats=1, count=20).tables
     (row,) = scrolled.rows
-    assert row["moved within the page"] == 0 and 0 < ratios.rows[0]["same pick"] <= ratios.rows[0]["questions"]
+    assert row["moved within the page"] == 0 and ratios.rows[0]["same pick"] == ratios.rows[0]["questions"] >= 20
     assert 0 < row["newly visible"] <= row["encoded"] <= row["newly visible"] + row["at an edge, now or before"]
     assert row["encoded"] < row["controls"] - 5
 
