@@ -1,14 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Without bytecode, each process would compile torch and transformers again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-quick lint install
 
 demo: install
 	$(BIN)/iris-ray demo
 
-# The cluster tests run one after another, beside the rest. OpenMP's waiting threads must then sleep, not spin.
+# The cluster tests run one after another, beside the rest, so each lane has one core. Waiting threads must not spin.
 test: install .venv/seaweedfs .venv/browser
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadgroup
+	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE PYTHONPATH=$(CURDIR)/tests/startup \
+		$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 test-quick: install
 	$(BIN)/pytest -m "not cluster and not browser and not weights and not install"
@@ -21,11 +24,11 @@ lint: install
 
 install: .venv/installed
 
-# pip would compile on one core. As pip does, this passes over a package's files that do not compile.
+# pip would compile every file, for minutes. An import compiles the fifth that is used.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[dev]"
-	$(BIN)/python -W ignore -m compileall -qq -j 0 -x /tests/ .venv/lib || true
+	$(BIN)/python -c "import iris_ray.bench.all, iris_ray.model.decoder, iris_ray.serve.app, peft, ray.data"
 	touch $@
 
 # The S3 server of the object store's tests. They skip themselves if there is none, here or on the PATH.

@@ -1,5 +1,7 @@
 """The commands and their options. What they run is imported on use, so that `--help` is instant."""
 
+import atexit
+import gc
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -132,6 +134,9 @@ def bench(
 
 def main() -> None:
     """A mistake of the user's gets one line and a non-zero status."""
+    # torch and transformers make half a million objects that never die. The collector would walk them for seconds.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="iris-ray", standalone_mode=False))
     except IrisError as error:

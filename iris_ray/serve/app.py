@@ -25,7 +25,8 @@ def build(args: dict[str, Any]) -> serve.Application:
     return bind(ServerSettings.checked(**args))
 
 
-def bind(settings: ServerSettings) -> serve.Application:
+def bind(settings: ServerSettings, retries: bool = True) -> serve.Application:
+    """Without `retries`, a fixed replica that fails at its first start fails the application."""
     if address := listening_on():
         check_exposure(address[0], settings)
     source = find_model(settings.model)
@@ -41,6 +42,8 @@ def bind(settings: ServerSettings) -> serve.Application:
         options = {"max_ongoing_requests": _UNBOUNDED, **options}
         if scaling and (config := _autoscaling(settings, scaling)):
             options["autoscaling_config"] = config
+        elif not retries:
+            options["max_constructor_retry_count"] = 1
         return serve.deployment(cls).options(
             name=name,
             ray_actor_options={"num_cpus": 0, **resources},

@@ -1,8 +1,11 @@
 """The replicas that hold a model. They import torch only once they run, so the gateway can import this module."""
 
 import asyncio
+import gc
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import psutil
@@ -20,6 +23,18 @@ if TYPE_CHECKING:
     from iris_ray.model.loading import Model
 
 _JOBS_PER_BATCH = 16
+
+
+@contextmanager
+def _for_life() -> Iterator[None]:
+    """Keeps the collector off what is made here. A walk over torch's and transformers' objects stalls a request."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.collect()
+        gc.freeze()
+        gc.enable()
 
 
 class _ModelReplica:
@@ -50,6 +65,7 @@ class _ModelReplica:
 
 
 class EncoderReplica(_ModelReplica):
+    @_for_life()
     def __init__(self, settings: ServerSettings, digest: str) -> None:
         from iris_ray.engine.encoder import Encoder
 
@@ -66,6 +82,7 @@ class EncoderReplica(_ModelReplica):
 
 
 class HeadReplica(_ModelReplica):
+    @_for_life()
     def __init__(self, settings: ServerSettings, digest: str) -> None:
         from iris_ray.engine.reader import make_reader
 

@@ -61,7 +61,7 @@ def serve_until_stopped(
                 Recording(settings.record).check_writable()
         say(f"Loading {find_model(settings.model).name} …")
         with _joined(address, verbose) if address else local_cluster(object_store_bytes, verbose):
-            url = _deploy(settings, host, port, verbose)
+            url = _deploy(settings, host, port, verbose, retries=bool(address))
             say(f"Iris Ray is ready at {url} (inspector: /, API page: /docs). Ctrl-C stops it.")
             _stop_on_signals()  # Ray has put handlers of its own in place.
             try:
@@ -146,7 +146,7 @@ def _joined(address: str, verbose: bool) -> Iterator[None]:
                 serve.delete(APPLICATION)
 
 
-def _deploy(settings: ServerSettings, host: str, port: int, verbose: bool) -> str:
+def _deploy(settings: ServerSettings, host: str, port: int, verbose: bool, retries: bool) -> str:
     """Returns the address that Serve listens on, which an existing cluster may have chosen before."""
     from ray import serve
 
@@ -159,7 +159,7 @@ def _deploy(settings: ServerSettings, host: str, port: int, verbose: bool) -> st
         logs = {"log_level": level, "enable_access_log": verbose}
         serve.start(http_options={"host": host, "port": port}, logging_config=logs)
     try:
-        serve.run(bind(settings), name=APPLICATION, route_prefix="/")
+        serve.run(bind(settings, retries), name=APPLICATION, route_prefix="/")
     except RuntimeError as error:
         # Serve reports a replica's failure only as the text of its traceback, in the deployment's status.
         status = serve.status().applications.get(APPLICATION)

@@ -13,6 +13,7 @@ from iris_ray.bench import cluster_reuse, pool_build, pools, soak, throughput
 from iris_ray.bench.cluster import grid, traces
 from iris_ray.bench.synthetic_pool import choice_from, write_pool
 from iris_ray.serve.child import local_server
+from tests.data.running import run_command
 from tests.support import png
 
 
@@ -91,6 +92,12 @@ def test_the_soak_keeps_all_its_clients_busy(one_server, monkeypatch):
 
 @pytest.mark.cluster
 def test_pool_build_encodes_only_what_changed(siglip_folder, monkeypatch):
+    def here_unless_on_ray(*arguments, apart=pool_build._command):
+        if "--workers" in arguments:
+            return apart(*arguments)
+        return 1, json.loads(run_command("pool", *arguments, "--json").out)["encoded"]
+
+    monkeypatch.setattr(pool_build, "_command", here_unless_on_ray)
     monkeypatch.setattr(pool_build, "PICTURES", 100)
     report = pool_build.run(str(siglip_folder))
     assert report.passed

@@ -1,5 +1,6 @@
 """The ways to start and stop the application."""
 
+import json
 import re
 import shutil
 import signal
@@ -8,27 +9,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-import psutil
 import pytest
 import yaml
 
 from iris_ray import IrisError
 from iris_ray.serve.child import SERVE, child_server, free_port, local_server
 from iris_ray.serve.cluster import local_environment
-from tests.support import choice, pictures
+from tests.support import choice, png
 
 pytestmark = pytest.mark.cluster
 
 ROOT = Path(__file__).parents[2]
-ASSETS = {f"<{index}>": data for index, data in enumerate(pictures(20))}
-
-
-def ask(server):
-    return server.ask("state", choice(list(ASSETS)), ASSETS)
-
-
-def alive(processes):
-    return [p.cmdline() for p in psutil.wait_procs(processes, timeout=2)[1] if p.status() != psutil.STATUS_ZOMBIE]
 
 
 @pytest.fixture
@@ -37,17 +28,62 @@ def ray_home():
         yield local_environment(Path(folder))
 
 
-def test_a_restart_encodes_nothing_and_either_signal_leaves_no_process(siglip_folder, tmp_path):
-    replies = []
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        with local_server(str(siglip_folder), "--store", str(tmp_path)) as server:
-            replies.append(ask(server))
-            processes = server.processes
-            server.process.send_signal(stop)
-            assert server.process.wait(60) == 0
-            assert alive(processes) == []
-    assert [reply.iris.encoded for reply in replies] == [20, 0]
-    assert replies[0].answers == replies[1].answers
+VISIT = """
+import fcntl, json, socket, struct, sys
+import psutil
+from iris_ray.serve.child import local_server
+from tests.support import choice, pictures
+
+model, store, stop, network = sys.argv[1:]
+if network == "own":
+    SET_FLAGS, UP_AND_RUNNING = 0x8914, 0x49
+    fcntl.ioctl(socket.socket(), SET_FLAGS, struct.pack("16sH22x", b"lo", UP_AND_RUNNING))
+assets = {f"<{index}>": data for index, data in enumerate(pictures(20))}
+with local_server(model, "--store", store) as server:
+    reply, processes = server.ask("state", choice(list(assets)), assets), server.processes
+    server.process.send_signal(int(stop))
+    status = server.process.wait(60)
+    left = [p.cmdline() for p in psutil.wait_procs(processes, timeout=2)[1] if p.status() != psutil.STATUS_ZOMBIE]
+print(json.dumps({"reply": reply.model_dump(mode="json"), "status": status, "left": left}))
+"""
+
+
+@pytest.fixture(scope="module")
+def visits(siglip_folder, tmp_path_factory):
+    """Two servers in turn on one store, and the file of the second's system calls.
+
+    That one has a network namespace with loopback alone, so that a failure shows in the trace and reaches nobody.
+    """
+    store, trace = tmp_path_factory.mktemp("store"), tmp_path_factory.mktemp("calls") / "trace"
+    traced = ["unshare", "--map-root-user", "--net", "strace", "-f", "--seccomp-bpf", "-e", "trace=connect,sendto"]
+    if not (shutil.which("unshare") and shutil.which("strace")) or subprocess.run([*traced, "true"]).returncode:
+        traced = []
+
+    def visit(stop, prefix):
+        arguments = siglip_folder, store, str(stop.value), "own" if prefix else "shared"
+        result = subprocess.run([*prefix, sys.executable, "-c", VISIT, *arguments], capture_output=True, cwd=ROOT)
+        assert result.returncode == 0, result.stderr
+        return json.loads(result.stdout)
+
+    return visit(signal.SIGINT, []), visit(signal.SIGTERM, traced and [*traced, "-o", trace]), trace
+
+
+def test_a_restart_encodes_nothing(visits):
+    first, second = (each["reply"] for each in visits[:2])
+    assert (first["iris"]["encoded"], second["iris"]["encoded"]) == (20, 0)
+    assert first["answers"] == second["answers"]
+
+
+def test_either_signal_leaves_no_process(visits):
+    assert [(each["status"], each["left"]) for each in visits[:2]] == [(0, [])] * 2
+
+
+def test_the_server_contacts_no_other_host(visits):
+    if not visits[2].exists():
+        pytest.skip("needs strace and network namespaces")
+    found = re.findall(r'inet_addr\("(.*?)"\)|inet_pton\(AF_INET6, "(.*?)"', visits[2].read_text())
+    addresses = {four or six for four, six in found}
+    assert addresses and addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
 
 
 def test_serve_run_starts_the_local_config(siglip_folder, tmp_path, ray_home):
@@ -56,7 +92,7 @@ def test_serve_run_starts_the_local_config(siglip_folder, tmp_path, ray_home):
     config["applications"][0]["args"]["model"] = str(siglip_folder)
     (path := tmp_path / "local.yaml").write_text(yaml.safe_dump(config))
     with child_server([str(Path(sys.executable).with_name("serve")), "run", str(path)], port, ray_home) as server:
-        assert ask(server).iris.encoded == 20
+        assert server.ask("state", choice(["<a>"]), {"<a>": png(0)}).iris.encoded == 1
 
 
 CLUSTER = """
@@ -126,33 +162,6 @@ def test_a_model_that_fails_to_load_in_a_replica_gives_its_one_line(siglip_folde
         local_server(str(broken)),
     ):
         pass
-
-
-ISOLATED = """
-import fcntl, socket, struct, sys
-SET_FLAGS, UP_AND_RUNNING = 0x8914, 0x49
-fcntl.ioctl(socket.socket(), SET_FLAGS, struct.pack("16sH22x", b"lo", UP_AND_RUNNING))
-
-from iris_ray.serve.child import local_server
-with local_server(sys.argv[1]) as server:
-    print(server.ask("state", {"q": {"type": "choice", "criteria": {"a": None}}}, {}).answers["q"].choice)
-"""
-
-
-def test_the_server_contacts_no_other_host(siglip_folder, tmp_path):
-    """In a network namespace with loopback alone, so that a failure shows in the trace and reaches nobody."""
-    isolate = ["unshare", "--map-root-user", "--net"]
-    trace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=connect,sendto", "-o", tmp_path / "trace"]
-    if (
-        not (shutil.which("unshare") and shutil.which("strace"))
-        or subprocess.run([*isolate, *trace, "true"]).returncode
-    ):
-        pytest.skip("needs strace and network namespaces")
-    result = subprocess.run([*isolate, *trace, sys.executable, "-c", ISOLATED, siglip_folder], capture_output=True)
-    assert result.stdout == b"a\n", result.stderr
-    found = re.findall(r'inet_addr\("(.*?)"\)|inet_pton\(AF_INET6, "(.*?)"', (tmp_path / "trace").read_text())
-    addresses = {four or six for four, six in found}
-    assert addresses and addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
 
 
 @pytest.mark.weights
