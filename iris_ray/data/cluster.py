@@ -2,6 +2,7 @@
 
 import logging
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -19,6 +20,8 @@ def batch_cluster(address: str | None, verbose: bool = False) -> Iterator[None]:
         import ray.data
 
         logging.getLogger("ray.data").setLevel(logging.INFO if verbose else logging.ERROR)
+        # Of a small input, it advises a setting that our users cannot reach.
+        warnings.filterwarnings("ignore", "The minimum number of concurrent actors")
         context = ray.data.DataContext.get_current()
         context.enable_progress_bars = context.print_on_execution_start = verbose
         context.execution_options.preserve_order = True

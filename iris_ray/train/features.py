@@ -1,5 +1,6 @@
 """The student's frozen features in the store: which space each kind lies in, and reading and writing them."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -32,7 +33,8 @@ class Features:
     def __init__(self, student: Student, store: Store, budget_bytes: int) -> None:
         self._student, self._store = student, store
         self._held: dict[str, set[bytes]] = {}
-        self._memory = Memory(budget_bytes, store)
+        self._memory, self._passing = Memory(budget_bytes, store), Memory(_BLOCK_BYTES, store)
+        self._grids: dict[bytes, Any] = {}
         model = student.model
         self.tower_space = model.fingerprint("patches") if student.adapts_tower else model.card.tower_space
         """A tower that trains has no frozen features, so the store then holds its input."""
@@ -62,7 +64,7 @@ class Features:
         return [place for place, key in enumerate(keys) if key not in self._held[space]]
 
     def entries(self, keys: Sequence[bytes]) -> list[Tensor]:
-        rows = self._found(self.space, keys)
+        rows = self._found(self._memory, self.space, keys)
         blocks = list(rows.handles.values())
         device = self._student.device
         return [to_tensor(blocks[b].entry(e)).to(device) for b, e in zip(rows.block_K, rows.entry_K, strict=True)]
@@ -75,21 +77,30 @@ class Features:
             return self._student.backbone.see(prepared)
         return [Seen(torch.tensor(each.pixels, dtype=torch.bfloat16), each.grid) for each in prepared]  # Exact to 256.
 
-    def seen(self, segments: Sequence[Segment], blank: bool = False) -> dict[bytes, Any]:
-        """A decoder's view of their pictures. With `blank`, only their lengths need be right."""
-        from iris_ray.model.decoder import Patches, Seen
+    def seen(self, segments: Sequence[Segment]) -> dict[bytes, Any]:
+        """A decoder's view of their pictures."""
+        from iris_ray.model.decoder import Patches
 
         assert self.tower_space
         pictures, backbone = distinct_pictures(segments), cast(Any, self._student.backbone)
-        stored = unpack_seen(pictures, self._found(self.tower_space, [each.digest for each in pictures]), list)
+        rows = self._found(self._memory, self.tower_space, [each.digest for each in pictures])
+        stored = unpack_seen(pictures, rows, list)
         if not self._student.adapts_tower:
             return stored
         patches = [Patches(each.features.byte().numpy(), each.grid) for each in stored.values()]
-        if blank:
-            views = [Seen(torch.zeros(each.tokens, backbone.width), each.grid) for each in patches]
-        else:
-            views = backbone.decoder.see(patches, learning=True)
-        return dict(zip(stored, views, strict=True))
+        return dict(zip(stored, backbone.decoder.see(patches, learning=True), strict=True))
+
+    def blanks(self, segments: Sequence[Segment]) -> dict[bytes, Any]:
+        """As `seen`, in size alone. Measuring every record thus fills no memory with features."""
+        from iris_ray.model.decoder import Seen
+
+        assert self.tower_space
+        keys = [each.digest for each in distinct_pictures(segments)]
+        unknown = [key for key in keys if key not in self._grids]
+        for block in self._found(self._passing, self.tower_space, unknown).handles.values():
+            self._grids.update(zip(block.keys, map(tuple, block.tags_NG[:, 1:].tolist()), strict=True))
+        zero_W = torch.zeros(self._student.backbone.width)
+        return {key: Seen(zero_W.expand(math.prod(self._grids[key]), -1), self._grids[key]) for key in keys}
 
     def put(self, entries: Mapping[bytes, Tensor]) -> None:
         if entries:
@@ -101,10 +112,10 @@ class Features:
         for entries in token_batches(sizes, _BLOCK_BYTES):
             self._store.write(space, merge([(block, np.array(entries))]))
 
-    def _found(self, space: str, keys: Sequence[bytes]) -> Rows:
-        if (rows := self._memory.look_up(space, keys)).missing:
-            self._memory.refresh(space)
-            if (rows := self._memory.look_up(space, keys)).missing:
+    def _found(self, memory: Memory, space: str, keys: Sequence[bytes]) -> Rows:
+        if (rows := memory.look_up(space, keys)).missing:
+            memory.refresh(space)
+            if (rows := memory.look_up(space, keys)).missing:
                 raise MissingFeaturesError(
                     f"the store {self._store.files.label} has lost features of this run; run it again"
                 )

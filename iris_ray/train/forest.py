@@ -27,7 +27,7 @@ class Forest:
         self._backbone, self._decoder, self._spec = student.backbone, student.backbone.decoder, student.spec
         self._features, self._examples = features, examples
         self._depths = {exit: self._backbone.depths[exit] for exit in self._spec.exits}
-        self._seen = features.seen([each for example in examples for each in example.segments], blank)
+        self._seen = (features.blanks if blank else features.seen)([each for one in examples for each in one.segments])
         self._trees = [self._plant(example) for example in examples]
         self._prefixes: list[Prefix] = []
 

@@ -72,7 +72,7 @@ class FrozenWork:
     def _options(self, pieces: Sequence[Piece]) -> None:
         def check(option: Any) -> Any:
             type, content = option
-            self._backbone.prompt(type, content, self._features.seen([content], blank=True))
+            self._backbone.prompt(type, content, self._features.blanks([content]))
             return option
 
         if (options := self._each(pieces, check)) and not self._student.recipe.lora:
@@ -81,7 +81,7 @@ class FrozenWork:
     def _questions(self, pieces: Sequence[Piece]) -> None:
         def plant(packed: bytes) -> tuple[Example, Forest]:
             example = Example.of(pickle.loads(packed), self._student.spec)
-            return example, Forest(self._student, self._features, [example], blank=True)
+            return example, Forest(self._student, self._features, [example], blank=bool(self._student.recipe.lora))
 
         planted = self._each(pieces, plant)
         entries: dict[bytes, Tensor] = {}

@@ -23,8 +23,8 @@ _DECODER_TARGETS = r"(language_model|text_model)\.layers\.({})\.(self_attn|linea
 _SIGLIP_TARGETS = r"(text|vision)_model\.encoder\.layers\.({})\.(self_attn\.\w+_proj|mlp\.fc\d)"
 _TOWER_TARGETS = r"(visual\.blocks|vision_model\.encoder\.layers)\.({})\.(\w*attn\.(qkv|\w*proj)|mlp\.\w*fc\d)"
 _TOWER_LAYER = re.compile(r"(?:visual\.blocks|vision_model\.encoder\.layers)\.(\d+)")
-# As in the paper, a variant's new modules learn this much faster than the head.
-_VARIANT_RATE = 10
+# As in the paper, a variant's new modules learn ten times as fast as the head. At 1e-2 they diverge, hence the cap.
+_VARIANT_FACTOR, _FASTEST_VARIANT = 10, 1e-3
 
 
 class Student:
@@ -52,7 +52,7 @@ class Student:
             {"params": [*adapter.values()], "lr": recipe.lora and recipe.lora.learning_rate, "weight_decay": decay},
             # Decay would pull a projection away from the one that it starts as, which already ranks.
             {"params": heads, "lr": head_rate, "weight_decay": 0.0},
-            {"params": variants, "lr": _VARIANT_RATE * head_rate, "weight_decay": 0.0},
+            {"params": variants, "lr": min(_VARIANT_FACTOR * head_rate, _FASTEST_VARIANT), "weight_decay": 0.0},
         ]
         self.groups = [group for group in groups if group["params"]]
         self.parameters: list[nn.Parameter] = [p for group in self.groups for p in group["params"]]

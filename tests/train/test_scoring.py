@@ -134,3 +134,15 @@ def test_the_text_loss_is_the_librarys_on_the_answers_tokens(tmp_path):
     expected = decoder.module(torch.tensor([prompt + answer]), labels=torch.tensor([[-100] * len(prompt) + answer]))
 
     assert len(answer) == 4 and scorer.text_losses([example])[0].item() == pytest.approx(expected.loss.item(), rel=1e-4)
+
+
+@pytest.mark.parametrize("lora", [LORA, LORA | {"vision_layers": 1}])
+def test_records_are_measured_on_blanks_of_the_pictures_sizes_and_leave_no_features_in_memory(tmp_path, lora):
+    _, scorer, examples = prepared(tmp_path, TINY, lora=lora, min_pixels=4096, max_pixels=4096)
+    features, segments = scorer._features, examples[0].segments
+    assert features._memory.resident_bytes == 0
+    blanks, seen = (
+        {key: (each.features.shape, each.grid) for key, each in view(segments).items()}
+        for view in (features.blanks, features.seen)
+    )
+    assert blanks == seen and {grid for _, grid in seen.values()} == {(2, 2)} and features._memory.resident_bytes
