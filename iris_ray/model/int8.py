@@ -13,15 +13,18 @@ def runs_int8(device: torch.device) -> bool:
 
 
 class Int8Linear(nn.Module):
-    def __init__(self, linear: nn.Linear, floor: float | None = None) -> None:
+    """Several layers over one input, with their outputs side by side. It overwrites that input."""
+
+    def __init__(self, *linears: nn.Linear, floor: float | None = None) -> None:
         """`floor` is what no input lies below, if there is such a number. All 256 steps then lie above it."""
         super().__init__()
         self._floor = floor
-        self._steps_N = linear.weight.abs().amax(dim=1).clamp_min(1e-20) / _LARGEST_WEIGHT
-        weight_NK = (linear.weight / self._steps_N[:, None]).round()
+        weight_NK, bias_N = torch.cat([each.weight for each in linears]), torch.cat([each.bias for each in linears])
+        self._steps_N = weight_NK.abs().amax(dim=1).clamp_min(1e-20) / _LARGEST_WEIGHT
+        weight_NK = (weight_NK / self._steps_N[:, None]).round()
         self._weight = torch.ops.onednn.qlinear_prepack(weight_NK.to(torch.int8), None)
         self._zeros_N = torch.zeros(len(weight_NK), dtype=torch.long)
-        self._bias_N = linear.bias + (floor or 0) * weight_NK.sum(dim=1) * self._steps_N
+        self._bias_N = bias_N + (floor or 0) * weight_NK.sum(dim=1) * self._steps_N
 
     def forward(self, x: Tensor) -> Tensor:
         x_TK = x.flatten(0, -2)
@@ -32,7 +35,8 @@ class Int8Linear(nn.Module):
         else:
             zero, step_T1 = 0, (most_T1 - self._floor).clamp_min(1e-6) / 255
             start = 0.5 - self._floor / step_T1
-        bytes_TK = torch.addcmul(start, x_TK, step_T1.reciprocal()).to(torch.uint8)
+        # Each of these passes is vectorised, where `addcmul` with two columns and a direct cast to bytes are not.
+        bytes_TK = x_TK.mul_(step_T1.reciprocal()).add_(start).to(torch.int16).to(torch.uint8)
         weights = self._weight, self._steps_N, self._zeros_N
         y_TN = torch.ops.onednn.qlinear_pointwise(
             bytes_TK, 1.0, zero, *weights, None, 1.0, 0, torch.float32, "none", [], ""

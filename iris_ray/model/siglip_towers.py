@@ -28,7 +28,10 @@ class SiglipTower:
         vectors, stop = {}, max(exits)
         for depth, layer in enumerate(self.module.encoder.layers[start:stop], start + 1):
             only_pooled = self._reads_text and depth == stop and not keep
-            x_BTW = _last_position(layer, x_BTW) if only_pooled else layer(x_BTW, None)
+            if isinstance(layer, _Int8Layer):
+                x_BTW = layer(x_BTW, only_pooled)
+            else:
+                x_BTW = _last_position(layer, x_BTW) if only_pooled else layer(x_BTW, None)
             if depth in exits:
                 vectors[depth] = F.normalize(self._pool(x_BTW, depth).float(), dim=-1)
         return vectors, x_BTW
@@ -42,15 +45,10 @@ class SiglipTower:
 
     def quantise(self) -> None:
         """Most of the rounding error would come from the first layer and the last quarter's `fc2`, so those stay."""
-        floor = _GELU_FLOOR if self.module.config.hidden_act.startswith("gelu") else None
-        self._prepack(self.module.encoder.layers[0])
-        for place, layer in enumerate(self.module.encoder.layers[1:], 1):
-            for name in ("q_proj", "k_proj", "v_proj", "out_proj"):
-                setattr(layer.self_attn, name, Int8Linear(getattr(layer.self_attn, name)))
-            layer.mlp.fc1, fc2 = Int8Linear(layer.mlp.fc1), layer.mlp.fc2
-            layer.mlp.fc2 = Int8Linear(fc2, floor) if place < 0.75 * self.depth else _PrepackedLinear(fc2)
-            if self.module.config.hidden_act == "gelu_pytorch_tanh":
-                layer.mlp.activation_fn = _QuickGelu()
+        layers = self.module.encoder.layers
+        self._prepack(layers[0])
+        for place, layer in enumerate(layers[1:], 1):
+            layers[place] = _Int8Layer(layer, self.module.config.hidden_act, place < 0.75 * self.depth)
 
     def prepack(self) -> None:
         for layer in self.module.encoder.layers:
@@ -86,11 +84,29 @@ def _last_position(layer: Any, x_BTW: Tensor) -> Tensor:
     return (x_BW + layer.mlp(layer.layer_norm2(x_BW)))[:, None]
 
 
-class _QuickGelu(nn.Module):
-    """oneDNN's exact GELU, in place. It is within 0.0005 of the tanh form, which is far less than a step of int8."""
+class _Int8Layer(nn.Module):
+    """An encoder layer. Its queries, keys and values are one product, so their input is rounded once."""
 
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.ops.aten.gelu_(x)
+    def __init__(self, layer: Any, activation: str, rounds_fc2: bool) -> None:
+        super().__init__()
+        attention, mlp = layer.self_attn, layer.mlp
+        self._norm1, self._norm2, self._heads = layer.layer_norm1, layer.layer_norm2, attention.num_heads
+        self._qkv = Int8Linear(attention.q_proj, attention.k_proj, attention.v_proj)
+        self._out, self._fc1 = Int8Linear(attention.out_proj), Int8Linear(mlp.fc1)
+        # oneDNN's exact GELU is quicker, and within 0.0005 of the tanh form, which is far less than a step of int8.
+        self._activate = torch.ops.aten.gelu_ if activation == "gelu_pytorch_tanh" else mlp.activation_fn
+        floor = _GELU_FLOOR if activation.startswith("gelu") else None
+        self._fc2 = Int8Linear(mlp.fc2, floor=floor) if rounds_fc2 else _PrepackedLinear(mlp.fc2)
+
+    def forward(self, x_BTW: Tensor, only_last: bool) -> Tensor:
+        q_BHTE, k_BHTE, v_BHTE = (
+            self._qkv(self._norm1(x_BTW)).unflatten(-1, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
+        )
+        if only_last:
+            x_BTW, q_BHTE = x_BTW[:, -1:], q_BHTE[:, :, -1:]
+        read_BTW = F.scaled_dot_product_attention(q_BHTE, k_BHTE, v_BHTE).transpose(1, 2).flatten(2)
+        x_BTW = self._out(read_BTW).add_(x_BTW)
+        return x_BTW.add_(self._fc2(self._activate(self._fc1(self._norm2(x_BTW)))))
 
 
 class _PrepackedLinear(nn.Module):

@@ -21,9 +21,10 @@ def test_each_row_is_near_fp32_whatever_its_size_and_its_company(floor):
     linear, x_TK = torch.nn.Linear(96, 40), torch.randn(50, 96) * torch.logspace(-1, 4, 50)[:, None]
     linear.weight[0], x_TK[0], x_TK[1] = 0.1, 0, 100  # Full weights on full inputs are what would overflow.
     x_TK = x_TK.clamp_min(floor) if floor else x_TK
-    ours, expected = Int8Linear(linear, floor), linear(x_TK)
-    assert ((ours(x_TK) - expected).norm(dim=1) < 0.03 * expected.norm(dim=1)).all()
-    assert torch.equal(ours(x_TK), torch.cat([ours(part) for part in x_TK.split(7)]))
+    ours, expected = Int8Linear(linear, floor=floor), linear(x_TK)
+    whole = ours(x_TK.clone())
+    assert ((whole - expected).norm(dim=1) < 0.03 * expected.norm(dim=1)).all()
+    assert torch.equal(whole, torch.cat([ours(part) for part in x_TK.split(7)]))
 
 
 def test_its_vectors_are_kept_apart_and_reused(siglip_folder, tmp_path):
@@ -54,4 +55,7 @@ def test_a_real_vector_is_near_fp32_and_the_same_in_any_batch():
     plain, small = (load_model(DEFAULT_MODEL, device="cpu", precision=each).backbone for each in ("auto", "int8"))
     together = vectors(small, 4)
     torch.testing.assert_close(together, vectors(small, 1), atol=1e-6, rtol=0)
+    windows = [[262, 1712], [262, 2001, 1712]]
+    texts = [each.text.climb(each.embed_windows(windows), 0, [12])[0][12] for each in (plain, small)]
+    assert torch.cosine_similarity(*texts).min() > 0.99
     assert torch.cosine_similarity(together, vectors(plain, 4)).min() > 0.99
