@@ -13,7 +13,7 @@ def runs_int8(device: torch.device) -> bool:
 
 
 class Int8Linear(nn.Module):
-    """Several layers over one input, with their outputs side by side. It overwrites that input."""
+    """Several layers over one input, with their outputs side by side. It may overwrite that input."""
 
     def __init__(self, *linears: nn.Linear, floor: float | None = None) -> None:
         """`floor` is what no input lies below, if there is such a number. All 256 steps then lie above it."""
@@ -31,12 +31,12 @@ class Int8Linear(nn.Module):
         most_T1 = x_TK.amax(dim=1, keepdim=True)
         if self._floor is None:
             zero, step_T1 = 128, torch.maximum(most_T1, -x_TK.amin(dim=1, keepdim=True)).clamp_min(1e-20) / 127
-            start = step_T1.new_tensor(128.5)
+            steps_TK = torch.addcmul(x_TK.new_full(x_TK.shape[1:], 128.5), x_TK, step_T1.reciprocal(), out=x_TK)
         else:
             zero, step_T1 = 0, (most_T1 - self._floor).clamp_min(1e-6) / 255
-            start = 0.5 - self._floor / step_T1
-        # Each of these passes is vectorised, where `addcmul` with two columns and a direct cast to bytes are not.
-        bytes_TK = x_TK.mul_(step_T1.reciprocal()).add_(start).to(torch.int16).to(torch.uint8)
+            steps_TK = (0.5 - self._floor / step_T1).expand_as(x_TK).contiguous().addcmul_(x_TK, step_T1.reciprocal())
+        # Each pass is vectorised, as `addcmul` with two columns and a direct cast to bytes would not be.
+        bytes_TK = steps_TK.to(torch.int16).to(torch.uint8)
         weights = self._weight, self._steps_N, self._zeros_N
         y_TN = torch.ops.onednn.qlinear_pointwise(
             bytes_TK, 1.0, zero, *weights, None, 1.0, 0, torch.float32, "none", [], ""
