@@ -1,6 +1,6 @@
 """Stages that follow each other by checkpoint. Running a chain again skips the stages that are finished."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,10 +8,13 @@ from pydantic import Field, StringConstraints
 
 from iris_ray.data.pool import Pool
 from iris_ray.data.voice import Voice
-from iris_ray.model.source import find_model
+from iris_ray.model.source import Source, find_model
 from iris_ray.schema.errors import IrisError
+from iris_ray.schema.settings import Settings
+from iris_ray.train.blueprint import trained_spec
+from iris_ray.train.desk import Desk
 from iris_ray.train.recipe import Recipe, Section, checked, find_yaml, load_recipe, read_yaml
-from iris_ray.train.run import Stage, name_files, settings_for, train
+from iris_ray.train.run import Stage, check_records, name_files, settings_for, train
 
 CHAINS = Path(__file__).with_name("chains")
 
@@ -32,6 +35,9 @@ class _Chain(Section):
 class Link:
     stage: Stage
     after: Path | None
+
+    def settings(self, given: dict[str, Any]) -> Settings:
+        return settings_for(self.stage.recipe, given | ({"model": str(self.after)} if self.after else {}))
 
 
 def load_chain(name: str, data: Path, out: Path, changes: list[str], until: str | None) -> dict[str, Link]:
@@ -65,9 +71,10 @@ def run_chain(
     if "model" in given and len({*starts.values()} - {None}) > 1:
         listed = ", ".join(f"{title} from {model}" for title, model in starts.items() if model)
         raise IrisError(f"--model cannot stand for all of: {listed}; run one branch at a time, with --until")
+    _check_ahead(links, given, pool, max_bad_share, voice)
     for title, link in links.items():
         stage = link.stage
-        settings = settings_for(stage.recipe, given | ({"model": str(link.after)} if link.after else {}))
+        settings = link.settings(given)
         if (stage.out / "iris.json").exists():
             wanted, found = stage.origin(find_model(settings.model)), find_model(str(stage.out)).spec.manifest
             if "recipe" in found:  # An earlier release's lacks the newer keys.
@@ -78,3 +85,24 @@ def run_chain(
             continue
         voice.say(f"Stage {title}, from {settings.model}")
         train(stage, settings, pool, max_bad_share, voice)
+
+
+def _check_ahead(
+    links: dict[str, Link], given: dict[str, Any], pool: Pool | None, max_bad_share: float, voice: Voice
+) -> None:
+    """Tries each unfinished stage's recipe on the model that it will start from, and reads its records."""
+    models: dict[Path, Source] = {}
+    read: list[tuple[list[Path], list[Path]]] = []
+    for link in links.values():
+        stage = link.stage
+        if (stage.out / "iris.json").exists():
+            models[stage.out] = find_model(str(stage.out))
+            continue
+        settings = link.settings(given)
+        start = models[link.after] if link.after else find_model(settings.model)
+        spec = trained_spec(stage.recipe, start)
+        models[stage.out] = replace(start, spec=spec, checkpoint=stage.out)
+        files = [*stage.train.values()], [*stage.val]
+        if read and files not in read:  # The first reads its own at once.
+            check_records(stage, Desk(stage.recipe, spec, settings), pool, max_bad_share, voice)
+        read.append(files)

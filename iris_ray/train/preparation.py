@@ -39,7 +39,8 @@ class _Parsed:
 
 class Preparation:
     def __init__(self, desk: Desk, files: Sequence[Path], scratch: Path, progress: Progress) -> None:
-        self._desk, self._files, self._scratch, self._progress = desk, files, scratch, progress
+        self._desk, self._scratch, self._progress = desk, scratch, progress
+        self._files = [file.expanduser().absolute() for file in files]
         self._counts = [0, 0]
         self.skipped = [Skipped() for _ in files]
         self.totals = [0] * len(files)

@@ -97,14 +97,9 @@ def train(stage: Stage, settings: Settings, pool: Pool | None, max_bad_share: fl
     start = find_model(settings.model)
     Store(store := absolute(settings.store or out.with_name("frozen-features")))
     desk = Desk(stage.recipe, trained_spec(stage.recipe, start), for_workers(settings, store, pool))
-    runs = out.with_name(f"{out.name}.run")
-    try:
-        runs.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise IrisError(f"{runs} cannot be made: {error.strerror}") from None
-    with tempfile.TemporaryDirectory(dir=runs, prefix=".records-") as scratch:
-        files = [file.expanduser().absolute() for file in stage.files]
-        prepared = _prepare(Preparation(desk, files, Path(scratch), voice.progress), stage, pool, max_bad_share, voice)
+    with tempfile.TemporaryDirectory(dir=(runs := _runs_folder(out)), prefix=".records-") as scratch:
+        prepared = Preparation(desk, stage.files, Path(scratch), voice.progress)
+        _prepare(prepared, stage, pool, max_bad_share, voice)
         manifest = {"trained_by": f"iris-ray {version('iris-ray')}", **stage.origin(start)}
         # The optimiser's state is cut by worker, so a run resumes only with as many.
         name = blake3(json.dumps([manifest, prepared.digest, pool and pool.size]).encode()).hexdigest(4)
@@ -114,7 +109,7 @@ def train(stage: Stage, settings: Settings, pool: Pool | None, max_bad_share: fl
         validation = numbers.where(prepared.is_good_N & (prepared.file_N >= len(sources)))
         if not (steps := Schedule(stage.recipe, sources).steps):
             raise IrisError("the recipe's mixture leaves no rows to train on")
-        voice.say(f"Training for {steps:,} steps. Watch with: tensorboard --logdir {runs}")
+        voice.say(f"Training for {steps:,} steps. TensorBoard logs go to {runs}")
         with _watching(journal, steps, voice):
             launch(Plan(desk, prepared.examples, sources, validation.numbers_N, journal, out, manifest), pool)
     journal.write("saved", Position())
@@ -123,24 +118,51 @@ def train(stage: Stage, settings: Settings, pool: Pool | None, max_bad_share: fl
         shutil.rmtree(folder)
 
 
-def _prepare(prepared: Preparation, stage: Stage, pool: Pool | None, max_bad_share: float, voice: Voice) -> Preparation:
+def check_records(stage: Stage, desk: Desk, pool: Pool | None, max_bad_share: float, voice: Voice) -> None:
+    """Refuses the records that `train` would refuse on reading them. Loads no model."""
+    with tempfile.TemporaryDirectory(dir=_runs_folder(stage.out.expanduser()), prefix=".records-") as scratch:
+        prepared = Preparation(desk, stage.files, Path(scratch), voice.progress)
+        try:
+            _read(prepared, stage, pool, max_bad_share)
+        except IrisError:
+            _list_skipped(prepared, voice)
+            raise
+
+
+def _runs_folder(out: Path) -> Path:
+    runs = out.with_name(f"{out.name}.run")
     try:
-        prepared.read(pool and Pool(pool.size * pool.threads, 1, 0))
-        prepared.check(max_bad_share)
-        in_train_N = prepared.file_N < len(stage.train)
-        if len(both := np.flatnonzero(~in_train_N & np.isin(prepared.group_N, prepared.group_N[in_train_N]))):
-            (record,) = prepared.examples.read(both[:1])
-            raise IrisError(
-                f"{record.origin}: the group {record.group!r} is in the training records too, as are those of "
-                f"{len(both) - 1:,} more validation rows; `iris-ray data --val-out` splits by group"
-            )
+        runs.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise IrisError(f"{runs} cannot be made: {error.strerror}") from None
+    return runs
+
+
+def _prepare(prepared: Preparation, stage: Stage, pool: Pool | None, max_bad_share: float, voice: Voice) -> None:
+    try:
+        _read(prepared, stage, pool, max_bad_share)
         prepared.compute(pool)
         prepared.check(max_bad_share)
     finally:
-        for line in (line for skipped in prepared.skipped for line in skipped.lines):
-            voice.say(f"skipped {line}")
+        _list_skipped(prepared, voice)
     voice.say(f"Prepared {prepared.is_good_N.sum():,} records; {prepared.computed:,} features were not in the store.")
-    return prepared
+
+
+def _read(prepared: Preparation, stage: Stage, pool: Pool | None, max_bad_share: float) -> None:
+    prepared.read(pool and Pool(pool.size * pool.threads, 1, 0))
+    prepared.check(max_bad_share)
+    in_train_N = prepared.file_N < len(stage.train)
+    if len(both := np.flatnonzero(~in_train_N & np.isin(prepared.group_N, prepared.group_N[in_train_N]))):
+        (record,) = prepared.examples.read(both[:1])
+        raise IrisError(
+            f"{record.origin}: the group {record.group!r} is in the training records too, as are those of "
+            f"{len(both) - 1:,} more validation rows; `iris-ray data --val-out` splits by group"
+        )
+
+
+def _list_skipped(prepared: Preparation, voice: Voice) -> None:
+    for line in (line for skipped in prepared.skipped for line in skipped.lines):
+        voice.say(f"skipped {line}")
 
 
 @contextmanager

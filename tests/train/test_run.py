@@ -5,8 +5,10 @@ import pytest
 import torch
 
 from iris_ray import Iris, IrisError
+from iris_ray.data.voice import Voice
 from iris_ray.train import loop, team
-from tests.support import truncated_png
+from iris_ray.train.chain import load_chain, run_chain
+from tests.support import TINY, truncated_png
 from tests.train import colours
 
 QUICK = {"batch": 4, "head": {"learning_rate": 3e-3}}
@@ -120,13 +122,21 @@ def test_bad_rows_are_skipped_and_listed_and_too_many_fail(tmp_path, files):
         ({"group": "train5"}, r"val\.jsonl:3: the group 'train5' is in the training records too"),
     ],
 )
+@pytest.mark.parametrize("later", [False, True], ids=["alone", "later in a chain"])
 def test_a_wrong_label_or_a_shared_group_is_reported_before_the_model_loads(
-    tmp_path, files, change, message, monkeypatch
+    tmp_path, files, change, message, later, monkeypatch
 ):
     monkeypatch.setattr("iris_ray.train.student.load_model", lambda *_, **__: pytest.fail("too late"))
     colours.write_rows(files[1], [row | change if place == 2 else row for place, row in enumerate(rows(files[1]))])
+    first = {"recipe": "head", "train": ["train.jsonl"], "val": [colours.write(tmp_path, "good", 8).name]}
+    stages = {"first": first, "second": first | {"after": "first", "val": ["val.jsonl"]}}
+    (tmp_path / "chain.yaml").write_text(json.dumps({"stages": stages}))
+    links = load_chain(str(tmp_path / "chain.yaml"), tmp_path, tmp_path, [], None)
     with pytest.raises(IrisError, match=message):
-        colours.run(tmp_path, "out", *files)
+        if later:
+            run_chain(links, {"model": TINY}, None, 0.05, Voice(lambda *_: None, print))
+        else:
+            colours.run(tmp_path, "out", *files)
 
 
 def test_what_cannot_work_is_refused_by_name(tmp_path, files, siglip_folder):
