@@ -10,7 +10,7 @@ demo: install
 
 # The cluster tests run one after another, beside the rest, so each lane has one core. Waiting threads must not spin.
 test: install .venv/seaweedfs .venv/browser
-	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE PYTHONPATH=$(CURDIR)/tests/startup \
+	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE PYTHONPATH="$(CURDIR)/tests/startup" \
 		$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 test-quick: install
@@ -33,7 +33,7 @@ install: .venv/installed
 
 # The S3 server of the object store's tests. They skip themselves if there is none, here or on the PATH.
 .venv/seaweedfs: | .venv/installed
-	if command -v micromamba; then micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge seaweedfs; fi
+	if command -v micromamba; then micromamba create --quiet --yes --prefix "$(CURDIR)/$@" --channel conda-forge seaweedfs; fi
 
 # Chromium from the PATH, from Debian if this is root, or else Playwright's own. Of MiniWoB++ only the pages are used.
 .venv/browser: | .venv/installed

@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import httpx
@@ -23,12 +22,12 @@ def _home(tmp_path, monkeypatch, siglip_folder):
     monkeypatch.setenv("IRIS_RAY_MODEL", str(siglip_folder))
     monkeypatch.setenv("IRIS_RAY_POOL_STORE", str(tmp_path / "pools"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    names = [f"photos/{n}.png" for n in range(20)] + [f"catalogue/{n}.png" for n in range(3)]
+    names = [f"photos/{n}.jpg" for n in range(20)] + [f"catalogue/{n}.png" for n in range(3)]
     for seed, name in enumerate([*names, "extra.png", "shelf.jpg", "pictures/a.png", "pictures/b.png"]):
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_bytes(png(seed))
-    for name in ("photos.csv", "train.csv", "val.csv"):
-        Path(name).write_text("photo,product\n" + "".join(f"photos/{n}.png,p{n % 3}\n" for n in range(20)))
+    for name in ("photos.csv", "new-photos.csv", "train.csv", "val.csv"):
+        Path(name).write_text("photo,product\n" + "".join(f"photos/{n}.jpg,p{n % 3}\n" for n in range(20)))
     for name in ("products.csv", "catalogue.csv"):
         rows = "".join(f"p{n},Shoe {n},catalogue/{n}.png,{40 + n}\n" for n in range(3))
         Path(name).write_text("id,name,image,size\n" + rows)
@@ -52,15 +51,13 @@ def follow(siglip_folder):
 def test_the_first_steps(page, follow, capsys):
     assert follow(commands(page))
     exec(blocks(page, "python")[0], {})
-    assert re.match(r"\d+.png|none of these", capsys.readouterr().out)
+    assert re.match(r"\d+.jpg|none of these", capsys.readouterr().out)
 
 
 def test_training_and_then_evaluating(follow):
     follow(commands("docs/training.md"))
-    shutil.copytree("shop", "runs/shop")
-    shutil.copy("val.jsonl", "held-out.jsonl")
     follow(commands("docs/evaluation.md"))
-    assert Path("report.html").is_file() and Path("runs/shop-calibrated/iris.json").is_file()
+    assert Path("report.html").is_file() and Path("shop-calibrated/iris.json").is_file()
 
 
 def test_the_chain(follow):
@@ -94,7 +91,7 @@ def test_the_sdk_and_a_pool_over_http(follow, matcher_model, capsys):
         reply = httpx.post(f"{server.url}/v1/systemone", content=body, headers=form).json()
         exec(blocks("docs/api.md", "python")[0].replace("http://127.0.0.1:8000", server.url), {})
     assert sorted(reply["answers"]["pick"]["probabilities"]) == ["p1", "p2"]
-    assert re.fullmatch(r"\d+.png\n(True|False)\n", capsys.readouterr().out)
+    assert re.fullmatch(r"\d+.jpg\n(True|False)\n", capsys.readouterr().out)
 
 
 def test_learning_from_a_recording(follow, matcher_model):

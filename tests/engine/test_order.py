@@ -4,6 +4,7 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -20,6 +21,15 @@ WAYS = [
     ("tiny_model", {"encoder": "conditioned"}),
     ("tiny_model", {"encoder": "cascade"}),
 ]
+
+
+@pytest.fixture(autouse=True)
+def _two_threads():
+    """On one thread, no sum is split."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
 
 
 def ask(iris, options, seed=0, **way):

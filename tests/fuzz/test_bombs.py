@@ -1,4 +1,4 @@
-"""Small bodies that would unfold to gigabytes are refused by a process that may not take one more."""
+"""Small bodies that would unfold to gigabytes are refused by a process that may take neither one more, nor long."""
 
 import json
 import struct
@@ -12,7 +12,7 @@ from iris_ray.serve.bodies import zstd
 from tests.support import choice, inline
 
 READER = """
-import resource, sys, psutil
+import resource, sys, time, psutil
 from iris_ray import RequestError
 from iris_ray.schema.pictures import load_picture
 from iris_ray.schema.requests import parse_request
@@ -20,6 +20,7 @@ from iris_ray.schema.settings import ServerSettings
 from iris_ray.serve import bodies
 settings, data = ServerSettings(), sys.stdin.buffer.read()
 resource.setrlimit(resource.RLIMIT_AS, [psutil.Process().memory_info().vms + 2**30] * 2)
+resource.setrlimit(resource.RLIMIT_CPU, [int(time.process_time()) + 10] * 2)
 try:
     body, parts = bodies.decode(data, {"content-encoding": "zstd"}, settings)
     load_picture(parse_request(body, settings, parts).state.pictures[0], settings.max_picture_pixels)
