@@ -28,6 +28,7 @@ spec:
           memory_bytes: 4GiB
           pool_bytes: 8GiB
           batches_in_flight: 16
+          drain_seconds: 300
           encoders:
             min_replicas: 0
             max_replicas: 8

@@ -17,6 +17,8 @@ applications:
       memory_bytes: 2GiB
       pool_bytes: 4GiB
       batches_in_flight: 4
+      # While the model is changed, a request may have to wait for an encoder to load it.
+      drain_seconds: 300
       # A second encoder decodes pictures while the first has the GPU.
       encoders:
         min_replicas: 0

@@ -26,6 +26,7 @@ SETTINGS = {
     "device": "cpu",
     "threads": 1,
     "memory_bytes": "32MiB",
+    "drain_seconds": 120,  # An old gateway's request may wait for a new encoder to start on a busy machine.
     "max_requests": MAX_REQUESTS,
     "memory_resource": "node:__internal_head__",
     "high_heads": {"min_replicas": 2, "max_replicas": 2},
