@@ -66,6 +66,11 @@ def pack_seen(seen: Mapping[bytes, Any]) -> Block:
     return Block.pack(list(seen), to_array(torch.cat(features)), tags, [len(rows) for rows in features])
 
 
+def grid_of(block: Block, entry: int) -> tuple[int, int]:
+    _, height, width = block.tags_NG[entry].tolist()
+    return height, width
+
+
 def unpack_seen(pictures: Sequence[Picture], rows: Rows | None, fetch: Fetch) -> dict[bytes, Any]:
     """Views of the blocks. `rows` are for `pictures`."""
     from iris_ray.model.decoder import Seen
@@ -74,6 +79,5 @@ def unpack_seen(pictures: Sequence[Picture], rows: Rows | None, fetch: Fetch) ->
     if rows:
         blocks = fetch_blocks(rows, fetch)
         for picture, place, entry in zip(pictures, rows.block_K, rows.entry_K, strict=True):
-            _, height, width = blocks[place].tags_NG[entry].tolist()
-            seen[picture.digest] = Seen(to_tensor(blocks[place].entry(entry)), (height, width))
+            seen[picture.digest] = Seen(to_tensor(blocks[place].entry(entry)), grid_of(blocks[place], entry))
     return seen

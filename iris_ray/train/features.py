@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from iris_ray.engine.tensors import to_array, to_tensor
-from iris_ray.engine.towers import unpack_seen
+from iris_ray.engine.towers import grid_of, unpack_seen
 from iris_ray.memory.blocks import Block, merge, split_keys
 from iris_ray.memory.memory import Memory
 from iris_ray.memory.rows import Rows
@@ -98,7 +98,7 @@ class Features:
         keys = [each.digest for each in distinct_pictures(segments)]
         unknown = [key for key in keys if key not in self._grids]
         for block in self._found(self._passing, self.tower_space, unknown).handles.values():
-            self._grids.update(zip(block.keys, map(tuple, block.tags_NG[:, 1:].tolist()), strict=True))
+            self._grids |= {key: grid_of(block, entry) for entry, key in enumerate(block.keys)}
         zero_W = torch.zeros(self._student.backbone.width)
         return {key: Seen(zero_W.expand(math.prod(self._grids[key]), -1), self._grids[key]) for key in keys}
 

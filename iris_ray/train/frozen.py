@@ -70,9 +70,11 @@ class FrozenWork:
         return [torch.stack(list(glance.vectors.values())) for glance in glances]
 
     def _options(self, pieces: Sequence[Piece]) -> None:
+        view = self._features.blanks if self._student.recipe.lora else self._features.seen
+
         def check(option: Any) -> Any:
             type, content = option
-            self._backbone.prompt(type, content, self._features.blanks([content]))
+            self._backbone.prompt(type, content, view([content]))
             return option
 
         if (options := self._each(pieces, check)) and not self._student.recipe.lora:
