@@ -156,7 +156,7 @@ cloud-services:
   role: link
   entries:
     - {labels: "Virtual Machines; Compute instances", asks: "rent a Linux server; launch a box with eight cores; I need a host with root access"}
-    - {labels: "Object Storage; Buckets", asks: "keep millions of images cheaply; somewhere to upload blobs; S3-compatible file hosting"}
+    - {labels: "Object Storage; Buckets", asks: "keep millions of images cheaply; somewhere to upload blobs; file hosting compatible with S3"}
     - {labels: "Serverless Functions", asks: "run code without managing machines; pay per invocation; execute a snippet on each event"}
     - {labels: "Managed Databases", asks: "hosted Postgres; have someone else run my MySQL; a relational store with automatic patching"}
     - {labels: "DNS; Domains", asks: "add a CNAME record; point my hostname at an address; manage nameservers"}
