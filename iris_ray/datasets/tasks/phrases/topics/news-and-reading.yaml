@@ -116,10 +116,10 @@ travel-blog:
   entries:
     - {labels: "48 hours in Lisbon", asks: "a weekend in Portugal; short Iberian city break; two days of trams and custard tarts"}
     - {labels: "How to pack for a month in one bag", asks: "travel light; carry-on only; what clothes to bring"}
-    - {labels: "Chasing the northern lights", asks: "see the aurora; Arctic night skies; green glow over Lapland"}
+    - {labels: "Chasing the northern lights", asks: "see the aurora; night skies in the Arctic; green glow over Lapland"}
     - {labels: "Surviving long flights with a toddler", asks: "flying with small kids; keep a child calm on a plane; tips for parents in the air"}
-    - {labels: "A street food tour of Bangkok", asks: "eating in Thailand; where to get pad thai; Asian night market snacks"}
-    - {labels: "Your first safari", asks: "see lions and elephants; African wildlife trip; what to expect on a game drive"}
+    - {labels: "A street food tour of Bangkok", asks: "eating in Thailand; where to get pad thai; snacks at an Asian night market"}
+    - {labels: "Your first safari", asks: "see lions and elephants; a wildlife trip to Africa; what to expect on a game drive"}
     - {labels: "Europe by sleeper train", asks: "overnight rail journeys; cross the continent without flying; book a couchette"}
     - {labels: "The best reefs for scuba", asks: "where to dive; underwater holidays; swim with turtles and a tank"}
     - {labels: "Trekking to Machu Picchu", asks: "hike in Peru; the Inca trail; walk through the Andes"}
