@@ -48,7 +48,7 @@ payment-fields:
 
 general-fields:
   subject: {role: textbox, labels: "Subject; Subject line; Topic; Regarding", asks: "say what the message is about; title the email Quarterly report; enter a heading for my enquiry; fill in the re line; put Order problem as the topic; summarise the mail in one line"}
-  message: {role: textbox, labels: "Message; Your message; How can we help?; Enquiry; Message body", asks: "write what I want to tell them; type my question in the big box; fill in the text of the note; explain my problem; enter hello, I need a callback; compose the main text"}
+  message: {role: textbox, labels: "Message; Your message; How can we help?; Enquiry; Message body", asks: "write what I want to tell them; type my question in the big box; fill in the text of the note; explain my problem; enter hello, I need a callback; compose the main text", also: "chat-input"}
   title-field: {role: textbox, labels: "Title; Add a title; Headline; Enter title", asks: "call it Summer plans; name this post; type a heading; give the item a caption at the top; set what this entry is called; fill in the header text"}
   description: {role: textbox, labels: "Description; Add a description; Details; Summary", asks: "explain what this item is; write a longer account of it; add some context; describe it as blue cotton shirt; fill in the explanatory text; say more about the entry"}
   tags: {role: textbox, labels: "Tags; Add tags; Labels; Add keywords", icons: "tag; tags", asks: "tag it urgent; attach a few keywords; label this with travel and food; add hashtags; classify it with some terms; enter comma-separated topics"}
@@ -56,7 +56,7 @@ general-fields:
   end-date: {role: textbox, labels: "End date; To date; Until; Ends on", asks: "finish on 31 March; set when it stops; enter the last day; the period closes on Friday; pick the latest date; fill in when it's over"}
   time-field: {role: textbox, labels: "Time; Select time; Start time; HH:MM", icons: "clock; schedule", asks: "make it 3 pm; set the hour; enter 09:30; choose when in the day; pick half past seven; fill in the o'clock"}
   date-picker: {role: button, labels: "Choose date; Open calendar; Pick a date", icons: "calendar; calendar alt; event", asks: "pop up the day chooser; select a day from the little calendar; show the month grid; I'd rather click the date than type it; the calendar icon by the field; bring up the datepicker"}
-  choose-file: {role: button, labels: "Choose file; Browse…; Select file; Browse files", icons: "folder open; upload", asks: "pick a document from my computer; open the file dialog; locate the PDF on my disk; add my file to the form; select what to upload; find the photo on my device"}
+  choose-file: {role: button, labels: "Choose file; Browse…; Select file; Browse files", icons: "folder open; upload", asks: "pick a document from my computer; open the file dialog; locate the PDF on my disk; add my file to the form; select what to upload; find the photo on my device", also: "upload; attach"}
   referral-source: {role: combobox, labels: "How did you hear about us?; Referral source; Where did you find us?", asks: "say a friend told me; I found them on a search engine; choose how I discovered the site; pick social media as where I learned of it; tell them what brought me here; I saw an advert"}
 
 job-application:
