@@ -36,8 +36,6 @@ _WIDTH, _STEP, _TALLEST, _SCROLL, _QUESTIONS = 1280, 360, 20_000, 600, 50
 # Lines are laid out in device pixels, so a control's box drifts between ratios. Its place in the document does not.
 _PLACE = "element => [...element.getRootNode().querySelectorAll('*')].indexOf(element)"
 
-# These pages attach their listeners to plain elements.
-_ALSO = "#area .color, #area_svg > *, .alink, #tree span"
 _START = """seed => {
     Math.seedrandom(seed); core.EPISODE_MAX_TIME = 1e9; core.startEpisodeReal(); return core.getUtterance() }"""
 _WON = "WOB_RAW_REWARD_GLOBAL === 1"
@@ -93,28 +91,33 @@ def bench_page(
             each.goto(data.resolve().as_uri())
         controls = _grow_viewport(page, count)
         sharp.set_viewport_size(page.viewport_size)
-        first = controls.ask(client, unseen_state()).iris
+        first = controls.ask(client, unseen_state(), pictures="all").iris
         pair = choice_among(unseen_pictures(2))
         rivals = {
             "K = 2": lambda: client.system_one(unseen_state(), pair),
-            "the page, asked again": lambda: expect_misses(controls.ask(client, unseen_state()), 0),
+            "the page, asked again": lambda: expect_misses(controls.ask(client, unseen_state(), pictures="all"), 0),
         }
         times = race(rivals, repeats)
-        times |= race({"collecting its controls and screenshot": partial(find_controls, page)}, 5)
+        times |= race({"collecting its controls and screenshot": partial(_in_viewport, page)}, 5)
         rows = latency_rows(times, "work")
         note = (
             f"{len(controls.found)} controls in {_WIDTH} × {page.viewport_size['height']} px. "
             f"The first question encoded {first.encoded} in {first.timings_ms['total'] / 1e3:.1f} s."
         )
-        ratios = _pixel_ratio_table(controls, find_controls(sharp), client)
+        ratios = _pixel_ratio_table(controls, _in_viewport(sharp), client)
         scrolled = _scroll_table(page, controls, client)
     return BenchReport("page", model, [ResultTable("Warm requests", rows, note), scrolled, ratios])
+
+
+def _in_viewport(page: Any) -> Controls:
+    """`bench_page` measures the reuse of crops, and only a control in the viewport has one of its own."""
+    return find_controls(page, scope="viewport")
 
 
 def _grow_viewport(page: Any, count: int) -> Controls:
     for height in range(2 * _STEP, _TALLEST, _STEP):
         page.set_viewport_size({"width": _WIDTH, "height": height})
-        if len((controls := find_controls(page)).found) >= count:
+        if len((controls := _in_viewport(page)).found) >= count:
             return controls
     raise IrisError(f"{page.url} shows only {len(controls.found)} controls")
 
@@ -127,7 +130,7 @@ def _scroll_table(page: Any, before: Controls, client: Client) -> ResultTable:
         return not edges or edges[1] == 0 or edges[3] == height
 
     page.evaluate(f"scrollBy({{top: {_SCROLL}, behavior: 'instant'}})")
-    after, scrolled = find_controls(page), page.evaluate("scrollY")
+    after, scrolled = _in_viewport(page), page.evaluate("scrollY")
     pairs = [(then, now) for now in after.found.values() if (then := before.found.get(before.name_of(now.locator)))]
     whole = [(then, now) for then, now in pairs if not is_cut(then) and not is_cut(now)]
     row = {
@@ -135,7 +138,7 @@ def _scroll_table(page: Any, before: Controls, client: Client) -> ResultTable:
         "newly visible": len(after.found) - len(pairs),
         "at an edge, now or before": len(pairs) - len(whole),
         "moved within the page": sum(then.box[1] - now.box[1] != scrolled for then, now in whole),
-        "encoded": after.ask(client, unseen_state()).iris.encoded,
+        "encoded": after.ask(client, unseen_state(), pictures="all").iris.encoded,
     }
     note = "The viewport's edge changes a crop that it cuts, and a move by part of a pixel redraws its text."
     return ResultTable(f"After a scroll of {scrolled} px", [row], note)
@@ -145,7 +148,10 @@ def _pixel_ratio_table(plain: Controls, sharp: Controls, client: Client) -> Resu
     labels = [each.label for each in plain.found.values()]
     texts = sorted({text for label in labels if labels.count(label) == 1 and (text := label.partition(" ")[2])})
     asked = random.Random(0).sample(texts, min(_QUESTIONS, len(texts)))
-    picks = [[each.found[each.ask(client, text).answers[QUESTION].choice] for each in (plain, sharp)] for text in asked]
+    picks = [
+        [each.found[each.ask(client, text, pictures="all").answers[QUESTION].choice] for each in (plain, sharp)]
+        for text in asked
+    ]
     same = sum(a.locator.evaluate(_PLACE) == b.locator.evaluate(_PLACE) for a, b in picks)
     row = {"questions": len(asked), "same pick": same}
     for ratio in (1, 2):
@@ -175,7 +181,7 @@ class MiniwobEnv:
         self._page.goto((self._folder / f"{task}.html").as_uri())
         utterance = self._page.evaluate(_START, str(seed))
         self._page.wait_for_timeout(250 if "dialog" in task or "tree" in task else 0)  # For their icons.
-        return Episode(seed, utterance, find_controls(self._page, also=_ALSO))
+        return Episode(seed, utterance, find_controls(self._page))
 
     def wins(self, locator: Any) -> bool:
         locator.click(force=True)

@@ -44,10 +44,10 @@ def test_only_what_a_click_reaches_is_collected(page):
         <div onclick=0>Say<p contenteditable title=inner>secret</p></div> <form><input name=control hidden></form>
         <form onclick=0>Sort<select name=role></select></form>
         <button style=margin-top:900px>below</button>""")
-    assert labels(find_controls(page, also=".plain")) == [
-        *("a link", "div card with parts", "tab named", "input password Password", "textarea note", "textarea Notes"),
-        *("div draft", "label styled box", "input submit Go", "i plain", "button half covered"),
-        *("div Say", "p inner", "form Sort", "select role"),
+    assert labels(find_controls(page, scope="viewport", also=".plain")) == [
+        *("link link", "clickable card with parts", "tab named", "textbox Password", "textbox", "textbox Notes"),
+        *("textbox draft", "checkbox styled box", "button Go", "clickable plain", "button half covered"),
+        *("clickable Say", "textbox inner", "clickable Sort", "combobox"),
     ]
 
 
@@ -71,8 +71,9 @@ def test_frames_and_shadow_roots_give_their_own_pixels_and_locators(browser, opt
     )
     page.goto("http://127.0.0.1/")
     page.evaluate("scrollTo(0, 250)")
-    controls = find_controls(page)
-    assert labels(controls) == ["button red", "button lime", "a slotted", "button blue", "button cyan"]
+    assert labels(find_controls(page))[3:] == ["button blue", "button tan", "button cyan"]
+    controls = find_controls(page, scope="viewport")
+    assert labels(controls) == ["button red", "button lime", "link slotted", "button blue", "button cyan"]
     screenshot = Image.open(io.BytesIO(controls.screenshot)).convert("RGB")
     for name, each in controls.found.items():
         assert controls.name_of(each.locator) == name
@@ -121,9 +122,9 @@ def test_a_scroll_encodes_only_the_new_controls(page, tiny_siglip):
     page.set_content(
         "".join(f"<div style='height:100px;padding-top:50px'><button>No. {n}</button></div>" for n in range(12))
     )
-    assert find_controls(page).ask(tiny_siglip, "x").iris.encoded == 4
+    assert find_controls(page, scope="viewport").ask(tiny_siglip, "x", pictures="all").iris.encoded == 4
     page.evaluate("scrollTo(0, 149)")
-    details = find_controls(page).ask(tiny_siglip, "x").iris
+    details = find_controls(page, scope="viewport").ask(tiny_siglip, "x", pictures="all").iris
     assert (details.encoded, details.reused) == (1, 3)
 
 
