@@ -21,6 +21,7 @@ BENCHMARKS = {
     "soak": "server:bench_soak",
     "cluster-reuse": "reuse:bench_cluster_reuse",
     "page": "browser:bench_page",
+    "pages": "pages.run:bench_pages",
     "client": "server:bench_client",
     "miniwob": "browser:bench_miniwob",
 }

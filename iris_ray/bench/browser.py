@@ -57,20 +57,20 @@ Scores = dict[str, dict[str, list[float]]]
 """By task and column, one for each episode."""
 
 
-def launch_options() -> dict[str, Any]:
+def launch_options(*flags: str) -> dict[str, Any]:
     """The Chromium on the PATH, or else Playwright's own."""
-    return {"executable_path": shutil.which("chromium"), "args": _OFFLINE.split()}
+    return {"executable_path": shutil.which("chromium"), "args": [*_OFFLINE.split(), *flags]}
 
 
 @contextmanager
-def chromium() -> Iterator[Any]:
+def chromium(*flags: str) -> Iterator[Any]:
     try:
         from playwright.sync_api import Error, sync_playwright
     except ImportError:
         raise IrisError("this needs Playwright: pip install playwright && playwright install chromium") from None
     with sync_playwright() as playwright:
         try:
-            browser = playwright.chromium.launch(**launch_options())
+            browser = playwright.chromium.launch(**launch_options(*flags))
         except Error as error:
             raise IrisError(
                 f"Chromium does not start: {error.message.splitlines()[0]}; see `playwright install`"

@@ -38,11 +38,14 @@ def bench(
     plot: Annotated[Path | None, typer.Option(help="reuse: write the plot to this file.")] = None,
     data: Annotated[
         Path | None,
-        typer.Option(help="accuracy: well-named pictures. peer, cluster-reuse: records. page: an HTML file."),
+        typer.Option(
+            help="accuracy: well-named pictures. peer, cluster-reuse: records. page: an HTML file. pages: a task file."
+        ),
     ] = None,
-    out: Annotated[Path | None, typer.Option(help="cluster-reuse, miniwob: keep what they make here.")] = None,
+    out: Annotated[Path | None, typer.Option(help="cluster-reuse, miniwob, pages: keep what they make here.")] = None,
     address: Annotated[str | None, typer.Option(help="cluster-reuse: deploy on this Ray cluster.")] = None,
     photos: Annotated[Path | None, typer.Option(help="accuracy: more photos, in folders of those names.")] = None,
+    methods: Annotated[str | None, typer.Option(help="pages: what to compare, as in default,words,released.")] = None,
     json: Json = False,
 ) -> None:
     """Measure against a peer or a floor in the same run."""
@@ -51,7 +54,7 @@ def bench(
     options = given(
         model=model, repeats=repeats, layers=layers, plot=plot, data=data, photos=photos, out=out, address=address
     )
-    run_benchmark(name.value, options, precision, json)
+    run_benchmark(name.value, options | given(methods=methods), precision, json)
 
 
 def main() -> None:

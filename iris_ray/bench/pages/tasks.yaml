@@ -69,7 +69,7 @@ sites:
     - [literal, 'Fill in "Retype password"', "form>div:nth-of-type(4)>input"]
     - [literal, Sign up using Facebook, a.btn-facebook]
     - [paraphrase, "Go to the login page, I registered last week", 'a[href="login.html"]']
-    - [paraphrase, Accept the conditions of use, label, "div.icheckbox_square-blue>input"]
+    - [paraphrase, Accept the conditions of use, "div.icheckbox_square-blue>input"]
     - [absent, Sign up using Apple]
     - [absent, Enter my date of birth]
 - root: package

@@ -1,0 +1,80 @@
+"""A file of tasks on pages, such as the held-out `tasks.yaml` beside this one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from iris_ray.bench.pages.packages import Package, unpacked
+from iris_ray.errors import IrisError, invalid_field
+
+HELD_OUT = Path(__file__).with_name("tasks.yaml")
+Kind = Literal["literal", "paraphrase", "icon", "context", "picture", "absent"]
+
+
+class Task(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    kind: Kind
+    text: str
+    answers: tuple[str, ...] = ()
+    """A CSS selector for each acceptable element."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_list(cls, value: Any) -> Any:
+        if isinstance(value, list) and len(value) >= 2:
+            return {"kind": value[0], "text": value[1], "answers": value[2:]}
+        return value
+
+    @model_validator(mode="after")
+    def _only_absent_lacks_answers(self) -> Self:
+        if (self.kind == "absent") == bool(self.answers):
+            raise ValueError("an absent task has no selector, and any other has at least one")
+        return self
+
+
+class Site(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    package: Package | None = None
+    root: str = "."
+    """The folder that is served: within the package, or else from the task file."""
+    pages: dict[str, list[Task]] = Field(min_length=1)
+
+
+class _TaskFile(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    sites: list[Site] = Field(min_length=1)
+
+
+@dataclass(frozen=True)
+class TaskPage:
+    name: str
+    root: Path
+    path: str
+    tasks: list[Task]
+
+
+def read_sites(file: Path) -> list[Site]:
+    try:
+        return _TaskFile.model_validate(yaml.safe_load(file.read_bytes())).sites
+    except (OSError, yaml.YAMLError) as error:
+        raise IrisError(f"cannot read {file}: {' '.join(str(error).split())}") from None
+    except ValidationError as error:
+        raise IrisError(f"{file}: {invalid_field(error)}") from None
+
+
+def load_pages(file: Path) -> list[TaskPage]:
+    """Fetches the packages that are not in the cache."""
+    pages = []
+    for site in read_sites(file):
+        root = ((unpacked(site.package) if site.package else file.parent) / site.root).resolve()
+        for path, tasks in site.pages.items():
+            if not (root / path).is_file():
+                raise IrisError(f"{file}: there is no page {root / path}")
+            pages.append(TaskPage(f"{site.package or site.root}/{path}", root, path, tasks))
+    return pages
