@@ -1,17 +1,15 @@
 """Chooses among the controls of a Playwright page. With a page of the async API, each call is to be awaited."""
 
 import asyncio
-import io
 import os
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, get_args
 
-from PIL import Image
-
-from iris_ray.client.control import Box, Control
+from iris_ray.client.control import Control
 from iris_ray.client.frames import ID_ATTRIBUTE, Found, collect
+from iris_ray.client.pixels import Cutout, draw_unseen, screenshot
 from iris_ray.client.steps import Steps, is_async, run
 from iris_ray.errors import IrisError
 from iris_ray.protocol.replies import ChoiceAnswer, Reply
@@ -44,28 +42,35 @@ class Controls:
     _page: Any
     _names: dict[str, str]
     """By the id of each element that stands for the control."""
-    _on_screenshot: dict[str, Box]
-    """The pictures that the screenshot shows, by the control's name."""
+    _cutouts: dict[str, Cutout]
+    """The pixels of each control's `picture`, where they could be had."""
 
     def request(self, *, pictures: Pictures = "auto", margin: float | None = None) -> dict[str, Any]:
         """The `questions`, `assets` and `crops` that `ask` gives to `system_one`. Needs the page no more."""
         _check("pictures", pictures, Pictures)
         tag = os.urandom(4).hex()  # A page's text must not pass for a placeholder.
-        assets: dict[str, bytes] = {}
-        crops: dict[str, dict[str, Any]] = {}
-        placeholders: dict[tuple[bytes, Box], str] = {}
-        asset_names: dict[bytes, str] = {}
-        criteria = {}
+        assets: dict[bytes, str] = {}
+        placeholders: dict[Cutout, str] = {}
+        criteria, crops = {}, {}
         for name, control in self.found.items():
-            placeholder = ""
-            if source := self._pixels(name, pictures, margin):
-                png, crop = source
-                assets[asset := asset_names.setdefault(png, f"<{tag}:png{len(assets)}>")] = png
-                placeholder = placeholders.setdefault((png, crop["box"]), f"<{tag}:{name}>")
-                crops[placeholder] = {"asset": asset, **crop}
-            criteria[name] = placeholder + control.text
+            criteria[name] = control.text
+            is_own = pictures == "all" and control.in_viewport
+            cutout = Cutout(self.screenshot, control.box, self.scale) if is_own else self._cutouts.get(name)
+            if cutout and pictures != "none":
+                placeholder = placeholders.setdefault(cutout, f"<{tag}:{name}>")
+                criteria[name] = placeholder + control.text
+                crops[placeholder] = {
+                    "asset": assets.setdefault(cutout.png, f"<{tag}:png{len(assets)}>"),
+                    "box": cutout.box,
+                    "scale": cutout.scale,
+                    "margin": margin if is_own else margin or 0,
+                }
         question = {"type": "choice", "instructions": "Which control?", "criteria": criteria, "use_names": False}
-        return {"questions": {QUESTION: question}, "assets": assets, "crops": crops}
+        return {
+            "questions": {QUESTION: question},
+            "assets": {name: png for png, name in assets.items()},
+            "crops": crops,
+        }
 
     def ask(
         self,
@@ -112,14 +117,6 @@ class Controls:
 
         return run(self._page, steps())
 
-    def _pixels(self, name: str, pictures: Pictures, margin: float | None) -> tuple[bytes, dict[str, Any]] | None:
-        """A PNG, and the crop of it."""
-        if pictures == "all" and self.found[name].in_viewport:
-            return self.screenshot, {"box": self.found[name].box, "scale": self.scale, "margin": margin}
-        if pictures == "auto" and name in self._on_screenshot:
-            return self.screenshot, {"box": self._on_screenshot[name], "scale": self.scale, "margin": margin or 0}
-        return None
-
     def _ask(self, client: Any, task: Any, pictures: Pictures, margin: float | None, effort: Effort | None) -> Steps:
         ask = partial(client.system_one, task, **self.request(pictures=pictures, margin=margin), effort=effort)
         return (yield partial(asyncio.to_thread, ask) if is_async(self._page) else ask)
@@ -157,22 +154,16 @@ def _find(page: Any, scope: Scope, also: str | None, pictures: Pictures) -> Step
     _check("pictures", pictures, Pictures)
     raw, frames = yield from collect(page, also, scope == "page")
     named = {f"{place:0{len(str(len(raw)))}}": each for place, each in enumerate(raw, 1)}
+    drawn = {} if pictures == "none" else (yield from draw_unseen(page, raw, frames))
     wanted = {name: each["picture"] for name, each in named.items() if each["picture"] and pictures != "none"}
-    on_screenshot = {name: tuple(each["visible"]) for name, each in wanted.items() if min(each["visible"][2:]) > 1}
-    screenshot, scale = (yield from _screenshot(page)) if pictures == "all" or on_screenshot else (b"", 1)
+    cutouts = {name: drawn[each["id"]] for name, each in wanted.items() if each["id"] in drawn}
+    shown = {name: each["visible"] for name, each in wanted.items() if name not in cutouts and each["share"] > 0.25}
+    png, scale = (yield from screenshot(page)) if pictures == "all" or shown else (b"", 1)
+    cutouts |= {name: Cutout(png, tuple(box), scale) for name, box in shown.items()}
     found = {name: _control(each, frames[each["id"]]) for name, each in named.items()}
     names = {id: name for name, each in named.items() for id in each["aliases"]}
     names |= {each["id"]: name for name, each in named.items()}
-    return Controls(screenshot, scale, found, page, names, on_screenshot)
-
-
-def _screenshot(page: Any) -> Steps:
-    """Also gives its pixels per CSS pixel."""
-    width, ratio = yield partial(page.evaluate, "[innerWidth, devicePixelRatio]")
-    screenshot = yield page.screenshot
-    # A phone's page without a viewport tag is laid out wider than the screen, and then shrunk.
-    measured = Image.open(io.BytesIO(screenshot)).width / width
-    return screenshot, ratio if abs(measured / ratio - 1) < 0.05 else measured
+    return Controls(png, scale, found, page, names, cutouts)
 
 
 def _control(found: Found, frame: Any) -> Control:

@@ -41,17 +41,19 @@ function addContexts(tree, controls) {
     for (const control of twins) Object.assign(control, { twins, hasTwin: places.size > 1 });
   }
 
-  const sameWords = groupBy(controls, (control) => control.visible);
+  const sameWords = groupBy(controls, (control) => control.visible || control.name);
+  const isField = (control) => !!control.field || holdsInput(control.node.element);
   const listItemOf = memoized((control) => closest(control.node, (node) => node.tag === "li" && node.chars === control.node.chars));
 
-  // The link that is a row's title tells which row it is. Words that most rows have, a field's label and the control's
-  // peers in a menu do not.
+  // The link that is a row's title tells which row it is. Words that most rows have do not, nor do a control's peers
+  // in a menu or a form.
   function tellsAbout(control, other) {
-    if (other === control || other.field || holdsInput(other.node.element)) return false;
+    if (other === control || (isField(other) && isField(control))) return false;
     if (closest(other.node, isHeading) || headingsIn.has(other.node)) return true;
-    if (sameWords.get(other.visible).length > Math.max(control.hasTwin ? 1 : 2, 0.6 * control.twins.length)) return false;
+    if (sameWords.get(other.visible || other.name).length > Math.max(control.hasTwin || other.hasTwin ? 1 : 2, 0.6 * control.twins.length)) return false;
     if (listItemOf(control) && listItemOf(control).parent === listItemOf(other)?.parent) return false;
     if (control.hasTwin) return true;
+    if (isField(other)) return !!closest(other.node, (node) => node.element.matches(ITEMS));
     const isPeer = kindOf(other.node) === kindOf(control.node) && kindOf(other.node.parent) === kindOf(control.node.parent) && other.node.parent.tag !== "td";
     return !isPeer && ["link", "clickable"].includes(other.role);
   }

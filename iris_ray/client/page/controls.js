@@ -14,8 +14,9 @@ function findControls(tree, reach, also, listeners) {
   const isDisabled = memoized((node) => !!node && (node.element.matches(":disabled:not(fieldset), [aria-disabled=true]") || isDisabled(node.parent)));
 
   function evidence(node) {
+    if (node.parent?.element.isContentEditable && node.element.isContentEditable) return 0; // It was typed.
     if (node.element.matches(DECLARED) || (also && node.element.matches(also))) return DECLARATION;
-    if (node.tag === "html" || node.tag === "body" || node.element.isContentEditable) return 0;
+    if (node.tag === "html" || node.tag === "body") return 0;
     if (node.element.hasAttribute("onclick") || (hasHand(node) && !hasHand(node.parent))) return STYLED;
     return listens(node) ? LISTENER : 0;
   }
@@ -67,6 +68,7 @@ function findControls(tree, reach, also, listeners) {
 
   const byNode = new Map(found.flatMap((control) => [control.node, ...control.aliases].map((node) => [node, control])));
   const outerOf = (control) => byNode.get(closest(control.node.parent, (node) => byNode.has(node) && byNode.get(node) !== control && !byNode.get(node).merged));
+  const charsOf = ({ node, labels }) => Math.max(node.chars, ...(labels ?? []).map((label) => label.chars));
   function merge(kept, dropped) {
     kept.aliases.push(dropped.node, ...dropped.aliases);
     dropped.merged = true;
@@ -78,14 +80,14 @@ function findControls(tree, reach, also, listeners) {
     if (outer?.strength === DECLARATION && !isOwnAction) merge(outer, control);
   }
   for (const [outer, inner] of [...groupBy(found.filter((each) => !each.merged), outerOf)].reverse()) {
-    if (!outer) continue;
+    if (!outer || outer.field) continue;
     if (inner.length > 1) {
-      const innerChars = inner.reduce((sum, each) => sum + each.node.chars, 0);
+      const innerChars = inner.reduce((sum, each) => sum + charsOf(each), 0);
       outer.merged = outer.strength < DECLARATION && innerChars > 0 && innerChars === outer.node.chars;
       continue;
     }
     const only = inner[0].mergedInto ?? inner[0];
-    const isWrapper = outer.node.chars === only.node.chars && (only.node.chars || areaOf(outer.box) < 9 * areaOf(only.box) || outer.strength < DECLARATION);
+    const isWrapper = outer.node.chars === charsOf(only) && (outer.node.chars || areaOf(outer.box) < 9 * areaOf(only.box) || outer.strength < DECLARATION);
     if (!isWrapper && outer.part !== only.part) continue;
     const rank = ({ node, strength }) => strength + 2 * holdsInput(node.element) + node.element.matches("a[href]");
     if (rank(outer) > rank(only)) merge(outer, only);

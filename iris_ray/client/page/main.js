@@ -30,11 +30,11 @@ function collect({ attribute, also, wholePage }) {
     const box = reach.croppedPart(node, whole);
     const id = `${idOf(node)}${source.node ? "-whole" : ""}`;
     registry.pictures.set(id, { element: node.element, offset: [box[0] - boxOf(node)[0], box[1] - boxOf(node)[1], box[2], box[3]] });
-    return { id, box, visible: reach.visiblePart(node, box), inFullView: reach.isInFullView(node, box) };
+    return { id, box, visible: reach.visiblePart(node, box), share: reach.shareInView(node, box) };
   });
-  const found = controls.map(({ part, node, aliases, box, points, picture, role, name, hints, state, context, target }) => ({
+  const found = controls.map(({ part, node, field, aliases, box, points, picture, role, name, hints, state, context, target }) => ({
     id: idOf(part),
-    aliases: [node, ...aliases].map(idOf),
+    aliases: [node, ...aliases, { element: field ?? node.element }].map(idOf),
     box: points.length ? overlap(box, viewport()) : box,
     picture: picture && pictureOf(picture),
     ...{ points, role, name, hints, state, context, target },
@@ -67,7 +67,7 @@ function adopt({ frame, controls, wholePage }) {
       id: picture.id,
       box: movedBox(picture.box),
       visible: reach.visiblePart(node, movedBox(picture.visible)),
-      inFullView: picture.inFullView && reach.isInFullView(node, movedBox(picture.box)),
+      share: picture.share * reach.shareInView(node, movedBox(picture.visible)),
     };
     return [{ ...rest, picture, points: place.points, box: place.points.length ? overlap(box, viewport()) : box, context: context.length || !title ? context : [title] }];
   });

@@ -29,7 +29,7 @@ function reaches(element, point) {
 }
 
 function isShown(node) {
-  if (node.element.checkVisibility({ opacityProperty: true, visibilityProperty: true })) return true;
+  if (isVisible(node)) return true;
   if (!node.element.matches(RESTYLED) || !node.element.checkVisibility({ visibilityProperty: true })) return false;
   return !closest(node.parent, (each) => each.style.opacity === "0");
 }
@@ -103,13 +103,19 @@ function reachIn(tree, wholePage) {
   });
   const isOpen = memoized((scroller) => !!locate(scroller, [boxOf(scroller)]));
 
+  function isBehindBackdrop(node, box) {
+    if (!backdrop() || holds(backdrop(), node) || !hasArea(overlap(box, boxOf(backdrop())))) return false;
+    const layer = closest(node, (each) => !each.parent || holds(each.parent, backdrop()));
+    return !spotsIn(overlap(boxOf(layer), viewport())).some((spot) => reaches(layer.element, spot));
+  }
+
   function canScrollTo(node, box) {
     if (isInert(node) || (modals.length && !modals.some((modal) => holds(modal, node))) || isClippedAway(node)) return false;
     for (let at = container(node); at !== undefined; at = container(at)) {
       if (at && isClippedAway(at)) return false;
       const port = portOf(at);
       if (port && !isSizeable((box = overlap(box, port.extent)))) return false;
-      if (at === null) return port.scrolls && isPageOpen() && !(backdrop() && !holds(backdrop(), node) && hasArea(overlap(box, boxOf(backdrop()))));
+      if (at === null) return port.scrolls && isPageOpen() && !isBehindBackdrop(node, box);
       if (port?.scrolls) return isOpen(at);
     }
     return false;
@@ -139,8 +145,11 @@ function reachIn(tree, wholePage) {
     return place && (place.points.length || node.style.pointerEvents !== "none") ? place : null;
   }
 
-  // Whether a screenshot shows the whole of a box.
-  const isInFullView = (node, box) => areaOf(visiblePart(node, box)) > 0.9 * areaOf(box) && !isUnderBar(node, centreOf(box));
+  // How much of a box a screenshot shows, from 0 to 1.
+  function shareInView(node, box) {
+    const part = visiblePart(node, box);
+    return hasArea(part) && !isUnderBar(node, centreOf(part)) ? areaOf(part) / areaOf(box) : 0;
+  }
 
-  return { find: memoized(find), locate, visiblePart, croppedPart, isInFullView };
+  return { find: memoized(find), locate, visiblePart, croppedPart, shareInView };
 }

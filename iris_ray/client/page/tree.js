@@ -41,6 +41,17 @@ function closest(node, test) {
   return node;
 }
 
+// Many pages keep a section transparent until it is scrolled to. A closed menu is out of the flow, or takes no clicks.
+function awaitsScroll({ element, style }) {
+  const fades = /opacity|all/.test(style.transitionProperty) && parseFloat(style.transitionDuration) > 0;
+  return fades && ["static", "relative"].includes(style.position) && element.getBoundingClientRect().top >= innerHeight;
+}
+
+function isVisible(node) {
+  if (node.element.checkVisibility({ opacityProperty: true, visibilityProperty: true })) return true;
+  return node.element.checkVisibility({ visibilityProperty: true }) && !closest(node, (each) => each.style.opacity === "0" && !awaitsScroll(each));
+}
+
 function groupBy(items, keyOf) {
   const groups = new Map();
   for (const item of items) {
@@ -89,8 +100,7 @@ function readTree() {
   }
 
   function showsText(node) {
-    const boxed = closest(node, (each) => each.display !== "contents");
-    return (node.showsText ??= boxed.element.checkVisibility({ opacityProperty: true, visibilityProperty: true }) && !isLigature(node));
+    return (node.showsText ??= isVisible(closest(node, (each) => each.display !== "contents")) && !isLigature(node));
   }
 
   if (document.documentElement) visit(document.documentElement, null);

@@ -237,7 +237,7 @@ function describeControls(tree, controls) {
     const holdsOthers = role === "treeitem" && tree.pieces.slice(control.node.start, control.node.end).some((piece) => !isMine(piece));
     let name = accessibleName(element, !isField && !holdsOthers && role !== "combobox") || visible;
     if (!name && (isField || /checkbox|radio|switch|combobox|slider/.test(role))) name = textBeside(control, role) || placeholderOf(element);
-    control.name = shorten(name, NAME_CHARS);
+    control.name = shorten(name.replace(/^[|·•] | [|·•]$/g, ""), NAME_CHARS);
     control.visible = visible;
     control.state = stateOf(element, role);
     control.target = targetOf(control);
