@@ -21,7 +21,7 @@ Show = StrEnum("Show", ["both", "picture", "name"])
 def data(
     format: Annotated[Format, typer.Argument(metavar="FORMAT", help=", ".join(FORMATS))],
     source: Annotated[
-        Path, typer.Argument(help="The data set's file or folder; for counterfactual, a count of pairs.")
+        Path, typer.Argument(help="The data set's file or folder; for counterfactual and composed, a count.")
     ],
     out: Annotated[Path, typer.Option(help="The file of records: .jsonl, .jsonl.gz or .parquet.")],
     val_out: Annotated[Path | None, typer.Option(help="Write some whole groups to this file instead.")] = None,
@@ -43,6 +43,7 @@ def data(
     ] = None,
     turns: Annotated[int | None, typer.Option(min=1, help="sgd: turns in the state. 3 by default.")] = None,
     pictures: Annotated[Path | None, typer.Option(help="mmeb: the folder that picture paths start from.")] = None,
+    icons: Annotated[Path | None, typer.Option(help="composed: a folder of icon sets, as npm has them.")] = None,
     model: Annotated[str | None, typer.Option(help="mbeir, mmeb: the first-stage model. SigLIP by default.")] = None,
     precision: Precision = None,
     seed: Annotated[int, typer.Option(help="Of every draw, and of the split.")] = 0,
@@ -58,7 +59,7 @@ def data(
         raise IrisError("--val-share needs --val-out FILE")
     if catalogue and catalogue.resolve() in (out.resolve(), val_out and val_out.resolve()):
         raise IrisError("--catalogue and the output must be different files")
-    flags = given(options=options, catalogue=catalogue, show=show, nulls=nulls, turns=turns)
+    flags = given(options=options, catalogue=catalogue, show=show, nulls=nulls, turns=turns, icons=icons)
     flags |= given(instructions=instructions, column=column or None, split=split, pictures=pictures, margin=margin)
     common = given(val_out=val_out, val_share=val_share, address=address, workers=workers)
     config = ConversionConfig(source, out, seed=seed, max_bad_share=max_bad_share, **common)

@@ -28,6 +28,7 @@ FORMATS = {
     "boolq": "text.BoolQConverter",
     "mnli": "text.MnliConverter",
     "counterfactual": "counterfactual.CounterfactualConverter",
+    "composed": "composed.ComposedConverter",
 }
 
 

@@ -1,0 +1,1 @@
+"""Makes training tasks: from saved pages, from composed ones, and from pictures."""

@@ -1,0 +1,105 @@
+"""A task with its options, and the record that it becomes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, zip_longest
+from random import Random
+
+from iris_ray.datasets.converter import RecordFields
+from iris_ray.datasets.tasks.grammar import shuffled
+from iris_ray.datasets.tasks.phrase_book import Intent
+
+MAX_ANSWERS = 3
+
+
+@dataclass(frozen=True)
+class Option:
+    """A control or, without a role, a plain option."""
+
+    role: str = ""
+    name: str = ""
+    hints: str = ""
+    state: str = ""
+    context: tuple[str, ...] = ()
+    picture: str | None = None
+    intent: Intent | None = None
+    description: str | None = None
+    """For a question that uses its options' names."""
+
+    @property
+    def text(self) -> str:
+        if not self.role:
+            return self.name
+        first = " | ".join(filter(None, [f"{self.role}: {self.name}" if self.name else self.role, self.hints, self.state]))
+        return "\n".join(filter(None, [first, " | ".join(filter(None, self.context))]))
+
+    @property
+    def content(self) -> tuple[str, str | None]:
+        """All that the model sees."""
+        return self.text, self.picture
+
+
+@dataclass(frozen=True)
+class Task:
+    kind: str
+    text: str
+    answers: Sequence[Option]
+    rivals: Sequence[Option] = ()
+    """The wrong options that are hard to rule out, hardest first."""
+    others: Sequence[Option] = ()
+    stand_ins: Sequence[Option] = ()
+    """Options that are wrong beside the answers, but would do without them."""
+    instructions: str = "Which control?"
+    use_names: bool = False
+
+    def absent(self) -> "Task":
+        """The same words, on the page without what they ask for."""
+        gone = {option.content for option in (*self.answers, *self.stand_ins)}
+        rivals, others = ([o for o in options if o.content not in gone] for options in (self.rivals, self.others))
+        return replace(self, kind="absent", answers=(), stand_ins=(), rivals=rivals, others=others)
+
+    def record(self, rng: Random, id: str, group: str, limit: int) -> RecordFields:
+        """Offers at most `limit` options: the answers, the hardest rivals, then any others."""
+        size = _size(rng, limit)
+        answers = _distinct(self.answers)[: min(MAX_ANSWERS, size - 1)]
+        hard = interleaved(self.stand_ins[:2], self.rivals)
+        first = max(1, round(0.7 * (size - len(answers))))
+        right = {option.content for option in self.answers}
+        wrong = chain(hard[:first], shuffled(rng, self.others), hard[first:])
+        offered = shuffled(rng, _distinct(chain(answers, (o for o in wrong if o.content not in right)))[:size])
+        names = [option.name if self.use_names else str(number) for number, option in enumerate(offered, 1)]
+        criteria, assets = {}, {}
+        for name, option in zip(names, offered, strict=True):
+            placeholder = f"<picture:{name}>" if option.picture else ""
+            criteria[name] = option.description if self.use_names else placeholder + option.text
+            assets |= {placeholder: option.picture} if option.picture else {}
+        expected = [name for name, option in zip(names, offered, strict=True) if option.content in right]
+        question = {"type": "choice", "instructions": self.instructions, "criteria": criteria}
+        return {
+            "id": f"{self.kind}/{id}",
+            "kind": self.kind,
+            "group": group,
+            "state": self.text,
+            "question": question | {"use_names": self.use_names},
+            **({"assets": assets} if assets else {}),
+            "expected": expected[0] if len(expected) == 1 else expected or None,
+        }
+
+
+def interleaved(*lists: Iterable[Option]) -> list[Option]:
+    return [option for rank in zip_longest(*lists) for option in rank if option]
+
+
+def _size(rng: Random, limit: int) -> int:
+    """It does not depend on the task, so it cannot tell whether the answer is there."""
+    draw = rng.random()
+    if draw < 0.12:
+        return rng.randint(2, min(limit, 6))
+    return rng.randint(12, limit) if draw < 0.45 and limit > 16 else limit
+
+
+def _distinct(options: Iterable[Option]) -> list[Option]:
+    first: dict[object, Option] = {}
+    for option in options:
+        first.setdefault(option.content, option)
+    return list(first.values())
