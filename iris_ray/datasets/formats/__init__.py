@@ -29,6 +29,9 @@ FORMATS = {
     "mnli": "text.MnliConverter",
     "counterfactual": "counterfactual.CounterfactualConverter",
     "composed": "composed.ComposedConverter",
+    "pages": "pages.PagesConverter",
+    "pictures": "pictures.PicturesConverter",
+    "pictures-blind": "pictures.BlindPicturesConverter",
 }
 
 

@@ -22,7 +22,8 @@ _MIX = {
     "twin": (4, 1),
     "paraphrase": (32, 10),
     "synonym": (2, 0),
-    "icon": (10, 1),
+    "icon": (9, 1),
+    "colour": (1, 0),
     "tagged_icon": (3, 1),
     "context": (24, 5),
 }

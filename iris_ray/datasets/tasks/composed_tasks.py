@@ -41,10 +41,19 @@ class TaskMaker(Composer):
         first, *siblings = self.section(intent, "name")
         pool = ["button", "link", "tab"] if wording.manner(intent.role) == "click" else ["button", "link", "checkbox"]
         roles = shuffled(self.rng, dict.fromkeys([first.role, *self.rng.sample(pool, 2)]))
-        answer, *namesakes = (replace(first, role=role, state="", context=self.place(intent)) for role in roles)
+        answer, *namesakes = (replace(first, role=role, state=(), context=self.place(intent)) for role in roles)
         role = entries(data("wordings")["role_words"].get(answer.role, answer.role))[0]
         step = wording.say(self.rng, "by_role", name=wording.quoted(self.rng, answer.name), role=role)
         return replace(self._on_page("literal", step, answer, self.wrong(intent, siblings)), stand_ins=namesakes)
+
+    def colour(self) -> Task | None:
+        """The collector names the colour of a button."""
+        colours = shuffled(self.rng, dict.fromkeys(entries(data("words")["button_colour"])))
+        name, place = pick(self.rng, "[|||Button|Submit|Select|Click me]"), self.place()
+        answer, *rivals = (Option("button", name, (colour,), context=place) for colour in colours[:4])
+        others = [option for option in self.chrome(self._size) if colours[0] not in words(option.text)]
+        step = wording.say(self.rng, "by_button_colour" if name else "by_colour", name=colours[0])
+        return Task("icon", wording.finished(self.rng, step), [answer], rivals, others)
 
     def paraphrase(self, intent: Intent, ask: str) -> Task | None:
         if not intent.role or (intent.headings and self.chance(0.1)):
@@ -73,7 +82,7 @@ class TaskMaker(Composer):
         intent = rng.choice([each for each in self.book.controls if each.icons and each.asks])
         answer, *siblings = self.section(intent, "icon")
         label = rng.choice(intent.labels[:2]).lower()
-        if answer.name:
+        if answer.name or not answer.hints:
             return None
         if intent.looks and self.chance(0.15):
             step = wording.say(rng, "by_description", rng.choice(intent.looks))
@@ -89,12 +98,12 @@ class TaskMaker(Composer):
         rng = self.rng
         if not (icon := rng.choice(icons)).tags:
             return None
-        tag, place = rng.choice(icon.tags), (fill(rng, "{section}"),) if self.chance(0.6) else ()
+        tag, place = rng.choice(icon.tags), self.place()
         taken = words(tag) | words(icon.name)
         unlike = [each for each in rng.sample(icons, min(len(icons), 16)) if not taken & each.related]
         role = rng.choice(["button", "button", "link"])
-        answer, *rivals = (Option(role, hints=self.icon_words(each.name), context=place) for each in (icon, *unlike))
-        others = [o for o in self.chrome(self._size) if not (icon.related | taken) & words(f"{o.name} {o.hints}")]
+        answer, *rivals = (self.noisy(Option(role, hints=(each.name,), context=place)) for each in (icon, *unlike))
+        others = [o for o in self.chrome(self._size) if not (icon.related | taken) & o.own_words]
         text = wording.finished(rng, wording.say(rng, "by_icon", name=tag), others)
         return Task("icon", text, [answer], rivals, others)
 
@@ -107,10 +116,10 @@ class TaskMaker(Composer):
         number = rng.randrange(len(tools))
         tool, intent = tools[number], tools[number].intent
         assert intent
-        if tool.name and self.chance(0.35):
+        if tool.name and intent.id != "view" and self.chance(0.35):
             step = wording.within(rng, wording.by_name(rng, tool.role, tool.name), thing)
-        elif tool.hints in intent.icons and self.chance(0.12):
-            step = wording.within(rng, wording.say(rng, "by_icon", name=tool.hints), thing)
+        elif not tool.name and intent.icons and tool.hints and self.chance(0.15):
+            step = wording.within(rng, wording.say(rng, "by_icon", name=tool.hints[0]), thing)
         else:
             step = wording.by_request(rng, fill(rng, rng.choice(intent.on), thing), tool.role)
         mine, *rows = (self.row(listing, row, tools, style) for row in (listing.rows[0], *listing.nearest_first()))
@@ -137,7 +146,7 @@ class TaskMaker(Composer):
             answer, *rivals = (Option(name=name) for name in names)
             text = wording.say(rng, "by_title", name=wording.quoted(rng, asked))
             return Task("literal", text, [answer], rivals, instructions=wording.say(rng, "instructions"))
-        role, place = rng.choice(["button", "link", "radio", "option"]), (fill(rng, "{section}"),)
+        role, place = rng.choice(["button", "link", "radio", "option"]), self.place()
         answer, *rivals = (Option(role, name, context=place) for name in names)
         text = wording.say(rng, "by_role", name=wording.quoted(rng, asked), role=wording.role_word(rng, role))
         return Task("literal", text, [answer], rivals, [o for o in self.chrome(self._size) if len(o.name) > 2])

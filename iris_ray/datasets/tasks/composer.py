@@ -9,9 +9,11 @@ from iris_ray.datasets.tasks.grammar import data, entries, fill, pick, shuffled,
 from iris_ray.datasets.tasks.listings import Listing, Row, text_of
 from iris_ray.datasets.tasks.phrase_book import Intent, PhraseBook, phrase_book
 from iris_ray.datasets.tasks.task import Option
-from iris_ray.datasets.tasks.wording import manner
+from iris_ray.datasets.tasks.wording import capitalised, manner
 
 _STATES = {"tick": ("checked", "unchecked"), "choose": ("checked", "unchecked", "unchecked"), "open": ("collapsed", "")}
+_TITLE = "{title}"
+"""Stands for the name of the link that is a row's title."""
 
 
 class Composer:
@@ -33,25 +35,35 @@ class Composer:
     def control(self, intent: Intent, context: Sequence[str] = (), look: str = "name") -> Option:
         rng, role = self.rng, intent.role or "link"
         if role in ("button", "link", "menuitem") and self.chance(0.25):
-            role = rng.choice(["button", "link"])
-        name, hints = fill(rng, rng.choice(intent.labels)), ""
+            role = rng.choices(["button", "link", "clickable"], [5, 5, 1])[0]
+        name, hints = fill(rng, rng.choice(intent.labels)), list[str]()
         if intent.icons and look != "name" and manner(role) == "click":
-            name, hints = "" if look == "icon" else name, self.icon_words(rng.choice(intent.icons))
-        elif self.chance(0.08):
-            hints = fill(rng, "{hint_noise}")
+            name = "" if look == "icon" else name
+            icon = rng.choice(intent.icons[: rng.choice([2, 9])]).replace("-", " ")  # The first are the usual ones.
+            hints = [" ".join(word for word in icon.split() if word not in name.lower().split())]
+        if manner(role) == "type" and self.chance(0.25):
+            hints.append(pick(rng, data("words")["placeholder"], name.lower().strip(" *:")))
         state = rng.choice(_STATES.get(manner(role), ("",)))
         if not state and self.chance(0.05):
             state = "selected" if role == "tab" else rng.choice(["collapsed", "collapsed", "expanded", "current"])
-        return Option(role, name.upper() if self.chance(0.03) else name, hints, state, tuple(context), intent=intent)
+        name = name.upper() if self.chance(0.03) else name
+        return self.noisy(Option(role, name, tuple(filter(None, hints)), (state,), tuple(context), intent=intent))
 
-    def icon_words(self, icon: str) -> str:
-        return fill(self.rng, "[{icon_noise} {}|{} {icon_noise}]", icon) if self.chance(0.15) else icon
+    def noisy(self, option: Option) -> Option:
+        """Adds the words of class names, which only a control without a name has, and of colours."""
+        noise = {"{class_words}": 0 if option.name else 0.3, "{button_colour}": 0.2 if option.role == "button" else 0.03}
+        hints = [fill(self.rng, pattern) for pattern, share in noise.items() if self.chance(share)]
+        return replace(option, hints=(*option.hints, *hints)) if manner(option.role) == "click" else option
 
-    def place(self, intent: Intent) -> tuple[str, ...]:
-        """The context of a family's controls."""
-        near = self.rng.choice(intent.headings) if intent.headings else intent.family.partition("/")[2].replace("-", " ")
-        near = near[:1].upper() + near[1:] if self.chance(0.7 if intent.headings else 0.2) else ""
-        return tuple(filter(None, [near, *(fill(self.rng, "{section}") for share in (0.5, 0.15) if self.chance(share))]))
+    def place(self, intent: Intent | None = None) -> tuple[str, ...]:
+        """The context of a group of controls: a text nearby, a heading and a landmark, if there are any."""
+        rng, heading = self.rng, fill(self.rng, "{section}") if self.chance(0.5) else ""
+        if intent and intent.headings and self.chance(0.6):
+            heading = rng.choice(intent.headings)
+        elif intent and not intent.headings and self.chance(0.15):
+            heading = capitalised(intent.family.partition("/")[2].replace("-", " "))
+        near, landmark = (fill(rng, each) if self.chance(p) else "" for each, p in (("{blurb}", 0.1), ("{landmark}", 0.5)))
+        return tuple(filter(None, [near, heading, landmark]))
 
     def section(self, intent: Intent, look: str) -> list[Option]:
         """Its family, with it first."""
@@ -61,7 +73,7 @@ class Composer:
     def actions(self, layout: dict[str, Any]) -> list[Intent]:
         """Some of the layout's own or, for variety, of a family in the phrase book."""
         pool = [self.book.actions[id] for id in entries(layout["actions"])]
-        if self.chance(0.25):
+        if "shape" not in layout and self.chance(0.25):
             family = self.book.families[self.rng.choice([each for each in self.book.controls if each.on]).family]
             pool = [each for each in family if each.on]
         chosen: list[Intent] = []
@@ -71,7 +83,7 @@ class Composer:
         return chosen
 
     def row_tools(self, listing: Listing, actions: Sequence[Intent]) -> list[Option]:
-        """What each row repeats. A link without a name stands for the row's own title."""
+        """What each row repeats."""
         look = self.rng.choice(["name", "name", "both", "icon", "icon"])
         tools = [self.control(intent, look=look if self.chance(0.85) else self.look()) for intent in actions]
         for number, tool in enumerate(tools):
@@ -79,23 +91,24 @@ class Composer:
             alone = sum(manner(each.role) == manner(tool.role) for each in tools) == 1
             if tool.intent and tool.intent.id in ("select", "done", "enable", "quantity") and alone and self.chance(0.6):
                 tools[number] = replace(tool, name="")
-        if not listing.has_parts and self.chance(0.5):
-            tools.append(Option("link", intent=self.book.actions["view"]))
+        if not listing.has_parts and actions[0] in self.book.actions.values() and self.chance(0.6):
+            tools.append(Option("link", _TITLE, intent=self.book.actions["view"]))
         return tools
 
     def row(self, listing: Listing, row: Row, tools: Sequence[Option], style: float) -> list[Option]:
         """`style`, from 0 to 1, is the same for all of a listing's rows."""
-        labels = " ".join(tool.name for tool in tools if tool.name and not tool.hints) if style < 0.3 else ""
-        title = [listing.title] if style % 0.1 < 0.08 else []
-        near = [text_of(row[1:]), row[0].shown] if listing.has_parts else [f"{text_of(row)} {labels}".strip()]
+        title = (listing.title,) if style % 0.1 < 0.08 and not (listing.has_parts and style < 0.7) else ()
+        # A card often has its title after a price or a badge.
+        cells = [*row[1:], row[0]] if 0.2 < style < 0.35 and not listing.has_parts else row
         options = []
         for tool in tools:
-            option = replace(tool, context=tuple(filter(None, [*near, *title])))
-            if tool.role == "link" and not tool.name and not tool.hints:
-                option = replace(option, name=row[0].shown, context=tuple(filter(None, [text_of(row[1:]), *title])))
+            option = replace(tool, context=(text_of(cells)[:100], *title))
+            if tool.name == _TITLE:
+                option = replace(option, name=row[0].shown, context=(text_of(row[1:]), *title))
             elif tool.name and style > 0.92:
                 option = replace(option, name=f"{tool.name} {row[0].shown}")
-            options.append(replace(option, state=self.rng.choice(_STATES.get(manner(tool.role), (tool.state,)))))
+            states = _STATES.get(manner(tool.role))
+            options.append(replace(option, state=(self.rng.choice(states),)) if states else option)
         return options
 
     def chrome(self, size: int) -> list[Option]:
@@ -111,10 +124,10 @@ class Composer:
                 tools, style = self.row_tools(listing, self.actions(layout)), rng.random()
                 options += [option for row in listing.rows for option in self.row(listing, row, tools, style)]
             else:
-                place = (fill(rng, "{section}"),) if self.chance(0.7) else ()
+                place = self.place()
                 options += [Option("link", fill(rng, "{stray}"), context=place) for _ in range(rng.randint(1, 3))]
-                hints = pick(rng, "{hint_noise}") if self.chance(0.5) else ""
-                options += [Option(rng.choice(["button", "link"]), hints=hints, context=place)] * self.chance(0.4)
+                if self.chance(0.4):
+                    options.append(self.noisy(Option(rng.choice(["button", "link", "clickable"]), context=place)))
         return options
 
     def echoes(self, text: str, count: int) -> list[Option]:
@@ -125,11 +138,11 @@ class Composer:
 
     def wrong(self, intent: Intent, options: Iterable[Option]) -> list[Option]:
         """Those of the options that cannot be taken for a control with this intent."""
-        alike, icons = self.book.alike(intent), [words(icon) for icon in intent.icons]
+        alike, icons = self.book.alike(intent), [words(icon.replace("-", " ")) for icon in intent.icons]
         return [
             option
             for option in options
             if option.intent not in alike
             and not (option.name and alike.intersection(self.book.named(option.name)) and not option.intent)
-            and not (len(option.name) < 2 and option.hints and any(icon <= words(option.hints) for icon in icons))
+            and not (len(option.name) < 2 and any(icon <= option.own_words for icon in icons))
         ]

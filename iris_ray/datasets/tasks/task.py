@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, zip_longest
 from random import Random
 
+from iris_ray.client.control import control_text
 from iris_ray.datasets.converter import RecordFields
-from iris_ray.datasets.tasks.grammar import shuffled
+from iris_ray.datasets.tasks.grammar import shuffled, words
 from iris_ray.datasets.tasks.phrase_book import Intent
 
 MAX_ANSWERS = 3
@@ -18,20 +20,21 @@ class Option:
 
     role: str = ""
     name: str = ""
-    hints: str = ""
-    state: str = ""
+    hints: tuple[str, ...] = ()
+    state: tuple[str, ...] = ()
     context: tuple[str, ...] = ()
     picture: str | None = None
     intent: Intent | None = None
     description: str | None = None
     """For a question that uses its options' names."""
 
-    @property
+    @cached_property
     def text(self) -> str:
-        if not self.role:
-            return self.name
-        first = " | ".join(filter(None, [f"{self.role}: {self.name}" if self.name else self.role, self.hints, self.state]))
-        return "\n".join(filter(None, [first, " | ".join(filter(None, self.context))]))
+        return control_text(self.role, self.name, self.hints, self.state, self.context) if self.role else self.name
+
+    @property
+    def own_words(self) -> frozenset[str]:
+        return words(" ".join([self.name, *self.hints]))
 
     @property
     def content(self) -> tuple[str, str | None]:
@@ -51,6 +54,8 @@ class Task:
     """Options that are wrong beside the answers, but would do without them."""
     instructions: str = "Which control?"
     use_names: bool = False
+    lookalikes: Sequence[Option] = ()
+    """The wrong options that only their pictures rule out."""
 
     def absent(self) -> "Task":
         """The same words, on the page without what they ask for."""
@@ -58,8 +63,11 @@ class Task:
         rivals, others = ([o for o in options if o.content not in gone] for options in (self.rivals, self.others))
         return replace(self, kind="absent", answers=(), stand_ins=(), rivals=rivals, others=others)
 
-    def record(self, rng: Random, id: str, group: str, limit: int) -> RecordFields:
-        """Offers at most `limit` options: the answers, the hardest rivals, then any others."""
+    def record(self, rng: Random, id: str, group: str, limit: int, *, blind: bool = False) -> RecordFields:
+        """Offers at most `limit` options: the answers, the hardest rivals, then any others.
+
+        A `blind` record has no pictures, and its label is spread evenly over the options that words leave open.
+        """
         size = _size(rng, limit)
         answers = _distinct(self.answers)[: min(MAX_ANSWERS, size - 1)]
         hard = interleaved(self.stand_ins[:2], self.rivals)
@@ -70,10 +78,12 @@ class Task:
         names = [option.name if self.use_names else str(number) for number, option in enumerate(offered, 1)]
         criteria, assets = {}, {}
         for name, option in zip(names, offered, strict=True):
-            placeholder = f"<picture:{name}>" if option.picture else ""
+            placeholder = f"<picture:{name}>" if option.picture and not blind else ""
             criteria[name] = option.description if self.use_names else placeholder + option.text
-            assets |= {placeholder: option.picture} if option.picture else {}
-        expected = [name for name, option in zip(names, offered, strict=True) if option.content in right]
+            assets |= {placeholder: option.picture} if placeholder else {}
+        right |= {option.content for option in self.lookalikes if blind}
+        chosen = [name for name, option in zip(names, offered, strict=True) if option.content in right]
+        expected = dict.fromkeys(chosen, 1 / len(chosen)) if blind else chosen[0] if len(chosen) == 1 else chosen
         question = {"type": "choice", "instructions": self.instructions, "criteria": criteria}
         return {
             "id": f"{self.kind}/{id}",
@@ -82,7 +92,7 @@ class Task:
             "state": self.text,
             "question": question | {"use_names": self.use_names},
             **({"assets": assets} if assets else {}),
-            "expected": expected[0] if len(expected) == 1 else expected or None,
+            "expected": expected or None,
         }
 
 

@@ -238,7 +238,7 @@ account:
   nouns: entry
   columns:
     - ["{account_item}", "[my|the] {}"]
-    - ["Last changed {date}", ""]
+    - ["Last changed {2-11} months ago", ""]
   actions: edit; edit; delete; copy
 alerts:
   titles: Notifications; Notify me about

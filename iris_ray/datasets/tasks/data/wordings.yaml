@@ -28,7 +28,7 @@ by_name:
   click: >-
     {name}; {name} {role}; the {name} {role}; {press} {name}; {press} {name}; {press} the {name} {role};
     {press} the {name} {role}; {press} the {role} [labelled|labeled|named|called|that says|with the text|titled] {name};
-    [go to|open|navigate to|visit] {name}; {role} {name}; {role}: {name}; [find|locate] the {name} {role}; click({name})
+    [go to|open|select] {name}; {role} {name}; {role}: {name}; [find|locate] the {name} {role}; click({name})
   type: >-
     {name}; {name} {role}; the {name} {role}; [type|enter|put|write|input] {value} [in|into] the {name} {role};
     [type|enter] {value} [in|into|as|for] {name}; fill [in |out |]the {name} {role}[ with {value}|]; set {name} to {value};
@@ -52,9 +52,15 @@ by_look: >-
   {name}; the {name}; {press} the {name}; {press} the {name}; [open|pick|choose|show me|I want] the {name};
   {press} the [picture|image|photo|thumbnail] of [the|a] {name}; the one [with|showing|that shows] the {name};
   {press} the one that looks like a {name}; [open|select] the item [with|showing] a {name}[| in its picture]
+pictured: >-
+  the {}; the {}; the one with the {}; the [item|product|card|one] [showing|with a picture of|that shows] [a|the] {};
+  the {} [picture|photo|image]
+by_caption: "{}; {}; a {}; a [photo|picture] of a {}; [find|show me|pick] the {}; which one is the {}?"
+is_pictured: "a photo of a {}; a photo of a {}; a picture of a {}; Is this a {}?; Does it show a {}?"
 by_colour: >-
   the {name} one; {press} the {name} one; [choose|pick|select] {name}; I want it in {name}; {press} the {name} swatch;
   [change|set|switch] the [colour|color] to {name}; {name}; [choose|pick|select] the {name} [colour|color|variant]
+by_button_colour: "{press} the {name} button; the {name} button; {press} the {name} one"
 by_title: >-
   {name}; {name}; {name}; {name}; [find|choose|select|pick|show me|I want|I need|looking for|get me] {name};
   {name}, please; which one is {name}?; the {name} one

@@ -142,11 +142,13 @@ alert: >-
 
 # Headings that say nothing about what lies under them.
 section: >-
-  Main; Main navigation; Primary; Menu; Header; Footer; Sidebar; Toolbar; Top bar; Quick links; More; Overview; General;
+  Main; Main navigation; Primary; Menu; Toolbar; Top bar; Quick links; More; Overview; General;
   Dashboard; Navigation; Actions; Options; Explore; Resources; Tools; Welcome; Details; Site; Content; {brand}; {company};
-  {blurb}; {headline}; {project}; {product}; {person}
-hint_noise: btn; primary; nav item; toggle; action; link; menu item; outline; sm; light; header; main; left; svg; cta; fill
-icon_noise: outline; fill; solid; o; alt; line; sm; lg; fw; 24; regular; bold; btn; action; nav
+  {headline}; {project}; {product}; {person}
+landmark: navigation; navigation; navigation; header; header; footer; footer; sidebar; dialog
+button_colour: blue; blue; blue; green; red; orange; purple; teal; yellow
+class_words: toggle; action; trigger; header; toolbar; cta; ghost; tool; navbar; dropdown; topbar; circle; soft; {brand}
+placeholder: Enter {}; Your {}; Type here; Required; Optional; Enter your {}; Please enter {}
 stray: >-
   {brand}; {brand} logo; {headline}; {headline}; {product}; {person}; {company}; {city}; {email}; {1-12}; {2015-2026};
   {file}; {function}; {month} {2019-2026}; {course}; {job}; #{subject}; ¶; here; {phone}
@@ -195,3 +197,9 @@ twins:
   - "<1,000|100|10,000|1.00|10.00|100,000|1,001>[ points| units| km|]"
 drink: Water; Sparkling water; Cola; Orange juice; Lemonade; Olive oil; Iced tea; Apple juice
 size: "[250 g|500 g|1 kg|2 kg]; [64 GB|128 GB|256 GB|512 GB|1 TB]; [13|14|15.6|16|24|27] inch; [2|4|6|12|24]-pack; size {36-46}"
+
+# Titles of cards that leave it to the picture to say what is on offer. {n} counts the cards.
+blank_title: >-
+  Item {n}; Product {n}; Photo {n}; Design no. {n}; Sticker; Art print; Fancy product; Sample item; {brand} {code};
+  IMG_{1000-9999}.jpg; Gift card; {brand} collection; Untitled; Lot {100-999}; Product name
+blank_alt: Product image; thumbnail; ...; image; Card image cap; photo
