@@ -92,7 +92,8 @@ def photos(grocery: Path) -> Iterator[Subject]:
             name, category = items[id]["name"].lower(), items[id]["category"].lower()
             # Nobody tells a variety or a brand's line from a thumbnail.
             plain = next((each for each in entries(DRAWINGS["groceries"]) if each in name), category)
-            yield Subject("thing", family, plain, (grocery / file).absolute(), f"{name} {category}")
+            alike = [group for group in entries(DRAWINGS["lookalikes"]) if category.split()[-1] in group.split()]
+            yield Subject("thing", family, plain, (grocery / file).absolute(), " ".join([name, category, *alike]))
     for name, file in DRAWINGS["photos"].items():
         yield Subject("thing", "shop", name, Path(skimage.data.__file__).with_name(file))
 

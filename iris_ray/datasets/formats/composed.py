@@ -17,18 +17,17 @@ from iris_ray.protocol.records import Row
 
 # Of every 100 records, how many each maker gives with their answer, and how many without.
 _MIX = {
-    "literal": (4, 2),
+    "literal": (3, 2),
     "role": (1, 0),
     "twin": (4, 1),
-    "paraphrase": (32, 10),
-    "synonym": (2, 0),
+    "paraphrase": (31, 10),
+    "synonym": (4, 0),
     "icon": (9, 1),
     "colour": (1, 0),
     "tagged_icon": (3, 1),
     "context": (24, 5),
 }
 _TURNS = [(maker, absent, n) for maker, counts in _MIX.items() for absent in (0, 1) for n in range(counts[absent])]
-_GOLDEN = 0.618
 
 
 class KindCounts(RecordStats):
@@ -76,9 +75,9 @@ class ComposedConverter(Converter):
 
     def _task(self, maker: TaskMaker, name: str, number: int) -> Task | None:
         if name == "paraphrase":
-            # The asks take turns, so that none is missed. Another seed starts far from this one.
+            # The asks take turns, so that none is missed. An odd seed starts halfway.
             asks = _asks(self._validation)
-            return maker.paraphrase(*asks[(int(self.seed * _GOLDEN * len(asks)) + number) % len(asks)])
+            return maker.paraphrase(*asks[(self.seed * len(asks) // 2 + number) % len(asks)])
         if name == "tagged_icon":
             return maker.tagged_icon(self._icons) if self._icons else maker.icon()
         return getattr(maker, name)()

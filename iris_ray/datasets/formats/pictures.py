@@ -26,7 +26,9 @@ class PicturesConverter(FileConverter):
         self._subjects = [subject for subject in placed if Path(subject.image).is_file()]
 
     def wants(self, fields: Any) -> bool:
-        return not self.split or held_out(str(fields.get("name")), _HELD_OUT) == self._validation
+        # There are too few colours to withhold any.
+        key = fields.get("family" if fields.get("style") == "swatch" else "name")
+        return not self.split or held_out(str(key), _HELD_OUT) == self._validation
 
     def convert(self, fields: Any, row: Row) -> list[RecordFields]:
         subject, rng = self._subject(Subject.model_validate(fields), row), seeded(self.seed, row.line)

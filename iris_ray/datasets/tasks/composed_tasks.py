@@ -37,7 +37,9 @@ class TaskMaker(Composer):
 
     def role(self) -> Task | None:
         """Namesakes that only their roles tell apart."""
-        intent = self.rng.choice([each for each in self.book.controls if wording.manner(each.role) in ("click", "type")])
+        intent = self.rng.choice(
+            [each for each in self.book.controls if wording.manner(each.role) in ("click", "type")]
+        )
         first, *siblings = self.section(intent, "name")
         pool = ["button", "link", "tab"] if wording.manner(intent.role) == "click" else ["button", "link", "checkbox"]
         roles = shuffled(self.rng, dict.fromkeys([first.role, *self.rng.sample(pool, 2)]))
@@ -90,7 +92,9 @@ class TaskMaker(Composer):
             step = wording.say(rng, "by_icon", name=label)
         else:
             step = wording.by_request(rng, rng.choice(intent.asks), answer.role)
-        toolbar = [self.control(each, answer.context, "icon") for each in rng.sample(self.book.controls, 6) if each.icons]
+        toolbar = [
+            self.control(each, answer.context, "icon") for each in rng.sample(self.book.controls, 6) if each.icons
+        ]
         rivals = interleaved(siblings, toolbar, self.echoes(step, 1))
         return self._on_page("icon", step, answer, self.wrong(intent, rivals))
 
@@ -128,7 +132,9 @@ class TaskMaker(Composer):
         task = self._on_page("context", step, mine[number], rivals)
         rest = [option for row in rows for option in row]
         # Without the answer, usually the whole row is gone. Else only the action is, unless a menu might hide it.
-        hidden = any(each.intent and each.intent.id.startswith(("more", "edit", "view", "configure")) for each in beside)
+        hidden = any(
+            each.intent and each.intent.id.startswith(("more", "edit", "view", "configure")) for each in beside
+        )
         gone = beside if hidden or self.chance(0.6) else []
         return replace(task, others=[*rest, *task.others[: max(3, self._size - len(rest))]], stand_ins=gone)
 
@@ -165,7 +171,9 @@ class TaskMaker(Composer):
         size = rng.choice(entries(data("words")["size"]))
         pools = [list(dict.fromkeys(fill(rng, each) for _ in range(3))) for each in ("{brand}", "{colour}", size)]
         ware = fill(rng, "{ware}")
-        items = shuffled(rng, [(brand, colour, size) for brand in pools[0][:2] for colour in pools[1] for size in pools[2]])
+        items = shuffled(
+            rng, [(brand, colour, size) for brand in pools[0][:2] for colour in pools[1] for size in pools[2]]
+        )
         items[1:] = sorted(items[1:], key=lambda item: -len(set(item) & set(items[0])))
         asked = rng.choice(["{1} {0} {3} {2}", "{0} {3}, {2}, in {1}", "{2} {1} {3} by {0}"]).format(*items[0], ware)
         return asked.lower() if self.chance(0.5) else asked, ["{0} {3} {2}, {1}".format(*item, ware) for item in items]

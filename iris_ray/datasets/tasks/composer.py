@@ -51,9 +51,12 @@ class Composer:
 
     def noisy(self, option: Option) -> Option:
         """Adds the words of class names, which only a control without a name has, and of colours."""
-        noise = {"{class_words}": 0 if option.name else 0.3, "{button_colour}": 0.2 if option.role == "button" else 0.03}
+        noise = {
+            "{class_words}": 0 if option.name else 0.3,
+            "{button_colour}": 0.2 if option.role == "button" else 0.03,
+        }
         hints = [fill(self.rng, pattern) for pattern, share in noise.items() if self.chance(share)]
-        return replace(option, hints=(*option.hints, *hints)) if manner(option.role) == "click" else option
+        return replace(option, hints=(*option.hints, *hints)) if hints and manner(option.role) == "click" else option
 
     def place(self, intent: Intent | None = None) -> tuple[str, ...]:
         """The context of a group of controls: a text nearby, a heading and a landmark, if there are any."""
@@ -62,7 +65,9 @@ class Composer:
             heading = rng.choice(intent.headings)
         elif intent and not intent.headings and self.chance(0.15):
             heading = capitalised(intent.family.partition("/")[2].replace("-", " "))
-        near, landmark = (fill(rng, each) if self.chance(p) else "" for each, p in (("{blurb}", 0.1), ("{landmark}", 0.5)))
+        near, landmark = (
+            fill(rng, each) if self.chance(p) else "" for each, p in (("{blurb}", 0.1), ("{landmark}", 0.5))
+        )
         return tuple(filter(None, [near, heading, landmark]))
 
     def section(self, intent: Intent, look: str) -> list[Option]:
@@ -89,7 +94,12 @@ class Composer:
         for number, tool in enumerate(tools):
             # A row's only checkbox, switch or number often has no label.
             alone = sum(manner(each.role) == manner(tool.role) for each in tools) == 1
-            if tool.intent and tool.intent.id in ("select", "done", "enable", "quantity") and alone and self.chance(0.6):
+            if (
+                tool.intent
+                and tool.intent.id in ("select", "done", "enable", "quantity")
+                and alone
+                and self.chance(0.6)
+            ):
                 tools[number] = replace(tool, name="")
         if not listing.has_parts and actions[0] in self.book.actions.values() and self.chance(0.6):
             tools.append(Option("link", _TITLE, intent=self.book.actions["view"]))

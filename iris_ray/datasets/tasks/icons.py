@@ -37,7 +37,9 @@ def read_icons(folder: Path) -> list[Icon]:
     icons = [
         Icon(
             name,
-            tuple(tag for tag in tags if sharers[tag] <= _MAX_SHARERS and len(tag) > 2 and not words(tag) <= words(name)),
+            tuple(
+                tag for tag in tags if sharers[tag] <= _MAX_SHARERS and len(tag) > 2 and not words(tag) <= words(name)
+            ),
             words(" ".join([name, *votes[name]])),
         )
         for name, tags in agreed.items()
@@ -55,6 +57,9 @@ def _tags(file: Path) -> Iterator[tuple[str, list[str]]]:
             yield from ((icon["name"], icon["aliases"]) for icon in listed)
         else:
             for name, icon in listed.items():
-                yield name, icon if isinstance(icon, list) else icon.get("search", {}).get("terms") or icon.get("tags", [])
+                yield (
+                    name,
+                    icon if isinstance(icon, list) else icon.get("search", {}).get("terms") or icon.get("tags", []),
+                )
     except (ValueError, LookupError, TypeError, AttributeError):
         raise IrisError(f"{file} is not the list of an icon set") from None

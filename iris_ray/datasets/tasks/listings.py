@@ -44,7 +44,9 @@ class Listing:
             for row, number in zip(others, chosen * 2, strict=False):
                 if number or not re.search(r"\d{3}", target[0].shown):  # An id is never repeated.
                     row[number] = target[number]
-        said = [rng.choice(target[n].said) if target[n].said and rng.random() < 0.5 else target[n].shown for n in chosen]
+        said = [
+            rng.choice(target[n].said) if target[n].said and rng.random() < 0.5 else target[n].shown for n in chosen
+        ]
         if any(all(any(cell.fits(mention) for cell in row) for mention in said) for row in others):
             return None
         noun = pick(rng, self._nouns)

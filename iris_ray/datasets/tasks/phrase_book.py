@@ -77,7 +77,9 @@ class PhraseBook:
             found = {*same, *self._find("also", ids), *self._find("id", [*ids, *(id for e in known for id in e.also)])}
             for label in map(words, intent.labels):
                 for other in self._find("word", label):
-                    if other.family != intent.family and any(w <= label or w >= label for w in map(words, other.labels)):
+                    if other.family != intent.family and any(
+                        w <= label or w >= label for w in map(words, other.labels)
+                    ):
                         found.add(other)
             self._alike[intent] = frozenset(found)
         return self._alike[intent]
@@ -99,7 +101,9 @@ def _read(folder: str) -> Iterator[Intent]:
 def _controls(source: str, families: dict[str, Any]) -> Iterator[Intent]:
     for family, members in families.items():
         for id, fields in members.items():
-            labels, icons, asks, on, also = (entries(fields.get(k, "")) for k in ("labels", "icons", "asks", "on", "also"))
+            labels, icons, asks, on, also = (
+                entries(fields.get(k, "")) for k in ("labels", "icons", "asks", "on", "also")
+            )
             looks = tuple(ask for ask in asks if icons and ask.startswith("the "))
             asks = tuple(ask for ask in asks if ask not in looks)
             yield Intent(id, f"{source}/{family}", fields.get("role", "button"), labels, icons, asks, looks, on, also)

@@ -127,8 +127,9 @@ class PictureTaskMaker(Composer):
 
     def _toolbar(self, subject: Subject) -> Scene:
         rng = self.rng
-        meant = [each for each in self.book.controls if subject.name in each.icons[:1] and each.asks]
-        intent = rng.choice(meant) if 0 < len(meant) < 3 and self.chance(0.5) else None
+        users = [each for each in self.book.controls if subject.name in each.icons]
+        meant = [each for each in users if subject.name == each.icons[0] and each.asks]
+        intent = rng.choice(meant) if meant and len(users) < 4 and self.chance(0.6) else None
         step = wording.say(rng, "by_icon", name=subject.name)
         text = wording.finished(rng, wording.by_request(rng, rng.choice(intent.asks)) if intent else step)
 
@@ -138,7 +139,6 @@ class PictureTaskMaker(Composer):
             shown = [subject, *(each for each in unlike if not intent or each.name not in intent.icons)]
             blank = self.noisy(Option(role, context=place))
             answer, *twins = (replace(blank, picture=each.image) for each in shown)
-            users = [each for each in self.book.controls if subject.name in each.icons]
             return Task("picture", text, [answer], twins, self._page(subject, *users), lookalikes=twins)
 
         return scene
@@ -153,7 +153,9 @@ class PictureTaskMaker(Composer):
 
             def option(each: Subject) -> Option:
                 form = rng.choice(forms)
-                return Option(name="" if form == "picture" else each.name, picture=None if form == "name" else each.image)
+                return Option(
+                    name="" if form == "picture" else each.name, picture=None if form == "name" else each.image
+                )
 
             answer, *rivals = map(option, [subject, *self.unlike(subject, subject.name, round(31 ** rng.random()) + 1)])
             return Task("literal" if answer.name else "picture", text, [answer], rivals, instructions=instructions)

@@ -70,7 +70,7 @@ class Task:
         """
         size = _size(rng, limit)
         answers = _distinct(self.answers)[: min(MAX_ANSWERS, size - 1)]
-        hard = interleaved(self.stand_ins[:2], self.rivals)
+        hard = interleaved(self.rivals, self.stand_ins[:2])
         first = max(1, round(0.7 * (size - len(answers))))
         right = {option.content for option in self.answers}
         wrong = chain(hard[:first], shuffled(rng, self.others), hard[first:])

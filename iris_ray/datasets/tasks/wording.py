@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from random import Random
 
 from iris_ray.datasets.tasks.grammar import data, entries, fill, pick, words
@@ -25,6 +26,7 @@ def role_word(rng: Random, role: str) -> str:
     return pick(rng, known.get(role, known["other"]))
 
 
+@cache
 def manner(role: str) -> str:
     """What one does to such a control."""
     return next((name for name, roles in data("wordings")["manners"].items() if role in entries(roles)), "click")

@@ -38,6 +38,9 @@ wares:
 groceries: >-
   watermelon; apple juice; orange juice; green bell pepper; red bell pepper; yellow bell pepper; orange bell pepper;
   sweet potato; strawberry yoghurt
+lookalikes: >-
+  milk yoghurt soyghurt oatghurt cream; orange satsumas grapefruit tangerine; peach nectarine plum; cucumber zucchini;
+  mango papaya; melon watermelon
 # By their files in scikit-image.
 photos:
   astronaut: astronaut.png

@@ -1,0 +1,74 @@
+"""Tasks from a folder of saved pages."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from iris_ray.datasets.converter import (
+    ConversionContext,
+    Converter,
+    Partition,
+    RecordFields,
+    RecordStats,
+    RowResult,
+    content_group,
+    find_files,
+    seeded,
+)
+from iris_ray.datasets.formats.composed import KindCounts, is_validation
+from iris_ray.datasets.tasks.page_tasks import PageTaskMaker
+from iris_ray.datasets.tasks.phrase_book import phrase_book
+from iris_ray.datasets.tasks.saved_pages import PageReader, site_of
+from iris_ray.protocol.record_files import held_out
+from iris_ray.protocol.records import Row
+
+# How often each maker is tried, and the share of its tasks that lose their answer.
+_MIX = {"literal": (10, 0.3), "paraphrase": (22, 0.15), "icon": (16, 0.1), "context": (50, 0.18), "foreign": (2, 0)}
+_HELD_OUT = 0.14
+
+
+class PagesConverter(Converter):
+    chunk_rows = 16
+
+    def __init__(
+        self,
+        context: ConversionContext,
+        options: int = 16,
+        tasks: int = 20,
+        split: str | None = None,
+        cache: Path | None = None,
+    ) -> None:
+        super().__init__(context, [Partition(context.source)])
+        self._options, self._tasks, self.split = options, tasks, split
+        self._cache = cache and cache.expanduser().absolute()
+        folder, validation = self.source if self.source.is_dir() else self.source.parent, is_validation(split)
+        sites = {file: site_of(file, folder) for file in find_files(self.source, (".mhtml", ".html"))}
+        self._sites = {f: site for f, site in sites.items() if not split or held_out(site, _HELD_OUT) == validation}
+
+    def read(self, partition: Partition) -> Iterator[Row]:
+        return (Row(file, 1, {"site": site}) for file, site in self._sites.items())
+
+    def convert_chunk(self, chunk: list[Row]) -> list[RowResult]:
+        with ExitStack() as stack:
+            self._reader = PageReader(self._cache, stack)
+            return super().convert_chunk(chunk)
+
+    def convert(self, fields: Any, row: Row) -> list[RecordFields]:
+        controls = self._reader.read(row.file).controls
+        page = content_group(fields["site"], [control.name for control in controls])
+        rng, records = seeded(self.seed, page), dict[object, RecordFields]()
+        maker = PageTaskMaker(rng, phrase_book(False), controls)
+        # A kind that the page lacks is not made up for, or plain pages would give nothing but literal tasks.
+        for name in rng.choices(list(_MIX), [tries for tries, _ in _MIX.values()], k=min(self._tasks, len(controls))):
+            for task in filter(None, (getattr(maker, name)() for _ in range(4))):
+                key = (name, task.answers[0] if task.answers else task.text)
+                task = task.absent() if rng.random() < _MIX[name][1] else task
+                if key not in records and len(task.others) > 1:
+                    id = f"pages-{self.seed}-{page}-{len(records)}"
+                    records[key] = task.record(rng, id, fields["site"], self._options)
+                    break
+        return list(records.values())
+
+    def stats(self) -> RecordStats:
+        return KindCounts()

@@ -1,0 +1,115 @@
+#!/usr/bin/env bash
+# Writes the records that the default model is trained on, and fetches their public material if MATERIAL lacks it.
+#
+#   scripts/default_records.sh OUT MATERIAL GROCERY [HOSTS] [STEP...]
+#
+# GROCERY holds catalogue.csv and train.csv of the Grocery Store Dataset. HOSTS lists sites to leave out, one a line.
+# The steps are fetch, composed, pictures, photos, pages and merge. It needs git, npm, pip, apt-get and Chromium.
+set -euo pipefail
+out=$1 material=$2 grocery=$(realpath "$3") hosts=${4:-/dev/null}
+python=${PYTHON:-python}
+mkdir -p "$out" "$material"
+
+data() { "$python" -m iris_ray data "$@"; }
+
+npm_package() {
+  [ -d "$material/$2" ] && return
+  mkdir -p "$material/$2"
+  tar xzf "$material/$(npm pack --silent --pack-destination "$material" "$1")" -C "$material/$2" --strip-components=1
+}
+
+# The last two labels of a host, or three under such as co.uk.
+site() { sed -E 's/.*\.([^.]+\.(co|com|org|gov|ac|state)\.[a-z]{2})$/\1/; t; s/.*\.([^.]+\.[^.]+)$/\1/'; }
+
+fetch() {
+  npm_package lucide-static@1.94.0 icons/lucide-static
+  npm_package @tabler/icons@3.57.0 icons/tabler-icons
+  npm_package @mdi/svg@7.4.47 icons/mdi-svg
+  npm_package @fortawesome/fontawesome-free@7.3.1 icons-val/fortawesome-fontawesome-free
+  if [ ! -d "$material/deb" ]; then
+    mkdir "$material/deb"
+    (cd "$material/deb" && apt-get download fonts-noto-color-emoji unicode-cldr-core && for deb in *.deb; do dpkg -x "$deb" .; done)
+  fi
+  if [ ! -d "$material/formasaurus" ]; then
+    "$python" -m pip install --quiet --no-deps --target "$material/formasaurus" formasaurus==0.10.0
+  fi
+  [ -e "$material/bananalyzer" ] || git clone --depth 1 https://github.com/reworkd/bananalyzer "$material/bananalyzer"
+
+  # A folder for each site, so that all of its hosts fall on one side of the split.
+  rm -rf "$material/sites"
+  {
+    find "$material/bananalyzer/" -name '*.mhtml' | sort | while read -r page; do
+      echo "$(sed -nE '/^Snapshot-Content-Location/{s|.*://([^/:]+).*|\1|p;q}' "$page" | site) $page"
+    done
+    "$python" - "$material/formasaurus/formasaurus/data" <<'PYTHON' | while read -r host page; do echo "$(site <<<"$host") $page"; done
+import json, pathlib, sys, urllib.parse
+
+folder = pathlib.Path(sys.argv[1])
+for page, about in json.loads((folder / "index.json").read_text()).items():
+    host = urllib.parse.urlsplit(about["url"]).hostname
+    if host.endswith((".com", ".org", ".net", ".edu", ".uk", ".io")) and (folder / page).stat().st_size < 40_000:
+        print(host, folder / page)
+PYTHON
+  } | while read -r name page; do
+    grep -qxF "$name" <(site <"$hosts") && continue
+    mkdir -p "$material/sites/$name"
+    ln -sf "$(realpath "$page")" "$material/sites/$name/$(cksum <"$page" | cut -d' ' -f1).${page##*.}"
+  done
+}
+
+composed() {
+  data composed 14000 --options 10 --icons "$material/icons" --out "$out/composed-short.jsonl"
+  data composed 20000 --options 64 --icons "$material/icons" --seed 1 --out "$out/composed.jsonl"
+  data composed 400 --options 10 --icons "$material/icons-val" --split val --out "$out/composed-short-val.jsonl"
+  data composed 700 --options 64 --icons "$material/icons-val" --split val --seed 1 --out "$out/composed-val.jsonl"
+}
+
+pictures() {
+  "$python" "$(dirname "$0")/picture_table.py" "$material/deb/usr/share/fonts/truetype/noto/NotoColorEmoji.ttf" \
+    "$material/deb/usr/share/unicode/cldr/common/annotations/en.xml" "$material/icons" "$grocery" "$material/pictures"
+  local table=$material/pictures/pictures.jsonl
+  data pictures "$table" --split train --out "$out/pictures.jsonl"
+  data pictures "$table" --split val --out "$out/pictures-val.jsonl"
+  data pictures-blind "$table" --split train --options 10 --out "$out/blind.jsonl"
+}
+
+# A third of the photos is offered pictures with names, a third pictures and a third names.
+photos() {
+  local third=0 show
+  for show in both picture name; do
+    awk -F, -v third=$((third++)) -v folder="$grocery" 'NR == 1; NR > 1 && NR % 3 == third { print folder "/" $0 }' \
+      "$grocery/train.csv" >"$material/photos-$show.csv"
+    data table "$material/photos-$show.csv" --catalogue "$grocery/catalogue.csv" --show $show --nulls 0.2 \
+      --out "$out/.$show.jsonl" --val-out "$out/.$show-val.jsonl"
+  done
+  for file in "" -val; do
+    sed -E 's|^\{"id": ?"|{"kind":"photo","id":"photo/|' "$out"/.{both,picture,name}$file.jsonl | mix "photos$file"
+    rm "$out"/.{both,picture,name}$file.jsonl
+  done
+}
+
+pages() {
+  local common=("$material/sites" --cache "$material/controls" --max-bad-share 0.1)
+  data pages "${common[@]}" --split train --tasks 10 --options 10 --out "$out/pages-short.jsonl"
+  data pages "${common[@]}" --split train --tasks 18 --options 64 --seed 1 --out "$out/pages.jsonl"
+  data pages "${common[@]}" --split val --tasks 4 --options 10 --out "$out/pages-short-val.jsonl"
+  data pages "${common[@]}" --split val --tasks 9 --options 200 --seed 1 --out "$out/pages-val.jsonl"
+}
+
+# Shuffles its input, always in the same way, into a file that appears whole.
+mix() {
+  "$python" -c 'import random, sys
+lines = sys.stdin.buffer.readlines()
+random.Random(0).shuffle(lines)
+sys.stdout.buffer.writelines(lines)' >"$out/.$1" && mv "$out/.$1" "$out/$1.jsonl"
+}
+
+merge() {
+  { cat "$out"/{composed,pages}-short.jsonl; awk 'NR % 3 == 0' "$out/blind.jsonl"; } | mix words-short
+  { cat "$out"/{composed,pages}.jsonl; awk 'NR % 3' "$out/blind.jsonl"; } | mix words
+  cat "$out"/{composed,pages}-short-val.jsonl | mix words-short-val
+  cat "$out"/{composed,pages}-val.jsonl | mix words-val
+}
+
+steps=("${@:5}")
+for step in ${steps[@]:-fetch composed pictures photos pages merge}; do "$step"; done
