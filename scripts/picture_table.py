@@ -1,4 +1,4 @@
-"""Draws and gathers the pictures of the default model's tasks, and writes the table that `iris-ray data pictures` reads.
+"""Draws and gathers the default model's pictures, and writes the table that `iris-ray data pictures` reads.
 
 python scripts/picture_table.py NotoColorEmoji.ttf CLDR/common/annotations/en.xml ICON_SETS GROCERY OUT
 """

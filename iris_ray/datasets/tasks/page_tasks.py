@@ -1,4 +1,4 @@
-"""Tasks from a saved page's own structure. A maker gives None if the page has nothing of its kind, or its draw is unsafe."""
+"""Tasks from a saved page's own structure. A maker gives None if it finds no safe task of its kind."""
 
 import re
 from collections import defaultdict

@@ -1,8 +1,8 @@
 """Opens saved pages in Chromium, offline and without their scripts, and caches their controls."""
 
+import email
 import re
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -16,10 +16,15 @@ from iris_ray.client.steps import run
 from iris_ray.errors import IrisError, RequestError
 from iris_ray.storage.atomic import write_atomically
 
-_TIMEOUT_MS = 30_000
+Parts = dict[str, tuple[str, bytes]]
+"""The type and content of each address. The page comes first."""
+
+_HOME = "https://saved.invalid/"
+_TIMEOUT_MS = 60_000
 _HIDE_LABELS = f"""() => {{
     const controls = [...document.querySelectorAll("[{ID_ATTRIBUTE}]:not(input, select, textarea)")];
-    const parts = controls.filter((each) => !each.innerText?.trim()).flatMap((each) => [each, ...each.querySelectorAll("*")]);
+    const icons = controls.filter((each) => !each.innerText?.trim());
+    const parts = icons.flatMap((each) => [each, ...each.querySelectorAll("*")]);
     for (const part of parts) {{
         for (const name of ["aria-label", "aria-labelledby", "title", "alt"]) part.removeAttribute(name);
         if (part.localName === "title") part.remove();
@@ -62,28 +67,45 @@ class PageReader:
         cached = self._cache and self._cache / f"{blake3(content).hexdigest(16)}.json"
         if cached and cached.exists():
             return SavedPage.model_validate_json(cached.read_bytes())
-        if file.suffix == ".mhtml" and b"\r\n" not in content[:4096]:
-            # Git strips the carriage returns, and Chromium shows a blank page without them.
-            with tempfile.TemporaryDirectory() as folder:
-                (copy := Path(folder) / file.name).write_bytes(content.replace(b"\n", b"\r\n"))
-                page = self._open(copy)
-        else:
-            page = self._open(file)
+        page = self._open(_archive(content) if file.suffix == ".mhtml" else {_HOME: ("text/html", content)})
         if cached:
             write_atomically(cached, page.model_dump_json().encode())
         return page
 
-    def _open(self, file: Path) -> SavedPage:
+    def _open(self, parts: Parts) -> SavedPage:
         if not self._browser:
             self._browser = self._stack.enter_context(_chromium())
         from playwright.sync_api import Error
 
+        def answer(route: Any) -> None:
+            if part := parts.get(route.request.url):
+                route.fulfill(content_type=part[0], body=part[1])
+            else:
+                route.abort()
+
         try:
             with self._browser.new_context(offline=True, java_script_enabled=False) as context:
-                (page := context.new_page()).goto(file.as_uri(), timeout=_TIMEOUT_MS)
+                context.route("**/*", answer)
+                (page := context.new_page()).goto(next(iter(parts)), timeout=_TIMEOUT_MS)
                 return _controls_of(page)
         except Error as error:
             raise RequestError(f"Chromium cannot show it: {error.message.splitlines()[0]}") from None
+
+
+def _archive(content: bytes) -> Parts:
+    """Chromium could open it, but would disable every button and field."""
+    parts: Parts = {}
+    for part in email.message_from_bytes(content).walk():
+        if isinstance(body := part.get_payload(decode=True), bytes):
+            kind, location = part.get_content_type(), str(part.get("Content-Location", "")).partition("#")[0]
+            if kind.startswith("text/"):
+                kind, body = f"{kind}; charset=utf-8", body.replace(b'="cid:', f'="{_HOME}'.encode())
+            for address in (location, "cid:" + str(part.get("Content-ID", "")).strip("<>")):
+                if (address := re.sub("^cid:", _HOME, address)).startswith("http"):
+                    parts.setdefault(address, (kind, body))
+    if not parts:
+        raise RequestError("the archive holds no page")
+    return parts
 
 
 def _controls_of(page: Any) -> SavedPage:

@@ -47,7 +47,6 @@ photos:
   cat: chelsea.png
   cup of coffee: coffee.png
   rocket: rocket.jpg
-  motorcycle: motorcycle_left.png
   man with a camera: camera.png
   coins: coins.png
   brick wall: brick.png

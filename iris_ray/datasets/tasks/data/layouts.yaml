@@ -251,7 +251,7 @@ panels:
   titles: Dashboard; Overview; Analytics
   columns:
     - ["{panel}", "[the |]{}; the {} [panel|card|widget|box|section]"]
-    - ["{blurb}; {100-9999}; {money} +{1-30}%", ""]
+    - ["{blurb}; {100-9999}; ${100-999} +{1-30}%", ""]
   actions: collapse; close; maximize; refresh; configure; all; export; more
 lists:
   shape: parts
