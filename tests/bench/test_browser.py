@@ -11,8 +11,9 @@ def test_miniwob_is_recorded_corrected_trained_on_and_played(siglip_folder, tmp_
     report = browser.bench_miniwob(str(siglip_folder), repeats=1, out=tmp_path)
     rows = {row["task"]: row for row in report.tables[1].rows}
     assert report.passed and len(rows) == 11 and (tmp_path / "trained/iris.json").exists()
-    assert (rows["click-color"]["chance"], rows["click-test-2"]["chance"]) == (25, 50)
-    assert rows["click-color"]["label match"] == 25 and rows["click-test-2"]["label match"] == 100
+    # The sample colour in the instruction has a click listener too, beside the four boxes.
+    assert (rows["click-color"]["chance"], rows["click-test-2"]["chance"]) == (20, 50)
+    assert rows["click-color"]["label match"] == 20 and rows["click-test-2"]["label match"] == 100
 
 
 def test_a_scroll_encodes_only_what_is_new_or_cut(siglip_folder, tmp_path):
