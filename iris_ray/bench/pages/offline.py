@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote, unquote, urldefrag, urlsplit
+from typing import Any, cast
+from urllib.parse import quote, unquote, urldefrag, urljoin, urlsplit
 
 # Routes do not see a page's hints to look a host up or to connect early.
 NO_HOSTS = "--host-resolver-rules=MAP * ~NOTFOUND"
@@ -55,14 +55,18 @@ def _folder(root: Path) -> Responder:
 
 def _archive(file: Path) -> tuple[str, Responder]:
     """Chromium disables every form control of an archive that it opens itself, so the parts are served one by one."""
-    parts: dict[str, dict[str, Any]] = {}
-    for part in email.message_from_bytes(file.read_bytes()).walk():
-        if not isinstance(body := part.get_payload(decode=True), bytes):
-            continue
-        if (type := part.get_content_type()) in ("text/html", "text/css"):
-            body = re.sub(rb"\bcid:(?=[\w-]+@)", _ORIGIN.encode(), body)
+    parts = [part for part in email.message_from_bytes(file.read_bytes()).walk() if not part.is_multipart()]
+    url = urldefrag(parts[0].get("Content-Location", _ORIGIN)).url
+    # Inline styles and frames have `cid:` addresses. Put beside the page, their own relative addresses still hold.
+    beside = urljoin(url, ".")
+    responses: dict[str, dict[str, Any]] = {}
+    for part in parts:
+        body, type = cast(bytes, part.get_payload(decode=True)), part.get_content_type()
+        if type in ("text/html", "text/css"):
+            body = re.sub(rb"\bcid:(?=[\w-]+@)", lambda _: beside.encode(), body)
             body = body.replace(b"<template shadowmode=", b"<template shadowrootmode=")
         addresses = [part["Content-Location"], part["Content-ID"] and "cid:" + part["Content-ID"].strip("<>")]
         for address in filter(None, addresses):
-            parts.setdefault(urldefrag(re.sub("^cid:", _ORIGIN, address)).url, {"body": body, "content_type": type})
-    return next(iter(parts), _ORIGIN), parts.get
+            served_at = beside + address.removeprefix("cid:") if address.startswith("cid:") else urldefrag(address).url
+            responses.setdefault(served_at, {"body": body, "content_type": type})
+    return url, responses.get

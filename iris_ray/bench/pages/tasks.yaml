@@ -473,12 +473,12 @@ sites:
     - [picture, Open the post whose picture shows a hiker in the snow, "div>div:nth-of-type(4)>div>a", "div>div:nth-of-type(4)>div>div>h4>a"]
     - [absent, Write a new blog post]
     dist/index.html:
-    - [context, Click the edit icon of the New Dashboard invoice, "#DataTables_Table_0 tr:nth-of-type(3)>td:nth-of-type(9)>a"]
+    - [context, Click the edit icon of the New Dashboard invoice, "table.datatable tr:nth-of-type(3)>td:nth-of-type(9)>a"]
     - [literal, Click 78 Orders, "div>div:nth-of-type(10)>div>div>div>h4>a"]
     - [icon, Close the advertising banner, a.bottombar-close]
     - [context, Delete Russell Gibson's commit, "tbody>tr:nth-of-type(2)>td:nth-of-type(5)>a"]
     - [context, Open the row menu for Emma Wade, "tbody>tr:nth-of-type(6)>td:nth-of-type(7)>div>a"]
-    - [context, Manage the Logo & Print invoice, "#DataTables_Table_0 tr:nth-of-type(7)>td:nth-of-type(8)>a"]
+    - [context, Manage the Logo & Print invoice, "table.datatable tr:nth-of-type(7)>td:nth-of-type(8)>a"]
     - [picture, Open the article with a bird in its picture, "div.row>div:nth-of-type(1)>div>a", "div.row>div:nth-of-type(1)>div>div>h4>a"]
 - root: usr/share/doc/python-skimage-doc/html
   package:
