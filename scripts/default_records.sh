@@ -58,7 +58,7 @@ PYTHON
 }
 
 composed() {
-  data composed 14000 --options 10 --icons "$material/icons" --out "$out/composed-short.jsonl"
+  data composed 16000 --options 10 --icons "$material/icons" --out "$out/composed-short.jsonl"
   data composed 20000 --options 64 --icons "$material/icons" --seed 1 --out "$out/composed.jsonl"
   data composed 400 --options 10 --icons "$material/icons-val" --split val --out "$out/composed-short-val.jsonl"
   data composed 700 --options 64 --icons "$material/icons-val" --split val --seed 1 --out "$out/composed-val.jsonl"
@@ -90,10 +90,10 @@ photos() {
 
 pages() {
   local common=("$material/sites" --cache "$material/controls" --max-bad-share 0.1)
-  data pages "${common[@]}" --split train --tasks 10 --options 10 --out "$out/pages-short.jsonl"
-  data pages "${common[@]}" --split train --tasks 18 --options 64 --seed 1 --out "$out/pages.jsonl"
-  data pages "${common[@]}" --split val --tasks 4 --options 10 --out "$out/pages-short-val.jsonl"
-  data pages "${common[@]}" --split val --tasks 9 --options 200 --seed 1 --out "$out/pages-val.jsonl"
+  data pages "${common[@]}" --split train --tasks 35 --options 10 --out "$out/pages-short.jsonl"
+  data pages "${common[@]}" --split train --tasks 90 --options 64 --seed 1 --out "$out/pages.jsonl"
+  data pages "${common[@]}" --split val --tasks 12 --options 10 --out "$out/pages-short-val.jsonl"
+  data pages "${common[@]}" --split val --tasks 30 --options 200 --seed 1 --out "$out/pages-val.jsonl"
 }
 
 # Shuffles its input, always in the same way, into a file that appears whole.

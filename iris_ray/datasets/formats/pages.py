@@ -24,7 +24,7 @@ from iris_ray.protocol.record_files import held_out
 from iris_ray.protocol.records import Row
 
 # How often each maker is tried, and the share of its tasks that lose their answer.
-_MIX = {"literal": (10, 0.3), "paraphrase": (22, 0.15), "icon": (16, 0.1), "context": (50, 0.18), "foreign": (2, 0)}
+_MIX = {"literal": (7, 0.3), "paraphrase": (16, 0.15), "icon": (16, 0.1), "context": (50, 0.18), "foreign": (2, 0)}
 _HELD_OUT = 0.14
 
 
@@ -56,11 +56,13 @@ class PagesConverter(Converter):
 
     def convert(self, fields: Any, row: Row) -> list[RecordFields]:
         controls = self._reader.read(row.file).controls
-        page = content_group(fields["site"], [control.name for control in controls])
+        page = content_group(fields["site"], row.file.parent.name, row.file.name)
         rng, records = seeded(self.seed, page), dict[object, RecordFields]()
         maker = PageTaskMaker(rng, phrase_book(False), controls)
         # A kind that the page lacks is not made up for, or plain pages would give nothing but literal tasks.
-        for name in rng.choices(list(_MIX), [tries for tries, _ in _MIX.values()], k=min(self._tasks, len(controls))):
+        for name in rng.choices(
+            list(_MIX), [tries for tries, _ in _MIX.values()], k=min(self._tasks, 2 * len(controls))
+        ):
             for task in filter(None, (getattr(maker, name)() for _ in range(4))):
                 key = (name, task.answers[0] if task.answers else task.text)
                 task = task.absent() if rng.random() < _MIX[name][1] else task

@@ -18,11 +18,11 @@ _LANDMARKS = ("navigation", "header", "footer", "sidebar", "dialog", "search")
 class PageTaskMaker:
     def __init__(self, rng: Random, book: PhraseBook, controls: Sequence[SavedControl]) -> None:
         self._rng, self._book, self._controls = rng, book, list(dict.fromkeys(controls))
-        self._namesakes: dict[str, list[SavedControl]] = defaultdict(list)
+        self._namesakes: dict[tuple[str, str], list[SavedControl]] = defaultdict(list)
         for control in self._controls:
-            self._namesakes[label_key(control.name)].append(control)
+            self._namesakes[_key(control)].append(control)
         # A name that leads to many places needs its context.
-        self._named = [each[0] for key, each in self._namesakes.items() if key and len(set(map(_place, each))) < 3]
+        self._named = [each[0] for each in self._namesakes.values() if each[0].name and len(set(map(_place, each))) < 3]
         self._known = [(control, intent) for control in self._named if (intent := self._intent(control))]
 
     def literal(self) -> Task | None:
@@ -46,7 +46,10 @@ class PageTaskMaker:
     def paraphrase(self) -> Task | None:
         if not self._known:
             return None
-        control, intent = self._rng.choice(self._known)
+        # Every site has the same few links.
+        control, intent = self._rng.choices(self._known, [1 if each.role == "link" else 4 for each, _ in self._known])[
+            0
+        ]
         step = wording.by_request(self._rng, self._rng.choice(intent.asks), control.role)
         unsure = [each for each in self._controls if self._might_do(each, intent)]
         return self._task("paraphrase", step, self._equivalents(control), unsure)
@@ -73,7 +76,7 @@ class PageTaskMaker:
 
     def context(self) -> Task | None:
         rng = self._rng
-        groups = [each for key, each in self._namesakes.items() if key and _is_repeated(each)]
+        groups = [each for each in self._namesakes.values() if each[0].name and _is_repeated(each)]
         if not groups:
             return None
         twins = rng.choices(groups, [min(len(each), 6) for each in groups])[0]
@@ -83,7 +86,7 @@ class PageTaskMaker:
         mention = _span(rng, control.context[0])
         fitting = [each for each in self._controls if words(mention) <= _words(each, *each.context)]
         answers = [each for each in twins if each in fitting]
-        is_telling = re.search(r"\w{3}", mention) and not mention.islower() and not words(mention) & words(control.name)
+        is_telling = re.search(r"\w{3}", mention) and not words(mention) & words(control.name)
         if not is_telling or set(map(_place, answers)) != {_place(control)}:
             return None
         thing = wording.quoted(rng, mention.lower() if rng.random() < 0.25 else mention)
@@ -120,14 +123,16 @@ class PageTaskMaker:
         return intent if is_phrase or label_key(control.name) in map(label_key, intent.labels[:2]) else None
 
     def _might_do(self, control: SavedControl, intent: Intent) -> bool:
-        own = _words(control)
+        own, roles = _words(control), {control.role, intent.role}
+        if "button" in roles and "type" in map(wording.manner, roles):
+            return False
         if self._book.alike(intent).intersection(self._book.named(control.name)):
             return True
         return any(words(each) <= own or (own and own <= words(each)) for each in (*intent.labels, *intent.icons))
 
     def _equivalents(self, control: SavedControl) -> list[SavedControl]:
         """A link to the same place under an unrelated name is neither right nor wrong, and `_task` leaves it out."""
-        namesakes = self._namesakes[label_key(control.name)]
+        namesakes = self._namesakes[_key(control)]
         same = [each for each in self._controls if _place(each) == _place(control) and each not in namesakes]
         return namesakes + [each for each in same if words(control.name) & _words(each)]
 
@@ -157,6 +162,11 @@ class PageTaskMaker:
         return Task(kind, text, list(map(show, answers)), hard, list(map(show, wrong)), spare)
 
 
+def _key(control: SavedControl) -> tuple[str, str]:
+    """A field and a button of one name are not namesakes."""
+    return wording.manner(control.role), label_key(control.name)
+
+
 def _place(control: SavedControl) -> object:
     return control.target.rstrip("/#") if control.target else control
 
@@ -182,11 +192,13 @@ def _unlabelled(control: SavedControl) -> Option:
 
 
 def _span(rng: Random, text: str) -> str:
-    """A few words in a row, usually the first, which tend to be a title."""
-    parts = text.replace("…", "").split()
-    start = 0 if len(parts) < 6 or rng.random() < 0.8 else rng.randrange(len(parts) - 3)
-    span = parts if len(parts) < 5 else parts[start : start + rng.randint(2, 4)]
-    span = list(dict.fromkeys(span))  # A card's title is often repeated by the words that follow it.
-    while len(span) > 1 and len(span[-1]) < 4 and not span[-1][0].isdigit():
-        span.pop()
-    return " ".join(span).strip(",.:;-–|¦ ")
+    """All of a short text. Of a longer one, the title that it starts with, or else a run of its longest words."""
+    parts = list(dict.fromkeys(text.replace("…", "").split()))  # What follows a card's title often repeats it.
+    if len(parts) > rng.choice([4, 6]):
+        size = rng.randint(2, 4)
+        runs = [parts[start : start + size] for start in range(len(parts) - size + 1)]
+        is_title = not any(part.islower() for part in parts[:2]) and rng.random() < 0.85
+        parts = runs[0] if is_title else max(runs[:8], key=lambda run: sum(map(len, run)))
+        while len(parts) > 2 and len(parts[-1]) < 4 and parts[-1].islower():
+            parts.pop()
+    return " ".join(parts).strip(",.:;-–|¦*» ")

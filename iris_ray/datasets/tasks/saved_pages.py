@@ -60,7 +60,8 @@ class PageReader:
 
     def __init__(self, cache: Path | None, stack: ExitStack) -> None:
         self._cache, self._stack = cache, stack
-        self._browser: Any = None
+        self._context: Any = None
+        self._parts: Parts = {}
 
     def read(self, file: Path) -> SavedPage:
         content = file.read_bytes()
@@ -73,23 +74,28 @@ class PageReader:
         return page
 
     def _open(self, parts: Parts) -> SavedPage:
-        if not self._browser:
-            self._browser = self._stack.enter_context(_chromium())
+        self._parts = parts
+        if not self._context:
+            browser = self._stack.enter_context(_chromium())
+            self._context = browser.new_context(offline=True, java_script_enabled=False)
+            self._context.route("**/*", self._answer)
         from playwright.sync_api import Error
 
-        def answer(route: Any) -> None:
-            if part := parts.get(route.request.url):
-                route.fulfill(content_type=part[0], body=part[1])
-            else:
-                route.abort()
-
         try:
-            with self._browser.new_context(offline=True, java_script_enabled=False) as context:
-                context.route("**/*", answer)
-                (page := context.new_page()).goto(next(iter(parts)), timeout=_TIMEOUT_MS)
-                return _controls_of(page)
+            # A new context or tab for each page would cost as much as reading it.
+            page = self._context.pages[0] if self._context.pages else self._context.new_page()
+            page.goto(next(iter(parts)), timeout=_TIMEOUT_MS)
+            return _controls_of(page)
         except Error as error:
+            for page in self._context.pages:
+                page.close()
             raise RequestError(f"Chromium cannot show it: {error.message.splitlines()[0]}") from None
+
+    def _answer(self, route: Any) -> None:
+        if part := self._parts.get(route.request.url):
+            route.fulfill(content_type=part[0], body=part[1])
+        else:
+            route.abort()
 
 
 def _archive(content: bytes) -> Parts:
