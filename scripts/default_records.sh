@@ -91,7 +91,7 @@ photos() {
 pages() {
   local common=("$material/sites" --cache "$material/controls" --max-bad-share 0.1)
   data pages "${common[@]}" --split train --tasks 35 --options 10 --out "$out/pages-short.jsonl"
-  data pages "${common[@]}" --split train --tasks 90 --options 64 --seed 1 --out "$out/pages.jsonl"
+  data pages "${common[@]}" --split train --tasks 70 --options 64 --seed 1 --out "$out/pages.jsonl"
   data pages "${common[@]}" --split val --tasks 12 --options 10 --out "$out/pages-short-val.jsonl"
   data pages "${common[@]}" --split val --tasks 30 --options 200 --seed 1 --out "$out/pages-val.jsonl"
 }

@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
+from functools import lru_cache
 from random import Random
 
 from iris_ray.datasets.tasks import wording
@@ -17,7 +18,7 @@ _LANDMARKS = ("navigation", "header", "footer", "sidebar", "dialog", "search")
 
 class PageTaskMaker:
     def __init__(self, rng: Random, book: PhraseBook, controls: Sequence[SavedControl]) -> None:
-        self._rng, self._book, self._controls = rng, book, list(dict.fromkeys(controls))
+        self._rng, self._book, self._controls = rng, book, list({astuple(each): each for each in controls}.values())
         self._namesakes: dict[tuple[str, str], list[SavedControl]] = defaultdict(list)
         for control in self._controls:
             self._namesakes[_key(control)].append(control)
@@ -178,10 +179,12 @@ def _is_repeated(namesakes: Sequence[SavedControl]) -> bool:
     return len(places) > (2 if in_chrome else 1) and 2 * len(places) > len(namesakes)
 
 
+@lru_cache(4096)
 def _words(control: SavedControl, *more: str) -> frozenset[str]:
     return words(" ".join([control.name, *control.hints, *more]))
 
 
+@lru_cache(4096)
 def _option(control: SavedControl) -> Option:
     return Option(control.role, control.name, control.hints, control.state, control.context)
 

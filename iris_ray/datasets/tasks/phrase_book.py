@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
 
@@ -34,6 +34,7 @@ class Intent:
     """Only a topic has them."""
 
 
+@lru_cache(2**15)
 def label_key(label: str) -> str:
     """The same for "Log-out" and "logout"."""
     return re.sub(r"[\W_]+", "", label.casefold()) or label.strip()

@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,10 @@ _HIDE_LABELS = f"""() => {{
     return parts.length }}"""
 
 
-class SavedControl(BaseModel, frozen=True):
+@dataclass(frozen=True, eq=False)
+class SavedControl:
+    """Compared by identity, because each task compares all of a page's controls."""
+
     role: str
     name: str
     hints: tuple[str, ...]
@@ -118,10 +122,8 @@ def _controls_of(page: Any) -> SavedPage:
     found = run(page, collect(page, None, True))[0]
     again = run(page, collect(page, None, True))[0] if page.evaluate(_HIDE_LABELS) else []
     hints = {each["id"]: each["hints"] for each in again if not each["name"]}
-    controls = [
-        SavedControl(**each, unlabelled_hints=hints.get(each["id"]) if each["name"] else None) for each in found
-    ]
-    return SavedPage(controls=controls)
+    controls = [each | {"unlabelled_hints": hints.get(each["id"]) if each["name"] else None} for each in found]
+    return SavedPage.model_validate({"controls": controls})
 
 
 @contextmanager
