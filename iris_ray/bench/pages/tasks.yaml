@@ -144,7 +144,6 @@ sites:
     - [literal, Choose Purple, "div>div:nth-of-type(1)>label:nth-of-type(3)"]
     - [literal, 'Open the "Rating" tab below the product', "#product-rating-tab"]
     - [paraphrase, I need the biggest size they have, "div>div:nth-of-type(2)>label:nth-of-type(4)"]
-    - [picture, Show the thumbnail of the boot's sole, ".product-image-thumb:nth-child(3)"]
     - [absent, Choose the colour Yellow]
     - [absent, Enter a discount code]
 - root: package/dist
@@ -464,6 +463,7 @@ sites:
     - [picture, Uncheck the image of the golden temple by the pond, "div.gutters-sm>div:nth-of-type(4)>label"]
     - [picture, Check the island photo, "div.gutters-sm>div:nth-of-type(1)>label"]
     dist/blog.html:
+    - [picture, Open the post that pictures two walkers heading for barren brown hills, "div.row>div:nth-of-type(3)>div>a", "div>div:nth-of-type(3)>div>div>h4>a"]
     - [picture, the story with blades of grass as its image, "div>div:nth-of-type(11)>div>a", "div>div:nth-of-type(11)>div>div>h4>a", "div>div:nth-of-type(6)>div>div>h4>a"]
     - [literal, 'Open the post "Shut up!"', "div>div:nth-of-type(4)>div>div>h4>a", "div>div:nth-of-type(4)>div>a"]
     - [icon, bell icon, "div.order-lg-2>div:nth-of-type(2)>a"]
