@@ -11,7 +11,7 @@ from iris_ray.engine.messages import Fetch, PoolVectors
 from iris_ray.memory.blocks import BlockRefs
 from iris_ray.models.loading import Model
 from iris_ray.models.precision import to_tensor
-from iris_ray.models.scoring import CandidateSet, FoldedHead
+from iris_ray.models.scoring import CandidateSet, CustomHead, FoldedHead
 from iris_ray.storage.lru import LRUCache
 
 _SETS_REMEMBERED = 4096
@@ -74,7 +74,9 @@ class _DevicePool:
 
 
 class CandidateSetCache:
-    def __init__(self, model: Model, heads: Mapping[str, FoldedHead], cache_bytes: int, fetch: Fetch) -> None:
+    def __init__(
+        self, model: Model, heads: Mapping[str, FoldedHead | CustomHead], cache_bytes: int, fetch: Fetch
+    ) -> None:
         self._heads, self._device, self._width, self._fetch = heads, model.device, model.backbone.width, fetch
         self._sets: LRUCache[TaggedCandidateSet] = LRUCache(cache_bytes)
         self._seen_once: LRUCache[bool] = LRUCache(_SETS_REMEMBERED)
@@ -115,7 +117,7 @@ class CandidateSetCache:
             norms_KN[places], tags_KG[places] = known[entries], block.tags_NG[entries]
             sources.append((known, entries, places))
         features_KW = features_KW.to(self._device)
-        if len(unknown := np.flatnonzero(np.isnan(norms_KN[:, 0]))):
+        if len(unknown := np.flatnonzero(np.isnan(norms_KN[:, :1]))):
             norms_KN[unknown] = folded.inverse_norms(features_KW[unknown]).T.cpu().numpy()
             for known, entries, places in sources:
                 known[entries] = norms_KN[places]

@@ -8,11 +8,11 @@ from iris_ray.errors import Location, MissingPicturesError, RequestError
 from iris_ray.media.pictures import count_pixels
 from iris_ray.media.segments import Segment, digests_without_source, distinct_pictures, segment
 from iris_ray.memory.blocks import BlockRefs
-from iris_ray.models.inputs import token_batches
+from iris_ray.models.inputs import VectorType, token_batches
 from iris_ray.models.spec import ModelInfo
 from iris_ray.pools.manager import PoolManager
 from iris_ray.protocol.settings import Settings
-from iris_ray.protocol.wire import DecisionType, Exit
+from iris_ray.protocol.wire import Exit
 
 EncodeProgress = Callable[[int, int], None]
 """Called with how many of the misses are encoded, and how many there are."""
@@ -57,7 +57,7 @@ class CandidateResolver:
             cause = f"{pixels:,} pixels to decode; the limit is {limit:,} (max_request_pixels)"
             raise RequestError(cause, ["assets"], 413)
 
-    async def vectors(self, type: DecisionType, exits: Sequence[Exit], segments: Sequence[Segment]) -> BlockRefs:
+    async def vectors(self, type: VectorType, exits: Sequence[Exit], segments: Sequence[Segment]) -> BlockRefs:
         """At the first of `exits`. Misses are encoded for the others too."""
         spaces = {exit: self._info.vector_spaces[type, exit] for exit in exits}
         return await self._resolve(EncodeBatch(type, spaces, segments, 0), self.encoded_vectors, self._progress)

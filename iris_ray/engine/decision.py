@@ -13,19 +13,19 @@ import numpy as np
 from iris_ray.engine.candidates import CandidateResolver, EncodeProgress
 from iris_ray.engine.messages import PoolVectors, ScoreRequest, ScoreResult, ScoreTask, Workers
 from iris_ray.engine.pools import open_pools
-from iris_ray.engine.prediction import Prediction, confidence, readouts_for
+from iris_ray.engine.prediction import Prediction, confidence, needs_pictures, readouts_for
 from iris_ray.engine.questions import PreparedQuestion, choose_encoder, prepare_questions
 from iris_ray.errors import MissingPicturesError, RequestError
 from iris_ray.media.segments import Segment, digests_without_source
 from iris_ray.memory.blocks import BlockRefs
-from iris_ray.models.inputs import Readout, Residuals
+from iris_ray.models.inputs import Readout, Residuals, VectorType
 from iris_ray.models.spec import ModelInfo, readout_name
 from iris_ray.models.templates import template_of
 from iris_ray.pools.snapshot import PoolSelection, count_distinct
-from iris_ray.protocol.replies import Answer, Details, Reply, TextAnswer, Usage
+from iris_ray.protocol.replies import Answer, ChoiceAnswer, Details, Reply, TextAnswer, Usage
 from iris_ray.protocol.requests import Request
 from iris_ray.protocol.settings import Settings
-from iris_ray.protocol.wire import DecisionType, EncoderName, Exit
+from iris_ray.protocol.wire import EncoderName, Exit
 
 MODEL_ALIAS = "jev-latest"
 
@@ -38,7 +38,10 @@ class DecisionRun:
         workers: Workers,
         settings: Settings,
         progress: EncodeProgress | None = None,
+        words_first: bool = True,
     ) -> None:
+        """Without `words_first`, every picture is read, so a prediction covers its question's own candidates."""
+        self._words_first = words_first and info.spec.fuses_stages
         self._request, self._info, self._spec, self._workers = request, info, info.spec, workers
         self._resolver = CandidateResolver(request.fields, info, workers, settings, progress)
         self._settings = settings
@@ -53,6 +56,7 @@ class DecisionRun:
         self._pool_reads: dict[str, list[PoolSelection]] = defaultdict(list)
         self._shortlisted: set[bytes] = set()
         """Of pools, whose vectors were read too."""
+        self._stand_ins: set[bytes] = set()
 
     async def run(self, started: float) -> Reply:
         """`started` is the `time.perf_counter()` at which the request arrived."""
@@ -69,7 +73,6 @@ class DecisionRun:
         with self._timed("parse"):
             questions = prepare_questions(request, spec, self._warnings, pools)
             self._check_pools(questions)
-            self.predictions = {question.name: Prediction(question) for question in questions}
             self._resolver.check_pictures([request.state, *(question.query for question in questions)])
 
         if request.effort != "high" and "low" not in spec.exits:
@@ -77,10 +80,7 @@ class DecisionRun:
         try:
             if missing := digests_without_source([request.state, *(question.query for question in questions)]):
                 raise MissingPicturesError(missing)
-            if request.effort == "high" or "low" not in spec.exits:
-                await self._answer_at(questions, "high")
-            else:
-                await self._low_then_high(questions)
+            await self._answer(await self._answer_by_words(questions) if self._words_first else questions)
         except MissingPicturesError as error:
             raise MissingPicturesError([*error.digests, *await self._missing_pictures(questions)]) from None
 
@@ -108,7 +108,7 @@ class DecisionRun:
         missing = []
         for question in inline:
             refs = await self._workers.look_up(
-                self._info.vector_spaces[question.type, self._deepest_exit], question.keys
+                self._info.vector_spaces[question.vector_type(self._spec), self._deepest_exit], question.keys
             )
             missing += digests_without_source(question.candidates[place] for place in refs.missing)
         return missing
@@ -128,6 +128,27 @@ class DecisionRun:
                     f"use {' or '.join([*others, 'a narrower filter'])}",
                     ["questions", question.name, "criteria", "$pool"],
                 )
+
+    async def _answer_by_words(self, questions: list[PreparedQuestion]) -> list[PreparedQuestion]:
+        """A picture costs as much as a hundred labels, so words go first. Returns the questions that are left."""
+        by_words = {question.name: each for question in questions if (each := question.without_pictures())}
+        await self._answer(list(by_words.values()))
+        left = []
+        for question in questions:
+            answer = self._answers.get(question.name)
+            if not isinstance(answer, ChoiceAnswer) or needs_pictures(question, answer):
+                left.append(question)
+        # An option that is read again with its picture counts once.
+        self._stand_ins = {key for each in left if each.name in by_words for key in by_words[each.name].keys}
+        self._stand_ins.difference_update(*(question.keys for question in left))
+        return left
+
+    async def _answer(self, questions: list[PreparedQuestion]) -> None:
+        self.predictions |= {question.name: Prediction(question) for question in questions}
+        if self._request.effort == "high" or "low" not in self._spec.exits:
+            await self._answer_at(questions, "high")
+        else:
+            await self._low_then_high(questions)
 
     async def _low_then_high(self, questions: list[PreparedQuestion]) -> None:
         decided = [question for question in questions if question.type != "text"]
@@ -165,7 +186,10 @@ class DecisionRun:
             bare = [self._task(question, None, exit) for question in questions]
             self._resolver.state_check = replace(request, questions=bare, check_only=True)
         readouts = [self._readouts(question, exit) for question in questions]
-        vectors = await self._vectors([q for q in questions if self._readouts(q, exit)[0] == "independent"], exit)
+        fused = self._spec.fuses_stages
+        vectors = await self._vectors(
+            [q for q in questions if fused or self._readouts(q, exit)[0] == "independent"], exit
+        )
 
         async def run_pass(chosen: Iterable[Readout | None], kv_cache: Literal["keep", "reuse"] | None) -> ScoreResult:
             tasks = [self._task(q, each, exit, vectors.get(q.name)) for q, each in zip(questions, chosen, strict=True)]
@@ -194,7 +218,9 @@ class DecisionRun:
         exit: Exit,
         vectors: BlockRefs | PoolVectors | None = None,
     ) -> ScoreTask:
-        task = partial(ScoreTask, question.name, question.type, question.query, readout)
+        task = partial(
+            ScoreTask, question.name, question.type, question.query, readout, offers_pictures=question.offers_pictures
+        )
         if readout is None:
             return task(counts_K=np.empty(0, np.intp))
         if readout == "independent":
@@ -203,17 +229,22 @@ class DecisionRun:
         if places := prediction.places(readout, exit):
             candidates = [candidates[place] for place in places]
             self._shortlisted.update(each.key for each in candidates if question.pool)
-        return task(list(candidates), counts_K=prediction.counts(readout, exit))
+        if not self._spec.fuses_stages:
+            return task(list(candidates), counts_K=prediction.counts(readout, exit))
+        assert vectors
+        self._shortlisted.update(each.key for each in candidates if question.pool)
+        vectors = vectors.select(places) if places else vectors
+        return task(list(candidates), counts_K=prediction.counts(readout, exit), vectors=vectors)
 
     async def _vectors(self, questions: list[PreparedQuestion], exit: Exit) -> dict[str, BlockRefs | PoolVectors]:
-        by_type: dict[DecisionType, list[PreparedQuestion]] = defaultdict(list)
+        by_type: dict[VectorType, list[PreparedQuestion]] = defaultdict(list)
         found: dict[str, BlockRefs | PoolVectors] = {}
         for question in questions:
             if question.pool:
                 found[question.name] = PoolVectors(question.pool[0], exit, question.pool[1].chosen_K)
                 self._pool_reads[question.pool[0].name].append(question.pool[1])
             else:
-                by_type[question.type].append(question)
+                by_type[question.vector_type(self._spec)].append(question)
         for type, group in by_type.items():
             # A pass to full depth gives the low exit for free. A low pass goes on only if auto may need it.
             needs_depth = self._request.effort == "auto" and any(
@@ -235,7 +266,7 @@ class DecisionRun:
         candidates = [each for task in request.questions for each in task.candidates]
         self._read_in_context |= {each.key: each for each in candidates}
         with self._timed("candidates"):
-            images = await self._resolver.images(candidates)
+            images = None if self._spec.fuses_stages else await self._resolver.images(candidates)
         # The head finds their pictures' features in the memory, and needs none of their bytes.
         tasks = [replace(t, candidates=[each.without_sources() for each in t.candidates]) for t in request.questions]
         with self._timed(f"head_{request.exit}"):
@@ -257,7 +288,8 @@ class DecisionRun:
                 encoded.add(key)
         total = len(self._read_as_vectors) + sum(key not in as_vectors for key in self._read_in_context)
         total += sum(map(count_distinct, self._pool_reads.values()))
-        return len(encoded), max(0, total - len(encoded))
+        count = len(encoded - self._stand_ins)
+        return count, max(0, total - len(self._stand_ins) - count)
 
     @contextmanager
     def _timed(self, stage: str) -> Iterator[None]:

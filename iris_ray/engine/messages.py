@@ -9,10 +9,10 @@ import numpy as np
 from iris_ray.errors import RequestError
 from iris_ray.media.segments import Segment, distinct_pictures
 from iris_ray.memory.blocks import Block, BlockRefs
-from iris_ray.models.inputs import QuestionInput, Residuals, StateInput
+from iris_ray.models.inputs import QuestionInput, Residuals, StateInput, VectorType
 from iris_ray.pools.manager import PoolManager
 from iris_ray.pools.snapshot import PoolSnapshot, SnapshotRef
-from iris_ray.protocol.wire import DecisionType, Exit
+from iris_ray.protocol.wire import Exit
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -25,7 +25,7 @@ Fetch = Callable[[list[Any]], Sequence[Any]]
 class EncodeBatch:
     """Work for an encoder: vectors of candidates, or with no `type`, the image features of single pictures."""
 
-    type: DecisionType | None
+    type: VectorType | None
     spaces: dict[Exit, str]
     """Where each exit's result goes. The first is the one that the request needs."""
     segments: Sequence[Segment]
@@ -76,13 +76,16 @@ class PoolVectors:
     chosen_K: np.ndarray | None
     """The candidates that a filter left, in order; None for all."""
 
+    def select(self, places: Sequence[int]) -> "PoolVectors":
+        return replace(self, chosen_K=np.array(places) if self.chosen_K is None else self.chosen_K[places])
+
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreTask(QuestionInput):
     counts_K: np.ndarray
     """How many options each distinct candidate stands for."""
     vectors: BlockRefs | PoolVectors | None = None
-    """For the independent readout, in place of `candidates`."""
+    """For the independent readout, in place of `candidates`. Where the stages are fused, the second has both."""
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ async def _open(name: str, info: ModelInfo, workers: Workers, resolver: Candidat
             return await workers.on_pools(PoolManager.open, name, model)
         except MissingVectorsError as missing:
             try:
-                vectors = await _vectors(missing.candidates, model, resolver)
+                vectors = await _vectors(missing.candidates, missing.model, resolver)
             except RequestError as error:
                 cause = f"an item of the pool {name!r} cannot be encoded by this model: {error.message}"
                 raise RequestError(f"{cause}; `iris-ray pool rebuild` names it") from None
@@ -64,7 +64,7 @@ async def _vectors(
     """By space. The pass to full depth gives the low exit too."""
     exits = [exit for exit, _ in model.spaces]
     return {
-        space: await resolver.vectors("choice", exits[place:], candidates)
+        space: await resolver.vectors(model.type, exits[place:], candidates)
         for place, (_, space) in enumerate(model.spaces)
     }
 
@@ -85,7 +85,7 @@ async def upsert(
     def fields() -> dict[Location, Segment]:
         return {("items", item.id, "content"): item.content for item in items}
 
-    await workers.on_pools(
+    model = await workers.on_pools(
         PoolManager.check_upsert, check_name(name), model, [item for item in items if item.is_id_only]
     )
     if digests := digests_without_source(item.content for item in items):  # A pool keeps its own pictures.

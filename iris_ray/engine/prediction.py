@@ -18,6 +18,8 @@ from iris_ray.protocol.wire import DecisionType, EncoderName, Exit
 
 ScoredAnswer = ChoiceAnswer | NoulAnswer | ScoreAnswer
 
+_WORDS_SUFFICE = 0.85
+
 
 @dataclass(frozen=True)
 class LogProbs:
@@ -49,6 +51,8 @@ def readouts_for(question: PreparedQuestion, encoder: EncoderName, spec: ModelSp
     """The passes that answer it, in order. The cascade has two only for a choice that is larger than the shortlist."""
     if question.type == "text":
         return ("text",)
+    if spec.fuses_stages and not question.is_in_words:  # The second stage reads words.
+        return ("independent",)
     if encoder != "cascade":
         return (encoder,)
     is_large = question.type == "choice" and len(question.candidates) > spec.shortlist
@@ -171,4 +175,13 @@ def _rank_pool(question: PreparedQuestion, q_K: np.ndarray) -> tuple[dict[str, f
 
 
 def confidence(answer: ScoredAnswer) -> float:
+    """What `auto` goes by. A choice may be sure of an option, or sure that there is none."""
+    if isinstance(answer, ChoiceAnswer):
+        return max(answer.null_probability, (1 - answer.null_probability) * answer.confidence)
     return abs(2 * answer.noul - 1) if isinstance(answer, NoulAnswer) else answer.confidence
+
+
+def needs_pictures(question: PreparedQuestion, by_words: ChoiceAnswer) -> bool:
+    """Unless the words are sure of one option, or sure that the answer is among those that have no picture."""
+    plain = sum(p for name, p in by_words.probabilities.items() if not question.asked.options[name].pictures)
+    return (1 - by_words.null_probability) * max(by_words.probabilities[by_words.choice], plain) < _WORDS_SUFFICE

@@ -1,20 +1,26 @@
 """A request's questions in the form that a model answers them in: what is asked, and of which distinct candidates."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from iris_ray.errors import RequestError
-from iris_ray.media.segments import Segment
+from iris_ray.media.segments import Segment, segment
+from iris_ray.models.inputs import VectorType
 from iris_ray.models.spec import ModelSpec
-from iris_ray.models.templates import template_of
+from iris_ray.models.templates import have_words, template_of
 from iris_ray.pools.snapshot import PoolSelection, SnapshotRef
 from iris_ray.protocol.requests import Question, Request
 from iris_ray.protocol.wire import DecisionType, EncoderName, Exit
 
 JOINT_SLOTS = 52
+_INHERITED = (
+    "The pool {0!r} was built by this model's picture model alone, which therefore answers alone. "
+    "After `iris-ray pool rebuild {0}`, the text models read its words too."
+)
 _BEST_FIRST: tuple[EncoderName, ...] = ("cascade", "conditioned", "independent", "joint")
 
 
@@ -41,6 +47,32 @@ class PreparedQuestion:
     def counts_K(self) -> np.ndarray:
         """How many options each distinct candidate stands for."""
         return self.pool[1].counts_K if self.pool else np.bincount(self.candidate_N, minlength=len(self.candidates))
+
+    @cached_property
+    def offers_pictures(self) -> bool:
+        """Or has only a dual encoder's vectors, which comes to the same for the query."""
+        if self.pool:
+            return self.pool[0].is_inherited or self.pool[1].has_pictures
+        return any(each.pictures for each in self.candidates)
+
+    @cached_property
+    def is_in_words(self) -> bool:
+        """Whether a query of words alone meets any words among the candidates."""
+        if self.query.pictures:
+            return False
+        return not self.pool[0].is_inherited and self.pool[1].has_text if self.pool else have_words(self.candidates)
+
+    def vector_type(self, spec: ModelSpec) -> VectorType:
+        return "words" if spec.fuses_stages and self.is_in_words else self.type
+
+    def without_pictures(self) -> "PreparedQuestion | None":
+        """The same choice by the options' words alone. None if it has no pictures, or an option has nothing else."""
+        if self.pool or self.type != "choice" or not (self.is_in_words and self.offers_pictures):
+            return None
+        if not all(have_words([each]) for each in self.candidates if each.pictures):
+            return None
+        texts = [segment(each.text) if each.pictures else each for each in self.candidates]
+        return replace(self, **_distinct([texts[place] for place in self.candidate_N], keep_order=False))
 
 
 def choose_encoder(spec: ModelSpec, asked: EncoderName | None, exit: Exit) -> EncoderName:
@@ -70,20 +102,27 @@ def prepare_questions(
             cause = "this model cannot write; it answers choice, noul and score"
             raise RequestError(cause, ["questions", name, "type"])
         query, options = template.phrase(name, question, request.state, warnings)
-        offered = [option.key for option in options.values()]
-        distinct = dict(zip(offered, options.values(), strict=True))
+        # Letter slots are the baseline that depends on order, so they keep the order that they were given.
+        distinct = _distinct(options.values(), keep_order=is_joint)
         pool = pools.get(name) if pools else None
-        if is_joint and (count := len(pool[1] if pool else distinct)) > joint_slots(question.type):
+        if is_joint and (count := len(pool[1] if pool else distinct["keys"])) > joint_slots(question.type):
             others = ", ".join(encoder for encoder in spec.encoders if encoder != "joint")
             cause = f"the joint encoder has letters for {joint_slots(question.type)} options, not {count:,}"
             raise RequestError(f"{cause}; use {others}" if others else cause, ["questions", name, "criteria"])
+        if pool and pool[0].is_inherited:
+            warnings.append(_INHERITED.format(pool[0].name))
         if pool:
             prepared.append(PreparedQuestion(name, question, query, [], [], pool[1], np.empty(0, np.intp), pool))
             continue
-        # Letter slots are the baseline that depends on order, so they keep the order that they were given.
-        keys = list(distinct) if is_joint else sorted(distinct)
-        place = dict(zip(keys, range(len(keys)), strict=True))
-        candidate_N = np.fromiter(map(place.get, offered), np.intp, len(offered))
-        candidates = [distinct[key] for key in keys]
-        prepared.append(PreparedQuestion(name, question, query, list(options), keys, candidates, candidate_N))
+        prepared.append(PreparedQuestion(name, question, query, list(options), **distinct))
     return prepared
+
+
+def _distinct(options: Collection[Segment], keep_order: bool) -> dict[str, Any]:
+    """The `keys`, `candidates` and `candidate_N` of a question."""
+    offered = [option.key for option in options]
+    by_key = dict(zip(offered, options, strict=True))
+    keys = list(by_key) if keep_order else sorted(by_key)
+    place = dict(zip(keys, range(len(keys)), strict=True))
+    candidate_N = np.fromiter(map(place.get, offered), np.intp, len(offered))
+    return {"keys": keys, "candidates": [by_key[key] for key in keys], "candidate_N": candidate_N}

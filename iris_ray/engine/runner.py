@@ -1,6 +1,7 @@
 """The work that depends on the state: the backbone reads it, and the heads score the candidates against it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -31,9 +32,9 @@ class ModelRunner:
         on_score: Callable[[str, CandidateSet], None] | None = None,
     ) -> None:
         self._state_encoder = model.backbone.state_encoder(settings)
-        self._scorer = Scorer(model.backbone, model.heads, fold=True)
+        self._scorer = Scorer(model.backbone, model.spec, model.heads, fold=True)
         self._sets = CandidateSetCache(model, self._scorer.folded, settings.cache_bytes, fetch)
-        self._fetch, self._on_score = fetch, on_score
+        self._spec, self._fetch, self._on_score = model.spec, fetch, on_score
         self._windowed_warning = _WINDOWED.format((model.backbone.text_window or 0) // 10 * 10)
 
     @torch.inference_mode()
@@ -41,7 +42,7 @@ class ModelRunner:
         """Their states run as one batch. A bad one gets its error, and harms no other."""
         batch = [request for request in requests if not request.check_only]
         images: dict[bytes, ImageFeatures] = {}
-        for request in batch:
+        for request in (each for each in batch if each.images):
             candidates = (each for task in request.questions for each in task.candidates)
             images |= read_images(distinct_pictures(candidates), request.images, self._fetch)
         outputs = iter(self._state_encoder.encode(batch, images))
@@ -65,8 +66,8 @@ class ModelRunner:
                 continue
             name, features, candidates = readout_name(task.readout, request.exit), output.questions[task.name], None
             if task.vectors:
-                stored = self._sets.get(name, task.vectors)
-                candidates = stored.candidates
+                stored = self._sets.get(self._spec.head_name(task.readout, request.exit), task.vectors)
+                candidates = replace(stored.candidates, pairs_KF=features.conditioned_KW)
                 result.input_tokens += stored.tokens
                 if features.windows > 1 or stored.is_windowed:
                     result.warnings.append(self._windowed_warning)

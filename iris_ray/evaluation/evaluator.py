@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from iris_ray.engine.questions import PreparedQuestion
 from iris_ray.errors import RequestError
 from iris_ray.evaluation.config import EvaluatedModel, EvaluationConfig, cause_of
 from iris_ray.evaluation.metrics import (
@@ -20,6 +21,7 @@ from iris_ray.evaluation.metrics import (
 from iris_ray.evaluation.predictor import Predictor
 from iris_ray.media.pictures import load_picture
 from iris_ray.media.segments import Segment
+from iris_ray.models.head import DecisionHead
 from iris_ray.models.loading import Model, load_from_settings
 from iris_ray.models.spec import split_readout_name
 from iris_ray.protocol.records import QUESTION, Record, Row, parse_record
@@ -104,16 +106,18 @@ class _ModelEvaluator:
 
 def _is_shortlisted(record: Record, predictor: Predictor) -> bool | None:
     """Whether the cascade's second stage got a right option. None for a null, and where no cascade ran."""
-    prediction, right = predictor.predictions[QUESTION], _right_keys(record)
-    if not prediction.shortlists or not right:
+    prediction = predictor.predictions[QUESTION]
+    if not prediction.shortlists or not (right := _right_keys(record, prediction.question)):
         return None
     (shortlist,) = prediction.shortlists.values()
     return any(prediction.question.keys[place] in right for place in shortlist)
 
 
-def _right_keys(record: Record) -> set[bytes]:
+def _right_keys(record: Record, question: PreparedQuestion) -> set[bytes]:
     names = right_picks(record.target) if record.question.type == "choice" else ()
-    return {record.question.options[name].key for name in names if name is not None}
+    return {
+        question.keys[place] for name, place in zip(question.names, question.candidate_N, strict=True) if name in names
+    }
 
 
 def _milliseconds_since(started: float) -> float:
@@ -123,10 +127,10 @@ def _milliseconds_since(started: float) -> float:
 @torch.inference_mode()
 def _hard_negative(record: Record, predictor: Predictor, model: Model, max_pixels: int) -> HardNegativeStats | None:
     """Of the set that a head has just read for `record`. None unless it held a right candidate and a wrong one."""
-    if not predictor.last_set or predictor.last_set[0] not in model.heads:
+    if not predictor.last_set or not isinstance(module := model.heads.get(predictor.last_set[0]), DecisionHead):
         return None
-    (head, options), prediction, right = predictor.last_set, predictor.predictions[QUESTION], _right_keys(record)
-    read = prediction.question.candidates
+    (head, options), prediction = predictor.last_set, predictor.predictions[QUESTION]
+    read, right = prediction.question.candidates, _right_keys(record, prediction.question)
     if places := prediction.places(*split_readout_name(head)):
         read = [read[place] for place in places]
     ranked = np.argsort(-prediction.logits[head].logits_K, kind="stable").tolist()
@@ -135,7 +139,7 @@ def _hard_negative(record: Record, predictor: Predictor, model: Model, max_pixel
     ]
     if len(pair) < 2:
         return None
-    gold_D, rival_D = model.heads[head].option_proj(options.rows()[pair])
+    gold_D, rival_D = module.option_proj(options.rows()[pair])
     cosine = torch.cosine_similarity(gold_D, rival_D, dim=0).item()
     return HardNegativeStats(ranked[0] == pair[0], cosine, _pixel_distance([read[place] for place in pair], max_pixels))
 

@@ -50,13 +50,13 @@ class Predictor(LocalWorkers):
         other.runner = ModelRunner(self._model, self._settings, on_score=other._note_set)
         return other
 
-    def ask(self, request: Request) -> Reply:
+    def ask(self, request: Request, words_first: bool = True) -> Reply:
         self._results, self.last_set = {}, None
-        return self.ask_again(request)
+        return self.ask_again(request, words_first)
 
-    def ask_again(self, request: Request) -> Reply:
+    def ask_again(self, request: Request, words_first: bool = True) -> Reply:
         """For another order of the last request. The model does not run again on input that is exactly the same."""
-        decision = DecisionRun(request, self._info, self, self._settings)
+        decision = DecisionRun(request, self._info, self, self._settings, words_first=words_first)
         reply = run_sync(decision.run(time.perf_counter()))
         self.predictions = decision.predictions
         return reply
@@ -97,7 +97,8 @@ class Predictor(LocalWorkers):
         # High comes first, as its pass over the candidates gives the low exit's vectors too.
         for exit in reversed(spec.exits):
             for encoder, names in by_encoder.items():
-                self.ask(replace(request, questions={n: questions[n] for n in names}, effort=exit, encoder=encoder))
+                asked = replace(request, questions={n: questions[n] for n in names}, effort=exit, encoder=encoder)
+                self.ask(asked, words_first=False)
                 for name, found in self.predictions.items():
                     _merge(found, merged[name])
         return list(merged.values())

@@ -37,6 +37,9 @@ class Adapter:
     def changes_the_tower(self) -> bool:
         return any(".language_model." not in name and ".text_model." not in name for name in self.tensors)
 
+    def without(self, pattern: str) -> "Adapter":
+        return Adapter(self.config, {name: t for name, t in self.tensors.items() if not re.search(pattern, name)})
+
     def digest(self) -> str:
         hasher = blake3(json.dumps(self.config, sort_keys=True, default=sorted).encode())
         for name in sorted(self.tensors):

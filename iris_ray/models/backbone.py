@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
 
 import torch
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 
 from iris_ray.errors import RequestError, StoreError
 from iris_ray.media.segments import Segment
-from iris_ray.models.head import DecisionHead
-from iris_ray.models.inputs import PrecomputeTask, Residuals, StateInput
+from iris_ray.models.head import DecisionHead, Head
+from iris_ray.models.inputs import PrecomputeTask, Residuals, StateInput, VectorType
 from iris_ray.models.spec import Calibration, HeadSpec, ModelSpec
 from iris_ray.protocol.settings import Settings
-from iris_ray.protocol.wire import DecisionType, Exit
+from iris_ray.protocol.wire import Exit
 
 if TYPE_CHECKING:
     from iris_ray.models.loading import Model
@@ -38,6 +38,8 @@ class PretrainedModel:
     tokenizer: Any
     folder: Path | None
     """None for random weights."""
+    parts: Mapping[str, "PretrainedModel"] = field(default_factory=dict)
+    """Of a backbone that is made of several, by role. It then has no module or tokenizer of its own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +122,7 @@ class TrainingBatch(ABC):
     def questions(self) -> ByExit: ...
 
     @abstractmethod
-    def candidates(self, candidates: Sequence[tuple[DecisionType, Segment]]) -> ByExit:
+    def candidates(self, candidates: Sequence[tuple[VectorType, Segment]]) -> ByExit:
         """Each on its own."""
 
     def conditioned(self, picks: Sequence[tuple[int, int]]) -> tuple[ByExit, dict[Exit, list[Tensor]]]:
@@ -139,7 +141,7 @@ class TrainingEncoder(ABC):
     """A backbone cut in two for training: frozen work that is stored once, and the forward pass from there."""
 
     image_space: str
-    """The fingerprint under which the results of `encode_images` are stored."""
+    """The fingerprint under which the results of `encode_images` are stored, and those of "caption" tasks."""
     space: str
     """That of `precompute`."""
 
@@ -161,6 +163,8 @@ class Backbone(ABC):
 
     auto_class: ClassVar[str]
     """The class of transformers that loads it."""
+    part_classes: ClassVar[Mapping[str, str]] = {}
+    """Or those that load its parts, by role."""
     loads_in_fp32: ClassVar[bool] = False
     """Whether it casts its own layers to `dtype`, when it is prepared."""
     has_int8: ClassVar[bool] = False
@@ -168,6 +172,9 @@ class Backbone(ABC):
     """Whether `encode_images` gives `ImageFeatures` that serve every exit and encoder, and so are worth keeping."""
     reads_decision_type: ClassVar[bool] = False
     """Whether a candidate's vector depends on the type of its question."""
+
+    second_stage_modules: ClassVar[str | None] = None
+    """A pattern for the modules that no stored vector passes through."""
 
     module: Any
     """The part of transformers' model that an adapter applies to."""
@@ -178,6 +185,8 @@ class Backbone(ABC):
     """Tokens per forward pass that suit the device."""
     preprocessing: dict[str, Any]
     """All that decides its inputs, as JSON. It goes into the fingerprints of stored features."""
+    inherits: tuple[str, int] | None = None
+    """The role and the width of a part whose own vectors it can also make and score, so that the part's pools go on."""
     square_side: int | None = None
     """Where it makes every picture a square: by stretching it, or by cutting out its centre."""
     crops_centre = False
@@ -203,11 +212,11 @@ class Backbone(ABC):
         """Runs the vision tower, as far as those exits need."""
 
     @abstractmethod
-    def tokenize(self, type: DecisionType, candidate: Segment, images: Mapping[bytes, Any]) -> TokenizedCandidate:
+    def tokenize(self, type: VectorType, candidate: Segment, images: Mapping[bytes, Any]) -> TokenizedCandidate:
         """`images` has what `encode_images` gave for each digest. Raises RequestError for one that is too long."""
 
     @abstractmethod
-    def encode(self, type: DecisionType, candidates: Sequence[TokenizedCandidate], exits: Sequence[Exit]) -> ByExit:
+    def encode(self, type: VectorType, candidates: Sequence[TokenizedCandidate], exits: Sequence[Exit]) -> ByExit:
         """Each candidate on its own."""
 
     @abstractmethod
@@ -221,11 +230,23 @@ class Backbone(ABC):
         """The same for a vision tower that `lora_targets` leaves out."""
         raise NotImplementedError
 
+    def checkpoint_activations(self) -> None:
+        self.module.activation_checkpointing_enable({"use_reentrant": False})
+        self.module.disable_input_require_grads()
+
+    def frozen_modules(self) -> Sequence[nn.Module]:
+        """Those whose part of the adapter stays as it is, in a run for this spec."""
+        return ()
+
     @abstractmethod
     def training_encoder(self, model: "Model", store: FeatureStore) -> TrainingEncoder:
         """Call it once the adapter that trains, if any, is in place."""
 
-    def untrained_head(self, spec: HeadSpec) -> tuple[DecisionHead, Calibration] | None:
+    def new_head(self, spec: ModelSpec, name: str) -> Head:
+        assert spec.head
+        return DecisionHead(spec.head, self.width, spec.variant_of(name))
+
+    def untrained_head(self, spec: HeadSpec) -> tuple[Head, Calibration] | None:
         """For a backbone that ranks candidates as it comes."""
         return None
 

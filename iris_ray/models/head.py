@@ -5,6 +5,7 @@ starts as the plain head. None knows a candidate's place.
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import cast
 
@@ -74,8 +75,21 @@ class DecisionBlock(nn.Module):
         return z_BD + self.step * self.ffn(self.ffn_norm(z_BD)) if self.ffn and self.ffn_norm else z_BD
 
 
-class DecisionHead(nn.Module):
+class Head(nn.Module, ABC):
     """Runs in fp32: a wrong pick can sit within cosine 0.999 of the right one."""
+
+    @property
+    @abstractmethod
+    def projections(self) -> Sequence[nn.Linear]:
+        """The matrices that read the backbone's vectors."""
+
+    def choose_trained(self, projections: bool, blocks: bool) -> None:
+        for projection in self.projections:
+            projection.requires_grad_(projections)
+
+
+class DecisionHead(Head):
+    """That of the Iris paper."""
 
     def __init__(self, spec: HeadSpec, width: int, variant: Variant | None = None) -> None:
         super().__init__()
@@ -124,6 +138,10 @@ class DecisionHead(nn.Module):
     @property
     def projections(self) -> tuple[nn.Linear, nn.Linear]:
         return self.context_proj, self.option_proj
+
+    def choose_trained(self, projections: bool, blocks: bool) -> None:
+        super().choose_trained(projections, blocks)
+        self.blocks.requires_grad_(blocks)
 
     @torch.no_grad()
     def start_as_similarity(self) -> None:

@@ -15,6 +15,12 @@ T = TypeVar("T")
 Readout = Literal["independent", "conditioned", "joint", "text"]
 """How one pass answers a question. The cascade is two passes: `independent`, and then `conditioned`."""
 
+VectorType = DecisionType | Literal["words", "inherited"]
+"""What a candidate's vector is made for: a type of question, or one of two things that a hybrid does with less.
+
+Those are a query of words alone, and a pool that the hybrid's dual encoder built by itself.
+"""
+
 Residuals = dict[Hashable, np.ndarray]
 """The hidden states at the low exit, under names of the backbone's own."""
 
@@ -28,6 +34,8 @@ class QuestionInput:
     readout: Readout | None
     """None where only the cascade's other pass answers it."""
     candidates: Sequence[Segment] = ()
+    offers_pictures: bool = True
+    """Whether any candidate has one, including those that come as vectors."""
 
 
 @dataclass(frozen=True)
@@ -60,9 +68,9 @@ class PrecomputeTask(NamedTuple):
     """Work of the frozen layers, which training does once and stores under `key`."""
 
     key: bytes
-    kind: Literal["picture", "text", "candidate", "question"]
+    kind: Literal["picture", "caption", "text", "candidate", "question"]
     content: Any
-    """By kind: a `Picture`, a `Segment`, a decision type with a `Segment`, or a `StateInput` of one question."""
+    """By kind: a `Picture`, a `Segment`, a `Segment`, a type with a `Segment`, or a `StateInput` of one question."""
 
     @property
     def phase(self) -> int:
@@ -70,7 +78,11 @@ class PrecomputeTask(NamedTuple):
         return int(self.kind in ("candidate", "question"))
 
 
-def candidate_key(type: DecisionType, candidate: Segment) -> bytes:
+def caption_key(text: Segment) -> bytes:
+    return blake3(b"caption " + text.key).digest()
+
+
+def candidate_key(type: VectorType, candidate: Segment) -> bytes:
     return blake3(b"option %b %b" % (type.encode(), candidate.key)).digest()
 
 
@@ -82,10 +94,10 @@ def question_key(inputs: StateInput, *more: bytes) -> bytes:
     ).digest()
 
 
-def token_batches(costed: Iterable[tuple[T, int]], budget: int) -> Iterator[list[T]]:
+def token_batches(costed: Iterable[tuple[T, float]], budget: int) -> Iterator[list[T]]:
     """Consecutive items up to the budget. One that exceeds it goes alone."""
     batch: list[T] = []
-    spent = 0
+    spent = 0.0
     for item, cost in costed:
         if batch and spent + cost > budget:
             yield batch

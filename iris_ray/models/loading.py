@@ -1,11 +1,10 @@
 """From a model's name to weights on a device, ready to serve."""
 
 import json
-import pkgutil
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
@@ -16,7 +15,8 @@ from iris_ray.errors import ModelError
 from iris_ray.models.adapter import check_fit
 from iris_ray.models.backbone import Backbone, PretrainedModel
 from iris_ray.models.checkpoint import Checkpoint, read_checkpoint, read_jeva, write_checkpoint
-from iris_ray.models.head import DecisionHead
+from iris_ray.models.head import Head
+from iris_ray.models.inputs import VectorType
 from iris_ray.models.linear import runs_int8
 from iris_ray.models.precision import pick_device, pick_dtype
 from iris_ray.models.source import RANDOM, ModelSource, family_of, file_digest, find_model, random_spec, reading
@@ -36,22 +36,32 @@ class Model:
     spec: ModelSpec
     calibration: Calibration
     backbone: Backbone
-    heads: dict[str, DecisionHead]
+    heads: dict[str, Head]
     device: torch.device
     checkpoint: Checkpoint
     inputs: dict[str, Any]
     """What decides the backbone's inputs: the preprocessing, the tokenizer and the option's template."""
+    part_digests: dict[str, str] = field(default_factory=dict)
+    """By role, for a backbone that is made of several."""
 
-    def fingerprint(self, *more: Any) -> str:
+    def fingerprint(self, *more: Any, part: str | None = None) -> str:
         """Names a space of stored features. `more` is what decides them beside the backbone and its inputs."""
-        described = json.dumps([_ENCODING_VERSION, self.spec.backbone.digest, self.inputs, *more], sort_keys=True)
+        digest = self.part_digests[part] if part else self.spec.backbone.digest
+        described = json.dumps([_ENCODING_VERSION, digest, self.inputs, *more], sort_keys=True)
         return blake3(described.encode()).hexdigest(16)
+
+    @property
+    def first_stage_adapter(self) -> str | None:
+        """The digest of as much of the adapter as a stored vector passes through."""
+        adapter, later = self.checkpoint.adapter, self.backbone.second_stage_modules
+        return adapter and (adapter.without(later) if later else adapter).digest()
 
     @property
     def image_space(self) -> str:
         """Of the vision tower's features."""
         adapter = self.checkpoint.adapter
-        return self.fingerprint("tower", adapter.digest() if adapter and adapter.changes_the_tower else None)
+        changes = adapter.digest() if adapter and adapter.changes_the_tower else None
+        return self.fingerprint("tower", changes, part=self.backbone.inherits and self.backbone.inherits[0])
 
     @property
     def exits_space(self) -> str:
@@ -62,19 +72,24 @@ class Model:
     @property
     def info(self) -> ModelInfo:
         spec, backbone = self.spec.model_copy(update={"calibration": self.calibration}), self.backbone
-        adapter = self.checkpoint.adapter and self.checkpoint.adapter.digest()
-        depths = {"low": spec.low_exit, "high": None}
+        adapter, depths = self.first_stage_adapter, {"low": spec.low_exit, "high": None}
+        types: dict[VectorType, str | None] = {
+            type: type if backbone.reads_decision_type else None for type in get_args(DecisionType)
+        }
+        types |= {"words": "words"} if spec.fuses_stages else {}
+        spaces = {
+            (type, exit): self.fingerprint("vectors", adapter, read_as, depths[exit])
+            for type, read_as in types.items()
+            for exit in spec.exits
+        }
+        part, inherited_width = backbone.inherits or (None, None)
+        for exit in spec.exits if part else ():  # The fingerprint that the part has as a model of its own.
+            spaces["inherited", exit] = self.fingerprint("vectors", None, None, None, part=part)
         is_random = spec.backbone.id.startswith(RANDOM)
         return ModelInfo(
             name=self.name,
             spec=spec,
-            vector_spaces={
-                (type, exit): self.fingerprint(
-                    "vectors", adapter, type if backbone.reads_decision_type else None, depths[exit]
-                )
-                for type in get_args(DecisionType)
-                for exit in spec.exits
-            },
+            vector_spaces=spaces,
             image_space=self.image_space if backbone.caches_image_features else None,
             width=backbone.width,
             batch_pictures=16 if self.device.type == "cpu" else 256,
@@ -82,6 +97,7 @@ class Model:
             square_side=backbone.square_side,
             crops_centre=backbone.crops_centre,
             is_int8=self.inputs.get("precision") == "int8",
+            inherited_width=inherited_width,
         )
 
     def save(self, folder: Path) -> None:
@@ -107,7 +123,7 @@ def load_model(
     if layers and not name.startswith(RANDOM):
         raise ModelError("only a random: model can be given fewer layers")
     own_spec = random_spec(name, layers) if layers else source.spec
-    backbone_class: type[Backbone] = pkgutil.resolve_name(f"{__package__}.{family_of(source.backbone).backbone}")
+    backbone_class = family_of(source.backbone).backbone_class()
     target = pick_device(device)
     dtype = pick_dtype(target, precision)
     if precision == "int8":
@@ -117,7 +133,8 @@ def load_model(
     if source.checkpoint:
         is_jeva = source.layout == "jeva"
         checkpoint = read_jeva(source.checkpoint) if is_jeva else read_checkpoint(source.checkpoint, own_spec)
-    digest = _backbone_digest(source, target, layers)
+    parts = {role: _folder_digest(folder) for role, folder in sorted(source.parts.items())}
+    digest = blake3(" ".join(parts.values()).encode()).hexdigest() if parts else _backbone_digest(source, target, layers)
     if own_spec.backbone.digest not in (None, digest):
         raise ModelError(f"the checkpoint {name} was trained on other weights than {own_spec.backbone.id} holds here")
     spec = (run_as or own_spec).model_copy(update={"backbone": own_spec.backbone.model_copy(update={"digest": digest})})
@@ -142,7 +159,7 @@ def load_model(
     heads, calibration = _heads(backbone, own_spec, source, checkpoint)
     for head in heads.values():
         head.to(target).eval().requires_grad_(False)
-    return Model(source.name, spec, calibration or spec.calibration, backbone, heads, target, checkpoint, inputs)
+    return Model(source.name, spec, calibration or spec.calibration, backbone, heads, target, checkpoint, inputs, parts)
 
 
 def load_from_settings(settings: Settings, name: str | None = None) -> Model:
@@ -151,7 +168,9 @@ def load_from_settings(settings: Settings, name: str | None = None) -> Model:
 
 def _check_int8(backbone_class: type[Backbone], device: torch.device) -> None:
     if not backbone_class.has_int8:
-        raise ModelError("int8 is for dual encoders, such as SigLIP; leave out the precision for a decoder")
+        raise ModelError(
+            "int8 is for the default model and for dual encoders, such as SigLIP; leave out the precision for a decoder"
+        )
     if not runs_int8(device):
         raise ModelError("int8 needs an x86 CPU with AVX2; leave out the precision here")
 
@@ -177,17 +196,29 @@ def _load_pretrained(
     dtype: torch.dtype,
     layers: int | None,
 ) -> PretrainedModel:
-    import transformers
-
     if source.backbone is None:
         from iris_ray.models.decoder import random_qwen  # The decoders take seconds to import.
 
         shape = source.spec.backbone.id.removeprefix(RANDOM)
         return PretrainedModel(*random_qwen(shape, device=device, dtype=dtype, layers=layers), folder=None)
-    with reading(source.backbone):
-        module, report = getattr(transformers, backbone_class.auto_class).from_pretrained(
-            source.backbone,
-            dtype=torch.float32 if backbone_class.loads_in_fp32 else dtype,
+    dtype = torch.float32 if backbone_class.loads_in_fp32 else dtype
+    if not (classes := backbone_class.part_classes):
+        return _from_pretrained(backbone_class.auto_class, source.backbone, tokenizer, device, dtype)
+    if (folders := source.parts).keys() != classes.keys():
+        raise ModelError(f"{source.backbone / 'config.json'} must name the parts {', '.join(classes)}")
+    parts = {role: _from_pretrained(classes[role], folders[role], None, device, dtype) for role in classes}
+    return PretrainedModel(None, None, source.backbone, parts)
+
+
+def _from_pretrained(
+    auto_class: str, folder: Path, tokenizer: Path | None, device: torch.device, dtype: torch.dtype
+) -> PretrainedModel:
+    import transformers
+
+    with reading(folder):
+        module, report = getattr(transformers, auto_class).from_pretrained(
+            folder,
+            dtype=dtype,
             device_map=device,
             use_safetensors=True,
             # On a GPU the default fetches kernels from the hub, and those of the activations have no backward pass.
@@ -199,13 +230,13 @@ def _load_pretrained(
         # Spare tensors of other kinds are routine, such as a multi-token predictor's. Spare layers are not.
         if spare := [key for key in report["unexpected_keys"] if _LAYER.search(key) and not key.startswith("mtp.")]:
             raise ValueError(f"its config.json has no place for the tensor {min(spare)}")
-    with reading(folder := tokenizer or source.backbone):
-        return PretrainedModel(module, transformers.AutoTokenizer.from_pretrained(folder), source.backbone)
+    with reading(tokenizer or folder):
+        return PretrainedModel(module, transformers.AutoTokenizer.from_pretrained(tokenizer or folder), folder)
 
 
 def _heads(
     backbone: Backbone, spec: ModelSpec, source: ModelSource, saved: Checkpoint
-) -> tuple[dict[str, DecisionHead], Calibration | None]:
+) -> tuple[dict[str, Head], Calibration | None]:
     """The checkpoint's heads, the backbone's untrained one with its calibration, or else seeded random ones."""
     if spec.head is None:
         return {}, None
@@ -213,7 +244,7 @@ def _heads(
         torch.default_generator.manual_seed(0)
         if not source.checkpoint and (untrained := backbone.untrained_head(spec.head)):
             return dict.fromkeys(spec.head_names, untrained[0]), untrained[1]
-        heads = {name: DecisionHead(spec.head, backbone.width, spec.variant_of(name)) for name in spec.head_names}
+        heads = {name: backbone.new_head(spec, name) for name in spec.head_names}
     if source.checkpoint:
         with reading(source.checkpoint / ("head.pt" if source.layout == "jeva" else "heads.safetensors")):
             check_fit(saved.heads, _tensors(heads))
@@ -221,7 +252,7 @@ def _heads(
     return heads, None
 
 
-def _tensors(heads: dict[str, DecisionHead]) -> dict[str, torch.Tensor]:
+def _tensors(heads: dict[str, Head]) -> dict[str, torch.Tensor]:
     return torch.nn.ModuleDict(heads).state_dict()
 
 

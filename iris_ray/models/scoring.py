@@ -1,5 +1,6 @@
 """The one path from a backbone's features to logits. The library, the server, evaluation and training all take it."""
 
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import cast
@@ -10,11 +11,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from iris_ray.models.backbone import Backbone
-from iris_ray.models.head import DecisionBlock, DecisionHead
+from iris_ray.models.head import DecisionBlock, DecisionHead, Head
 from iris_ray.models.inputs import Readout
 from iris_ray.models.linear import product
 from iris_ray.models.losses import Scores
-from iris_ray.models.spec import readout_name
+from iris_ray.models.spec import ModelSpec
 from iris_ray.protocol.wire import Exit
 
 
@@ -40,6 +41,8 @@ class CandidateSet:
     chosen_K: Tensor | None = None
     """Which of the parts' rows are in the set, if not all."""
     token_states: Sequence[Tensor] = ()
+    pairs_KF: Tensor | None = None
+    """Where a second stage builds on the vectors: the features of each candidate read with the query."""
 
     @classmethod
     def conditioned(cls, features_KW: Tensor, token_states: Sequence[Tensor] = ()) -> "CandidateSet":
@@ -49,16 +52,17 @@ class CandidateSet:
         if columns is None:
             return self
         states = [self.token_states[column] for column in columns] if self.token_states else ()
-        return CandidateSet([self.rows()[columns]], self.kinds_K[columns], token_states=states)
+        pairs_KF = None if self.pairs_KF is None else self.pairs_KF[columns]
+        return CandidateSet([self.rows()[columns]], self.kinds_K[columns], token_states=states, pairs_KF=pairs_KF)
 
     def rows(self) -> Tensor:
         """`features_KW`, in one tensor."""
         features_KW = torch.cat(list(self.parts)) if len(self.parts) > 1 else self.parts[0]
         return features_KW if self.chosen_K is None else features_KW[self.chosen_K]
 
-    def times(self, other: Tensor) -> Tensor:
-        """`features_KW @ other`"""
-        products = [part @ other for part in self.parts]
+    def times(self, other: Tensor, block: slice = slice(None)) -> Tensor:
+        """`features_KW[:, block] @ other`"""
+        products = [part[:, block] @ other for part in self.parts]
         product = torch.cat(products) if len(products) > 1 else products[0]
         return product if self.chosen_K is None else product[self.chosen_K]
 
@@ -71,12 +75,28 @@ class CandidateSet:
         return torch.stack([weights @ part for weights, part in runs]).sum(dim=0)
 
 
+class CustomHead(Head):
+    """A family's own head, which reads stored vectors as they are, and so has nothing to fold or to cache."""
+
+    norms_per_candidate = 0
+
+    def inverse_norms(self, features_KW: Tensor) -> Tensor:
+        return features_KW.new_empty(0, len(features_KW))
+
+    @abstractmethod
+    def forward(self, query: Query, candidates: CandidateSet) -> Scores: ...
+
+
 class Scorer:
     """With `fold`, which needs heads that no longer change, each plain head runs as a `FoldedHead`."""
 
-    def __init__(self, backbone: Backbone, heads: Mapping[str, DecisionHead], fold: bool) -> None:
-        self._backbone, self._heads = backbone, heads
-        self.folded = {name: FoldedHead(head) for name, head in heads.items() if fold}
+    def __init__(self, backbone: Backbone, spec: ModelSpec, heads: Mapping[str, Head], fold: bool) -> None:
+        self._backbone, self._spec, self._heads = backbone, spec, heads
+        self.folded: dict[str, FoldedHead | CustomHead] = {
+            name: FoldedHead(head) if isinstance(head, DecisionHead) else cast(CustomHead, head)
+            for name, head in heads.items()
+            if fold
+        }
 
     def __call__(
         self, readout: Readout, exit: Exit, queries: Sequence[Query], candidates: CandidateSet | None
@@ -84,9 +104,11 @@ class Scorer:
         """The joint readout has no `candidates`: it has read them within each query."""
         if candidates is None:
             return [self._by_letters(query) for query in queries]
-        head = self._heads.get(name := readout_name(readout, exit))
+        head = self._heads.get(name := self._spec.head_name(readout, exit))
         if head is None:
             return [self._by_verdict(candidates.select(query.columns)) for query in queries]
+        if not isinstance(head, DecisionHead):
+            return [head(query, candidates.select(query.columns)) for query in queries]
         if head.variant:
             return [_by_variant(head, query, candidates.select(query.columns)) for query in queries]
         if folded := self.folded.get(name):

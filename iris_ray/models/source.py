@@ -1,11 +1,12 @@
 """Finds what `--model` names, on disk or on the hub, without importing torch."""
 
 import json
+import pkgutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import yaml
 from blake3 import blake3
@@ -16,6 +17,11 @@ from iris_ray.models.jeva import jeva_spec
 from iris_ray.models.spec import FORMAT_VERSION, BackboneSpec, HeadSpec, ModelSpec, TemplateName
 from iris_ray.models.templates import TEMPLATES
 
+if TYPE_CHECKING:
+    from iris_ray.models.backbone import Backbone
+
+BUILT_IN = Path(__file__).with_name("builtin")
+"""It has a folder for each model that comes with the package."""
 RANDOM = "random:"
 RANDOM_LAYERS = {"qwen3.5-tiny": 8, "qwen3.5-0.8b": 24, "qwen3.5-4b": 32}
 _BACKBONE_FILES = ("*.safetensors", "config.json", "*processor_config.json", "tokenizer.json", "*.model")
@@ -32,12 +38,16 @@ class Family:
     width: Callable[[dict[str, Any]], int] | None = None
     """From its config.json, the width of a vector, if the backbone ranks candidates without training."""
 
+    def backbone_class(self) -> "type[Backbone]":
+        return pkgutil.resolve_name(f"{__package__}.{self.backbone}")
+
 
 FAMILIES = {
     "siglip": Family(
         "SigLIP", "dual_encoder.siglip:Siglip", "match", lambda c: c.get("vision_config", {}).get("hidden_size", 768)
     ),
     "clip": Family("CLIP", "dual_encoder.clip:Clip", "match", lambda c: c.get("projection_dim", 512)),
+    "hybrid": Family("a hybrid", "hybrid.backbone:Hybrid", "hybrid"),
     "qwen3_5": Family("Qwen3.5", "decoder.qwen:QwenBackbone"),
     "idefics3": Family("SmolVLM", "decoder.smolvlm:SmolVlmBackbone"),
 }
@@ -54,9 +64,17 @@ class ModelSource:
     checkpoint: Path | None = None
 
     @property
+    def parts(self) -> dict[str, Path]:
+        """The folders of the models that the backbone is made of, by role."""
+        return _parts(self.backbone) if self.backbone else {}
+
+    @property
     def files(self) -> list[Path]:
         """Those that decide its answers, apart from the ones whose digests its spec lists."""
-        folders = [(self.backbone, _BACKBONE_FILES), (self.checkpoint, _JEVA_FILES if self.layout == "jeva" else ())]
+        folders = [
+            *((folder, _BACKBONE_FILES) for folder in (self.backbone, *self.parts.values())),
+            (self.checkpoint, _JEVA_FILES if self.layout == "jeva" else ()),
+        ]
         return [
             file for folder, patterns in folders if folder for each in patterns for file in sorted(folder.glob(each))
         ]
@@ -67,7 +85,7 @@ def find_model(name: str) -> ModelSource:
     if name.startswith(RANDOM):
         return ModelSource(name, "bare", random_spec(name), None)
     folder = _folder(name)
-    local = Path(name).expanduser().is_dir()
+    local = Path(name).expanduser().is_dir() and name not in _built_in()
     shown = folder.name if local else name
     layout: Literal["iris", "jeva"]
     if (folder / "iris.json").exists():
@@ -76,13 +94,14 @@ def find_model(name: str) -> ModelSource:
         with reading(folder / "config.yaml"):
             layout, spec = "jeva", jeva_spec(yaml.safe_load((folder / "config.yaml").read_bytes()), folder)
     else:
-        identity = BackboneSpec(id=str(folder)) if local else BackboneSpec(id=name, revision=folder.name)
+        revision = None if name in _built_in() else folder.name
+        identity = BackboneSpec(id=str(folder)) if local else BackboneSpec(id=name, revision=revision)
         return ModelSource(shown, "bare", _bare_spec(folder, identity), folder)
     if spec.backbone.id.startswith(RANDOM):
         random_spec(spec.backbone.id)
         return ModelSource(shown, layout, spec, None, folder)
     backbone = _folder(spec.backbone.id, spec.backbone.revision)
-    if (family_of(backbone).template == "match") != (spec.template == "match"):
+    if family_of(backbone).template != ("iris" if spec.template == "jeva" else spec.template):
         raise ModelError(f"the checkpoint {name} does not fit its backbone {spec.backbone.id}")
     return ModelSource(shown, layout, spec, backbone, folder)
 
@@ -155,7 +174,19 @@ def _read_spec(path: Path) -> ModelSpec:
         return ModelSpec.model_validate(stored)
 
 
-def _folder(name: str, revision: str | None = None) -> Path:
+def _parts(backbone: Path) -> dict[str, Path]:
+    with reading(backbone / "config.json"):
+        named = {role: BackboneSpec.model_validate(each) for role, each in _config(backbone).get("parts", {}).items()}
+    return {role: _folder(each.id, each.revision, check=_config) for role, each in named.items()}
+
+
+def _built_in() -> list[str]:
+    return [folder.name for folder in BUILT_IN.iterdir()]
+
+
+def _folder(name: str, revision: str | None = None, check: Callable[[Path], object] = family_of) -> Path:
+    if name in _built_in():
+        return BUILT_IN / name
     if (path := Path(name).expanduser()).is_dir():
         return path.resolve()
     if name.count("/") != 1 or name.startswith(("/", ".", "~")):
@@ -164,7 +195,7 @@ def _folder(name: str, revision: str | None = None) -> Path:
     from iris_ray.models.hub import download
 
     try:
-        return download(name, revision, check=family_of)
+        return download(name, revision, check)
     except ModelError:
         raise
     except Exception as error:  # The hub client raises its own, its HTTP library's and the system's.

@@ -6,12 +6,13 @@ from typing import Any, Literal, Self, cast, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
+from iris_ray.models.inputs import VectorType
 from iris_ray.protocol.wire import DecisionType, EncoderName, Exit
 
 FORMAT_VERSION = 1
 
-TemplateName = Literal["match", "iris", "jeva"]
-"""A dual encoder's bare words, our prompts with the state first, or Jeva's with the question first."""
+TemplateName = Literal["match", "hybrid", "iris", "jeva"]
+"""A dual encoder's or a hybrid's bare words, our prompts with the state first, or Jeva's with the question first."""
 
 Variant = Literal["set_attention", "token_read", "multi_vector"]
 
@@ -114,8 +115,10 @@ class ModelSpec(_SpecModel):
             raise ValueError("these encoders need a head")
         if self.template == "match" and self.encoders != ("independent",):
             raise ValueError("a dual encoder has the independent encoder alone")
-        if self.template == "jeva" and "joint" in self.encoders:
-            raise ValueError("Jeva's template has no joint encoder")
+        if self.template in ("jeva", "hybrid") and "joint" in self.encoders:
+            raise ValueError(f"the template {self.template} has no joint encoder")
+        if self.fuses_stages and (self.low_exit or self.variant or "independent" not in self.encoders):
+            raise ValueError("a hybrid needs the independent encoder, and has neither a low_exit nor a variant")
         if self.variant and not any(map(self.variant_of, self.head_names)):
             raise ValueError(f"no head of this model can have {self.variant}")
         return self
@@ -129,13 +132,21 @@ class ModelSpec(_SpecModel):
         return None if self.reads_tokens and head.startswith("independent") else self.variant
 
     @property
+    def fuses_stages(self) -> bool:
+        """Whether the second stage builds on the first one's vectors, under one head. Low effort is then the first."""
+        return self.template == "hybrid"
+
+    @property
     def exits(self) -> tuple[Exit, ...]:
-        return ("low", "high") if self.low_exit else ("high",)
+        return ("low", "high") if self.low_exit or (self.fuses_stages and "cascade" in self.encoders) else ("high",)
+
+    def head_name(self, readout: str, exit: Exit) -> str:
+        return "fusion" if self.fuses_stages else readout_name(readout, exit)
 
     @property
     def head_names(self) -> list[str]:
         stages = [stage for stage in ("independent", "conditioned") if self.head and stage in self.encoders]
-        return [readout_name(stage, exit) for stage in stages for exit in self.exits]
+        return list(dict.fromkeys(self.head_name(stage, exit) for stage in stages for exit in self.exits))
 
 
 @dataclass(frozen=True)
@@ -144,8 +155,8 @@ class ModelInfo:
 
     name: str
     spec: ModelSpec
-    vector_spaces: dict[tuple[DecisionType, Exit], str]
-    """The fingerprint of the independent vectors for each decision type and exit."""
+    vector_spaces: dict[tuple[VectorType, Exit], str]
+    """The fingerprint of the independent vectors for each type and exit."""
     image_space: str | None
     """The fingerprint of the vision tower's features, where they are worth keeping."""
     width: int
@@ -157,3 +168,5 @@ class ModelInfo:
     crops_centre: bool = False
     """Whether it does so by cutting out the centre, and not by stretching."""
     is_int8: bool = False
+    inherited_width: int | None = None
+    """Of the vectors of the type "inherited", if it has those."""

@@ -5,11 +5,12 @@ The gateway and the workers that parse records use a model's template without lo
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import ClassVar
 
 from iris_ray.errors import IrisError, RequestError
 from iris_ray.media.segments import Segment, distinct_pictures, segment
-from iris_ray.models.inputs import PrecomputeTask, StateInput, candidate_key, question_key
+from iris_ray.models.inputs import PrecomputeTask, StateInput, candidate_key, caption_key, question_key
 from iris_ray.models.spec import BackboneSpec, HeadSpec, ModelSpec, TemplateName
 from iris_ray.protocol.requests import Question
 from iris_ray.protocol.wire import EncoderName
@@ -95,7 +96,38 @@ class MatchTemplate(Template):
         return segment()
 
     def kind(self, content: Segment) -> int:
-        return TEXT if not content.pictures else PICTURE if words(content) is None else BOTH
+        return content_kind(content)
+
+
+class HybridTemplate(MatchTemplate):
+    """It is asked as a dual encoder is. Its text models count where words meet words."""
+
+    def bare_spec(self, backbone: BackboneSpec, width: int | None) -> ModelSpec:
+        encoders: tuple[EncoderName, ...] = ("independent", "conditioned", "cascade")
+        return ModelSpec(backbone=backbone, template="hybrid", encoders=encoders, head=HeadSpec(), max_tokens=8192)
+
+    def precompute_tasks(self, inputs: StateInput, spec: ModelSpec, adapts: bool) -> list[PrecomputeTask]:
+        (question,) = inputs.questions
+        query, candidates = question.query, question.candidates
+        captioned = [query, *candidates] if query.pictures else [query] * question.offers_pictures
+        captions = (text for text in map(text_half, captioned) if text is not None)
+        lines = [" ".join(query.text.split()), *(line for each in candidates for line in split_lines(each.text))]
+        if adapts and "conditioned" not in spec.encoders:
+            lines = []
+        return [
+            *_picture_tasks(inputs),
+            *(PrecomputeTask(caption_key(text), "caption", text) for text in captions),
+            *(PrecomputeTask(text.key, "text", text) for text in map(segment, filter(None, lines))),
+        ]
+
+    def for_training(self, encoder: EncoderName, has_head: bool, vision_layers: int) -> TemplateName:
+        if encoder not in ("independent", "cascade") or not has_head:
+            raise IrisError(
+                "a hybrid trains with encoder: independent or cascade; give a Qwen3.5 or SmolVLM with --model"
+            )
+        if vision_layers:
+            raise IrisError("a hybrid's vision tower stays as it is; to adapt one, give a SigLIP with --model")
+        return "hybrid"
 
 
 class ChatTemplate(Template):
@@ -141,7 +173,12 @@ class JevaTemplate(ChatTemplate):
         return "jeva" if has_head else "iris"
 
 
-TEMPLATES: dict[TemplateName, Template] = {"match": MatchTemplate(), "iris": ChatTemplate(), "jeva": JevaTemplate()}
+TEMPLATES: dict[TemplateName, Template] = {
+    "match": MatchTemplate(),
+    "hybrid": HybridTemplate(),
+    "iris": ChatTemplate(),
+    "jeva": JevaTemplate(),
+}
 
 
 def template_of(spec: ModelSpec) -> Template:
@@ -156,6 +193,20 @@ def words(content: Segment) -> str | None:
         text = _JSON_SPACE.sub(lambda match: match[1] or " ", text)
     text = text.replace("_", " ").lower()
     return text if any(map(str.isalnum, text)) or not content.pictures else None
+
+
+def content_kind(content: Segment) -> int:
+    return TEXT if not content.pictures else PICTURE if words(content) is None else BOTH
+
+
+def have_words(candidates: Iterable[Segment]) -> bool:
+    return any(isinstance(part, str) and words(each) is not None for each in candidates for part in each.parts)
+
+
+def split_lines(text: str) -> tuple[str, str]:
+    """A hybrid takes the first line for what a candidate is, and the others, as one, for its context."""
+    first, _, others = text.strip().partition("\n")
+    return " ".join(first.split()), " ".join(others.split())
 
 
 def text_half(content: Segment) -> Segment | None:

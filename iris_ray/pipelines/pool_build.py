@@ -68,8 +68,8 @@ def build(
     options: BuildOptions,
     reporter: ProgressReporter,
 ) -> BuildResult:
-    folder, job, rows = worker.folder, EncodingJob(worker, workers, reporter), _SourceRows(path, options, reporter)
-    log = folder.log()
+    folder, rows = worker.folder, _SourceRows(path, options, reporter)
+    job, log = EncodingJob(worker, workers, reporter, inherits=True), folder.log()
     # The ids alone tell of a wrong source, before its pictures are copied or a model is loaded.
     if not options.add and len(log.items) > FREE_REMOVALS and (ids := set(map(source.id_of, source.rows()))):
         _checked_removals(log, ids, folder.deltas.stamp(), options)

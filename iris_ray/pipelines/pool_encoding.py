@@ -55,9 +55,9 @@ class PoolItemEncoder:
     def info(self, _: None) -> "ModelInfo":
         return self._loaded[0]
 
-    def encode(self, candidates: list[Segment]) -> tuple[int, dict[bytes, str]]:
+    def encode(self, chunk: tuple[PoolModel, list[Segment]]) -> tuple[int, dict[bytes, str]]:
         """How many were asked for, and why any cannot be encoded."""
-        info, encoder = self._loaded
+        (model, candidates), (_, encoder) = chunk, self._loaded
         files = self.folder.pictures(picture.digest for picture in distinct_pictures(candidates))
         whole, errors = [], {}
         for candidate in candidates:
@@ -65,7 +65,7 @@ class PoolItemEncoder:
                 whole.append(candidate.with_sources(files))
             except RequestError as error:
                 errors[candidate.key] = error.message
-        (encoded,) = encoder.encode([EncodeBatch("choice", dict(PoolModel.of(info).spaces), whole, 0)])
+        (encoded,) = encoder.encode([EncodeBatch(model.type, dict(model.spaces), whole, 0)])
         for space, block in encoded.blocks.items():
             self.folder.blocks.write(space, block)
         return len(candidates), errors | {key: error.message for key, error in encoded.errors.items()}
@@ -81,6 +81,8 @@ class EncodingJob:
     worker: PoolItemEncoder
     workers: WorkerGroup | None
     reporter: ProgressReporter
+    inherits: bool = False
+    """Whether a pool that a part of the model built keeps to that part's vectors, which need no rebuild."""
     encoded: int = 0
     errors: dict[bytes, str] = field(default_factory=dict)
 
@@ -91,9 +93,10 @@ class EncodingJob:
         (info,) = map_chunks([partial(iter, [None])], partial(getattr, self.worker, "info"), one)
         return info
 
-    @property
+    @cached_property
     def model(self) -> PoolModel:
-        return PoolModel.of(self._info)
+        model = PoolModel.of(self._info)
+        return self.worker.folder.usable(model) if self.inherits else model
 
     def encode_missing(self, log: PoolLog) -> None:
         """Then looks again, in case a compaction has taken a vector that an earlier, interrupted run had stored."""
@@ -117,7 +120,7 @@ class EncodingJob:
         return {row["id"]: self.errors[row["key"]] for row in failed.select(["id", "key"]).to_pylist()}
 
     def _encode(self, rows: pa.Table) -> None:
-        chunks = partial(_chunks, rows.select(["id", "key", "content"]), _BATCHES_PER_CHUNK * self._info.batch_pictures)
+        chunks = partial(_chunks, self.model, rows.select(["id", "key", "content"]), _BATCHES_PER_CHUNK * self._info.batch_pictures)
         done = 0
         self.reporter.progress("Encoding", done, len(rows))
         for count, errors in map_chunks([chunks], partial(getattr, self.worker, "encode"), self.workers):
@@ -126,5 +129,5 @@ class EncodingJob:
             self.reporter.progress("Encoding", done := done + count, len(rows))
 
 
-def _chunks(rows: pa.Table, size: int) -> Iterator[list[Segment]]:
-    return (contents(rows.slice(start, size)) for start in range(0, len(rows), size))
+def _chunks(model: PoolModel, rows: pa.Table, size: int) -> Iterator[tuple[PoolModel, list[Segment]]]:
+    return ((model, contents(rows.slice(start, size))) for start in range(0, len(rows), size))

@@ -14,6 +14,7 @@ from pyarrow.fs import FileInfo
 from iris_ray.errors import RequestError
 from iris_ray.media.pictures import Picture, file_bytes, has_digest
 from iris_ray.memory.store import BlockStore, Store, store_errors
+from iris_ray.models.inputs import VectorType
 from iris_ray.models.spec import ModelInfo
 from iris_ray.pools.log import PoolLog, RowFiles, picture_digests
 from iris_ray.protocol.pools import check_name, is_name
@@ -32,12 +33,20 @@ class PoolModel:
     spaces: tuple[tuple[Exit, str], ...]
     """The high exit's first. None at all for a model with no independent encoder."""
     width: int
+    type: VectorType = "choice"
+    inherited: "PoolModel | None" = None
+    """How it goes on with a pool that one of its parts built, until that pool is rebuilt."""
 
     @classmethod
     def of(cls, info: ModelInfo) -> "PoolModel":
-        exits = reversed(info.spec.exits) if "independent" in info.spec.encoders else ()
+        exits = info.spec.exits[::-1] if "independent" in info.spec.encoders else ()
         name = f"{info.name} (int8)" if info.is_int8 else info.name
-        return cls(name, tuple((exit, info.vector_spaces["choice", exit]) for exit in exits), info.width)
+
+        def spaces(type: VectorType) -> tuple[tuple[Exit, str], ...]:
+            return tuple((exit, info.vector_spaces[type, exit]) for exit in exits)
+
+        inherited = cls(name, spaces("inherited"), info.inherited_width, "inherited") if info.inherited_width else None
+        return cls(name, spaces("choice"), info.width, inherited=inherited)
 
 
 def open_pool_store(settings: Settings) -> Directory:
@@ -113,6 +122,11 @@ class PoolFolder:
             for name, exists in zip(names, self.files.exist(names), strict=True):
                 if not exists:
                     self.files.write(name, json.dumps({"model": model.name}).encode())
+
+    def usable(self, model: PoolModel) -> PoolModel:
+        """The model itself, unless the pool has only the vectors that the model inherits."""
+        known = self.models() if model.inherited else {}
+        return next((each for each in (model, model.inherited) if each and known.keys() & dict(each.spaces).values()), model)
 
     def check_model(self, model: PoolModel) -> None:
         """Refuses a model that has never encoded this pool, if another has."""

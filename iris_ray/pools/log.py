@@ -85,6 +85,15 @@ def contents(rows: pa.Table) -> list[Segment]:
     ]
 
 
+def has_text(rows: pa.Table) -> bool:
+    """Before or after an item's pictures."""
+    return pc.any(pc.or_(pc.starts_with(rows["content"], '["'), pc.ends_with(rows["content"], '"]'))).as_py()
+
+
+def has_pictures(rows: pa.Table) -> bool:
+    return pc.any(pc.match_substring(rows["content"], '{"picture":')).as_py()
+
+
 def picture_digests(rows: pa.Table) -> set[bytes]:
     batches = (rows.slice(start, _ROWS_AT_ONCE) for start in range(0, len(rows), _ROWS_AT_ONCE))
     return {picture.digest for batch in batches for each in contents(batch) for picture in each.pictures}

@@ -77,7 +77,7 @@ class PoolManager:
             folder.check_exists()
         state = self._states.setdefault(name, _PoolState())
         state.used_at, loaded = now, state.loaded
-        must_wait = not (loaded and loaded.model == model and state.written_at < state.checked_at)
+        must_wait = not (loaded and loaded.model in (model, model.inherited) and state.written_at < state.checked_at)
         if must_wait or self._files.is_local or now - state.checked_at > _REMOTE_RECHECK_SECONDS:
             timeout = max(0.0, state.checking_since + _RELOAD_WAIT_SECONDS - now) if self._files.is_local else 0
             if state.lock.acquire(timeout=-1 if must_wait else timeout):
@@ -86,10 +86,11 @@ class PoolManager:
                 finally:
                     state.lock.release()
         assert loaded
-        return SnapshotRef(name, loaded.version, loaded.handle, frozenset(self.resident))
+        return SnapshotRef(name, loaded.version, loaded.handle, frozenset(self.resident), loaded.model.type == "inherited")
 
     def _refresh(self, folder: PoolFolder, state: _PoolState, model: PoolModel) -> ResidentPool:
         state.checking_since = began = time.monotonic()
+        model = model if state.loaded and state.loaded.model == model else folder.usable(model)
         old = state.loaded if state.loaded and state.loaded.model == model else None
         log = folder.log(old.log if old else None)
         if not log.deltas:
@@ -116,12 +117,12 @@ class PoolManager:
                 rows = rows.filled([(missing, loaded.find(space, np.array([keys[index] for index in missing], KEYS)))])
         return rows
 
-    def check_upsert(self, name: str, model: PoolModel, bare: Sequence[PoolItem] = ()) -> None:
-        """Refuses an upsert before its items are encoded. The `bare` ones came without content."""
+    def check_upsert(self, name: str, model: PoolModel, bare: Sequence[PoolItem] = ()) -> PoolModel:
+        """Refuses an upsert before its items are encoded, or says how to encode them. The `bare` have no content."""
         if (folder := self._folder(name)).exists():
-            folder.check_model(model)
+            folder.check_model(model := folder.usable(model))
         if not bare:
-            return
+            return model
         items = folder.log(self._resident_log(name)).items
         known = with_ids(items, [item.id for item in bare])
         keys = dict(zip(known["id"].to_pylist(), known["key"].to_pylist(), strict=True))
@@ -131,6 +132,7 @@ class PoolManager:
             if keys[item.id] != item.content.key if item.id in keys else has_source:
                 cause = "an upsert replaces the whole item, so this would leave it with no text or picture but its id"
                 raise RequestError(f"{cause}; give its content too", ["items", item.id, "content"])
+        return model
 
     def put(self, name: str, model: PoolModel, items: Sequence[PoolItem], vectors: Mapping[str, BlockRefs]) -> None:
         """Once it returns, the items are in the store and every later `open` has them."""

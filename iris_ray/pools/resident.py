@@ -35,9 +35,9 @@ ShareFunction = Callable[[Any], tuple[Any, Any]]
 class MissingVectorsError(IrisError):
     """These candidates were added under another of the pool's models. Whoever can, encodes them and asks again."""
 
-    def __init__(self, candidates: list[Segment]) -> None:
-        super().__init__(candidates)
-        self.candidates = candidates
+    def __init__(self, candidates: list[Segment], model: PoolModel) -> None:
+        super().__init__(candidates, model)
+        self.candidates, self.model = candidates, model
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +74,9 @@ def load_pool(
 ) -> ResidentPool:
     """Reuses the unchanged shards of the `old` version. `make_room` is told the size before anything is read."""
     keys_K, starts_K = log.distinct()
-    make_room(nbytes := log.items.nbytes + len(keys_K) * len(model.spaces) * (4 * model.width + 52))
+    make_room(
+        nbytes := log.items.nbytes + len(keys_K) * len({space for _, space in model.spaces}) * (4 * model.width + 52)
+    )
     stored = old.stored if old else {space: BlockKeyIndex(folder.blocks, space) for _, space in model.spaces}
     shards = {}
     for space in stored:
@@ -102,7 +104,7 @@ def _load_error(
         return StoreError(f"the pool {folder.name!r} cannot be loaded, as {errors[0]}; {remedy}")
     folder.check_model(model)
     if len(missing) <= MAX_MISSING_VECTORS:
-        return MissingVectorsError(contents(log.items.take(missing)))
+        return MissingVectorsError(contents(log.items.take(missing)), model)
     return RequestError(
         f"{len(missing):,} items of the pool {folder.name!r} have no vector from {model.name}; {remedy}"
     )

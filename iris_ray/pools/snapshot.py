@@ -12,11 +12,12 @@ import pyarrow as pa
 from iris_ray.errors import RequestError
 from iris_ray.media.segments import Segment
 from iris_ray.pools.filters import FilterIndex
-from iris_ray.pools.log import contents
+from iris_ray.pools.log import contents, has_pictures, has_text
 from iris_ray.protocol.wire import Exit
 from iris_ray.storage.lru import LRUCache
 
 _SELECTION_BYTES = 2**26
+_ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class SnapshotRef:
     """The `PoolSnapshot`, or a reference to it in the object store."""
     resident: frozenset[str]
     """The pools that are resident now. A reader lets go of the others."""
+    is_inherited: bool = False
+    """Whether its vectors are those of a part of the model."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +65,20 @@ class PoolSelection(Sequence[Segment]):
         """Of the items that a candidate stands for, sorted."""
         start, count = self.starts_K[index], self.counts_K[index]
         return self.items["id"].take(self._rows(np.arange(start, start + min(count, most or count)))).to_pylist()
+
+    @cached_property
+    def has_text(self) -> bool:
+        return any(map(has_text, self._chunks()))
+
+    @cached_property
+    def has_pictures(self) -> bool:
+        return any(map(has_pictures, self._chunks()))
+
+    def _chunks(self) -> Iterator[pa.Table]:
+        contents, size = self.items.select(["content"]), _ROWS_AT_ONCE
+        if self.item_N is None:
+            return (contents.slice(start, size) for start in range(0, len(contents), size))
+        return (contents.take(self.item_N[start : start + size]) for start in range(0, len(self.item_N), size))
 
     def _rows(self, indices: np.ndarray) -> np.ndarray:
         return indices if self.item_N is None else self.item_N[indices]

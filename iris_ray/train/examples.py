@@ -31,9 +31,10 @@ class Example:
         """Raises RequestError where the model cannot answer such a question."""
         (question,) = prepare_questions(record.request, spec, [])
         readout = readouts_for(question, choose_encoder(spec, None, "high"), spec)[-1]
+        asked = question.name, question.type, question.query, readout, question.candidates, question.offers_pictures
         inputs = StateInput(
             template_of(spec).shared_state(record.request.state),
-            [QuestionInput(question.name, question.type, question.query, readout, question.candidates)],
+            [QuestionInput(*asked)],
             kv_cache="keep" if readout == "conditioned" else None,
         )
         return cls(record, question, inputs)

@@ -74,12 +74,12 @@ class PrecomputeWorker:
         self._encoder, self._loader, self._store = encoder, loader, store
 
     @torch.no_grad()
-    def __call__(self, tasks: Sequence[PrecomputeTask]) -> tuple[int, dict[bytes, str]]:
-        """How many it stored, and why any cannot be done."""
+    def __call__(self, tasks: Sequence[PrecomputeTask]) -> tuple[int, int, dict[bytes, str]]:
+        """How many it was given, how many it stored, and why any cannot be done."""
         stored = 0
         errors: dict[bytes, str] = {}
         for kind, group in groupby(sorted(tasks, key=lambda task: task.kind), lambda task: task.kind):
-            space = self._encoder.image_space if kind == "picture" else self._encoder.space
+            space = self._encoder.image_space if kind in ("picture", "caption") else self._encoder.space
             if not (needed := [task for task in group if task.key not in self._store.keys(space)]):
                 continue
             if kind == "picture":
@@ -92,4 +92,4 @@ class PrecomputeWorker:
             if features:
                 self._store.put(space, features)
             stored += sum(task.key in features for task in needed)
-        return stored, errors
+        return len(tasks), stored, errors

@@ -1,7 +1,8 @@
 """Training's forward pass: from examples to the scores of every readout and exit, by the path that serving takes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -34,10 +35,19 @@ class ScoredExample:
         return self.prediction
 
 
+class _FirstStage(NamedTuple):
+    candidates: CandidateSet
+    columns: list[list[int]]
+    """Of each question's candidates."""
+
+
 class ForwardPass:
     def __init__(self, model: TrainableModel, encoder: TrainingEncoder) -> None:
         self._encoder, self._spec, self._device = encoder, model.spec, model.device
-        self._scorer, self._kind = Scorer(model.backbone, model.heads, fold=False), template_of(model.spec).kind
+        self._scorer, self._kind = (
+            Scorer(model.backbone, model.spec, model.heads, fold=False),
+            template_of(model.spec).kind,
+        )
 
     def text_losses(self, examples: Sequence[Example]) -> list[Tensor]:
         answers = [each.record.target.text or "" for each in examples]
@@ -54,26 +64,26 @@ class ForwardPass:
         queries, encoders = batch.questions(), self._spec.encoders
         for exit in self._spec.exits if "joint" in encoders else ():
             self._score(scored, "joint", exit, queries, None, [None] * len(scored))
-        if "independent" in encoders:
-            self._score_independent(scored, batch, queries)
+        first = self._score_independent(scored, batch, queries) if "independent" in encoders else None
         if "conditioned" in encoders:
             for row, each in enumerate(scored):
                 if like:
                     each.prediction.shortlists = like[row].prediction.shortlists
                 elif "cascade" in encoders and len(readouts_for(each.example.question, "cascade", self._spec)) > 1:
                     self._shortlist(each, teacher_forcing)
-            self._score_conditioned(scored, batch, queries)
+            self._score_conditioned(scored, batch, queries, first if self._spec.fuses_stages else None)
         return scored
 
-    def _score_independent(self, scored: list[ScoredExample], batch: TrainingBatch, queries: ByExit) -> None:
-        questions = [each.example.question for each in scored]
-        shared = {(question.type, each.key): each for question in questions for each in question.candidates}
+    def _score_independent(self, scored: list[ScoredExample], batch: TrainingBatch, queries: ByExit) -> _FirstStage:
+        typed = [(each.example.question.vector_type(self._spec), each.example.question) for each in scored]
+        shared = {(type, each.key): each for type, question in typed for each in question.candidates}
         column = {key: index for index, key in enumerate(shared)}
-        columns = [[column[question.type, key] for key in question.keys] for question in questions]
+        columns = [[column[type, key] for key in question.keys] for type, question in typed]
         vectors = batch.candidates([(type, each) for (type, _), each in shared.items()])
         kinds_N = torch.tensor([self._kind(each) for each in shared.values()], device=self._device)
         for exit in self._spec.exits:
             self._score(scored, "independent", exit, queries, CandidateSet([vectors[exit]], kinds_N), columns)
+        return _FirstStage(CandidateSet([vectors["high"]], kinds_N), columns)
 
     def _shortlist(self, scored: ScoredExample, teacher_forcing: bool) -> None:
         """When forced, both exits learn from the right answer among the high exit's hardest negatives."""
@@ -84,20 +94,32 @@ class ForwardPass:
             scored.prediction.logits[readout_name("independent", exit)] = Logits(first.logits_K.numpy(force=True), 0.0)
             scored.prediction.shortlist(exit, self._spec.shortlist, priority_K)
 
-    def _score_conditioned(self, scored: list[ScoredExample], batch: TrainingBatch, queries: ByExit) -> None:
+    def _score_conditioned(
+        self, scored: list[ScoredExample], batch: TrainingBatch, queries: ByExit, builds_on: _FirstStage | None
+    ) -> None:
+        read = {
+            row: each
+            for row, each in enumerate(scored)
+            if readouts_for(each.example.question, "conditioned", self._spec) == ("conditioned",)
+        }
         places = {
-            exit: [
-                each.prediction.places("conditioned", exit) or range(len(each.example.question.keys)) for each in scored
-            ]
+            exit: {
+                row: each.prediction.places("conditioned", exit) or range(len(each.example.question.keys))
+                for row, each in read.items()
+            }
             for exit in self._spec.exits
         }
-        picks = sorted({(row, place) for rows in places.values() for row, each in enumerate(rows) for place in each})
+        if not (picks := sorted({(row, p) for rows in places.values() for row, each in rows.items() for p in each})):
+            return
         column = {pick: index for index, pick in enumerate(picks)}
         vectors, token_states = batch.conditioned(picks)
         for exit, rows in places.items():
-            columns = [[column[row, place] for place in each] for row, each in enumerate(rows)]
+            columns = [[column[row, place] for place in each] for row, each in rows.items()]
             candidates = CandidateSet.conditioned(vectors[exit], token_states.get(exit, ()))
-            self._score(scored, "conditioned", exit, queries, candidates, columns)
+            if builds_on:
+                picked = builds_on.candidates.select([builds_on.columns[row][place] for row, place in picks])
+                candidates = replace(picked, pairs_KF=vectors[exit])
+            self._score([*read.values()], "conditioned", exit, {exit: queries[exit][[*read]]}, candidates, columns)
 
     def _score(
         self,

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from iris_ray.models.adapter import Adapter
 from iris_ray.models.checkpoint import Checkpoint, write_checkpoint
-from iris_ray.models.head import DecisionHead
+from iris_ray.models.head import DecisionHead, Head
 from iris_ray.models.linear import ON_AMD, FrozenLinear
 from iris_ray.models.loading import Model, load_model
 from iris_ray.models.source import reading
@@ -32,6 +32,8 @@ class TrainableModel:
             torch.manual_seed(recipe.seed)
             self._adapted = self._adapt(recipe.lora, start) if recipe.lora else None
             self.heads = {name: self._head(name) for name in self.spec.head_names}
+        for module in self.backbone.frozen_modules():
+            module.requires_grad_(False)
         self.new_heads = [] if self.start.heads else list(self.heads)
         self._whiteners: dict[str, Tensor] = {}
         for module in self.backbone.module.modules() if recipe.lora and ON_AMD else ():
@@ -55,8 +57,7 @@ class TrainableModel:
 
         backbone, module = self.backbone, self.backbone.module
         if self.recipe.gradient_checkpointing:
-            module.activation_checkpointing_enable({"use_reentrant": False})
-            module.disable_input_require_grads()
+            backbone.checkpoint_activations()
         tower = backbone.vision_lora_targets(lora.vision_layers) if lora.vision_layers else None
         if adapter := self.start.checkpoint.adapter:
             with reading(Path(start)):
@@ -65,17 +66,16 @@ class TrainableModel:
         config = LoraConfig(r=lora.rank, lora_alpha=lora.alpha, lora_dropout=lora.dropout, target_modules=targets)
         return get_peft_model(module, config)
 
-    def _head(self, name: str) -> DecisionHead:
+    def _head(self, name: str) -> Head:
         """The start's own, or else its nearest: that of the same readout, then of the same exit."""
-        assert self.spec.head
-        readout, exit = name.split("_")
+        readout, _, exit = name.partition("_")
         known = sorted(self.start.heads, key=lambda other: (readout not in other, exit not in other, other))
-        head = DecisionHead(self.spec.head, self.backbone.width, self.spec.variant_of(name)).to(self.device)
+        head = self.backbone.new_head(self.spec, name).to(self.device)
         if known:
             head.load_state_dict(self.start.heads[known[0]].state_dict(), strict=False)  # A variant may be new.
-        else:
+        elif isinstance(head, DecisionHead):
             head.start_as_similarity()
-        head.blocks.requires_grad_(self.recipe.head.blocks)
+        head.choose_trained(self.recipe.head.projections, self.recipe.head.blocks)
         return head
 
     def add_whitening(self, head: str, whitener_WW: Tensor) -> None:

@@ -65,6 +65,7 @@ class Objective:
             self._decision(each, readout, reference) / len(self._readouts)
             for each, reference in zip(scored, references, strict=True)
             for readout in self._readouts
+            if readout_name(readout, "high") in each.scores
         ]
         terms += self._forward.text_losses([example for example in examples if example.question.type == "text"])
         return torch.stack(terms).sum()

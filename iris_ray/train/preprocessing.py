@@ -13,7 +13,7 @@ from blake3 import blake3
 
 from iris_ray.errors import IrisError, RequestError
 from iris_ray.evaluation.config import cause_of
-from iris_ray.models.inputs import PrecomputeTask
+from iris_ray.models.inputs import PrecomputeTask, token_batches
 from iris_ray.models.templates import template_of
 from iris_ray.pipelines.executor import batched, map_chunks
 from iris_ray.progress import Progress
@@ -27,6 +27,8 @@ from iris_ray.train.schedule import ExampleIndex
 _ROWS_PER_CHUNK = 64
 _TASKS_PER_CHUNK = (16, 256)
 """On a CPU and on a GPU."""
+_LINE_COST = 1 / 64
+"""Of a line through a hybrid's sentence encoder, against any other task."""
 
 
 @dataclass(frozen=True)
@@ -84,18 +86,17 @@ class Preprocessor:
     def compute(self, workers: WorkerGroup | None) -> None:
         """Computes the features that the store lacks, and drops each example that needs one whose task failed."""
         size = _TASKS_PER_CHUNK[bool(workers.gpus) if workers else self._context.model.device.type == "cuda"]
+        text_cost = _LINE_COST if self._context.spec.fuses_stages else 1
         failed: dict[bytes, str] = {}
         for phase, title in enumerate(("Encoding pictures and words", "Reading questions")):
             if not (total := self._tasks_per_phase[phase]):
                 continue
-            self._progress(title, 0, total)
-            chunks = partial(_spooled, self._scratch / str(phase), size)
-            for done, (computed, errors) in enumerate(
-                map_chunks([chunks], self._context.precompute_worker, workers), 1
-            ):
+            self._progress(title, done := 0, total)
+            chunks = partial(_spooled, self._scratch / str(phase), size, text_cost)
+            for asked, computed, errors in map_chunks([chunks], self._context.precompute_worker, workers):
                 self.computed += computed
                 failed |= errors
-                self._progress(title, min(done * size, total), total)
+                self._progress(title, done := done + asked, total)
         for number in range(len(self.file_N)) if failed else ():
             (record,) = self.examples.read([number])
             needed = _tasks(self._context, Example.of(record, self._context.spec))
@@ -164,6 +165,7 @@ def _tasks(context: WorkerContext, example: Example) -> list[PrecomputeTask]:
     return template_of(context.spec).precompute_tasks(example.inputs, context.spec, adapts=bool(context.recipe.lora))
 
 
-def _spooled(path: Path, size: int) -> Iterator[list[PrecomputeTask]]:
+def _spooled(path: Path, size: int, text_cost: float) -> Iterator[list[PrecomputeTask]]:
     with path.open("rb") as file:
-        yield from batched((pickle.load(file) for _ in iter(lambda: file.peek(1), b"")), size)
+        tasks = (pickle.load(file) for _ in iter(lambda: file.peek(1), b""))
+        yield from token_batches(((task, text_cost if task.kind == "text" else 1) for task in tasks), size)

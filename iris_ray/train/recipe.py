@@ -53,6 +53,7 @@ class LoraSettings(YamlSection):
 
 class HeadSettings(YamlSection):
     learning_rate: PositiveFloat = 1e-4
+    projections: bool = True
     blocks: bool = True
     whiten: bool = False
     variant: Variant | None = None
@@ -243,6 +244,12 @@ def trained_spec(recipe: Recipe, start: ModelSource) -> ModelSpec:
         recipe.encoder, not headless, recipe.lora.vision_layers if recipe.lora else 0
     )
     low_exit = max(1, round(recipe.low_exit * depth)) if isinstance(recipe.low_exit, float) else recipe.low_exit
+    if old.fuses_stages:  # Its low effort is its first stage.
+        low_exit = None
+        if recipe.dcrl or recipe.head.variant:
+            raise IrisError(
+                f"{start.name} has neither a low exit for dcrl, nor a head with variants; give another --model"
+            )
     if low_exit and low_exit >= depth:
         raise IrisError(f"the recipe exits at layer {low_exit}, and {start.name} has {depth}")
     has_no_place = headless or (recipe.encoder == "independent" and old.reads_tokens)

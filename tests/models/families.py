@@ -1,6 +1,7 @@
 """For each family: a small model with random weights, and what transformers alone makes of a candidate."""
 
 import json
+import string
 
 import torch
 import torch.nn.functional as F
@@ -8,6 +9,7 @@ import transformers
 from tokenizers import AddedToken, Tokenizer
 
 from iris_ray.models.decoder import random_qwen
+from iris_ray.models.hybrid.lexical import lexical_vector
 
 TOWER = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
 VISION = {**TOWER, "image_size": 32, "patch_size": 16}
@@ -129,4 +131,30 @@ class SmolVlm(Qwen):
         return self.last_state(folder, text, **processor(image, return_tensors="pt"))
 
 
-FAMILIES = {"siglip": Siglip(), "clip": Clip(), "qwen3_5": Qwen(), "idefics3": SmolVlm()}
+class Hybrid(Siglip):
+    folder_name = "small-hybrid"
+
+    def save(self, folder):
+        letters = string.ascii_lowercase + string.digits + string.punctuation
+        words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{each}" for each in letters)]
+        tokenizer = transformers.BertTokenizer(vocab={word: id for id, word in enumerate(words)})
+        config = transformers.BertConfig(**TOWER, vocab_size=len(words), num_labels=1, initializer_range=0.2)
+        super().save(folder / "pictures")
+        for role, kind in ("encoder", transformers.BertModel), ("reranker", transformers.BertForSequenceClassification):
+            for part in (shaken(kind(config)), tokenizer):
+                part.save_pretrained(folder / role)
+        parts = {role: {"id": str(folder / role)} for role in ("encoder", "reranker", "pictures")}
+        (folder / "config.json").write_text(json.dumps({"model_type": "hybrid", "parts": parts}))
+
+    def text_vector(self, folder, text):
+        inputs = transformers.AutoTokenizer.from_pretrained(folder / "encoder")(text, return_tensors="pt")
+        line = transformers.AutoModel.from_pretrained(folder / "encoder")(**inputs).last_hidden_state[0].mean(dim=0)
+        lexical, caption = torch.from_numpy(lexical_vector(text)), super().text_vector(folder / "pictures", text)
+        return torch.cat([F.normalize(line, dim=0), torch.zeros(10), lexical, torch.zeros(32), caption])
+
+    def picture_vector(self, folder, image):
+        picture = super().picture_vector(folder / "pictures", image)
+        return torch.cat([torch.zeros(32 + 10 + 256), picture, picture])
+
+
+FAMILIES = {"siglip": Siglip(), "clip": Clip(), "hybrid": Hybrid(), "qwen3_5": Qwen(), "idefics3": SmolVlm()}

@@ -119,9 +119,11 @@ def test_order_changes_no_bit_and_a_second_request_encodes_no_picture(trained, e
 
 def test_escalation_continues_from_the_low_exit_to_the_high_answer(trained):
     iris = Iris(replace(trained, calibration=Calibration(auto_threshold=2)))
-    state = ["a long text " * 9, png(8), png(9)]
+    state, encoder = ["a long text " * 9, png(8), png(9)], "independent"
+    if trained.spec.fuses_stages:  # Its efforts differ in the second stage alone, which reads words.
+        state, encoder = state[0], None
     low, auto, high = (
-        iris.system_one(state, choice(OPTIONS), effort=effort, encoder="independent").answers["q"]
+        iris.system_one(state, choice(OPTIONS), effort=effort, encoder=encoder).answers["q"]
         for effort in ("low", "auto", "high")
     )
     assert (low.effort, auto.effort) == ("low", "high")
@@ -131,8 +133,8 @@ def test_escalation_continues_from_the_low_exit_to_the_high_answer(trained):
 def test_what_it_cannot_read_is_refused_by_its_field(trained):
     iris = Iris(trained)
     for state, options, cause in (
-        ("x" * 40_000, ["a"], r"^state: .* tokens; this model reads at most"),
-        ("x", ["a", "x" * 40_000], r"^questions\.q\.criteria.*: .* this model reads at most"),
+        ("x " * 20_000, ["a"], r"^state: .* tokens; this model reads at most"),
+        ("x", ["a", "x " * 20_000], r"^questions\.q\.criteria.*: .* this model reads at most"),
         (truncated_png(), ["a"], r"^state: .*cannot be decoded"),
         ("x", ["a", truncated_png()], r"^questions\.q\.criteria\.p1: .*cannot be decoded"),
     ):
@@ -141,7 +143,7 @@ def test_what_it_cannot_read_is_refused_by_its_field(trained):
 
 
 def test_special_tokens_typed_in_text_stay_text(bare):
-    typed = "<|endoftext|>"
+    typed = "[SEP]" if bare.spec.fuses_stages else "<|endoftext|>"
     assert len({bare.backbone.tokenize("choice", segment(text), {}).tokens for text in (typed, "x" * len(typed))}) == 1
 
 

@@ -29,7 +29,8 @@ def shaken_run(folder, model, types=("choice", "noul", "choice", "score"), **fie
     odd = {"a": "<p>", "twin": "<p>", "b": ["dark", "<p>"], "c": "words " * 15, "d": None}
     row = {"state": ["red", "<p>"], "question": {"type": "choice", "criteria": odd}, "expected": ["a", "c"]}
     with file.open("a") as lines:
-        print(json.dumps({**row, "assets": {"<p>": colours.swatch(folder, "red", 0)}}), file=lines)
+        for each in row, {**row, "state": "dark words"}:
+            print(json.dumps({**each, "assets": {"<p>": colours.swatch(folder, "red", 0)}}), file=lines)
     recipe = Recipe.model_validate(colours.SMALL | {"low_exit": 0.5, "shortlist": 2} | fields)
     settings = Settings(model=str(model), store=folder / "store", device="cpu")
     context = WorkerContext(recipe, trained_spec(recipe, find_model(str(model))), settings)

@@ -39,11 +39,11 @@ from iris_ray.models.decoder.prompts import (
 )
 from iris_ray.models.decoder.tokens import Patches
 from iris_ray.models.image_loader import ImageLoader
-from iris_ray.models.inputs import QuestionInput, StateInput
+from iris_ray.models.inputs import QuestionInput, StateInput, VectorType
 from iris_ray.models.precision import to_array, to_tensor
 from iris_ray.models.spec import ModelSpec
 from iris_ray.protocol.settings import Settings
-from iris_ray.protocol.wire import DecisionType, Exit
+from iris_ray.protocol.wire import Exit
 from iris_ray.storage.lru import LRUCache
 
 if TYPE_CHECKING:
@@ -93,13 +93,13 @@ class DecoderBackbone(Backbone):
         return self.decoder.encode_images(preprocessed)
 
     def tokenize(
-        self, type: DecisionType, candidate: Segment, images: Mapping[bytes, ImageFeatures]
+        self, type: VectorType, candidate: Segment, images: Mapping[bytes, ImageFeatures]
     ) -> TokenizedCandidate:
         prompts = PromptBuilder(self.decoder, self.spec, images)
         tokens = prompts.tokenize(prompts.option(type, candidate))
         return TokenizedCandidate(tokens, len(tokens))
 
-    def encode(self, type: DecisionType, candidates: Sequence[TokenizedCandidate], exits: Sequence[Exit]) -> ByExit:
+    def encode(self, type: VectorType, candidates: Sequence[TokenizedCandidate], exits: Sequence[Exit]) -> ByExit:
         # The template's opening words run once, unless the tokenizer has merged them with what follows.
         opening = self.decoder.tokenize([OPTION.format(type=type)])
         nodes = [Node(opening)]

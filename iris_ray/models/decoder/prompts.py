@@ -12,7 +12,7 @@ from iris_ray.models.backbone import ImageFeatures
 from iris_ray.models.decoder.model import Decoder
 from iris_ray.models.decoder.prefix_tree import KVPrefix
 from iris_ray.models.decoder.tokens import Part, Tokens
-from iris_ray.models.inputs import QuestionInput, StateInput
+from iris_ray.models.inputs import QuestionInput, StateInput, VectorType
 from iris_ray.models.spec import ModelSpec
 from iris_ray.protocol.wire import DecisionType
 
@@ -48,7 +48,7 @@ class PromptBuilder:
         """A root of its own: with the question first, two questions cannot share a state."""
         return [f"Decision type: {type}\nQuestion: ", *self._parts(instructions), "\nState:\n", *self._parts(state)]
 
-    def option(self, type: DecisionType, option: Segment) -> list[Part]:
+    def option(self, type: VectorType, option: Segment) -> list[Part]:
         return [OPTION.format(type=type), " ", *self._parts(option)]
 
     def conditioned_option(self, type: DecisionType, option: Segment) -> list[Part]:

@@ -14,13 +14,13 @@ from iris_ray.models.decoder.backbone import DecoderBackbone
 from iris_ray.models.decoder.prefix_tree import KVPrefix, Node
 from iris_ray.models.decoder.prompts import STATE, PromptBuilder, PromptTree, answer_tokens
 from iris_ray.models.decoder.tokens import Patches, Tokens
-from iris_ray.models.inputs import PrecomputeTask, StateInput, candidate_key, question_key
-from iris_ray.protocol.wire import DecisionType, Exit
+from iris_ray.models.inputs import PrecomputeTask, StateInput, VectorType, candidate_key, question_key
+from iris_ray.protocol.wire import Exit
 
 if TYPE_CHECKING:
     from iris_ray.models.loading import Model
 
-_Candidate = tuple[DecisionType, Segment]
+_Candidate = tuple[VectorType, Segment]
 
 
 class DecoderTrainingEncoder(TrainingEncoder):

@@ -34,13 +34,13 @@ from iris_ray.models.backbone import (
 from iris_ray.models.dual_encoder.tower import Tower
 from iris_ray.models.head import DecisionHead
 from iris_ray.models.image_loader import ImageLoader, check_decoded
-from iris_ray.models.inputs import StateInput, token_batches
+from iris_ray.models.inputs import StateInput, VectorType, token_batches
 from iris_ray.models.precision import runs_on_onednn, to_array, to_tensor
 from iris_ray.models.source import reading
 from iris_ray.models.spec import Calibration, HeadSpec, ModelSpec, ReadoutCalibration, readout_name
 from iris_ray.models.templates import template_of, words
 from iris_ray.protocol.settings import Settings
-from iris_ray.protocol.wire import DecisionType, Exit
+from iris_ray.protocol.wire import Exit
 
 if TYPE_CHECKING:
     from iris_ray.models.loading import Model
@@ -175,12 +175,12 @@ class DualEncoder(Backbone):
     ) -> list[TowerOutput]:
         return self.run_tower(self.embed_images(preprocessed), 0, exits)
 
-    def tokenize(self, type: DecisionType, candidate: Segment, images: Mapping[bytes, Any]) -> TokenizedCandidate:
+    def tokenize(self, type: VectorType, candidate: Segment, images: Mapping[bytes, Any]) -> TokenizedCandidate:
         windows, pictures = self.windows(candidate), [images[picture.digest] for picture in candidate.pictures]
         tokens = sum(map(len, windows)) + len(pictures) * self.picture_tokens
         return TokenizedCandidate((windows, pictures), tokens, template_of(self.spec).kind(candidate), len(windows))
 
-    def encode(self, type: DecisionType, candidates: Sequence[TokenizedCandidate], exits: Sequence[Exit]) -> ByExit:
+    def encode(self, type: VectorType, candidates: Sequence[TokenizedCandidate], exits: Sequence[Exit]) -> ByExit:
         halves = self.encode_halves(candidates, exits)
         return {exit: torch.stack([blend(*each, exit) for each in halves]) for exit in exits}
 
@@ -339,8 +339,8 @@ class DualStateEncoder:
 
 
 def blend(texts: Sequence[TowerOutput], pictures: Sequence[TowerOutput], exit: Exit) -> Tensor:
-    halves = [_mean_direction([each.vectors[exit] for each in half]) for half in (texts, pictures) if half]
-    return _mean_direction(halves)
+    halves = [mean_direction([each.vectors[exit] for each in half]) for half in (texts, pictures) if half]
+    return mean_direction(halves)
 
 
 def _image_processor_config(folder: Path) -> dict[str, Any]:
@@ -351,7 +351,7 @@ def _image_processor_config(folder: Path) -> dict[str, Any]:
         return config["image_processor"] if path == whole else config
 
 
-def _mean_direction(units: Sequence[Tensor]) -> Tensor:
+def mean_direction(units: Sequence[Tensor]) -> Tensor:
     return units[0] if len(units) == 1 else F.normalize(torch.stack(list(units)).sum(dim=0), dim=-1)
 
 

@@ -10,9 +10,8 @@ from iris_ray.media.segments import Segment, distinct_pictures
 from iris_ray.models.backbone import ByExit, FeatureStore, ImageFeatures, TrainingBatch, TrainingEncoder, try_each
 from iris_ray.models.dual_encoder.backbone import DualEncoder, ResizedImage, TowerOutput, Window, blend
 from iris_ray.models.dual_encoder.tower import Tower
-from iris_ray.models.inputs import PrecomputeTask, StateInput, token_batches
+from iris_ray.models.inputs import PrecomputeTask, StateInput, VectorType, token_batches
 from iris_ray.models.templates import text_half
-from iris_ray.protocol.wire import DecisionType
 from iris_ray.storage.lru import LRUCache
 
 if TYPE_CHECKING:
@@ -91,7 +90,7 @@ class _DualBatch(TrainingBatch):
     def questions(self) -> ByExit:
         return self._encoder.encode(self._queries)
 
-    def candidates(self, candidates: Sequence[tuple[DecisionType, Segment]]) -> ByExit:
+    def candidates(self, candidates: Sequence[tuple[VectorType, Segment]]) -> ByExit:
         return self._encoder.encode([candidate for _, candidate in candidates])
 
 

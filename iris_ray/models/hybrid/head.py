@@ -1,0 +1,175 @@
+"""The hybrid's one head, for both stages. It weighs meaning, exact words and pixels against each other."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from iris_ray.models.head import DecisionHead
+from iris_ray.models.hybrid.lexical import LEXICAL_WIDTH, MATCH_FEATURES
+from iris_ray.models.losses import Scores
+from iris_ray.models.scoring import CandidateSet, CustomHead, Query
+from iris_ray.models.spec import ReadoutCalibration
+from iris_ray.models.templates import BOTH, PICTURE, TEXT
+
+_KINDS = 3
+_GATE_K = 16
+_HIDDEN, _SUMMARY = 128, 32
+# Adam moves every weight by about the same step. These gains suit that step to what each weight means.
+_LOGIT_GAIN, _MAP_GAIN = 4.0, 0.1
+_FIRST_MATCH_WEIGHTS = {"name is the query, in its case": 0.5, "name is quoted, in its case": 0.5}
+_FIRST_MATCH_WEIGHTS |= {"name stands in the query": 0.5, "share of the query anywhere": 1.0}
+
+
+class Layout(NamedTuple):
+    """The blocks of a vector. One that its content has nothing for is zero."""
+
+    line: slice
+    """The sentence encoder's embedding of the first line."""
+    context: slice
+    """The first third of its embedding of the other lines."""
+    lexical: slice
+    picture: slice
+    """The dual encoder's vector of the pictures. In a query of words alone, that of its words."""
+    blend: slice
+    """The dual encoder's own vector of the whole content, which a query with a picture is matched against."""
+
+    @classmethod
+    def of(cls, text_width: int, picture_width: int) -> "Layout":
+        widths = [text_width, text_width // 3, LEXICAL_WIDTH, picture_width, picture_width]
+        return cls(*(slice(sum(widths[:place]), sum(widths[: place + 1])) for place in range(len(widths))))
+
+
+class FusionHead(CustomHead):
+    """The first stage is a dot product with each block, so it reads stored vectors as they are.
+
+    The second adds what the reranker and the exact matches say of each candidate, and how that compares with the best.
+    """
+
+    def __init__(self, layout: Layout, reranker_width: int) -> None:
+        super().__init__()
+        self.layout = layout
+        text_width, picture_width = layout.line.stop, layout.picture.stop - layout.picture.start
+        self.line_proj, self.picture_proj, self.blend_proj = (
+            _silent(width, width, bias=False) for width in (text_width, picture_width, picture_width)
+        )
+        self.emphasis = _silent(text_width, 4)
+        """From the query: the logarithm of a factor for the line, the context, exact words and the picture."""
+        self.log_word_weights = nn.Parameter(torch.tensor([16.0, 4.0, 3.0]).log())
+        self.picture_curve = nn.Parameter(torch.tensor([1.0, 0.1, 0.5]))
+        """Beside words, a picture that fits adds much, and one that does not takes little away."""
+        self.words_beside_picture = nn.Parameter(torch.tensor(0.25))
+        # Each of these is by the kind of the query, and then of the candidate.
+        self.cosine_offset = nn.Buffer(torch.zeros(_KINDS, _KINDS))
+        self.log_cosine_scale, self.bias, self.log_gate_slope, self.gate_bias, self.gate_per_log_k, self.gate_peak = (
+            nn.Parameter(torch.zeros(_KINDS, _KINDS)) for _ in range(6)
+        )
+
+        features = len(MATCH_FEATURES) + 7
+        self.summary = nn.Linear(reranker_width, _SUMMARY)
+        self.mlp = nn.Sequential(
+            nn.Linear(2 * features + _SUMMARY, _HIDDEN), nn.GELU(), nn.Linear(_HIDDEN, _HIDDEN), nn.GELU()
+        )
+        self.output, self.skip = _silent(_HIDDEN, 2), _silent(features, 1)
+        self.rerank_gate = nn.Parameter(torch.tensor([0.5, 0.0, 0.0]))
+        with torch.no_grad():
+            self.bias[TEXT, [TEXT, BOTH]] = -2.0
+            matches = [_FIRST_MATCH_WEIGHTS.get(name, 0.0) for name in MATCH_FEATURES]
+            self.skip.weight[0, : len(matches) + 2] = torch.tensor([*matches, 0.6, 1.2])
+
+    @property
+    def projections(self) -> Sequence[nn.Linear]:
+        return self.line_proj, self.picture_proj, self.blend_proj
+
+    @torch.no_grad()
+    def start_from(self, head: DecisionHead, calibration: ReadoutCalibration) -> None:
+        """Wherever only the dual encoder reads, the scores and the gate start as those of its untrained head."""
+        self.cosine_offset.copy_(head.pairing_offset + head.coverage_bias / head.pairing_scale)
+        self.log_cosine_scale.copy_((head.pairing_scale / head.tau_dec()).log())
+        self.log_gate_slope.fill_((head.tau_dec() / head.tau_cov()).log())
+        self.gate_per_log_k.fill_(calibration.gate_per_log_k)
+
+    def forward(self, query: Query, candidates: CandidateSet) -> Scores:
+        kinds_K = candidates.kinds_K
+        if candidates.parts[0].shape[1] < len(query.vector_W):
+            logits_K, kinds_K = self._inherited(query, candidates)
+        else:
+            logits_K, evidence = self._first_stage(query, candidates)
+            if candidates.pairs_KF is not None:
+                return self._second_stage(logits_K, evidence, candidates.pairs_KF)
+        pairing = query.kind, kinds_K
+        applies_K = (
+            self.log_gate_slope.exp()[pairing] * logits_K
+            + _LOGIT_GAIN * self.gate_bias[pairing]
+            + self.gate_per_log_k[pairing] * math.log(len(logits_K) / _GATE_K)
+            + self.gate_peak[pairing] * logits_K.log_softmax(dim=0)
+        )
+        return Scores(logits_K, applies_K[logits_K.argmax()])
+
+    def _fit(self, cosines_K: Tensor, query_kind: int, kinds: Tensor | int) -> Tensor:
+        """The dual encoder's cosines, as logits that are about 0 where a candidate begins to apply."""
+        return (cosines_K - self.cosine_offset[query_kind, kinds]) * self.log_cosine_scale.exp()[query_kind, kinds]
+
+    def _inherited(self, query: Query, candidates: CandidateSet) -> tuple[Tensor, Tensor]:
+        """For candidates that have the blend alone: the logits, and the kinds whose gates apply.
+
+        A query of words has learned those of words from the text models, so here all take that of pictures.
+        """
+        q_D, kinds_K = query.vector_W[self.layout.blend], candidates.kinds_K
+        if query.kind != TEXT:
+            q_D = _projected(q_D, self.blend_proj)
+        fit_K = self._fit(candidates.times(q_D), query.kind, kinds_K)
+        kinds_K = torch.full_like(kinds_K, PICTURE) if query.kind == TEXT else kinds_K
+        return fit_K + _LOGIT_GAIN * self.bias[query.kind, kinds_K], kinds_K
+
+    def _first_stage(self, query: Query, candidates: CandidateSet) -> tuple[Tensor, list[Tensor]]:
+        """The logits, and for a query of words, what they were made of."""
+        layout, q_W, kinds_K = self.layout, query.vector_W, candidates.kinds_K
+        logits_K = _LOGIT_GAIN * self.bias[query.kind, kinds_K]
+
+        def cosines(block: slice, proj: nn.Linear | None = None) -> Tensor:
+            return candidates.times(_projected(q_W[block], proj) if proj else q_W[block], block)
+
+        if query.kind != TEXT:
+            logits_K = logits_K + self._fit(cosines(layout.blend, self.blend_proj), query.kind, kinds_K)
+        if query.kind == PICTURE:
+            return logits_K, []
+        has_picture_K = kinds_K != TEXT
+        fit_K = torch.zeros_like(logits_K)
+        if query.kind == TEXT and has_picture_K.any():
+            fit_K = self._fit(cosines(layout.picture, self.picture_proj), TEXT, PICTURE) * has_picture_K
+            if (kinds_K == PICTURE).all():
+                return logits_K + fit_K, [fit_K * 0] * 3 + [fit_K / 8, has_picture_K.float()]
+        emphasis_4 = self.emphasis(q_W[layout.line]).exp()
+        words_3K = torch.stack([cosines(layout.line, self.line_proj), cosines(layout.context), cosines(layout.lexical)])
+        words_K = (emphasis_4[:3] * self.log_word_weights.exp()) @ words_3K
+        if query.kind == BOTH:
+            return logits_K + self.words_beside_picture * words_K, []
+        steep, shallow, shift = self.picture_curve
+        beside_K = emphasis_4[3] * (steep * F.softplus(fit_K + _LOGIT_GAIN * shift) + shallow * fit_K)
+        logits_K = logits_K + torch.where(kinds_K == PICTURE, fit_K, words_K + beside_K * has_picture_K)
+        return logits_K, [*words_3K, fit_K / 8, has_picture_K.float()]
+
+    def _second_stage(self, first_K: Tensor, evidence: list[Tensor], pairs_KF: Tensor) -> Scores:
+        matches_KM, relevance_K1, states_KW = pairs_KF.tensor_split([len(MATCH_FEATURES), len(MATCH_FEATURES) + 1], 1)
+        own_KF = torch.cat([matches_KM, relevance_K1 / 8, torch.stack([first_K / 8, *evidence], dim=1)], dim=1)
+        hidden_KD = self.mlp(torch.cat([own_KF, own_KF - own_KF.amax(dim=0), self.summary(states_KW)], dim=1))
+        rank_K, doubt_K = _LOGIT_GAIN * self.output(hidden_KD).T
+        logits_K = _LOGIT_GAIN * self.skip(own_KF)[:, 0] + rank_K
+        slope, bias, peak = self.rerank_gate
+        log_q_K = logits_K.log_softmax(dim=0)
+        return Scores(logits_K, log_q_K.exp() @ (slope * logits_K + doubt_K + peak * log_q_K) + _LOGIT_GAIN * bias)
+
+
+def _projected(unit_D: Tensor, change: nn.Linear) -> Tensor:
+    return F.normalize(unit_D + _MAP_GAIN * change(unit_D), dim=0)
+
+
+def _silent(inputs: int, outputs: int, bias: bool = True) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs, bias)
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer
