@@ -134,7 +134,9 @@ def load_model(
         is_jeva = source.layout == "jeva"
         checkpoint = read_jeva(source.checkpoint) if is_jeva else read_checkpoint(source.checkpoint, own_spec)
     parts = {role: _folder_digest(folder) for role, folder in sorted(source.parts.items())}
-    digest = blake3(" ".join(parts.values()).encode()).hexdigest() if parts else _backbone_digest(source, target, layers)
+    digest = (
+        blake3(" ".join(parts.values()).encode()).hexdigest() if parts else _backbone_digest(source, target, layers)
+    )
     if own_spec.backbone.digest not in (None, digest):
         raise ModelError(f"the checkpoint {name} was trained on other weights than {own_spec.backbone.id} holds here")
     spec = (run_as or own_spec).model_copy(update={"backbone": own_spec.backbone.model_copy(update={"digest": digest})})

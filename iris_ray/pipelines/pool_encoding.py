@@ -120,7 +120,9 @@ class EncodingJob:
         return {row["id"]: self.errors[row["key"]] for row in failed.select(["id", "key"]).to_pylist()}
 
     def _encode(self, rows: pa.Table) -> None:
-        chunks = partial(_chunks, self.model, rows.select(["id", "key", "content"]), _BATCHES_PER_CHUNK * self._info.batch_pictures)
+        chunks = partial(
+            _chunks, self.model, rows.select(["id", "key", "content"]), _BATCHES_PER_CHUNK * self._info.batch_pictures
+        )
         done = 0
         self.reporter.progress("Encoding", done, len(rows))
         for count, errors in map_chunks([chunks], partial(getattr, self.worker, "encode"), self.workers):

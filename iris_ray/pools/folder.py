@@ -126,7 +126,9 @@ class PoolFolder:
     def usable(self, model: PoolModel) -> PoolModel:
         """The model itself, unless the pool has only the vectors that the model inherits."""
         known = self.models() if model.inherited else {}
-        return next((each for each in (model, model.inherited) if each and known.keys() & dict(each.spaces).values()), model)
+        return next(
+            (each for each in (model, model.inherited) if each and known.keys() & dict(each.spaces).values()), model
+        )
 
     def check_model(self, model: PoolModel) -> None:
         """Refuses a model that has never encoded this pool, if another has."""

@@ -86,7 +86,9 @@ class PoolManager:
                 finally:
                     state.lock.release()
         assert loaded
-        return SnapshotRef(name, loaded.version, loaded.handle, frozenset(self.resident), loaded.model.type == "inherited")
+        return SnapshotRef(
+            name, loaded.version, loaded.handle, frozenset(self.resident), loaded.model.type == "inherited"
+        )
 
     def _refresh(self, folder: PoolFolder, state: _PoolState, model: PoolModel) -> ResidentPool:
         state.checking_since = began = time.monotonic()

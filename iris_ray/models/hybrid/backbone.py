@@ -129,7 +129,9 @@ class Hybrid(Backbone):
 
     def encode(self, type: VectorType, candidates: Sequence[TokenizedCandidate], exits: Sequence[Exit]) -> ByExit:
         vectors_KW = self.vectors([each.inputs for each in candidates])
-        return dict.fromkeys(exits, vectors_KW[:, self.layout.blend].contiguous() if type == "inherited" else vectors_KW)
+        return dict.fromkeys(
+            exits, vectors_KW[:, self.layout.blend].contiguous() if type == "inherited" else vectors_KW
+        )
 
     def state_encoder(self, settings: Settings) -> "HybridStateEncoder":
         return HybridStateEncoder(self, settings)

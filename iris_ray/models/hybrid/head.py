@@ -19,7 +19,7 @@ _KINDS = 3
 _GATE_K = 16
 _HIDDEN, _SUMMARY = 128, 32
 # Adam moves every weight by about the same step. These gains suit that step to what each weight means.
-_LOGIT_GAIN, _MAP_GAIN = 4.0, 0.1
+_LOGIT_GAIN, _MAP_GAIN = 4.0, 0.5
 _FIRST_MATCH_WEIGHTS = {"name is the query, in its case": 0.5, "name is quoted, in its case": 0.5}
 _FIRST_MATCH_WEIGHTS |= {"name stands in the query": 0.5, "share of the query anywhere": 1.0}
 

@@ -38,7 +38,9 @@ def test_words_among_words_never_run_the_dual_encoder(iris, towers):
     assert towers == {"pictures": 0, "captions": 0}
 
 
-@pytest.mark.parametrize(("enough", "read"), [(0, {"pictures": 0, "captions": 0}), (2, {"pictures": 20, "captions": 1})])
+@pytest.mark.parametrize(
+    ("enough", "read"), [(0, {"pictures": 0, "captions": 0}), (2, {"pictures": 20, "captions": 1})]
+)
 def test_pictures_are_read_only_if_the_words_do_not_suffice(iris, towers, monkeypatch, enough, read):
     monkeypatch.setattr(prediction, "_WORDS_SUFFICE", enough)
     cold, warm = ask(iris, "Item 3"), ask(iris, "Item 3", dict(reversed(CARDS.items())))
@@ -103,7 +105,9 @@ def test_a_run_adapts_its_last_stage_alone(folder, tmp_path, encoder, trained, k
         run = shaken_run(tmp_path, start, encoder=stage, lora={"rank": 2})
         run.model.save(start := tmp_path / out, Calibration(), {})
     berts = run.model.backbone.encoder, run.model.backbone.reranker
-    assert [place for place, each in enumerate(berts) if any(p.requires_grad for p in each.module.parameters())] == [trained]
+    assert [place for place, each in enumerate(berts) if any(p.requires_grad for p in each.module.parameters())] == [
+        trained
+    ]
     first, second = (load_model(str(tmp_path / out), device="cpu").info.vector_spaces for out in ("first", "second"))
     assert (first["choice", "high"] == second["choice", "high"]) == keeps_vectors
 

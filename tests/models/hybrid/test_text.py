@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from iris_ray.models.hybrid.lexical import MATCH_FEATURES, lexical_vector, match_features
+from iris_ray.models.loading import load_model
 from tests.support import choice
 
 TWINS = [
@@ -32,12 +33,12 @@ def test_the_reranker_gives_transformers_relevance_for_pairs_of_any_length(folde
     torch.testing.assert_close(model.backbone.read_pairs(pairs)[:, len(MATCH_FEATURES)], expected, atol=1e-4, rtol=1e-4)
 
 
-def test_recomputing_activations_changes_no_gradient(model, monkeypatch):
+def test_recomputing_activations_changes_no_gradient(folder):
+    model = load_model(str(folder), device="cpu", precision="fp32")
     bert, gradients = model.backbone.encoder, []
-    weight = torch.nn.Parameter((dense := bert.module.encoder.layer[0].output.dense).weight.clone())
-    monkeypatch.setattr(dense, "weight", weight)
+    weight = bert.module.encoder.layer[0].output.dense.weight.requires_grad_()
     for recomputes in False, True:
-        monkeypatch.setattr(bert, "recomputes", recomputes)
+        bert.recomputes = recomputes
         gradients += torch.autograd.grad(model.backbone.embed_lines(["a cat", "two dogs"])[:, 0].sum(), weight)
     assert gradients[0].any() and torch.equal(*gradients)
 
