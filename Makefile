@@ -7,7 +7,9 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-quick lint install
 
+# Without a browser, the demo leaves out its web page.
 demo: install
+	-$(MAKE) --silent .venv/browser
 	$(BIN)/iris-ray demo
 
 # The cluster tests run one after another, beside the rest.

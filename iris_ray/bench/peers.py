@@ -37,13 +37,13 @@ class TransformersSiglip:
 
     def __init__(self, model: str, device: str = "auto", precision: Precision = "fp32") -> None:
         source = find_model(model)
-        if source.backbone is None or family_of(source.backbone).name != "SigLIP":
+        if (folder := source.parts.get("pictures", source.backbone)) is None or family_of(folder).name != "SigLIP":
             raise IrisError(f"this benchmark compares with plain SigLIP, and {model} is not a SigLIP model")
-        self.folder, self.device = source.backbone, pick_device(device)
+        self.folder, self.device = folder, pick_device(device)
         self.precision, dtype = precision, pick_dtype(self.device, precision)
         with quiet_transformers():
-            self._model = AutoModel.from_pretrained(source.backbone, dtype=dtype, use_kernels=False).to(self.device)
-            self._processor = AutoProcessor.from_pretrained(source.backbone)
+            self._model = AutoModel.from_pretrained(folder, dtype=dtype, use_kernels=False).to(self.device)
+            self._processor = AutoProcessor.from_pretrained(folder)
 
     @property
     def batch_sizes(self) -> tuple[int, ...]:

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from iris_ray.bench import BENCHMARKS
-from iris_ray.cli import data, decide, evaluate, pool, serve, train
+from iris_ray.cli import data, decide, demo, evaluate, pool, serve, train
 from iris_ray.cli.options import Json, Precision, given
 from iris_ray.errors import IrisError
 
@@ -23,7 +23,7 @@ app = typer.Typer(
 
 Benchmark = StrEnum("Benchmark", list(BENCHMARKS))  # type: ignore[misc]
 
-for group in (serve, decide, data, train, evaluate):
+for group in (serve, demo, decide, data, train, evaluate):
     app.add_typer(group.commands)
 app.add_typer(pool.commands, name="pool")
 

@@ -17,6 +17,7 @@ from iris_ray.errors import IrisError, RequestError
 from iris_ray.media.pictures import picture_from_path
 from iris_ray.media.segments import Segment, segment
 from iris_ray.memory.blocks import widen
+from iris_ray.models.inputs import VectorType
 from iris_ray.protocol.records import Row
 from iris_ray.protocol.settings import Settings
 
@@ -56,11 +57,13 @@ class FirstStageEncoder:
     def __init__(self, settings: Settings) -> None:
         from iris_ray.models.source import find_model
 
-        if "independent" not in find_model(settings.model).spec.encoders:
+        if "independent" not in (spec := find_model(settings.model).spec).encoders:
             raise IrisError(f"{settings.model} has no independent encoder, so it cannot be a first stage")
         local = Path(settings.model).expanduser()
         self._model = str(local.absolute()) if local.is_dir() else settings.model
         self.settings = settings
+        # Of a hybrid's vectors, only its dual encoder's can be compared by their cosine.
+        self._type: VectorType = "inherited" if spec.fuses_stages else "choice"
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_encoder"}
@@ -77,7 +80,7 @@ class FirstStageEncoder:
         if not segments:
             return []
         distinct = list({each.key: each for each in segments}.values())
-        (encoded,) = self._encoder.encode([EncodeBatch("choice", {"high": _SPACE}, distinct, len(distinct))])
+        (encoded,) = self._encoder.encode([EncodeBatch(self._type, {"high": _SPACE}, distinct, len(distinct))])
         results: dict[bytes, np.ndarray | RequestError] = dict(encoded.errors)
         if block := encoded.blocks.get(_SPACE):
             vectors_NW = widen(block.values_TW)
