@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, get_args
@@ -13,7 +14,7 @@ from iris_ray.client.pixels import Cutout, draw_unseen, screenshot
 from iris_ray.client.steps import Steps, is_async, run
 from iris_ray.errors import IrisError
 from iris_ray.protocol.replies import ChoiceAnswer, Reply
-from iris_ray.protocol.wire import Effort
+from iris_ray.protocol.wire import Effort, Reads
 
 QUESTION = "control"
 Scope = Literal["page", "viewport"]
@@ -45,20 +46,23 @@ class Controls:
     _cutouts: dict[str, Cutout]
     """The pixels of each control's `picture`, where they could be had."""
 
-    def request(self, *, pictures: Pictures = "auto", margin: float | None = None) -> dict[str, Any]:
+    def request(
+        self, *, pictures: Pictures = "auto", margin: float | None = None, reads: Reads = "words"
+    ) -> dict[str, Any]:
         """The `questions`, `assets` and `crops` that `ask` gives to `system_one`. Needs the page no more."""
         _check("pictures", pictures, Pictures)
+        pictures = _pictures_for(reads, pictures)
         tag = os.urandom(4).hex()  # A page's text must not pass for a placeholder.
         assets: dict[bytes, str] = {}
         placeholders: dict[Cutout, str] = {}
         criteria, crops = {}, {}
         for name, control in self.found.items():
-            criteria[name] = control.text
+            criteria[name] = control.label if reads == "pixels" else control.text
             is_own = pictures == "all" and control.in_viewport
             cutout = Cutout(self.screenshot, control.box, self.scale) if is_own else self._cutouts.get(name)
             if cutout and pictures != "none":
                 placeholder = placeholders.setdefault(cutout, f"<{tag}:{name}>")
-                criteria[name] = placeholder + control.text
+                criteria[name] = placeholder + criteria[name]
                 crops[placeholder] = {
                     "asset": assets.setdefault(cutout.png, f"<{tag}:png{len(assets)}>"),
                     "box": cutout.box,
@@ -118,8 +122,8 @@ class Controls:
         return run(self._page, steps())
 
     def _ask(self, client: Any, task: Any, pictures: Pictures, margin: float | None, effort: Effort | None) -> Steps:
-        ask = partial(client.system_one, task, **self.request(pictures=pictures, margin=margin), effort=effort)
-        return (yield partial(asyncio.to_thread, ask) if is_async(self._page) else ask)
+        request = self.request(pictures=pictures, margin=margin, reads=(yield from _reads(self._page, client)))
+        return (yield _blocking(self._page, partial(client.system_one, task, **request, effort=effort)))
 
 
 def find_controls(page: Any, *, scope: Scope = "page", also: str | None = None) -> Any:
@@ -141,11 +145,25 @@ def locate(
     """Gives the locator of the control that `task` asks for. None if no control is it, or several may be."""
 
     def steps() -> Steps:
-        if not (controls := (yield from _find(page, scope, also, pictures))).found:
+        needed = _pictures_for((yield from _reads(page, client)), pictures)
+        if not (controls := (yield from _find(page, scope, also, needed))).found:
             return None
         return controls.pick((yield from controls._ask(client, task, pictures, margin, effort)))
 
     return run(page, steps())
+
+
+def _reads(page: Any, client: Any) -> Steps:
+    """A client need have no more than `system_one`."""
+    return (yield _blocking(page, partial(getattr, client, "reads", "words")))
+
+
+def _pictures_for(reads: Reads, pictures: Pictures) -> Pictures:
+    return "all" if pictures == "auto" and reads != "words" else pictures
+
+
+def _blocking(page: Any, call: Callable[[], Any]) -> Callable[[], Any]:
+    return partial(asyncio.to_thread, call) if is_async(page) else call
 
 
 def _find(page: Any, scope: Scope, also: str | None, pictures: Pictures) -> Steps:

@@ -18,7 +18,7 @@ from iris_ray.media.pictures import Picture, file_bytes, picture_from_bytes
 from iris_ray.protocol.json_text import dumps
 from iris_ray.protocol.pools import PoolInfo, PoolList, UpsertReply, check_id, check_name
 from iris_ray.protocol.replies import Reply
-from iris_ray.protocol.wire import Effort, EncoderName
+from iris_ray.protocol.wire import Effort, EncoderName, Reads
 
 _MAX_DEPTH = 200
 # Each round may reach another gateway, which lacks other pictures. The last one sends them all.
@@ -111,6 +111,13 @@ class Client:
             trust_env=address.host not in _LOOPBACK,  # A proxy's loopback is not ours.
         )
         self._png_cache = PictureCache(_PNG_CACHE_BYTES)
+        self._served: dict[str, Any] | None = None
+
+    @property
+    def reads(self) -> Reads:
+        """Asks the server once, and again after a reply from another model."""
+        served = self._served = self._served or orjson.loads(_content(self._send("GET", "v1/models")))["models"][0]
+        return served.get("reads", "both")
 
     def system_one(
         self,
@@ -126,7 +133,10 @@ class Client:
         uploads = _Uploads(assets, self._png_cache)
         body = uploads.pack({"state": state, "questions": questions, "effort": effort, "encoder": encoder})
         reply = self._send_with_pictures("POST", "v1/systemone", body | {"crops": crops}, uploads)
-        return Reply.model_validate_json(uploads.without_placeholders(reply))
+        parsed = Reply.model_validate_json(uploads.without_placeholders(reply))
+        if (served := self._served) and served["name"] != parsed.model:
+            self._served = None
+        return parsed
 
     def feedback(
         self, reply: Reply | str, expected: Any, *, question: str | None = None, group: str | None = None

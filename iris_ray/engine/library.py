@@ -23,13 +23,14 @@ from iris_ray.memory.blocks import BlockRefs
 from iris_ray.memory.memory import CandidateMemory
 from iris_ray.memory.store import Store
 from iris_ray.models.loading import Model, load_from_settings
+from iris_ray.models.templates import template_of
 from iris_ray.pools.manager import PoolManager
 from iris_ray.pools.snapshot import PoolSnapshot, SnapshotRef
 from iris_ray.protocol.pools import PoolInfo, UpsertReply
 from iris_ray.protocol.replies import Reply
 from iris_ray.protocol.requests import Request, parse_request, parse_upsert
 from iris_ray.protocol.settings import Settings
-from iris_ray.protocol.wire import Effort, EncoderName
+from iris_ray.protocol.wire import Effort, EncoderName, Reads
 
 _WARM_OPTIONS_CHECKED = 64
 
@@ -91,12 +92,16 @@ class Iris:
 
     @classmethod
     def load(cls, model: str | os.PathLike[str] | None = None, **settings: Any) -> "Iris":
-        """Loads a checkpoint, a backbone or a `random:` model; by default, SigLIP.
+        """Loads a checkpoint, a backbone or a `random:` model; by default, `iris-small`.
 
         `settings` are those of docs/reference/settings.md, such as `store` (a folder that keeps vectors) and `device`.
         """
         checked = Settings.checked(**settings, **({} if model is None else {"model": os.fspath(model)}))
         return cls(load_from_settings(checked), checked)
+
+    @property
+    def reads(self) -> Reads:
+        return template_of(self.model.spec).reads
 
     def system_one(
         self,

@@ -54,7 +54,7 @@ class Model:
     def first_stage_adapter(self) -> str | None:
         """The digest of as much of the adapter as a stored vector passes through."""
         adapter, later = self.checkpoint.adapter, self.backbone.second_stage_modules
-        return adapter and (adapter.without(later) if later else adapter).digest()
+        return (adapter.without(later) if later else adapter).digest() if adapter else None
 
     @property
     def image_space(self) -> str:

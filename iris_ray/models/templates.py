@@ -13,7 +13,7 @@ from iris_ray.media.segments import Segment, distinct_pictures, segment
 from iris_ray.models.inputs import PrecomputeTask, StateInput, candidate_key, caption_key, question_key
 from iris_ray.models.spec import BackboneSpec, HeadSpec, ModelSpec, TemplateName
 from iris_ray.protocol.requests import Question
-from iris_ray.protocol.wire import EncoderName
+from iris_ray.protocol.wire import EncoderName, Reads
 
 TEXT, PICTURE, BOTH = range(3)
 """The kinds of content that a dual encoder tells apart."""
@@ -24,6 +24,7 @@ _JSON_SPACE = re.compile(r"(\\\\)|\\[nrt]")
 class Template(ABC):
     can_write: ClassVar[bool] = False
     """Whether it answers questions of type text."""
+    reads: ClassVar[Reads] = "both"
 
     @abstractmethod
     def bare_spec(self, backbone: BackboneSpec, width: int | None) -> ModelSpec:
@@ -54,6 +55,8 @@ class Template(ABC):
 
 class MatchTemplate(Template):
     """A dual encoder matches bare words and pictures. Words about the task, such as "Which one?", blur the match."""
+
+    reads: ClassVar[Reads] = "pixels"
 
     def bare_spec(self, backbone: BackboneSpec, width: int | None) -> ModelSpec:
         assert width
@@ -101,6 +104,8 @@ class MatchTemplate(Template):
 
 class HybridTemplate(MatchTemplate):
     """It is asked as a dual encoder is. Its text models count where words meet words."""
+
+    reads = "words"
 
     def bare_spec(self, backbone: BackboneSpec, width: int | None) -> ModelSpec:
         encoders: tuple[EncoderName, ...] = ("independent", "conditioned", "cascade")

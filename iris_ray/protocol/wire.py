@@ -8,6 +8,8 @@ DecisionType = Literal["choice", "noul", "score", "text"]
 Exit = Literal["low", "high"]
 Effort = Literal["low", "high", "auto"]
 EncoderName = Literal["independent", "conditioned", "cascade", "joint"]
+Reads = Literal["words", "pixels", "both"]
+"""What a model makes most of in a page's control: its text, its look with a short label, or its text and its look."""
 
 Content = Annotated[Any, Field(description="A string, object or array. An asset's placeholder stands for its picture.")]
 _Coordinate = Annotated[float, Field(strict=True, ge=-1e9, le=1e9, allow_inf_nan=False)]

@@ -15,6 +15,7 @@ from iris_ray.engine.decision import MODEL_ALIAS, DecisionRun
 from iris_ray.engine.messages import Workers
 from iris_ray.engine.pools import upsert
 from iris_ray.models.spec import ModelInfo
+from iris_ray.models.templates import template_of
 from iris_ray.pools.manager import PoolManager
 from iris_ray.protocol.pools import DeleteReply, PoolList, UpsertReply
 from iris_ray.protocol.replies import Reply
@@ -90,7 +91,10 @@ def make_api(
         about = f"Encoders: {', '.join(spec.encoders)}. Exits: {', '.join(spec.exits)}."
         named = {info.name: about, MODEL_ALIAS: f"An alias of {info.name}."}
         return openapi.ModelList(
-            models=[openapi.ModelEntry(name=n, description=d, release_date=_RELEASE_DATE) for n, d in named.items()]
+            models=[
+                openapi.ModelEntry(name=n, description=d, release_date=_RELEASE_DATE, reads=template_of(spec).reads)
+                for n, d in named.items()
+            ]
         )
 
     @api.get("/health", responses=openapi.error_responses(503))

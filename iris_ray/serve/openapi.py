@@ -7,13 +7,14 @@ from pydantic import BaseModel
 
 from iris_ray.datasets.recorded_requests import Feedback
 from iris_ray.protocol.pools import PoolChoice, UpsertRequest
-from iris_ray.protocol.wire import SystemOneRequest
+from iris_ray.protocol.wire import Reads, SystemOneRequest
 
 
 class ModelEntry(BaseModel):
     name: str
     description: str
     release_date: str
+    reads: Reads
 
 
 class ModelList(BaseModel):

@@ -1,14 +1,13 @@
 """The first release's default, asked as it was then: a crop and a short label for each control in the viewport."""
 
-import os
 from typing import Any
 
 from iris_ray.bench.pages.answers import right_controls
 from iris_ray.bench.pages.outcomes import Outcome
 from iris_ray.bench.pages.tasks import Task
-from iris_ray.client.browser import QUESTION, Controls, find_controls
+from iris_ray.client.browser import QUESTION, find_controls
 from iris_ray.engine.library import Iris
-from iris_ray.protocol.replies import ChoiceAnswer, Reply
+from iris_ray.protocol.replies import ChoiceAnswer
 
 RELEASED_MODEL = "google/siglip-base-patch16-224"
 
@@ -30,15 +29,7 @@ def ask_released(iris: Iris, page: Any, page_name: str, task: Task) -> Outcome:
     (right,) = right_controls(page, controls, [task])
     if not controls.found:
         return Outcome.of(page_name, task, controls, right, None)
-    reply = _ask(iris, task.text, controls, page.screenshot())
+    reply = controls.ask(iris, task.text)
     answer = reply.answers[QUESTION]
     assert isinstance(answer, ChoiceAnswer)
     return Outcome.of(page_name, task, controls, right, None if answer.abstained else answer.choice, reply)
-
-
-def _ask(iris: Iris, task: str, controls: Controls, screenshot: bytes) -> Reply:
-    tag = os.urandom(4).hex()  # A page's text must not pass for a placeholder.
-    crops = {f"<{tag}:{name}>": {"asset": f"<{tag}>", "box": each.box} for name, each in controls.found.items()}
-    criteria = {name: f"<{tag}:{name}>{each.label}" for name, each in controls.found.items()}
-    question = {"type": "choice", "instructions": "Which control?", "criteria": criteria, "use_names": False}
-    return iris.system_one(task, {QUESTION: question}, assets={f"<{tag}>": screenshot}, crops=crops)

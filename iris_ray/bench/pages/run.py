@@ -21,6 +21,7 @@ from iris_ray.bench.pages.tables import EFFORTS, result_tables
 from iris_ray.bench.pages.tasks import HELD_OUT, TaskPage, load_pages
 from iris_ray.client.browser import Controls, find_controls
 from iris_ray.engine.library import Iris
+from iris_ray.engine.runner import ModelRunner
 from iris_ray.errors import IrisError
 from iris_ray.protocol.settings import DEFAULT_MODEL
 
@@ -67,7 +68,7 @@ def bench_pages(
 
 def _lacking(iris: Iris) -> set[str]:
     spec = iris.model.spec
-    return {*(() if "cascade" in spec.encoders else ["independent"]), *(() if spec.low_exit else EFFORTS)}
+    return {*(() if "cascade" in spec.encoders else ["independent"]), *(() if "low" in spec.exits else EFFORTS)}
 
 
 def _ask_page(iris: Iris | None, page: Any, source: TaskPage, methods: list[str]) -> Iterator[tuple[str, Outcome]]:
@@ -91,6 +92,8 @@ def _ask_page(iris: Iris | None, page: Any, source: TaskPage, methods: list[str]
             taken = time.perf_counter() - start
             outcomes.append(Outcome.of(source.name, task, controls, right, controls.choose(reply), reply))
             outcomes[-1].seconds = taken
+        # Only the candidates are to be warm, and a runner remembers the latest tasks.
+        client.workers.runner = ModelRunner(client.model, client.settings)
         for outcome in outcomes:
             if method in EFFORTS:
                 outcome.warm_seconds = seconds(partial(ask, outcome.task))
@@ -99,7 +102,7 @@ def _ask_page(iris: Iris | None, page: Any, source: TaskPage, methods: list[str]
 
 def _ask(controls: Controls, iris: Iris, options: dict[str, Any], task: str) -> Any:
     # `Controls.ask` leaves the encoder to its client.
-    client = SimpleNamespace(system_one=partial(iris.system_one, encoder=options.get("encoder")))
+    client = SimpleNamespace(system_one=partial(iris.system_one, encoder=options.get("encoder")), reads=iris.reads)
     return controls.ask(client, task, **{name: value for name, value in options.items() if name != "encoder"})
 
 
