@@ -154,7 +154,7 @@ class Hybrid(Siglip):
 
     def picture_vector(self, folder, image):
         picture = super().picture_vector(folder / "pictures", image)
-        return torch.cat([torch.zeros(32 + 10 + 256), picture, picture])
+        return torch.cat([torch.zeros(32 + 10 + 512), picture, picture])
 
 
 FAMILIES = {"siglip": Siglip(), "clip": Clip(), "hybrid": Hybrid(), "qwen3_5": Qwen(), "idefics3": SmolVlm()}

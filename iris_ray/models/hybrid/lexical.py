@@ -16,8 +16,8 @@ from blake3 import blake3
 
 from iris_ray.models.templates import split_lines
 
-LEXICAL_WIDTH = 256
-"""One for each bit of a term's digest. Unrelated texts then have a cosine of 0 ± 1/16."""
+LEXICAL_WIDTH = 512
+"""One for each bit of a term's digest. With half as many, a word of a row's text would drown in the others' noise."""
 
 _FUNCTION_WORDS = frozenset(
     """a an and are as at be by can click do for from go how i in into is it me my now of on one open or our please
@@ -29,7 +29,6 @@ _WORD = re.compile(rf"[{_UNSPACED}]|\d+|[^\W\d_{_UNSPACED}]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
 _QUOTED = re.compile(r"\"([^\"]+)\"|“([^”]+)”|`([^`]+)`|(?<!\w)['‘](.+?)['’](?!\w)")
 _AROUND_A_WORD = "\"'`“”‘’()[],;:.!?"
-_CONTEXT_WEIGHT = 0.6
 _TEXTS_REMEMBERED = 16_384
 
 
@@ -103,7 +102,7 @@ def lexical_vector(first: str, context: str = "") -> np.ndarray:
 
     Unit length would hide a part number in a wordy task, and no scaling would favour whatever is longest.
     """
-    return _sum_of_terms(first) + _CONTEXT_WEIGHT * _sum_of_terms(context)
+    return _sum_of_terms(first) + _sum_of_terms(context)
 
 
 @lru_cache(_TEXTS_REMEMBERED)
@@ -111,7 +110,7 @@ def _sum_of_terms(text: str) -> np.ndarray:
     weights = phrase(text).terms | dict.fromkeys(sorted(phrase(text).bigrams), 0.5)
     if not weights:
         return np.zeros(LEXICAL_WIDTH, np.float32)
-    digests = np.frombuffer(b"".join(blake3(term.encode()).digest() for term in weights), np.uint8)
+    digests = np.frombuffer(b"".join(blake3(term.encode()).digest(LEXICAL_WIDTH // 8) for term in weights), np.uint8)
     signs_NW = np.unpackbits(digests).reshape(-1, LEXICAL_WIDTH) * np.float32(2) - 1
     weights_N = np.fromiter(weights.values(), np.float32)
     return (weights_N[:, None] * signs_NW).sum(axis=0) / math.sqrt(LEXICAL_WIDTH * np.linalg.norm(weights_N))

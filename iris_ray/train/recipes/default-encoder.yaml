@@ -4,8 +4,9 @@ model: iris-small-base
 encoder: independent
 lora: {rank: 32, alpha: 32, learning_rate: 1.0e-3}
 head: {learning_rate: 3.0e-3, projections: false}
-batch: 32
+batch: 64
 micro_batch: 32
 decay: linear
-validate_every: 100
+validate_every: 1000
 save_every: 25
+keep: last
