@@ -4,7 +4,7 @@
 #   scripts/default_records.sh OUT MATERIAL GROCERY [HOSTS] [STEP...]
 #
 # GROCERY holds catalogue.csv and train.csv of the Grocery Store Dataset. HOSTS lists sites to leave out, one a line.
-# The steps are fetch, composed, pictures, photos, pages and merge. It needs git, npm, pip, apt-get and Chromium.
+# The steps are fetch, composed, pictures, photos, pages, written and merge. It needs git, npm, pip, apt-get and Chromium.
 set -euo pipefail
 out=$1 material=$2 grocery=$(realpath "$3") hosts=${4:-/dev/null}
 python=${PYTHON:-python}
@@ -96,6 +96,14 @@ pages() {
   data pages "${common[@]}" --split val --tasks 30 --options 200 --seed 1 --out "$out/pages-val.jsonl"
 }
 
+written() {
+  local common=("$(dirname "$0")/tasks" --pages "$material/sites" --cache "$material/controls")
+  data written "${common[@]}" --split train --options 12 --out "$out/written-short.jsonl"
+  data written "${common[@]}" --split train --options 240 --seed 1 --out "$out/written.jsonl"
+  data written "${common[@]}" --split val --options 240 --out "$out/written-tune.jsonl" \
+    --val-out "$out/written-val.jsonl" --val-share 0.3
+}
+
 # Shuffles its input, always in the same way, into a file that appears whole.
 mix() {
   "$python" -c 'import random, sys
@@ -112,4 +120,4 @@ merge() {
 }
 
 steps=("${@:5}")
-for step in ${steps[@]:-fetch composed pictures photos pages merge}; do "$step"; done
+for step in ${steps[@]:-fetch composed pictures photos pages written merge}; do "$step"; done

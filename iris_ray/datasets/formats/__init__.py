@@ -30,6 +30,7 @@ FORMATS = {
     "counterfactual": "counterfactual.CounterfactualConverter",
     "composed": "composed.ComposedConverter",
     "pages": "pages.PagesConverter",
+    "written": "written.WrittenConverter",
     "pictures": "pictures.PicturesConverter",
     "pictures-blind": "pictures.BlindPicturesConverter",
 }

@@ -70,7 +70,7 @@ class ComposedConverter(Converter):
             task = self._task(maker, name, hundred * _MIX[name][absent] + number)
             task = task.absent() if task and absent else task
             number += 1
-        id = f"composed-{self.seed}-{row.line}"
+        id = f"composed-{'val-' * self._validation}{self.seed}-{row.line}"
         return [task.record(rng, id, id, self._options)]
 
     def _task(self, maker: TaskMaker, name: str, number: int) -> Task | None:

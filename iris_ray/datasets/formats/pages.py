@@ -25,7 +25,7 @@ from iris_ray.protocol.records import Row
 
 # How often each maker is tried, and the share of its tasks that lose their answer.
 _MIX = {"literal": (7, 0.3), "paraphrase": (16, 0.15), "icon": (16, 0.1), "context": (50, 0.18), "foreign": (2, 0)}
-_HELD_OUT = 0.14
+HELD_OUT = 0.14
 
 
 class PagesConverter(Converter):
@@ -44,7 +44,7 @@ class PagesConverter(Converter):
         self._cache = cache and cache.expanduser().absolute()
         folder, validation = self.source if self.source.is_dir() else self.source.parent, is_validation(split)
         sites = {file: site_of(file, folder) for file in find_files(self.source, (".mhtml", ".html"))}
-        self._sites = {f: site for f, site in sites.items() if not split or held_out(site, _HELD_OUT) == validation}
+        self._sites = {f: site for f, site in sites.items() if not split or held_out(site, HELD_OUT) == validation}
 
     def read(self, partition: Partition) -> Iterator[Row]:
         return (Row(file, 1, {"site": site}) for file, site in self._sites.items())

@@ -18,6 +18,11 @@ from iris_ray.protocol.records import Row
 _HELD_OUT, _ABSENT = 0.12, 0.2
 
 
+def _group(subject: Subject) -> str:
+    """There are too few colours to withhold any, so swatches are split by their shape."""
+    return str(subject.family) if subject.style == "swatch" else subject.name
+
+
 class PicturesConverter(FileConverter):
     def __init__(self, context: ConversionContext, options: int = 32, split: str | None = None) -> None:
         super().__init__(context)
@@ -26,7 +31,6 @@ class PicturesConverter(FileConverter):
         self._subjects = [subject for subject in placed if Path(subject.image).is_file()]
 
     def wants(self, fields: Any) -> bool:
-        # There are too few colours to withhold any.
         key = fields.get("family" if fields.get("style") == "swatch" else "name")
         return not self.split or held_out(str(key), _HELD_OUT) == self._validation
 
@@ -48,7 +52,7 @@ class PicturesConverter(FileConverter):
         return records
 
     def _record(self, rng: Random, task: Task, id: str, subject: Subject) -> RecordFields:
-        return task.record(rng, f"pictures-{self.seed}-{id}", subject.name, self._options)
+        return task.record(rng, f"pictures-{self.seed}-{id}", _group(subject), self._options)
 
     def _word_task(self, rng: Random) -> Task:
         maker, task = TaskMaker(rng, self._validation, self._options // 2), None
@@ -81,4 +85,4 @@ class BlindPicturesConverter(PicturesConverter):
         subject, rng = self._subject(Subject.model_validate(fields), row), seeded(self.seed, row.line)
         task = PictureTaskMaker(rng, self._validation, self._subjects, self._options).scene(subject)()
         id = f"blind-{self.seed}-{row.line}"
-        return [task.record(rng, id, subject.name, self._options, blind=True)] if task.lookalikes else []
+        return [task.record(rng, id, _group(subject), self._options, blind=True)] if task.lookalikes else []

@@ -1,0 +1,140 @@
+"""Tasks that someone has written for saved pages, or for pages of their own invention."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from blake3 import blake3
+from pydantic import BaseModel, BeforeValidator
+
+from iris_ray.datasets.converter import (
+    ConversionContext,
+    Converter,
+    Partition,
+    RecordFields,
+    RecordStats,
+    RowResult,
+    content_group,
+    find_files,
+    seeded,
+)
+from iris_ray.datasets.formats.composed import KindCounts, is_validation
+from iris_ray.datasets.formats.pages import HELD_OUT
+from iris_ray.datasets.tasks.grammar import read_yaml, shuffled, words
+from iris_ray.datasets.tasks.saved_pages import PageReader, site_of
+from iris_ray.datasets.tasks.task import Option, Task, interleaved
+from iris_ray.errors import RequestError
+from iris_ray.protocol.record_files import held_out
+from iris_ray.protocol.records import Row
+
+# This share is also asked without its answer, so that no wording gives an absent task away.
+_ALSO_ABSENT = 0.1
+_PAGE_DIGEST_BYTES, _CONTROL_DIGEST_BYTES = 6, 3
+
+
+class WrittenTask(BaseModel):
+    kind: Literal["literal", "paraphrase", "icon", "context", "absent"]
+    text: str
+    answers: list[str]
+    """Each is a control's `control_digest`, or on an invented page its number from 1."""
+
+
+def _from_list(row: Any) -> Any:
+    return {"kind": row[0], "text": row[1], "answers": row[2:]} if isinstance(row, list) and len(row) > 1 else row
+
+
+class WrittenPage(BaseModel):
+    controls: list[str] | None = None
+    """None for a saved page, which is named by the digest of its file."""
+    tasks: list[Annotated[WrittenTask, BeforeValidator(_from_list)]]
+
+
+def control_digest(text: str) -> str:
+    """It names a saved page's control without quoting the page."""
+    return blake3(text.encode()).hexdigest(_CONTROL_DIGEST_BYTES)
+
+
+class WrittenConverter(Converter):
+    chunk_rows = 16
+
+    def __init__(
+        self,
+        context: ConversionContext,
+        options: int = 16,
+        split: str | None = None,
+        pages: Path | None = None,
+        cache: Path | None = None,
+    ) -> None:
+        super().__init__(context, [Partition(file) for file in find_files(context.source, (".yaml",))])
+        self._options, self._validation, self.split = options, is_validation(split), split
+        self._cache = cache and cache.expanduser().absolute()
+        self._saved = {
+            blake3(file.read_bytes()).hexdigest(_PAGE_DIGEST_BYTES): (file.absolute(), site_of(file, folder))
+            for folder in ([pages] if pages else [])
+            for file in find_files(folder, (".mhtml", ".html"))
+        }
+
+    def read(self, partition: Partition) -> Iterator[Row]:
+        for number, (name, page) in enumerate(read_yaml(partition.file).items(), 1):
+            group = self._saved[name][1] if name in self._saved else name
+            if not self.split or held_out(group, HELD_OUT) == self._validation:
+                yield Row(partition.file, number, {"name": name, "group": group, "page": page})
+
+    def convert_chunk(self, chunk: list[Row]) -> list[RowResult]:
+        with ExitStack() as stack:
+            self._reader = PageReader(self._cache, stack)
+            return super().convert_chunk(chunk)
+
+    def convert(self, fields: Any, row: Row) -> list[RecordFields]:
+        page, name = WrittenPage.model_validate(fields["page"]), content_group(fields["name"])
+        rng, records = seeded(self.seed, name), []
+        controls, targets = self._controls(fields["name"], page)
+        # A task whose answer another browser or collector words otherwise is left out.
+        for written in (each for each in page.tasks if controls.keys() >= {*each.answers}):
+            same = {targets.get(answer) for answer in written.answers} - {None}
+            others = [
+                each for id, each in controls.items() if id not in written.answers and targets.get(id) not in same
+            ]
+            answers, others = [controls[answer] for answer in written.answers], shuffled(rng, others)
+            task = Task(written.kind, written.text, answers, _rivals(written.text, answers, others), others)
+            for each in [task, task.absent()] if answers and rng.random() < _ALSO_ABSENT else [task]:
+                id = f"written-{self.seed}-{name}-{len(records)}"
+                records += [each.record(rng, id, fields["group"], self._options)] if others else []
+        return records
+
+    def _controls(self, name: str, page: WrittenPage) -> tuple[dict[str, Option], dict[str, str | None]]:
+        """By what an answer calls it: each control, and where it leads."""
+        if page.controls is not None:
+            return {str(number): Option(name=text) for number, text in enumerate(page.controls, 1)}, {}
+        if name not in self._saved:
+            raise RequestError(f"no saved page in --pages has the digest {name}")
+        saved = self._reader.read(self._saved[name][0]).controls
+        texts = [Option(each.role, each.name, each.hints, each.state, each.context).text for each in saved]
+        targets = {control_digest(text): each.target for text, each in zip(texts, saved, strict=True)}
+        return {control_digest(text): Option(name=text) for text in texts}, targets
+
+    def stats(self) -> RecordStats:
+        return KindCounts()
+
+
+def _rivals(task: str, answers: Sequence[Option], others: Sequence[Option]) -> list[Option]:
+    """In turn: those that share the task's rarest words, the answer's twins, and the controls of its row."""
+    frequency = Counter(word for each in others for word in words(each.text))
+    lines = [each.text.partition("\n") for each in others]
+
+    def by_overlap(texts: Sequence[str]) -> list[Option]:
+        overlaps = [
+            math.fsum(frequency[word] ** -0.5 for word in words(task) & words(text) & frequency.keys())
+            for text in texts
+        ]
+        return [others[place] for place in sorted(range(len(others)), key=lambda p: -overlaps[p]) if overlaps[place]]
+
+    line, _, context = answers[0].text.partition("\n") if answers else ("", "", "")
+    twins = [each for each, parts in zip(others, lines, strict=True) if parts[0] == line]
+    row = [each for each, parts in zip(others, lines, strict=True) if context and parts[2][:20] == context[:20]]
+    return interleaved(
+        by_overlap([parts[0] for parts in lines]), by_overlap([each.text for each in others]), twins, row
+    )

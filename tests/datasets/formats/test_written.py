@@ -1,0 +1,40 @@
+import pytest
+from blake3 import blake3
+
+from iris_ray.datasets.formats.written import control_digest
+from tests.commands import options
+
+CHAPTERS = [f"link: Chapter {number}" for number in range(40)]
+ROWS = ["link: Acme\nAcme Ltd 3 March", "button: Edit\nAcme Ltd 3 March", "button: Edit\nBolt 9 May"]
+
+
+def write(folder, text):
+    (folder / "tasks.yaml").write_text(text)
+    return folder / "tasks.yaml"
+
+
+def test_a_short_record_keeps_the_answers_twin_and_row_and_an_absent_one_has_no_answer(convert, tmp_path):
+    controls = ", ".join(f'"{each}"' for each in [*ROWS, *CHAPTERS]).replace("\n", "\\n")
+    tasks = ", ".join(["[context, Change the Acme order, 2]"] * 20 + ["[absent, Log out]", "[icon, Gone, 99]"])
+    records = convert(
+        "written", write(tmp_path, f"Orders: {{controls: [{controls}], tasks: [{tasks}]}}"), "--options", 6
+    )
+    answered = [record for record in records if record["kind"] == "context"]
+    assert len(answered) == 20 and all(options(record)[record["expected"]] == ROWS[1] for record in answered)
+    assert all({*ROWS} <= {*options(record).values()} for record in answered if len(options(record)) == 6)
+    absent = [record for record in records if record["kind"] == "absent"]
+    assert {record["state"] for record in absent} == {"Log out", "Change the Acme order"}
+    assert not any(record["expected"] for record in absent)
+    assert not any(ROWS[1] in options(record).values() for record in absent if "Acme" in record["state"])
+
+
+@pytest.mark.browser
+def test_a_saved_page_is_found_by_its_digest_and_a_link_to_the_same_place_is_no_wrong_answer(convert, tmp_path):
+    links = {"Sign out": "out", "Leave": "out", "Help": "help"}
+    page = "".join(f'<p><a href="https://shop.example/{path}">{name}</a>' for name, path in links.items()).encode()
+    (tmp_path / "pages/shop.example").mkdir(parents=True)
+    (tmp_path / "pages/shop.example/a.html").write_bytes(page)
+    tasks = f"{blake3(page).hexdigest(6)}: {{tasks: [[paraphrase, Log me off, {control_digest('link: Sign out')}]]}}"
+    record = convert("written", write(tmp_path, tasks), "--pages", tmp_path / "pages")[0]
+    assert record["group"] == "shop.example" and {*options(record).values()} == {"link: Sign out", "link: Help"}
+    assert "no saved page in --pages" in convert.error("written", tmp_path / "tasks.yaml")
