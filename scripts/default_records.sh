@@ -96,11 +96,12 @@ pages() {
   data pages "${common[@]}" --split val --tasks 30 --options 200 --seed 1 --out "$out/pages-val.jsonl"
 }
 
+# The sentence encoder never sees the second tasks, so the reranker meets it as users will.
 written() {
-  local common=("$(dirname "$0")/tasks" --pages "$material/sites" --cache "$material/controls")
-  data written "${common[@]}" --split train --options 12 --out "$out/written-short.jsonl"
-  data written "${common[@]}" --split train --options 240 --seed 1 --out "$out/written.jsonl"
-  data written "${common[@]}" --split val --options 240 --out "$out/written-tune.jsonl" \
+  local tasks=$(dirname "$0")/tasks common=(--pages "$material/sites" --cache "$material/controls")
+  data written "$tasks/first" "${common[@]}" --split train --options 12 --out "$out/written-short.jsonl"
+  data written "$tasks" "${common[@]}" --split train --options 240 --seed 1 --out "$out/written.jsonl"
+  data written "$tasks" "${common[@]}" --split val --options 240 --seed 2 --out "$out/written-tune.jsonl" \
     --val-out "$out/written-val.jsonl" --val-share 0.3
 }
 

@@ -4,6 +4,7 @@ import io
 import numpy as np
 from PIL import Image
 
+SIGLIP = "google/siglip-base-patch16-224"
 TINY = "random:qwen3.5-tiny"
 
 

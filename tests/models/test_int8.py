@@ -8,8 +8,8 @@ from iris_ray import Iris, IrisError
 from iris_ray.bench.workloads import SAMPLES, sample
 from iris_ray.models.linear import Int8Linear
 from iris_ray.models.loading import load_model
-from iris_ray.protocol.settings import DEFAULT_MODEL, Settings
-from tests.support import TINY, choice, distance, pictures
+from iris_ray.protocol.settings import Settings
+from tests.support import SIGLIP, TINY, choice, distance, pictures
 
 pytestmark = pytest.mark.skipif(not torch.backends.cpu.get_cpu_capability().startswith("AVX"), reason="needs x86")
 
@@ -39,7 +39,7 @@ def test_its_vectors_are_kept_apart_and_reused(siglip_folder, tmp_path):
 def test_it_takes_the_cpu_and_refuses_a_decoder(monkeypatch):
     monkeypatch.setenv("IRIS_RAY_PRECISION", "int8")
     assert Settings().device == "cpu"
-    with pytest.raises(IrisError, match="int8 is for dual encoders"):
+    with pytest.raises(IrisError, match="for dual encoders"):
         Iris.load(TINY)
 
 
@@ -56,7 +56,7 @@ def test_a_real_vector_is_near_fp32_and_the_same_in_any_batch():
             ]
         )
 
-    plain, small = (load_model(DEFAULT_MODEL, device="cpu", precision=each).backbone for each in ("fp32", "int8"))
+    plain, small = (load_model(SIGLIP, device="cpu", precision=each).backbone for each in ("fp32", "int8"))
     together = vectors(small, 4)
     torch.testing.assert_close(together, vectors(small, 1), atol=1e-6, rtol=0)
     windows = [[262, 1712], [262, 2001, 1712]]

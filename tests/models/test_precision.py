@@ -15,8 +15,7 @@ from iris_ray.models.adapter import Adapter
 from iris_ray.models.dual_encoder.tower import PrepackedLayer
 from iris_ray.models.loading import load_model
 from iris_ray.models.precision import resolve_precision, runs_on_onednn
-from iris_ray.protocol.settings import DEFAULT_MODEL
-from tests.support import TINY, choice, distance, noise, pictures, png
+from tests.support import SIGLIP, TINY, choice, distance, noise, pictures, png
 
 CPU = torch.device("cpu")
 
@@ -152,7 +151,7 @@ def test_an_adapter_that_is_finer_than_bf16_survives_merging_and_merges_the_same
 @pytest.mark.weights
 def test_real_siglip_in_bf16_has_nearly_fp32s_vectors_and_its_picks():
     names = ["chelsea.png", "coffee.png"]
-    models = [load_model(DEFAULT_MODEL, device="cpu", precision=each) for each in ("fp32", "bf16")]
+    models = [load_model(SIGLIP, device="cpu", precision=each) for each in ("fp32", "bf16")]
     with torch.inference_mode():
         image = Image.open(io.BytesIO(sample(names[0])))
         vectors = [each.backbone.encode_images([each.backbone.preprocess(image)])[0].vectors["high"] for each in models]

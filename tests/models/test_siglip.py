@@ -20,8 +20,8 @@ from iris_ray.models.dual_encoder.backbone import FittedGate
 from iris_ray.models.dual_encoder.siglip import Siglip, attention_pool
 from iris_ray.models.loading import load_model
 from iris_ray.models.spec import Calibration
-from iris_ray.protocol.settings import DEFAULT_MODEL, Settings
-from tests.support import choice, distance, noise, pictures, png
+from iris_ray.protocol.settings import Settings
+from tests.support import SIGLIP, choice, distance, noise, pictures, png
 
 
 @torch.inference_mode()
@@ -186,13 +186,13 @@ def test_a_gpu_agrees_with_the_cpu(tiny_siglip, siglip_folder):
 
 @pytest.fixture(scope="module")
 def real():
-    return Iris(load_model(DEFAULT_MODEL, device="cpu", precision="fp32"))
+    return Iris(load_model(SIGLIP, device="cpu", precision="fp32"))
 
 
-@pytest.fixture(scope="module", params=[DEFAULT_MODEL, "google/siglip2-base-patch16-224"])
+@pytest.fixture(scope="module", params=[SIGLIP, "google/siglip2-base-patch16-224"])
 def fitted(request):
     """Each model that has a fitted gate."""
-    if request.param == DEFAULT_MODEL:
+    if request.param == SIGLIP:
         return request.getfixturevalue("real")
     return Iris(load_model(request.param, device="cpu", precision="fp32"))
 
@@ -203,7 +203,7 @@ PHOTOS = {name: sample(name) for name in ("chelsea.png", "coffee.png", "rocket.j
 @pytest.mark.weights
 class TestRealWeights:
     def test_the_untrained_head_gives_siglips_own_probabilities(self, real):
-        plain = TransformersSiglip(DEFAULT_MODEL)
+        plain = TransformersSiglip(SIGLIP)
         expected = plain.probabilities(plain.texts(["Space flight!"])[0], plain.pictures(list(PHOTOS.values())))
         answer = real.system_one("Space flight!", choice(PHOTOS)).answers["q"]
         assert [answer.probabilities[name] for name in PHOTOS] == pytest.approx(expected.tolist(), abs=1e-3)

@@ -26,6 +26,9 @@ STAGES = {
     "iris-stage2-conditioned": ("iris-release", 48),
     "iris-abstention": ("iris-stage2-conditioned", 16),
     "cascade": ("iris-abstention", 128),
+    "default-encoder": (None, 8),
+    "default-reranker": ("default-encoder", 8),
+    "default-head": ("default-reranker", 8),
     "iris-stage2-joint": (None, 8),
     "apus-starter": (None, 16),
     "apus": ("apus-starter", 48),
@@ -83,7 +86,9 @@ def test_each_built_in_recipe_trains_the_encoder_that_it_names(folder, name):
 
     weights, before = colours.weights(folder / name), colours.weights(folder / after) if after else {}
     # An adapter's second matrices start at zero.
-    trained = [key for key in weights if ("lora_B" if recipe.lora else "_proj") in key]
+    trained = [
+        key for key in weights if ("lora_B" if recipe.lora else "_proj" if recipe.head.projections else "tau") in key
+    ]
     assert any(not torch.equal(weights[key], before.get(key, 0 * weights[key])) for key in trained)
 
 

@@ -89,7 +89,7 @@ class WrittenConverter(Converter):
             return super().convert_chunk(chunk)
 
     def convert(self, fields: Any, row: Row) -> list[RecordFields]:
-        page, name = WrittenPage.model_validate(fields["page"]), content_group(fields["name"])
+        page, name = WrittenPage.model_validate(fields["page"]), content_group(fields["name"], row.file.parent.name)
         rng, records = seeded(self.seed, name), []
         controls, targets = self._controls(fields["name"], page)
         # A task whose answer another browser or collector words otherwise is left out.

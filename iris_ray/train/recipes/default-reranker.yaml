@@ -4,9 +4,8 @@ model: null
 follows: default-encoder
 encoder: cascade
 shortlist: 6
-lora: {learning_rate: 5.0e-4}
+lora: {learning_rate: 7.0e-4}
 head: {learning_rate: 2.0e-3}
-batch: 16
+batch: 32
 micro_batch: 16
-validate_every: 300
-save_every: 50
+validate_every: 500

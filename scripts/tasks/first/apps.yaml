@@ -1,0 +1,4201 @@
+# Model-written pages and tasks. Every name is invented. docs/reference/datasets.md has the format.
+"Brindlecart store overview":
+  controls:
+  - "link | bars\nnavigation"
+  - "textbox | Search\nnavigation"
+  - "link: 3 | comments\nnavigation"
+  - "link: 15 | bell\nnavigation"
+  - "link | expand arrows alt\nnavigation"
+  - "link | cog\nnavigation"
+  - "link: Dashboard | tachometer alt\nsidebar"
+  - "link: Catalogue | tags\nsidebar"
+  - "link: Promotions | percent\nsidebar"
+  - "link: Fulfilment | truck\nsidebar"
+  - "link: Staff | users\nsidebar"
+  - "link: Sign out\nsidebar"
+  - "link: More info | arrow circle right\n212 New orders"
+  - "link: More info | arrow circle right\n41% Bounce rate"
+  - "link: More info | arrow circle right\n67 Registrations"
+  - "link: More info | arrow circle right\n9 Returns pending"
+  - "button | minus\nMonthly revenue"
+  - "button | times\nMonthly revenue"
+  - "button | minus\nRecent orders"
+  - "button | times\nRecent orders"
+  - "link: #1042\n3 March Tolvane Ltd $40.00 Shipped | Recent orders"
+  - "button | pencil alt\n3 March Tolvane Ltd $40.00 Shipped | Recent orders"
+  - "button | trash alt, red\n3 March Tolvane Ltd $40.00 Shipped | Recent orders"
+  - "link: #1043\n9 April Quillby Bakery $315.00 Pending | Recent orders"
+  - "button | pencil alt\n9 April Quillby Bakery $315.00 Pending | Recent orders"
+  - "button | trash alt, red\n9 April Quillby Bakery $315.00 Pending | Recent orders"
+  - "link: Place new order\nRecent orders"
+  - "link: View all orders\nRecent orders"
+  - "link: Documentation\nfooter"
+  - "link: Support\nfooter"
+  tasks:
+  - [paraphrase, "Set up a discount campaign", 9]
+  - [paraphrase, "I'm done for the day, end my session", 12]
+  - [paraphrase, "Browse the products we sell", 8]
+  - [paraphrase, "Who works here?", 11]
+  - [paraphrase, "Go to packing and shipping", 10]
+  - [paraphrase, "Enter a purchase for a phone customer", 27]
+  - [paraphrase, "See the complete purchase history", 28]
+  - [paraphrase, "Read the manual", 29]
+  - [paraphrase, "Something is broken and I need to talk to someone", 30]
+  - [paraphrase, "Look up \"linen apron\"", 2]
+  - [paraphrase, "Check my alerts", 4]
+  - [paraphrase, "Make the app fill the whole monitor", 5]
+  - [paraphrase, "Read my chat messages", 3]
+  - [context, "Details on new sign-ups", 15]
+  - [context, "Find out more about visitors who leave straight away", 14]
+  - [context, "Drill into items being sent back", 16]
+  - [context, "Fold up the revenue chart", 17]
+  - [context, "Dismiss the recent orders card", 20]
+  - [context, "Get rid of the March order", 23]
+  - [context, "Amend the bakery's order", 25]
+  - [context, "Open Tolvane's purchase", 21]
+  - [context, "Delete the order that is still pending", 26]
+  - [icon, "Click the hamburger", 1]
+  - [icon, "the cog", 6]
+  - [icon, "Press the bell at the top", 4]
+  - [icon, "Click the X on the revenue card", 18]
+  - [literal, "Open #1043", 24]
+  - [literal, "Dashboard link", 7]
+  - [context, "Tell me more about the purchases that just came in", 13]
+  - [absent, "Delete the June order"]
+  - [absent, "Print the Tolvane order"]
+  - [absent, "More info on server uptime"]
+  - [absent, "Switch to dark mode"]
+  - [absent, "Change the language to German"]
+  - [absent, "Collapse the visitors map"]
+"Ledgerfen invoice list":
+  controls:
+  - "link: Ledgerfen\nheader"
+  - "button | question circle\nheader"
+  - "button: Account menu | avatar | collapsed\nheader"
+  - "link: Quotes\nnavigation"
+  - "link: Expenses\nnavigation"
+  - "link: Bank reconciliation\nnavigation"
+  - "link: VAT returns\nnavigation"
+  - "button: New invoice | plus\nInvoices"
+  - "button | file csv\nInvoices"
+  - "tab: All | selected\nInvoices"
+  - "tab: Drafts\nInvoices"
+  - "tab: Overdue\nInvoices"
+  - "tab: Settled\nInvoices"
+  - "searchbox | Number or client\nInvoices"
+  - "columnheader: Client | sort\nInvoices"
+  - "columnheader: Due | sort\nInvoices"
+  - "columnheader: Total | sort\nInvoices"
+  - "link: INV-301\nHarlock Plumbing 4 May £820 Overdue"
+  - "button | envelope\nHarlock Plumbing 4 May £820 Overdue"
+  - "button | file pdf\nHarlock Plumbing 4 May £820 Overdue"
+  - "button: Record payment\nHarlock Plumbing 4 May £820 Overdue"
+  - "link: INV-302\nMossgate Dental 18 June £2,400 Sent"
+  - "button | envelope\nMossgate Dental 18 June £2,400 Sent"
+  - "button | file pdf\nMossgate Dental 18 June £2,400 Sent"
+  - "button: Record payment\nMossgate Dental 18 June £2,400 Sent"
+  - "link: INV-303\nPellam Florists 2 July £95 Draft"
+  - "button | trash\nPellam Florists 2 July £95 Draft"
+  - "link: ‹\npagination"
+  - "link: 3\npagination"
+  - "link: ›\npagination"
+  - "combobox: Rows per page | 25\npagination"
+  tasks:
+  - [paraphrase, "Bill a customer", 8]
+  - [paraphrase, "Which invoices are late?", 12]
+  - [paraphrase, "Show only what has been paid", 13]
+  - [paraphrase, "Sort by amount", 17]
+  - [paraphrase, "Order the list by payment deadline", 16]
+  - [paraphrase, "Prepare a price estimate", 4]
+  - [paraphrase, "Log a taxi receipt", 5]
+  - [paraphrase, "Match statement lines with the books", 6]
+  - [paraphrase, "File our sales tax", 7]
+  - [paraphrase, "Show 100 at a time", 31]
+  - [paraphrase, "Export the list for a spreadsheet", 9]
+  - [paraphrase, "List the ones I haven't finished writing", 11]
+  - [paraphrase, "Alphabetise by customer", 15]
+  - [context, "The plumber has paid, note that", 21]
+  - [context, "Email the dentist their bill", 23]
+  - [context, "Download the Harlock invoice", 20]
+  - [context, "Open the flower shop's invoice", 26]
+  - [context, "Discard the July draft", 27]
+  - [context, "Mark the £2,400 as received", 25]
+  - [context, "Look at the bill due in May", 18]
+  - [context, "Get a PDF of INV-302", 24]
+  - [context, "Mail out the overdue one again", 19]
+  - [icon, "next page", 30]
+  - [icon, "Click the question mark", 2]
+  - [icon, "Go back one page", 28]
+  - [icon, "Click my round picture", 3]
+  - [literal, "Page 3", 29]
+  - [literal, "Open INV-302", 22]
+  - [paraphrase, "Type \"Mossgate\" to narrow down the list", 14]
+  - [absent, "Record a payment from the roofing company"]
+  - [absent, "Run payroll"]
+  - [absent, "Duplicate INV-301"]
+  - [absent, "Sort by currency"]
+  - [absent, "Open INV-410"]
+  - [absent, "Check warehouse stock"]
+"Plankwise sprint board":
+  controls:
+  - "button | th\nheader"
+  - "link: Boards\nheader"
+  - "searchbox | Find cards\nheader"
+  - "button | bell outline\nheader"
+  - "button | star outline\nMobile relaunch"
+  - "button: Invite | user plus\nMobile relaunch"
+  - "button | funnel\nMobile relaunch"
+  - "button: Automations | bolt\nMobile relaunch"
+  - "link: Timeline\nMobile relaunch"
+  - "link: Archived items\nMobile relaunch"
+  - "button: Complete sprint\nMobile relaunch"
+  - "button | ellipsis h\nBacklog 2"
+  - "link: Offline mode\nBacklog 2"
+  - "button | pen\nOffline mode | Backlog"
+  - "link: Translate onboarding\nBacklog 2"
+  - "button | pen\nTranslate onboarding | Backlog"
+  - "button: Add a card\nBacklog 2"
+  - "button | ellipsis h\nDoing 1"
+  - "link: Fix checkout crash\nDoing 1"
+  - "button | pen\nFix checkout crash | Doing"
+  - "button: 2 | paperclip\nFix checkout crash | Doing"
+  - "button: 7 | comment\nFix checkout crash | Doing"
+  - "button: Add a card\nDoing 1"
+  - "button | ellipsis h\nDone 1"
+  - "link: New app icon\nDone 1"
+  - "button: 4 | paperclip\nNew app icon | Done"
+  - "button: 1 | comment\nNew app icon | Done"
+  - "button: Add a card\nDone 1"
+  - "button: Add another list | plus"
+  - "button: Change background | image"
+  tasks:
+  - [paraphrase, "Bring a colleague onto this board", 6]
+  - [paraphrase, "Create a new column", 29]
+  - [paraphrase, "Wrap up this iteration", 11]
+  - [paraphrase, "See the work as a Gantt chart", 9]
+  - [paraphrase, "Make cards move by themselves with rules", 8]
+  - [paraphrase, "Recover a card we shelved", 10]
+  - [paraphrase, "Use a different wallpaper", 30]
+  - [paraphrase, "Search for \"push tokens\"", 3]
+  - [paraphrase, "Switch to another project's board", 2]
+  - [paraphrase, "Favourite this board", 5]
+  - [paraphrase, "Open the ticket about working without internet", 13]
+  - [paraphrase, "View the localisation ticket", 15]
+  - [paraphrase, "What's the bug at payment about?", 19]
+  - [context, "Add something to the backlog", 17]
+  - [context, "Create a card for work in progress", 23]
+  - [context, "Log an already finished task", 28]
+  - [context, "Read the discussion on the crash", 22]
+  - [context, "See the files attached to the icon card", 26]
+  - [context, "Rename the offline card", 14]
+  - [context, "Options for the Done column", 24]
+  - [context, "Quick edit on the translation card", 16]
+  - [context, "Show the checkout bug's attachments", 21]
+  - [icon, "Click the funnel", 7]
+  - [icon, "The grid of squares top left", 1]
+  - [icon, "Three dots on Backlog", 12]
+  - [icon, "notifications", 4]
+  - [literal, "Open New app icon", 25]
+  - [literal, "Click Automations", 8]
+  - [context, "Open the menu of the in-progress column", 18]
+  - [absent, "Add a card to the Review column"]
+  - [absent, "Open the dark theme ticket"]
+  - [absent, "Log out"]
+  - [absent, "Export the board to Excel"]
+  - [absent, "Upgrade our subscription"]
+  - [absent, "Start a video call"]
+"Nimbrel Cloud virtual machines":
+  controls:
+  - "button: Main menu | menu\nheader"
+  - "combobox: Region | eu-north\nheader"
+  - "button | terminal\nheader"
+  - "button | notifications\nheader"
+  - "link: Object storage\nsidebar"
+  - "link: Firewalls\nsidebar"
+  - "link: DNS zones\nsidebar"
+  - "link: Snapshots\nsidebar"
+  - "link: IAM\nsidebar"
+  - "link: Cost explorer\nsidebar"
+  - "link: Quotas\nsidebar"
+  - "button: Launch instance\nInstances"
+  - "button | sync\nInstances"
+  - "textbox | Filter by name or tag\nInstances"
+  - "checkbox: Select all | unchecked\nInstances"
+  - "checkbox | unchecked\nweb-prod Running 4 vCPU"
+  - "link: web-prod\nweb-prod Running 4 vCPU"
+  - "button | stop\nweb-prod Running 4 vCPU"
+  - "button | redo, Reboot\nweb-prod Running 4 vCPU"
+  - "button: SSH\nweb-prod Running 4 vCPU"
+  - "checkbox | unchecked\ndb-primary Running 16 vCPU"
+  - "link: db-primary\ndb-primary Running 16 vCPU"
+  - "button | stop\ndb-primary Running 16 vCPU"
+  - "button | redo, Reboot\ndb-primary Running 16 vCPU"
+  - "button: SSH\ndb-primary Running 16 vCPU"
+  - "checkbox | unchecked\nci-runner Stopped 2 vCPU"
+  - "link: ci-runner\nci-runner Stopped 2 vCPU"
+  - "button | play\nci-runner Stopped 2 vCPU"
+  - "button | delete, red\nci-runner Stopped 2 vCPU"
+  - "link: Service health\nfooter"
+  tasks:
+  - [paraphrase, "Spin up a new server", 12]
+  - [paraphrase, "How much are we spending?", 10]
+  - [paraphrase, "Open port 443", 6]
+  - [paraphrase, "Add a CNAME record", 7]
+  - [paraphrase, "Manage buckets", 5]
+  - [paraphrase, "Control who has which permissions", 9]
+  - [paraphrase, "Move my view to the Singapore data centre", 2]
+  - [paraphrase, "Is there an outage?", 30]
+  - [paraphrase, "Ask for higher resource limits", 11]
+  - [paraphrase, "See point-in-time disk copies", 8]
+  - [paraphrase, "Tick every machine", 15]
+  - [paraphrase, "Narrow the list to env:staging", 14]
+  - [paraphrase, "Reload the list", 13]
+  - [context, "Restart the database", 24]
+  - [context, "Shut down the web server", 18]
+  - [context, "Power on the CI machine", 28]
+  - [context, "Terminate the stopped instance", 29]
+  - [context, "Get a shell on the database host", 25]
+  - [context, "Tick web-prod", 16]
+  - [context, "Details of the 16 core machine", 22]
+  - [context, "Connect remotely to the production web box", 20]
+  - [context, "Select the runner's row", 26]
+  - [icon, "Open the command prompt icon in the top bar", 3]
+  - [icon, "Three lines in the corner", 1]
+  - [icon, "Click the play triangle", 28]
+  - [icon, "The bell", 4]
+  - [literal, "Click the ci-runner link", 27]
+  - [literal, "IAM", 9]
+  - [context, "The site is hanging, give the web machine a restart", 19]
+  - [absent, "Reboot the mail server"]
+  - [absent, "Create a Kubernetes cluster"]
+  - [absent, "SSH into cache-01"]
+  - [absent, "Register for the partner conference"]
+  - [absent, "Sort instances by launch date"]
+  - [absent, "Go to the next page of instances"]
+"Orravo sign in":
+  controls:
+  - "link: Orravo | logo\nheader"
+  - "combobox | globe | English\nheader"
+  - "button | moon\nheader"
+  - "link: Plans\nheader"
+  - "link: Book a demo\nheader"
+  - "button | x\nMaintenance on Sunday 02:00 | alert"
+  - "link: Learn more\nMaintenance on Sunday 02:00 | alert"
+  - "textbox: Work email\nSign in"
+  - "textbox: Password\nSign in"
+  - "button | eye slash\nSign in"
+  - "checkbox: Remember me | unchecked\nSign in"
+  - "link: Forgot password?\nSign in"
+  - "button: Sign in\nSign in"
+  - "button: Use SSO | building\nSign in"
+  - "button: Send a magic link\nSign in"
+  - "button | github\nOr continue with"
+  - "button | apple\nOr continue with"
+  - "textbox: Work email\nCreate a workspace"
+  - "textbox: Organisation\nCreate a workspace"
+  - "textbox: Password\nCreate a workspace"
+  - "button | eye slash\nCreate a workspace"
+  - "combobox: Team size\nCreate a workspace"
+  - "checkbox: I accept the terms | unchecked\nCreate a workspace"
+  - "button: Start free trial\nCreate a workspace"
+  - "link: Learn more\nNew: approvals on mobile"
+  - "link: Status\nfooter"
+  - "link: Privacy\nfooter"
+  - "link: Terms\nfooter"
+  - "link | twitter\nfooter"
+  - "button | chat bubble"
+  tasks:
+  - [paraphrase, "I can't recall my credentials", 12]
+  - [paraphrase, "Stay logged in on this laptop", 11]
+  - [paraphrase, "Log in through my company's identity provider", 14]
+  - [paraphrase, "Get a one-time login by mail", 15]
+  - [paraphrase, "What does it cost?", 4]
+  - [paraphrase, "Have sales walk me through the product", 5]
+  - [paraphrase, "Put in Dunmarrow Ltd as the company", 19]
+  - [paraphrase, "We are 50 people", 22]
+  - [paraphrase, "Agree to the conditions", 23]
+  - [paraphrase, "Submit the registration", 24]
+  - [paraphrase, "Is the service down?", 26]
+  - [paraphrase, "How is my data handled?", 27]
+  - [paraphrase, "Show this page in French", 2]
+  - [context, "Enter the email of my existing account", 8]
+  - [context, "Choose a password for the new workspace", 20]
+  - [context, "Type my login password", 9]
+  - [context, "Email field for signing up", 18]
+  - [context, "Reveal what I typed as the sign-in password", 10]
+  - [context, "Read about Sunday's downtime", 7]
+  - [context, "Tell me more about approving from a phone", 25]
+  - [context, "Dismiss the maintenance notice", 6]
+  - [context, "Unmask the new workspace's password", 21]
+  - [icon, "Dark theme please", 3]
+  - [icon, "the little bird", 29]
+  - [icon, "Log in with the octocat", 16]
+  - [icon, "Click the speech bubble", 30]
+  - [literal, "Press Sign in", 13]
+  - [literal, "Open the Terms link in the footer", 28]
+  - [icon, "Use the bitten fruit logo to log in", 17]
+  - [absent, "Continue with Facebook"]
+  - [absent, "Enter the six-digit code"]
+  - [absent, "Sign out"]
+  - [absent, "Type my billing address"]
+  - [absent, "See job openings"]
+  - [absent, "Confirm the password a second time"]
+"Hearthroll leave approvals":
+  controls:
+  - "button | menu 2\nheader"
+  - "button | bell ringing\nheader"
+  - "link: Directory\nsidebar"
+  - "link: Org chart\nsidebar"
+  - "link: Payslips\nsidebar"
+  - "link: Recruiting\nsidebar"
+  - "link: Appraisals\nsidebar"
+  - "link: Handbook\nsidebar"
+  - "button: Request time off\nLeave"
+  - "link: View details\n14 days Holiday remaining"
+  - "link: View details\n3 days Sickness taken"
+  - "link: View details\n11 h Overtime banked"
+  - "combobox: Department | All\nPending requests"
+  - "button | calendar\nPending requests"
+  - "button | printer\nPending requests"
+  - "link: LR-81\nWarehouse Parental leave 1 Feb – 30 Apr"
+  - "button | check, green\nWarehouse Parental leave 1 Feb – 30 Apr"
+  - "button | x, red\nWarehouse Parental leave 1 Feb – 30 Apr"
+  - "link: LR-82\nFinance Study leave 9 – 11 May"
+  - "button | check, green\nFinance Study leave 9 – 11 May"
+  - "button | x, red\nFinance Study leave 9 – 11 May"
+  - "link: LR-83\nDesign Unpaid sabbatical 1 Jul – 30 Sep"
+  - "button | check, green\nDesign Unpaid sabbatical 1 Jul – 30 Sep"
+  - "button | x, red\nDesign Unpaid sabbatical 1 Jul – 30 Sep"
+  - "button: Approve all\nPending requests"
+  - "link: Decision history\nPending requests"
+  - "button | chevron up\nPublic holidays"
+  - "link: Subscribe (iCal)\nPublic holidays"
+  - "button | chevron up\nOut today"
+  - "link: Contact People team\nfooter"
+  tasks:
+  - [paraphrase, "Book a vacation", 9]
+  - [paraphrase, "Who reports to whom?", 4]
+  - [paraphrase, "See last month's wage statement", 5]
+  - [paraphrase, "Look up a coworker's extension", 3]
+  - [paraphrase, "Check on job candidates", 6]
+  - [paraphrase, "Start my performance review", 7]
+  - [paraphrase, "What's the dress code policy?", 8]
+  - [paraphrase, "Grant every request in one go", 25]
+  - [paraphrase, "What did I sign off earlier?", 26]
+  - [paraphrase, "Put the bank holidays in my own calendar", 28]
+  - [paraphrase, "Ask HR a question", 30]
+  - [paraphrase, "Only show requests from Marketing", 13]
+  - [paraphrase, "Get a paper copy of the list", 15]
+  - [context, "Grant the parental leave", 17]
+  - [context, "Turn down the sabbatical", 24]
+  - [context, "Say yes to the Finance request", 20]
+  - [context, "Read the study leave application", 19]
+  - [context, "Refuse the Warehouse absence", 18]
+  - [context, "Break down my sick days", 11]
+  - [context, "More on my extra hours", 12]
+  - [context, "Collapse the panel of who is away today", 29]
+  - [context, "Details of my vacation balance", 10]
+  - [icon, "Toggle the side menu", 1]
+  - [icon, "Ringing bell", 2]
+  - [icon, "Open the date picker", 14]
+  - [icon, "Green tick on LR-83", 23]
+  - [literal, "Open LR-81", 16]
+  - [literal, "org chart", 4]
+  - [context, "Hide the list of bank holidays", 27]
+  - [absent, "Approve the jury duty request"]
+  - [absent, "Clock in"]
+  - [absent, "Claim mileage expenses"]
+  - [absent, "Open LR-97"]
+  - [absent, "Change my password"]
+  - [absent, "Reserve a meeting room"]
+"Kestwick CRM deal record":
+  controls:
+  - "link: Leads\nnavigation"
+  - "link: Pipeline\nnavigation"
+  - "link: Forecast\nnavigation"
+  - "button | plus circle\nnavigation"
+  - "button | gear\nnavigation"
+  - "link: Back to deals | arrow left\nFleet renewal – Ombry Haulage"
+  - "button: Won | green\nFleet renewal – Ombry Haulage"
+  - "button: Lost | red\nFleet renewal – Ombry Haulage"
+  - "button: Follow\nFleet renewal – Ombry Haulage"
+  - "button | kebab vertical\nFleet renewal – Ombry Haulage"
+  - "combobox: Stage | Proposal\nSummary"
+  - "textbox: Value\nSummary"
+  - "textbox: Expected close\nSummary"
+  - "combobox: Owner\nSummary"
+  - "tab: Notes | selected\nActivity"
+  - "tab: Log call\nActivity"
+  - "tab: Meeting\nActivity"
+  - "textbox | Write a note…\nActivity"
+  - "button | paperclip\nActivity"
+  - "button: Add\nProducts (3)"
+  - "button: Add\nCompetitors (0)"
+  - "button: Add\nContacts (2)"
+  - "button | phone\nPurchasing director | Contacts"
+  - "button | envelope\nPurchasing director | Contacts"
+  - "button | unlink\nPurchasing director | Contacts"
+  - "button | phone\nLegal counsel | Contacts"
+  - "button | envelope\nLegal counsel | Contacts"
+  - "button | unlink\nLegal counsel | Contacts"
+  - "checkbox | unchecked\nSend revised quote Due Friday | Tasks"
+  - "checkbox | unchecked\nBook site visit Due Monday | Tasks"
+  - "link: Ombry Haulage\nOrganisation"
+  tasks:
+  - [paraphrase, "They signed! Close it as a success", 7]
+  - [paraphrase, "The customer went elsewhere", 8]
+  - [paraphrase, "Keep me updated on this opportunity", 9]
+  - [paraphrase, "Move it on to Negotiation", 11]
+  - [paraphrase, "Set the amount to 48000", 12]
+  - [paraphrase, "We think it'll be signed on 30 June", 13]
+  - [paraphrase, "Hand this to another rep", 14]
+  - [paraphrase, "Record the phone conversation I just had", 16]
+  - [paraphrase, "Schedule a get-together with the client", 17]
+  - [paraphrase, "Jot down \"wants a discount\"", 18]
+  - [paraphrase, "See projected sales for the quarter", 3]
+  - [paraphrase, "Open the company's record", 31]
+  - [paraphrase, "Browse unqualified prospects", 1]
+  - [context, "Ring the lawyer", 26]
+  - [context, "Write to the head of purchasing", 24]
+  - [context, "Detach legal counsel from the deal", 28]
+  - [context, "Note a rival bidder", 21]
+  - [context, "Put another item on what we're selling them", 20]
+  - [context, "Link one more person", 22]
+  - [context, "The new quote went out, tick it off", 29]
+  - [context, "Complete Monday's task", 30]
+  - [context, "Dial the buyer", 23]
+  - [icon, "Attach a file", 19]
+  - [icon, "vertical dots", 10]
+  - [icon, "Open settings", 5]
+  - [icon, "The plus in a circle", 4]
+  - [literal, "Back to deals", 6]
+  - [literal, "Notes tab", 15]
+  - [context, "Send the contract to their lawyer by mail", 27]
+  - [absent, "Call the finance director"]
+  - [absent, "Tick off the demo task"]
+  - [absent, "Enter the win probability"]
+  - [absent, "Import a CSV of contacts"]
+  - [absent, "Log out of the CRM"]
+  - [absent, "Make the note text bold"]
+"Vantrel user administration":
+  controls:
+  - "button | sidebar collapse\nheader"
+  - "button | life ring\nheader"
+  - "link: Groups\nsidebar"
+  - "link: Roles\nsidebar"
+  - "link: Audit log\nsidebar"
+  - "link: Single sign-on\nsidebar"
+  - "link: Licences\nsidebar"
+  - "button: Invite user\nUsers"
+  - "button: Bulk import | upload\nUsers"
+  - "searchbox | Search users\nUsers"
+  - "switch: Show deactivated | off\nUsers"
+  - "button | view column\nUsers"
+  - "columnheader: Name\nUsers"
+  - "columnheader: Last seen\nUsers"
+  - "columnheader: Created\nUsers"
+  - "link: Front Desk\nViewer Active 2 hours ago"
+  - "combobox | Viewer\nFront Desk Active 2 hours ago"
+  - "button | key\nFront Desk Active 2 hours ago"
+  - "button | ban\nFront Desk Active 2 hours ago"
+  - "link: Night Shift\nEditor Locked 6 days ago"
+  - "combobox | Editor\nNight Shift Locked 6 days ago"
+  - "button | key\nNight Shift Locked 6 days ago"
+  - "button | unlock\nNight Shift Locked 6 days ago"
+  - "link: External Auditor\nViewer Invited Never"
+  - "button: Resend\nViewer Invited Never"
+  - "button: Revoke\nViewer Invited Never"
+  - "button | first page\n1–3 of 84"
+  - "button | chevron left\n1–3 of 84"
+  - "button | chevron right\n1–3 of 84"
+  - "button | last page\n1–3 of 84"
+  tasks:
+  - [paraphrase, "Give a new hire an account", 8]
+  - [paraphrase, "Load many people from a spreadsheet", 9]
+  - [paraphrase, "Who changed what and when?", 5]
+  - [paraphrase, "Configure SAML", 6]
+  - [paraphrase, "How many seats are left?", 7]
+  - [paraphrase, "Include disabled accounts", 11]
+  - [paraphrase, "Sort by most recent login", 14]
+  - [paraphrase, "Oldest accounts first", 15]
+  - [paraphrase, "Define permission sets", 4]
+  - [paraphrase, "Organise people into teams", 3]
+  - [paraphrase, "Find the account called \"warehouse\"", 10]
+  - [paraphrase, "Order alphabetically", 13]
+  - [paraphrase, "Choose which fields the table shows", 12]
+  - [context, "Reset the front desk's password", 18]
+  - [context, "Let night shift back in", 23]
+  - [context, "Make Front Desk an admin", 17]
+  - [context, "The auditor never got the invitation, try again", 25]
+  - [context, "Cancel the outstanding invite", 26]
+  - [context, "Suspend the reception account", 19]
+  - [context, "Downgrade the editor to viewer", 21]
+  - [context, "Open the locked account's profile", 20]
+  - [context, "New password for Night Shift", 22]
+  - [icon, "Jump to the end of the list", 30]
+  - [icon, "Next page", 29]
+  - [icon, "Click the lifebuoy", 2]
+  - [icon, "Hide the side panel", 1]
+  - [literal, "Open External Auditor", 24]
+  - [literal, "Click Roles", 4]
+  - [icon, "Go all the way back to the start of the list", 27]
+  - [absent, "Unlock the Payroll account"]
+  - [absent, "Sort by department"]
+  - [absent, "Change the company logo"]
+  - [absent, "Impersonate Front Desk"]
+  - [absent, "Create a webhook"]
+  - [absent, "Export users as PDF"]
+"Glimmet web analytics":
+  controls:
+  - "combobox: Property | shop\nheader"
+  - "button | share nodes\nheader"
+  - "button | download\nheader"
+  - "link: Realtime\nsidebar"
+  - "link: Acquisition\nsidebar"
+  - "link: Funnels\nsidebar"
+  - "link: Retention\nsidebar"
+  - "link: Heatmaps\nsidebar"
+  - "link: Tracking code\nsidebar"
+  - "button: Last 30 days | calendar\nOverview"
+  - "checkbox: Compare to previous period | unchecked\nOverview"
+  - "button: Add segment\nOverview"
+  - "radio: Hourly | unchecked\nSessions"
+  - "radio: Daily | checked\nSessions"
+  - "radio: Monthly | unchecked\nSessions"
+  - "button | chart bar\nSessions"
+  - "button | chart line\nSessions"
+  - "button | zoom in\nSessions"
+  - "button | info circle\n2m 14s Average duration"
+  - "button | info circle\n3.1% Conversion"
+  - "link: Full report\nTop countries"
+  - "button | refresh cw\nTop countries"
+  - "button | maximize\nTop countries"
+  - "link: Full report\nDevices"
+  - "button | refresh cw\nDevices"
+  - "button | maximize\nDevices"
+  - "link: Full report\nLanding pages"
+  - "button | refresh cw\nLanding pages"
+  - "button: Add widget"
+  - "button: Schedule email"
+  tasks:
+  - [paraphrase, "Who is on the site right now?", 4]
+  - [paraphrase, "Where does our traffic come from?", 5]
+  - [paraphrase, "Find the step where shoppers drop out", 6]
+  - [paraphrase, "Do people come back?", 7]
+  - [paraphrase, "See where visitors click on a page", 8]
+  - [paraphrase, "Get the JavaScript snippet", 9]
+  - [paraphrase, "Change the date range to last year", 10]
+  - [paraphrase, "Overlay the month before", 11]
+  - [paraphrase, "Plot one point per month", 15]
+  - [paraphrase, "Send me this report every Monday", 30]
+  - [paraphrase, "Put another chart on the dashboard", 29]
+  - [paraphrase, "Switch to our blog's statistics", 1]
+  - [paraphrase, "Define an audience slice", 12]
+  - [context, "All the geography data", 21]
+  - [context, "Complete mobile versus desktop breakdown", 24]
+  - [context, "Every entry page, not just the top ones", 27]
+  - [context, "Reload the devices card", 25]
+  - [context, "Enlarge the countries card", 23]
+  - [context, "How is conversion calculated?", 20]
+  - [context, "Explain the time-on-site figure", 19]
+  - [context, "Update the landing pages numbers", 28]
+  - [context, "Blow up Devices to full size", 26]
+  - [icon, "Show sessions as columns", 16]
+  - [icon, "Magnifier with a plus", 18]
+  - [icon, "Share this dashboard", 2]
+  - [icon, "Down arrow to save the data", 3]
+  - [literal, "Hourly", 13]
+  - [literal, "Select Daily", 14]
+  - [icon, "Draw the sessions as a curve", 17]
+  - [absent, "Switch sessions to a pie chart"]
+  - [absent, "Full report on ad spend"]
+  - [absent, "Group by week"]
+  - [absent, "Remove the Devices widget"]
+  - [absent, "Update my credit card"]
+  - [absent, "Log off"]
+"Sorrelo account settings":
+  controls:
+  - "link | house\nheader"
+  - "button | inbox\nheader"
+  - "tab: Profile | selected\nSettings"
+  - "tab: Billing\nSettings"
+  - "tab: Integrations\nSettings"
+  - "button | camera\nProfile"
+  - "textbox: Display name\nProfile"
+  - "textbox: Job title\nProfile"
+  - "textbox: Bio\nProfile"
+  - "combobox: Time zone\nProfile"
+  - "combobox: Locale\nProfile"
+  - "button: Save\nProfile"
+  - "textbox: Current password\nPassword"
+  - "textbox: New password\nPassword"
+  - "textbox: Confirm\nPassword"
+  - "button: Save\nPassword"
+  - "button: Set up 2FA\nSecurity"
+  - "switch: Email | on\nMentions | Notifications"
+  - "switch: Push | on\nMentions | Notifications"
+  - "switch: Email | on\nWeekly digest | Notifications"
+  - "switch: Push | off\nWeekly digest | Notifications"
+  - "button: Save\nNotifications"
+  - "button: Revoke\nFirefox on Linux, Oslo | Sessions"
+  - "button: Revoke\nSafari on iPad, Lisbon | Sessions"
+  - "textbox: Personal token | readonly\nAPI"
+  - "button | clipboard\nAPI"
+  - "button | arrow repeat\nAPI"
+  - "button: Export my data\nDanger zone"
+  - "button: Delete account | red\nDanger zone"
+  - "link: Imprint\nfooter"
+  tasks:
+  - [paraphrase, "Change what others see me called", 7]
+  - [paraphrase, "I was promoted to Head of Ops", 8]
+  - [paraphrase, "Write a few lines about myself", 9]
+  - [paraphrase, "The clock is three hours off", 10]
+  - [paraphrase, "Use an authenticator app", 17]
+  - [paraphrase, "Leave the service for good", 29]
+  - [paraphrase, "Get a copy of everything you hold on me", 28]
+  - [paraphrase, "Update the card we pay with", 4]
+  - [paraphrase, "Connect Slack", 5]
+  - [paraphrase, "Type my old password", 13]
+  - [paraphrase, "Repeat the new password", 15]
+  - [paraphrase, "Switch the interface to Spanish", 11]
+  - [paraphrase, "Legal details of the vendor", 30]
+  - [context, "Submit the password change", 16]
+  - [context, "Store my profile edits", 12]
+  - [context, "Stop mailing me the weekly summary", 20]
+  - [context, "No phone alerts when I'm tagged", 19]
+  - [context, "Log the tablet out", 24]
+  - [context, "Kick out the Norwegian session", 23]
+  - [context, "Apply the notification choices", 22]
+  - [context, "Turn on push for the digest", 21]
+  - [context, "Turn off emails about mentions", 18]
+  - [icon, "Change my photo", 6]
+  - [icon, "Copy the token", 26]
+  - [icon, "Regenerate the API token", 27]
+  - [icon, "The little house", 1]
+  - [literal, "New password field", 14]
+  - [literal, "Profile tab", 3]
+  - [icon, "Click the tray icon in the header", 2]
+  - [absent, "Revoke the Android session"]
+  - [absent, "Enter my date of birth"]
+  - [absent, "Get mentions by SMS"]
+  - [absent, "Pick an accent colour"]
+  - [absent, "Invite a teammate"]
+  - [absent, "Fill in my postcode"]
+"Tarnhelp ticket queue":
+  controls:
+  - "button | list\nheader"
+  - "searchbox | Search tickets\nheader"
+  - "button | headset\nheader"
+  - "button: Availability: Online | collapsed\nheader"
+  - "link: Mine 12\nViews"
+  - "link: Unassigned 31\nViews"
+  - "link: Breaching SLA 4\nViews"
+  - "link: Spam\nViews"
+  - "link: Knowledge base\nsidebar"
+  - "link: Macros\nsidebar"
+  - "link: CSAT\nsidebar"
+  - "button: New ticket\nOpen tickets"
+  - "button: Merge | disabled\nOpen tickets"
+  - "columnheader: Priority\nOpen tickets"
+  - "columnheader: Requester\nOpen tickets"
+  - "columnheader: Updated\nOpen tickets"
+  - "checkbox | unchecked\n5510 Printer jams on tray 2 Low"
+  - "link: Printer jams on tray 2\n5510 Low"
+  - "button: Take\n5510 Printer jams on tray 2 Low"
+  - "button | flag\n5510 Printer jams on tray 2 Low"
+  - "button | reply\n5510 Printer jams on tray 2 Low"
+  - "checkbox | unchecked\n5511 VPN drops hourly Urgent"
+  - "link: VPN drops hourly\n5511 Urgent"
+  - "button: Take\n5511 VPN drops hourly Urgent"
+  - "button | flag\n5511 VPN drops hourly Urgent"
+  - "button | reply\n5511 VPN drops hourly Urgent"
+  - "checkbox | unchecked\n5512 Charged twice High"
+  - "link: Charged twice\n5512 High"
+  - "button: Take\n5512 Charged twice High"
+  - "button | flag\n5512 Charged twice High"
+  - "button | reply\n5512 Charged twice High"
+  - "button: Load more"
+  - "button | keyboard\nfooter"
+  tasks:
+  - [paraphrase, "Show cases nobody owns", 6]
+  - [paraphrase, "What's on my plate?", 5]
+  - [paraphrase, "Which are about to miss their deadline?", 7]
+  - [paraphrase, "Set myself to away", 4]
+  - [paraphrase, "Edit canned responses", 10]
+  - [paraphrase, "How happy are customers?", 11]
+  - [paraphrase, "Write a how-to article", 9]
+  - [paraphrase, "Raise a case for a caller", 12]
+  - [paraphrase, "Most urgent on top", 14]
+  - [paraphrase, "Sort by who asked", 15]
+  - [paraphrase, "Look through the junk", 8]
+  - [paraphrase, "Show further tickets", 32]
+  - [paraphrase, "Order by latest activity", 16]
+  - [context, "Assign the VPN problem to me", 24]
+  - [context, "Answer the double billing complaint", 31]
+  - [context, "Mark the printer issue for follow-up", 20]
+  - [context, "Read the duplicate payment ticket", 28]
+  - [context, "Tick 5511", 22]
+  - [context, "I'll handle the paper jam", 19]
+  - [context, "Respond to the urgent one", 26]
+  - [context, "Select the low priority row", 17]
+  - [context, "Open ticket 5510", 18]
+  - [icon, "Show the shortcut keys", 33]
+  - [icon, "Click the headphones", 3]
+  - [icon, "The flag on 5512", 30]
+  - [icon, "Curved arrow beside the printer ticket", 21]
+  - [literal, "Merge button", 13]
+  - [literal, "Open VPN drops hourly", 23]
+  - [paraphrase, "Find the case that mentions \"password expired\"", 2]
+  - [absent, "Take the broken monitor ticket"]
+  - [absent, "Sort by channel"]
+  - [absent, "Reply to 5590"]
+  - [absent, "Download my invoices"]
+  - [absent, "Add another agent to the team"]
+  - [absent, "Switch to a calendar layout"]
+"Stockhollow inventory":
+  controls:
+  - "link: Purchase orders\nsidebar"
+  - "link: Suppliers\nsidebar"
+  - "link: Stocktakes\nsidebar"
+  - "link: Transfers\nsidebar"
+  - "link: Valuation\nsidebar"
+  - "button | angle double left\nsidebar"
+  - "combobox: Warehouse | North depot\nheader"
+  - "button | barcode\nheader"
+  - "button | power off\nheader"
+  - "link: More info | arrow right\n18 Below reorder point"
+  - "link: More info | arrow right\n5 Expiring soon"
+  - "link: More info | arrow right\n240 In transit"
+  - "button: Add item\nItems"
+  - "button: Copy\nItems"
+  - "button: Excel\nItems"
+  - "button: Print\nItems"
+  - "button: Column visibility\nItems"
+  - "searchbox: Search:\nItems"
+  - "columnheader: SKU: activate to sort column ascending\nItems"
+  - "columnheader: On hand: activate to sort column ascending\nItems"
+  - "columnheader: Bin: activate to sort column ascending\nItems"
+  - "link: BT-008\nHex bolts M8 1,200 A4"
+  - "button | edit, blue\nHex bolts M8 1,200 A4"
+  - "button | cart plus\nHex bolts M8 1,200 A4"
+  - "button | history\nHex bolts M8 1,200 A4"
+  - "link: GL-210\nNitrile gloves 14 C1"
+  - "button | edit, blue\nNitrile gloves 14 C1"
+  - "button | cart plus\nNitrile gloves 14 C1"
+  - "button | history\nNitrile gloves 14 C1"
+  - "link: TP-045\nPacking tape 0 B7"
+  - "button | edit, blue\nPacking tape 0 B7"
+  - "button | cart plus\nPacking tape 0 B7"
+  - "button | history\nPacking tape 0 B7"
+  - "link: Previous | disabled\nShowing 1 to 3 of 412 entries"
+  - "link: 2\nShowing 1 to 3 of 412 entries"
+  - "link: Next\nShowing 1 to 3 of 412 entries"
+  tasks:
+  - [paraphrase, "See the vendors we buy from", 2]
+  - [paraphrase, "Start a physical count", 3]
+  - [paraphrase, "Move goods between sites", 4]
+  - [paraphrase, "What is our stock worth?", 5]
+  - [paraphrase, "Look at the South depot instead", 7]
+  - [paraphrase, "Register a new product", 13]
+  - [paraphrase, "Download as a spreadsheet", 15]
+  - [paraphrase, "Hide the Bin column", 17]
+  - [paraphrase, "Sort by quantity", 20]
+  - [paraphrase, "Arrange by shelf location", 21]
+  - [paraphrase, "Find \"cable ties\"", 18]
+  - [paraphrase, "Put the table on the clipboard", 14]
+  - [paraphrase, "Show the following rows", 35, 36]
+  - [context, "Which goods are running low?", 10]
+  - [context, "What's nearing its use-by date?", 11]
+  - [context, "More about stock on the road", 12]
+  - [context, "Buy more gloves", 28]
+  - [context, "Reorder the item that has run out", 32]
+  - [context, "Past movements of the bolts", 25]
+  - [context, "Correct the tape's record", 31]
+  - [context, "Open the gloves", 26]
+  - [context, "Modify what's listed in bin A4", 23]
+  - [icon, "Scan a label", 8]
+  - [icon, "Log out", 9]
+  - [icon, "Shrink the sidebar", 6]
+  - [icon, "Clock arrow on TP-045", 33]
+  - [literal, "Previous", 34]
+  - [literal, "Sort by SKU", 19]
+  - [context, "See how the glove count changed over time", 29]
+  - [absent, "Reorder safety goggles"]
+  - [absent, "Delete the bolts"]
+  - [absent, "Sort by unit price"]
+  - [absent, "Check my notifications"]
+  - [absent, "Go to page 9"]
+  - [absent, "More info on damaged goods"]
+"Fennick company onboarding wizard":
+  controls:
+  - "link: Save and exit\nheader"
+  - "button | help circle\nheader"
+  - "tab: 1 Account\nSteps"
+  - "tab: 2 Company | selected\nSteps"
+  - "tab: 3 Bank details\nSteps"
+  - "tab: 4 Review\nSteps"
+  - "textbox: Legal name\nCompany"
+  - "textbox: Trading as\nCompany"
+  - "textbox: VAT ID\nCompany"
+  - "button | info\nVAT ID"
+  - "combobox: Sector\nCompany"
+  - "spinbutton: Headcount\nCompany"
+  - "textbox: Incorporated on | dd/mm/yyyy\nCompany"
+  - "button | calendar days\nCompany"
+  - "textbox: URL\nCompany"
+  - "radio: Sole trader | unchecked\nStructure"
+  - "radio: Limited company | checked\nStructure"
+  - "radio: Non-profit | unchecked\nStructure"
+  - "textbox: Street\nRegistered office"
+  - "textbox: City\nRegistered office"
+  - "textbox: Postcode\nRegistered office"
+  - "combobox: Country\nRegistered office"
+  - "checkbox: Same as registered office | unchecked\nBilling address"
+  - "textbox: Street\nBilling address"
+  - "textbox: City\nBilling address"
+  - "textbox: Postcode\nBilling address"
+  - "combobox: Country\nBilling address"
+  - "button: Browse…\nLogo"
+  - "button | x circle\nlogo-old.png | Logo"
+  - "button: Browse…\nCertificate of incorporation"
+  - "button: Back"
+  - "button: Continue"
+  tasks:
+  - [paraphrase, "I'll finish this later", 1]
+  - [paraphrase, "Go on to the next step", 32]
+  - [paraphrase, "Enter our tax number", 9]
+  - [paraphrase, "We have 35 employees", 12]
+  - [paraphrase, "Say that we're in hospitality", 11]
+  - [paraphrase, "We're a charity", 18]
+  - [paraphrase, "I work for myself", 16]
+  - [paraphrase, "Fill in the website", 15]
+  - [paraphrase, "Type the founding date", 13]
+  - [paraphrase, "Enter the brand name customers know us by", 8]
+  - [paraphrase, "Use one address for both", 23]
+  - [paraphrase, "Skip ahead to entering the IBAN", 5]
+  - [paraphrase, "Put the official name, Wexcombe Foods Ltd", 7]
+  - [context, "ZIP for invoices", 26]
+  - [context, "The registered office is in Leeds", 20]
+  - [context, "Bills should go to Ireland, choose that", 27]
+  - [context, "Road of the official seat", 19]
+  - [context, "Upload our brand image", 28]
+  - [context, "Attach the proof of incorporation", 30]
+  - [context, "Billing town", 25]
+  - [context, "Postal code of the registered office", 21]
+  - [context, "Send invoices to 4 Mill Lane", 24]
+  - [icon, "Remove the old logo", 29]
+  - [icon, "Pop open the calendar", 14]
+  - [icon, "The little i by the VAT field", 10]
+  - [icon, "Question mark at the top", 2]
+  - [literal, "Click Back", 31]
+  - [literal, "Review step", 6]
+  - [context, "The company is officially based in Portugal, select it", 22]
+  - [absent, "Enter the shipping postcode"]
+  - [absent, "Choose Partnership as the structure"]
+  - [absent, "Type our annual turnover"]
+  - [absent, "Upload the director's passport"]
+  - [absent, "Apply a promo code"]
+  - [absent, "Enter a fax number"]
+"Mailwren team inbox":
+  controls:
+  - "button: Compose | pen square\nsidebar"
+  - "link: Inbox 24\nFolders"
+  - "link: Sent\nFolders"
+  - "link: Drafts 2\nFolders"
+  - "link: Junk\nFolders"
+  - "link: Bin\nFolders"
+  - "button | minus\nFolders"
+  - "link: Clients | circle, red\nLabels"
+  - "link: Vendors | circle, yellow\nLabels"
+  - "button | minus\nLabels"
+  - "textbox | Search mail\nInbox"
+  - "button | check square\nInbox"
+  - "button | trash alt\nInbox"
+  - "button | archive\nInbox"
+  - "button | sync alt\nInbox"
+  - "button | chevron left\n1-50/200"
+  - "button | chevron right\n1-50/200"
+  - "checkbox | unchecked\nLease renewal terms 5 mins ago"
+  - "link | star\nLease renewal terms 5 mins ago"
+  - "link: Corvane Estates\nLease renewal terms 5 mins ago"
+  - "link | paperclip\nLease renewal terms 5 mins ago"
+  - "checkbox | unchecked\nYour parcel is delayed Yesterday"
+  - "link | star\nYour parcel is delayed Yesterday"
+  - "link: Swiftmere Couriers\nYour parcel is delayed Yesterday"
+  - "checkbox | unchecked\nQ3 audit schedule 4 days ago"
+  - "link | star\nQ3 audit schedule 4 days ago"
+  - "link: Abberly Accountants\nQ3 audit schedule 4 days ago"
+  - "link | paperclip\nQ3 audit schedule 4 days ago"
+  - "link: Auto-reply\nSettings"
+  - "link: Signature\nSettings"
+  - "link: Rules\nSettings"
+  - "link: Get more space\n14.2 of 15 GB used"
+  tasks:
+  - [paraphrase, "Write a new email", 1]
+  - [paraphrase, "What did I mail out last week?", 3]
+  - [paraphrase, "Finish the message I started", 4]
+  - [paraphrase, "Check the spam", 5]
+  - [paraphrase, "Recover something I deleted", 6]
+  - [paraphrase, "Set an out-of-office", 29]
+  - [paraphrase, "Change the text at the bottom of my emails", 30]
+  - [paraphrase, "Sort incoming mail automatically", 31]
+  - [paraphrase, "My mailbox is almost full", 32]
+  - [paraphrase, "Show supplier mail", 9]
+  - [paraphrase, "Look for \"purchase order\"", 11]
+  - [paraphrase, "Check for new messages", 15]
+  - [paraphrase, "See customer correspondence", 8]
+  - [context, "Read the message about the late package", 24]
+  - [context, "Favourite the lease email", 19]
+  - [context, "Get the file that came with the audit mail", 28]
+  - [context, "Select yesterday's message", 22]
+  - [context, "Fold the labels box", 10]
+  - [context, "Open the mail on our tenancy", 20]
+  - [context, "Star the Q3 one", 26]
+  - [context, "Collapse the folder list", 7]
+  - [context, "Tick the audit message", 25]
+  - [icon, "Throw away the selected messages", 13]
+  - [icon, "Next fifty", 17]
+  - [icon, "The storage box icon", 14]
+  - [icon, "Select everything", 12]
+  - [literal, "Inbox link", 2]
+  - [literal, "Open Abberly Accountants", 27]
+  - [context, "Open the attachment from the estate agents", 21]
+  - [absent, "Star the job application"]
+  - [absent, "Show the Personal label"]
+  - [absent, "Open my calendar"]
+  - [absent, "Read the message from the bank"]
+  - [absent, "Print this list"]
+  - [absent, "Sign out of mail"]
+"Gantry Lark project portfolio":
+  controls:
+  - "button | menu alt\nheader"
+  - "button | stopwatch\nheader"
+  - "button | envelope open\nheader"
+  - "link: My tasks\nsidebar"
+  - "link: Workload\nsidebar"
+  - "link: Risks\nsidebar"
+  - "link: Milestones\nsidebar"
+  - "link: Templates\nsidebar"
+  - "link: Home\nbreadcrumb"
+  - "button: Create project\nProjects"
+  - "button | grid\nProjects"
+  - "button | list ul\nProjects"
+  - "combobox: Status | Any\nProjects"
+  - "columnheader: Progress\nProjects"
+  - "columnheader: Budget\nProjects"
+  - "columnheader: Deadline\nProjects"
+  - "link: Office move\n72% $80k On track"
+  - "link: View | folder\nOffice move 72% $80k On track"
+  - "link: Edit | pencil\nOffice move 72% $80k On track"
+  - "link: Delete | trash\nOffice move 72% $80k On track"
+  - "button | user plus\nOffice move 72% $80k On track"
+  - "link: ERP migration\n31% $410k Delayed"
+  - "link: View | folder\nERP migration 31% $410k Delayed"
+  - "link: Edit | pencil\nERP migration 31% $410k Delayed"
+  - "link: Delete | trash\nERP migration 31% $410k Delayed"
+  - "button | user plus\nERP migration 31% $410k Delayed"
+  - "link: Brand refresh\n100% $25k Finished"
+  - "link: View | folder\nBrand refresh 100% $25k Finished"
+  - "link: Edit | pencil\nBrand refresh 100% $25k Finished"
+  - "link: Delete | trash\nBrand refresh 100% $25k Finished"
+  - "button | user plus\nBrand refresh 100% $25k Finished"
+  - "link: Release notes\nfooter"
+  - "link: Send feedback\nfooter"
+  tasks:
+  - [paraphrase, "Kick off a new initiative", 10]
+  - [paraphrase, "Who is overbooked?", 5]
+  - [paraphrase, "What could go wrong? Open the register", 6]
+  - [paraphrase, "Show my to-dos", 4]
+  - [paraphrase, "See key dates", 7]
+  - [paraphrase, "Reuse a ready-made plan", 8]
+  - [paraphrase, "Sort by percent complete", 14]
+  - [paraphrase, "Most expensive first", 15]
+  - [paraphrase, "Order by what is due soonest", 16]
+  - [paraphrase, "Only list projects on hold", 13]
+  - [paraphrase, "What's new in this version?", 32]
+  - [paraphrase, "Suggest a feature to the makers", 33]
+  - [paraphrase, "Return to the start page", 9]
+  - [context, "Open the relocation project", 17, 18]
+  - [context, "Change the details of the late project", 24]
+  - [context, "Remove the completed project", 30]
+  - [context, "Put someone on the ERP team", 26]
+  - [context, "Look at the rebranding", 27, 28]
+  - [context, "Rename Office move", 19]
+  - [context, "Scrap the migration", 25]
+  - [context, "Add a member to the $80k project", 21]
+  - [context, "Take me into the delayed one", 22, 23]
+  - [icon, "Start the timer", 2]
+  - [icon, "Show as tiles", 11]
+  - [icon, "Switch to rows", 12]
+  - [icon, "The open envelope", 3]
+  - [literal, "Edit on Brand refresh", 29]
+  - [literal, "Milestones", 7]
+  - [context, "Staff the rebrand with one more designer", 31]
+  - [absent, "Edit the website redesign"]
+  - [absent, "Sort by client"]
+  - [absent, "Duplicate the ERP project"]
+  - [absent, "Raise an invoice"]
+  - [absent, "Change my avatar"]
+  - [absent, "Export the portfolio to PDF"]
+"Paylune payroll run":
+  controls:
+  - "link: Employees\nnavigation"
+  - "link: Contractors\nnavigation"
+  - "link: Benefits\nnavigation"
+  - "link: Tax filings\nnavigation"
+  - "link: Past runs\nnavigation"
+  - "button | eye off, Hide amounts\nheader"
+  - "button | user circle\nheader"
+  - "link: Fix now\n2 people have no bank account | alert"
+  - "button | close\n2 people have no bank account | alert"
+  - "button | caret left\nPay period 1–31 August"
+  - "button | caret right\nPay period 1–31 August"
+  - "textbox: Pay date\nPay period 1–31 August"
+  - "combobox: Funding account\nPay period 1–31 August"
+  - "button: Import hours\nPay period 1–31 August"
+  - "spinbutton: Hours\nE-101 Chef"
+  - "spinbutton: Overtime\nE-101 Chef"
+  - "textbox: Bonus\nE-101 Chef"
+  - "button | sticky note\nE-101 Chef"
+  - "button: Skip\nE-101 Chef"
+  - "spinbutton: Hours\nE-102 Driver"
+  - "spinbutton: Overtime\nE-102 Driver"
+  - "textbox: Bonus\nE-102 Driver"
+  - "button | sticky note\nE-102 Driver"
+  - "button: Skip\nE-102 Driver"
+  - "spinbutton: Hours\nE-103 Cleaner"
+  - "spinbutton: Overtime\nE-103 Cleaner"
+  - "textbox: Bonus\nE-103 Cleaner"
+  - "button | sticky note\nE-103 Cleaner"
+  - "button: Skip\nE-103 Cleaner"
+  - "button | calculator\nTotals"
+  - "button: Preview payslips\nTotals"
+  - "button: Save draft\nTotals"
+  - "button: Submit payroll\nTotals"
+  - "link: Off-cycle payment\nTotals"
+  tasks:
+  - [paraphrase, "Pay everyone now", 33]
+  - [paraphrase, "Keep my changes without sending", 32]
+  - [paraphrase, "See what staff will receive before it goes out", 31]
+  - [paraphrase, "Make a one-off payout outside the schedule", 34]
+  - [paraphrase, "Pull in the timesheets", 14]
+  - [paraphrase, "Choose where the money comes from", 13]
+  - [paraphrase, "Wages should land on the 28th", 12]
+  - [paraphrase, "Manage freelancers", 2]
+  - [paraphrase, "Health insurance and pensions", 3]
+  - [paraphrase, "Look at earlier payrolls", 5]
+  - [paraphrase, "Sort out the missing bank details", 8]
+  - [paraphrase, "What have we sent to the revenue office?", 4]
+  - [paraphrase, "Open the staff list", 1]
+  - [context, "The cook worked 160 regular hours", 15]
+  - [context, "Give the driver a $200 reward", 22]
+  - [context, "Six extra hours for the cleaner", 26]
+  - [context, "Leave the driver out of this run", 24]
+  - [context, "Add a memo for the chef", 18]
+  - [context, "Don't pay E-103 this month", 29]
+  - [context, "Bonus for E-101", 17]
+  - [context, "Enter the driver's normal time", 20]
+  - [context, "Dismiss the bank account warning", 9]
+  - [icon, "Mask the salaries", 6]
+  - [icon, "Move to September", 11]
+  - [icon, "Calculator icon", 30]
+  - [icon, "The person silhouette", 7]
+  - [literal, "Overtime for E-102", 21]
+  - [literal, "Save draft", 32]
+  - [context, "The cook stayed late for four hours, enter that", 16]
+  - [absent, "Enter the gardener's hours"]
+  - [absent, "Add tips for the chef"]
+  - [absent, "Skip E-140"]
+  - [absent, "Post a job advert"]
+  - [absent, "Chat with support"]
+  - [absent, "Sort by surname"]
+"Drovault document manager":
+  controls:
+  - "button: Upload | cloud upload\nsidebar"
+  - "link: My files\nsidebar"
+  - "link: Shared with me\nsidebar"
+  - "link: Recent\nsidebar"
+  - "link: Starred\nsidebar"
+  - "link: Trash\nsidebar"
+  - "searchbox | Search in Drovault\nheader"
+  - "button | tune\nheader"
+  - "button | apps\nheader"
+  - "link: Company\nbreadcrumb"
+  - "link: Legal\nbreadcrumb"
+  - "button | folder plus\ntoolbar"
+  - "button | arrow up\ntoolbar"
+  - "button | info outline\ntoolbar"
+  - "columnheader: Modified\nFiles"
+  - "columnheader: Size\nFiles"
+  - "columnheader: Owner\nFiles"
+  - "link: NDA template.docx\n40 KB 2 Jan"
+  - "button | download\nNDA template.docx 40 KB 2 Jan"
+  - "button | link\nNDA template.docx 40 KB 2 Jan"
+  - "button | more vert\nNDA template.docx 40 KB 2 Jan"
+  - "link: Board minutes.pdf\n1.2 MB 14 Feb"
+  - "button | download\nBoard minutes.pdf 1.2 MB 14 Feb"
+  - "button | link\nBoard minutes.pdf 1.2 MB 14 Feb"
+  - "button | more vert\nBoard minutes.pdf 1.2 MB 14 Feb"
+  - "link: Cap table.xlsx\n310 KB 8 Mar"
+  - "button | download\nCap table.xlsx 310 KB 8 Mar"
+  - "button | link\nCap table.xlsx 310 KB 8 Mar"
+  - "button | more vert\nCap table.xlsx 310 KB 8 Mar"
+  - "button: Request signatures\nLegal"
+  - "button: Manage access\nLegal"
+  - "button: Undo\n1 item moved | status"
+  - "link: Get the desktop app\nfooter"
+  tasks:
+  - [paraphrase, "Add a file from my computer", 1]
+  - [paraphrase, "What have colleagues sent me?", 3]
+  - [paraphrase, "Things I opened lately", 4]
+  - [paraphrase, "My favourites", 5]
+  - [paraphrase, "Restore a deleted document", 6]
+  - [paraphrase, "Biggest first", 16]
+  - [paraphrase, "Sort by last change", 15]
+  - [paraphrase, "Get a contract e-signed", 30]
+  - [paraphrase, "Decide who can see this folder", 31]
+  - [paraphrase, "Oops, I didn't mean to move that", 32]
+  - [paraphrase, "Install sync on my laptop", 33]
+  - [paraphrase, "Find \"insurance certificate\"", 7]
+  - [paraphrase, "Order by who files belong to", 17]
+  - [context, "Save the spreadsheet to my disk", 27]
+  - [context, "Copy a URL for the minutes", 24]
+  - [context, "Open the confidentiality agreement", 18]
+  - [context, "More actions on the PDF", 25]
+  - [context, "Download the Word document", 19]
+  - [context, "Read the notes from the directors' meeting", 22]
+  - [context, "Get a shareable address for the cap table", 28]
+  - [context, "Menu for the January file", 21]
+  - [context, "View the March file", 26]
+  - [icon, "Make a new directory", 12]
+  - [icon, "The sliders by the search box", 8]
+  - [icon, "Nine dots", 9]
+  - [icon, "The circled i", 14]
+  - [literal, "Legal in the breadcrumb", 11]
+  - [literal, "My files", 2]
+  - [context, "Keep a local copy of the meeting record", 23]
+  - [absent, "Download the pitch deck"]
+  - [absent, "Sort by file type"]
+  - [absent, "Open the lease"]
+  - [absent, "Record a screen video"]
+  - [absent, "Change the interface language"]
+  - [absent, "Copy the link to the budget"]
+"Pipewick deployments":
+  controls:
+  - "link: Repositories\nnavigation"
+  - "link: Runners\nnavigation"
+  - "link: Secrets\nnavigation"
+  - "link: Artifacts\nnavigation"
+  - "button | book\nheader"
+  - "button | sun\nheader"
+  - "combobox: Branch | main\nPipelines"
+  - "button: Run pipeline\nPipelines"
+  - "button: Clear caches\nPipelines"
+  - "link: Schedules\nPipelines"
+  - "link: Edit YAML\nPipelines"
+  - "checkbox: Only mine | unchecked\nPipelines"
+  - "link: #881\nRunning Bump image library"
+  - "link: a41f9c2 | git commit\nRunning Bump image library"
+  - "button | stop circle, red\nRunning Bump image library"
+  - "button | file lines\nRunning Bump image library"
+  - "link: #880\nFailed Add tax rounding"
+  - "link: 7be03d1 | git commit\nFailed Add tax rounding"
+  - "button | rotate right\nFailed Add tax rounding"
+  - "button | file lines\nFailed Add tax rounding"
+  - "link: #879\nPassed Fix login redirect"
+  - "link: c90e55a | git commit\nPassed Fix login redirect"
+  - "button | rotate right\nPassed Fix login redirect"
+  - "button | file lines\nPassed Fix login redirect"
+  - "button: Deploy\nStaging v2.8.1 | Environments"
+  - "button: Roll back\nStaging v2.8.1 | Environments"
+  - "link | external link\nStaging v2.8.1 | Environments"
+  - "button: Deploy\nProduction v2.8.0 | Environments"
+  - "button: Roll back\nProduction v2.8.0 | Environments"
+  - "link | external link\nProduction v2.8.0 | Environments"
+  - "button | lock\nProduction v2.8.0 | Environments"
+  - "link: Older\npagination"
+  tasks:
+  - [paraphrase, "Trigger a fresh build", 8]
+  - [paraphrase, "Store an API key for builds", 3]
+  - [paraphrase, "Which build agents are online?", 2]
+  - [paraphrase, "Set up a nightly job", 10]
+  - [paraphrase, "Change the CI configuration file", 11]
+  - [paraphrase, "Wipe stored dependencies", 9]
+  - [paraphrase, "Hide other people's builds", 12]
+  - [paraphrase, "Look at the develop line instead of main", 7]
+  - [paraphrase, "Fetch compiled outputs", 4]
+  - [paraphrase, "See earlier runs", 32]
+  - [paraphrase, "Browse the source code projects", 1]
+  - [paraphrase, "Open the docs", 5]
+  - [context, "Retry the broken build", 19]
+  - [context, "Abort the one in progress", 15]
+  - [context, "Logs for the tax change", 20]
+  - [context, "Ship to live", 28]
+  - [context, "Revert staging", 26]
+  - [context, "Undo the last production release", 29]
+  - [context, "Visit the staging site", 27]
+  - [context, "See the commit that fixed login", 22]
+  - [context, "Open the green pipeline", 21]
+  - [context, "Push the release to the test environment", 25]
+  - [icon, "Light theme", 6]
+  - [icon, "The padlock", 31]
+  - [icon, "Red stop button", 15]
+  - [icon, "Box with an arrow on Production", 30]
+  - [literal, "Click 7be03d1", 18]
+  - [literal, "Open #881", 13]
+  - [context, "Watch the output of the build that's still going", 16]
+  - [absent, "Deploy to the QA-2 environment"]
+  - [absent, "Retry #850"]
+  - [absent, "Delete the failed pipeline"]
+  - [absent, "See our bill"]
+  - [absent, "Invite a developer"]
+  - [absent, "Logs for the search indexing change"]
+"Spendarrow expense report editor":
+  controls:
+  - "link | arrow left\nheader"
+  - "link: Cards\nheader"
+  - "link: Trips\nheader"
+  - "link: Policy\nheader"
+  - "button | bell slash\nheader"
+  - "textbox: Report title\nMunich trade fair"
+  - "combobox: Cost centre\nMunich trade fair"
+  - "combobox: Approver\nMunich trade fair"
+  - "combobox: Reimburse in | EUR\nMunich trade fair"
+  - "textbox: Amount\nHotel 12 Oct"
+  - "combobox: Category\nHotel 12 Oct"
+  - "checkbox: Billable | unchecked\nHotel 12 Oct"
+  - "button | receipt\nHotel 12 Oct"
+  - "button | clone\nHotel 12 Oct"
+  - "button | trash can\nHotel 12 Oct"
+  - "textbox: Amount\nAirport taxi 12 Oct"
+  - "combobox: Category\nAirport taxi 12 Oct"
+  - "checkbox: Billable | unchecked\nAirport taxi 12 Oct"
+  - "button | receipt\nAirport taxi 12 Oct"
+  - "button | clone\nAirport taxi 12 Oct"
+  - "button | trash can\nAirport taxi 12 Oct"
+  - "textbox: Amount\nClient dinner 13 Oct"
+  - "combobox: Category\nClient dinner 13 Oct"
+  - "checkbox: Billable | checked\nClient dinner 13 Oct"
+  - "button | receipt\nClient dinner 13 Oct"
+  - "button | clone\nClient dinner 13 Oct"
+  - "button | trash can\nClient dinner 13 Oct"
+  - "button: Add line"
+  - "button: Add mileage"
+  - "button: Add per diem"
+  - "textbox: Comment"
+  - "checkbox: I certify these costs are accurate | unchecked"
+  - "button: Submit for approval"
+  - "button: Discard"
+  - "button | print"
+  tasks:
+  - [paraphrase, "Send it to my manager", 33]
+  - [paraphrase, "Claim for driving my own car", 29]
+  - [paraphrase, "Put in the daily allowance", 30]
+  - [paraphrase, "One more expense", 28]
+  - [paraphrase, "Throw this whole report away", 34]
+  - [paraphrase, "Pay me back in pounds", 9]
+  - [paraphrase, "Charge it to the Sales department", 7]
+  - [paraphrase, "Choose who signs it off", 8]
+  - [paraphrase, "What am I allowed to spend?", 4]
+  - [paraphrase, "Confirm that everything is truthful", 32]
+  - [paraphrase, "Leave a remark for finance", 31]
+  - [paraphrase, "Call this claim \"Autumn expo\"", 6]
+  - [paraphrase, "Freeze my company Visa", 2]
+  - [context, "The room cost 340", 10]
+  - [context, "Remove the cab ride", 21]
+  - [context, "Show the restaurant's receipt", 25]
+  - [context, "Duplicate the taxi for the way back", 20]
+  - [context, "Classify the meal as entertainment", 23]
+  - [context, "Recharge the accommodation to the client", 12]
+  - [context, "Set the fare to 48.50", 16]
+  - [context, "Delete the 13 October entry", 27]
+  - [context, "Don't pass the dinner on to the customer", 24]
+  - [icon, "Back arrow", 1]
+  - [icon, "Printer", 35]
+  - [icon, "The crossed-out bell", 5]
+  - [icon, "Two overlapping squares on the hotel line", 14]
+  - [literal, "Category of the airport taxi", 17]
+  - [literal, "Trips", 3]
+  - [context, "See the proof of payment for the overnight stay", 13]
+  - [absent, "Delete the flight"]
+  - [absent, "Enter the amount for parking"]
+  - [absent, "Set the VAT rate on the hotel"]
+  - [absent, "Reject a colleague's report"]
+  - [absent, "Show my payslip"]
+  - [absent, "Enter my IBAN"]
+"Cadmoor clinic scheduler":
+  controls:
+  - "button | bars staggered\nheader"
+  - "searchbox | Patient or record no.\nheader"
+  - "button | gear\nheader"
+  - "link: Patients\nsidebar"
+  - "link: Waiting list\nsidebar"
+  - "link: Rota\nsidebar"
+  - "link: Claims\nsidebar"
+  - "link: Reminders\nsidebar"
+  - "button: prev | chevron left\nTuesday 6 May"
+  - "button: next | chevron right\nTuesday 6 May"
+  - "button: today\nTuesday 6 May"
+  - "button: month\nTuesday 6 May"
+  - "button: week\nTuesday 6 May"
+  - "button: day | pressed\nTuesday 6 May"
+  - "button: New appointment\nTuesday 6 May"
+  - "button: Block time\nTuesday 6 May"
+  - "checkbox: Room 1 | checked\nShow"
+  - "checkbox: Room 2 | checked\nShow"
+  - "checkbox: Cancelled | unchecked\nShow"
+  - "link: 09:00 Flu jab\nRoom 1"
+  - "button: Check in\n09:00 Flu jab | Room 1"
+  - "button | clock rotate, Reschedule\n09:00 Flu jab | Room 1"
+  - "button | xmark\n09:00 Flu jab | Room 1"
+  - "link: 10:30 Knee physio\nRoom 2"
+  - "button: Check in\n10:30 Knee physio | Room 2"
+  - "button | clock rotate, Reschedule\n10:30 Knee physio | Room 2"
+  - "button | xmark\n10:30 Knee physio | Room 2"
+  - "link: 14:00 Blood test\nRoom 1"
+  - "button: Check in\n14:00 Blood test | Room 1"
+  - "button | video\n14:00 Blood test | Room 1"
+  - "button | xmark\n14:00 Blood test | Room 1"
+  - "button | print\nfooter"
+  tasks:
+  - [paraphrase, "Book someone in", 15]
+  - [paraphrase, "Keep lunchtime free of bookings", 16]
+  - [paraphrase, "See all seven days", 13]
+  - [paraphrase, "Jump to the current date", 11]
+  - [paraphrase, "Show tomorrow, Wednesday", 10]
+  - [paraphrase, "Who is hoping for an earlier slot?", 5]
+  - [paraphrase, "Which staff are on shift?", 6]
+  - [paraphrase, "Bill the insurer", 7]
+  - [paraphrase, "Set up texts before visits", 8]
+  - [paraphrase, "Include called-off visits", 19]
+  - [paraphrase, "Look up record 77120", 2]
+  - [paraphrase, "Give me the whole of May", 12]
+  - [paraphrase, "Hide the second room", 18]
+  - [context, "The vaccination patient has arrived", 21]
+  - [context, "Move the physiotherapy to another time", 26]
+  - [context, "Call off the afternoon appointment", 31]
+  - [context, "Open the knee session", 24]
+  - [context, "Mark the two o'clock as here", 29]
+  - [context, "Cancel the flu shot", 23]
+  - [context, "Rebook the nine o'clock", 22]
+  - [context, "Details of the lab draw", 28]
+  - [context, "Register arrival for half past ten", 25]
+  - [icon, "Camera icon", 30]
+  - [icon, "Print the schedule", 32]
+  - [icon, "Preferences cog", 3]
+  - [icon, "Left arrow", 9]
+  - [literal, "day button", 14]
+  - [literal, "Room 1 checkbox", 17]
+  - [context, "The physio patient isn't coming, take it off the diary", 27]
+  - [absent, "Check in the 16:00 eye exam"]
+  - [absent, "Show Room 5"]
+  - [absent, "Order more syringes"]
+  - [absent, "Cancel the dental cleaning"]
+  - [absent, "Year view"]
+  - [absent, "Sign off"]
+"Postlark campaign manager":
+  controls:
+  - "link: Audiences\nnavigation"
+  - "link: Journeys\nnavigation"
+  - "link: Signup forms\nnavigation"
+  - "link: Media library\nnavigation"
+  - "link: Suppression list\nnavigation"
+  - "button | gift\nheader"
+  - "button | magnifying glass\nheader"
+  - "link: Buy credits\n1,200 sends left"
+  - "link: Verify\nYour domain is not authenticated | alert"
+  - "button: Create campaign\nCampaigns"
+  - "button: A/B test\nCampaigns"
+  - "combobox: Sort | Newest\nCampaigns"
+  - "link: More info\n38% Open rate"
+  - "link: More info\n4.2% Click rate"
+  - "link: More info\n61 Unsubscribes"
+  - "link: Spring sale\nSent 2 April"
+  - "link: Report\nSpring sale Sent 2 April"
+  - "button | copy\nSpring sale Sent 2 April"
+  - "button | eye\nSpring sale Sent 2 April"
+  - "link: Webinar invite\nScheduled 9 May"
+  - "button | pause\nWebinar invite Scheduled 9 May"
+  - "button | copy\nWebinar invite Scheduled 9 May"
+  - "button | eye\nWebinar invite Scheduled 9 May"
+  - "link: Loyalty launch\nDraft"
+  - "button: Send test\nLoyalty launch Draft"
+  - "button | copy\nLoyalty launch Draft"
+  - "button | eye\nLoyalty launch Draft"
+  - "button | trash 2\nLoyalty launch Draft"
+  - "link: Winter clearance\nSent 5 January"
+  - "link: Report\nWinter clearance Sent 5 January"
+  - "button | copy\nWinter clearance Sent 5 January"
+  - "link: API docs\nfooter"
+  tasks:
+  - [paraphrase, "Start a new newsletter", 10]
+  - [paraphrase, "Try two subject lines against each other", 11]
+  - [paraphrase, "Manage subscriber lists", 1]
+  - [paraphrase, "Build an automated welcome series", 2]
+  - [paraphrase, "Put a subscribe box on our site", 3]
+  - [paraphrase, "Find our uploaded images", 4]
+  - [paraphrase, "Addresses we must never mail", 5]
+  - [paraphrase, "Top up our sending allowance", 8]
+  - [paraphrase, "Prove that we own the domain", 9]
+  - [paraphrase, "List oldest first", 12]
+  - [paraphrase, "Developer reference", 32]
+  - [paraphrase, "Mail myself a trial copy of the draft", 25]
+  - [context, "How did the April mailing do?", 17]
+  - [context, "Results for the winter campaign", 30]
+  - [context, "Hold the webinar mailing", 21]
+  - [context, "Clone the spring promotion", 18]
+  - [context, "Preview the loyalty email", 27]
+  - [context, "Bin the unfinished campaign", 28]
+  - [context, "Details on people opting out", 15]
+  - [context, "Dig into how many followed links", 14]
+  - [context, "Reuse January's campaign as a duplicate", 31]
+  - [context, "Continue writing the rewards programme mail", 24]
+  - [icon, "The wrapped present", 6]
+  - [icon, "Open search", 7]
+  - [icon, "Eye on the scheduled one", 23]
+  - [icon, "Two vertical bars", 21]
+  - [literal, "Open Spring sale", 16]
+  - [literal, "More info under Open rate", 13]
+  - [context, "Make another one like the online seminar invitation", 22]
+  - [absent, "Report for Black Friday"]
+  - [absent, "More info on bounces"]
+  - [absent, "Post to Instagram"]
+  - [absent, "Change my password"]
+  - [absent, "Preview the summer catalogue"]
+  - [absent, "Go to page 2"]
+"Rovelane fleet tracker":
+  controls:
+  - "button | menu\nheader"
+  - "link: 4 | triangle exclamation\nheader"
+  - "link: Drivers\nsidebar"
+  - "link: Geofences\nsidebar"
+  - "link: Fuel cards\nsidebar"
+  - "link: Workshop\nsidebar"
+  - "link: Tachograph\nsidebar"
+  - "link: Dispatch\nsidebar"
+  - "button: + | Zoom in\nMap"
+  - "button: − | Zoom out\nMap"
+  - "button | layer group\nMap"
+  - "button | crosshairs\nMap"
+  - "button | expand\nMap"
+  - "switch: Traffic | off\nMap"
+  - "textbox | Plate or VIN\nVehicles"
+  - "button: Add vehicle\nVehicles"
+  - "tab: Moving\nVehicles"
+  - "tab: Idle\nVehicles"
+  - "tab: No signal\nVehicles"
+  - "link: Van 12\nBristol 54 km/h"
+  - "button | route\nVan 12 Bristol 54 km/h"
+  - "button | comment dots\nVan 12 Bristol 54 km/h"
+  - "button | wrench\nVan 12 Bristol 54 km/h"
+  - "link: Reefer 3\nCardiff Parked −18 °C"
+  - "button | route\nReefer 3 Cardiff Parked −18 °C"
+  - "button | comment dots\nReefer 3 Cardiff Parked −18 °C"
+  - "button | wrench\nReefer 3 Cardiff Parked −18 °C"
+  - "button | thermometer half\nReefer 3 Cardiff Parked −18 °C"
+  - "link: Tipper 7\nSwindon 31 km/h"
+  - "button | route\nTipper 7 Swindon 31 km/h"
+  - "button | comment dots\nTipper 7 Swindon 31 km/h"
+  - "button | wrench\nTipper 7 Swindon 31 km/h"
+  - "button: Export mileage\nfooter"
+  tasks:
+  - [paraphrase, "Register a newly bought lorry", 16]
+  - [paraphrase, "Show congestion", 14]
+  - [paraphrase, "Draw a zone around the depot", 4]
+  - [paraphrase, "Check diesel spending", 5]
+  - [paraphrase, "Assign delivery jobs", 8]
+  - [paraphrase, "Which trackers are offline?", 19]
+  - [paraphrase, "List those on the road right now", 17]
+  - [paraphrase, "Look up registration KX21 ABC", 15]
+  - [paraphrase, "Download distances travelled", 33]
+  - [paraphrase, "Get closer on the map", 9]
+  - [paraphrase, "Show a wider area", 10]
+  - [paraphrase, "See the people behind the wheel", 3]
+  - [paraphrase, "Review the warnings", 2]
+  - [context, "Message the van", 22]
+  - [context, "Where has the tipper been today?", 30]
+  - [context, "Book a repair for the refrigerated truck", 27]
+  - [context, "Open the vehicle in Wales", 24]
+  - [context, "Text whoever is in Swindon", 31]
+  - [context, "Trip path of the Bristol vehicle", 21]
+  - [context, "Service the dump truck", 32]
+  - [context, "Check the cargo temperature", 28]
+  - [context, "Details of the fastest vehicle", 20]
+  - [icon, "Change map layers", 11]
+  - [icon, "Centre on my position", 12]
+  - [icon, "Fullscreen map", 13]
+  - [icon, "Spanner on Van 12", 23]
+  - [literal, "Idle tab", 18]
+  - [literal, "Tachograph", 7]
+  - [context, "Send a note to the driver of the chilled load", 26]
+  - [absent, "Message Bus 9"]
+  - [absent, "Unlock the van's doors"]
+  - [absent, "Open the vehicle in Glasgow"]
+  - [absent, "Pay our subscription"]
+  - [absent, "Turn on the weather forecast"]
+  - [absent, "Log out"]
+"Talentry applicant pipeline":
+  controls:
+  - "link: Jobs\nheader"
+  - "link: Talent pool\nheader"
+  - "link: Interviews\nheader"
+  - "link: Referrals\nheader"
+  - "link: Careers site\nheader"
+  - "button | bell\nheader"
+  - "button | pencil\nSenior Data Engineer"
+  - "button | share alt\nSenior Data Engineer"
+  - "button: Post to boards\nSenior Data Engineer"
+  - "button: Close job\nSenior Data Engineer"
+  - "button: Add candidate\nSenior Data Engineer"
+  - "tab: Applied 48 | selected\nStages"
+  - "tab: Screening 9\nStages"
+  - "tab: Offer 1\nStages"
+  - "tab: Disqualified 22\nStages"
+  - "link: C-2201\nBerlin 8 yrs Agency"
+  - "button | file alt, CV\nBerlin 8 yrs Agency"
+  - "button | calendar plus\nBerlin 8 yrs Agency"
+  - "button | thumbs up\nBerlin 8 yrs Agency"
+  - "button | thumbs down\nBerlin 8 yrs Agency"
+  - "link: C-2202\nPorto 3 yrs Job board"
+  - "button | file alt, CV\nPorto 3 yrs Job board"
+  - "button | calendar plus\nPorto 3 yrs Job board"
+  - "button | thumbs up\nPorto 3 yrs Job board"
+  - "button | thumbs down\nPorto 3 yrs Job board"
+  - "link: C-2203\nToronto 12 yrs Internal"
+  - "button | file alt, CV\nToronto 12 yrs Internal"
+  - "button | calendar plus\nToronto 12 yrs Internal"
+  - "button | thumbs up\nToronto 12 yrs Internal"
+  - "button | thumbs down\nToronto 12 yrs Internal"
+  - "button: Scorecard template\nHiring setup"
+  - "button: Hiring team\nHiring setup"
+  - "checkbox: Anonymise profiles | checked\nHiring setup"
+  tasks:
+  - [paraphrase, "Advertise this vacancy externally", 9]
+  - [paraphrase, "The position is filled, stop taking applications", 10]
+  - [paraphrase, "Enter an applicant by hand", 11]
+  - [paraphrase, "Who was turned down?", 15]
+  - [paraphrase, "See who has been sent a contract proposal", 14]
+  - [paraphrase, "All our openings", 1]
+  - [paraphrase, "People recommended by staff", 4]
+  - [paraphrase, "Edit our public recruitment page", 5]
+  - [paraphrase, "Define the rating criteria", 31]
+  - [paraphrase, "Choose which colleagues take part in recruiting", 32]
+  - [paraphrase, "Stop hiding names", 33]
+  - [paraphrase, "Browse past prospects we kept on file", 2]
+  - [context, "Read the Berlin applicant's résumé", 17]
+  - [context, "Set up an interview with the person in Portugal", 23]
+  - [context, "Reject the least experienced one", 25]
+  - [context, "Advance the internal applicant", 29]
+  - [context, "Open the Canadian's profile", 26]
+  - [context, "Pass on the agency candidate, it's a no", 20]
+  - [context, "CV of C-2203", 27]
+  - [context, "Find a slot to meet C-2201", 18]
+  - [context, "Give the job board applicant a yes", 24]
+  - [context, "Look at the record of the one with eight years", 16]
+  - [icon, "Edit the job description", 7]
+  - [icon, "Share this posting", 8]
+  - [icon, "Alerts", 6]
+  - [icon, "Thumb pointing down for Toronto", 30]
+  - [literal, "Screening tab", 13]
+  - [literal, "Open C-2202", 21]
+  - [context, "Arrange to meet the most experienced applicant", 28]
+  - [absent, "Reject the applicant from Madrid"]
+  - [absent, "Order a background check"]
+  - [absent, "Sort by salary expectation"]
+  - [absent, "Approve holiday requests"]
+  - [absent, "Open C-2290"]
+  - [absent, "Dark mode"]
+"Querrin database console":
+  controls:
+  - "combobox: Connection | analytics-replica\nheader"
+  - "button | plug\nheader"
+  - "link: Backups\nheader"
+  - "link: Slow queries\nheader"
+  - "link: Privileges\nheader"
+  - "textbox | Filter objects\nSchema"
+  - "treeitem: customers | collapsed\nSchema"
+  - "button | table\ncustomers"
+  - "button | ellipsis v\ncustomers"
+  - "treeitem: payments | collapsed\nSchema"
+  - "button | table\npayments"
+  - "button | ellipsis v\npayments"
+  - "treeitem: shipments | collapsed\nSchema"
+  - "button | table\nshipments"
+  - "button | ellipsis v\nshipments"
+  - "tab: churn.sql | selected\nEditor"
+  - "button | close\nchurn.sql"
+  - "tab: revenue.sql\nEditor"
+  - "button | close\nrevenue.sql"
+  - "button | add\nEditor"
+  - "textbox: SQL editor\nEditor"
+  - "button | play fill, green\nEditor"
+  - "button | floppy disk\nEditor"
+  - "button: Explain\nEditor"
+  - "button: Format\nEditor"
+  - "button: Commit\nEditor"
+  - "button: Rollback\nEditor"
+  - "spinbutton: Limit\nEditor"
+  - "switch: Autocommit | off\nEditor"
+  - "button: CSV\nResults"
+  - "button: JSON\nResults"
+  - "button: Chart\nResults"
+  - "link: History\nResults"
+  tasks:
+  - [paraphrase, "Show the execution plan", 24]
+  - [paraphrase, "Tidy the indentation", 25]
+  - [paraphrase, "Make my changes permanent", 26]
+  - [paraphrase, "Undo this transaction", 27]
+  - [paraphrase, "Return at most 500 rows", 28]
+  - [paraphrase, "Get the output for Excel", 30]
+  - [paraphrase, "Visualise the output", 32]
+  - [paraphrase, "What did I run yesterday?", 33]
+  - [paraphrase, "Restore last night's dump", 3]
+  - [paraphrase, "Find statements that take too long", 4]
+  - [paraphrase, "Grant a user read access", 5]
+  - [paraphrase, "Switch to the production database", 1]
+  - [paraphrase, "Type SELECT 1", 21]
+  - [context, "Close the revenue tab", 19]
+  - [context, "Browse the rows of payments", 11]
+  - [context, "Options for the deliveries table", 15]
+  - [context, "Expand the clients table in the tree", 7]
+  - [context, "Shut the churn script", 17]
+  - [context, "Go to the income query", 18]
+  - [context, "Show customers' data grid", 8]
+  - [context, "Context menu of payments", 12]
+  - [context, "Unfold shipments", 13]
+  - [icon, "Execute the query", 22]
+  - [icon, "Save the script", 23]
+  - [icon, "New editor tab", 20]
+  - [icon, "The power plug", 2]
+  - [literal, "Turn on Autocommit", 29]
+  - [literal, "JSON", 31]
+  - [context, "Show me what's stored in the shipments table", 14]
+  - [absent, "Expand the employees table"]
+  - [absent, "Export as Parquet"]
+  - [absent, "Close the forecast tab"]
+  - [absent, "View the invoice for this month"]
+  - [absent, "Chat with a support agent"]
+  - [absent, "Increase the font size"]
+"Billowby subscription and plans":
+  controls:
+  - "link: Overview\nsidebar"
+  - "link: Members\nsidebar"
+  - "link: Usage\nsidebar"
+  - "button | chevrons left\nsidebar"
+  - "switch: Annual billing | off\nPlans"
+  - "button: Choose\nStarter $9 3 seats"
+  - "button: Current plan | disabled\nTeam $29 15 seats"
+  - "button: Choose\nBusiness $79 Unlimited seats"
+  - "link: Talk to us\nEnterprise Custom"
+  - "link: Compare features\nPlans"
+  - "button | dash\nSeats 11"
+  - "button | plus\nSeats 11"
+  - "textbox: Coupon\nDiscounts"
+  - "button: Apply\nDiscounts"
+  - "button | pencil\nVisa ending 4410 Default"
+  - "button | trash\nVisa ending 4410 Default"
+  - "button: Make default\nMastercard ending 0072 Expired"
+  - "button | pencil\nMastercard ending 0072 Expired"
+  - "button | trash\nMastercard ending 0072 Expired"
+  - "button: Add payment method"
+  - "textbox: Receipts email\nBilling details"
+  - "textbox: PO number\nBilling details"
+  - "textbox: Tax ID\nBilling details"
+  - "button: Update\nBilling details"
+  - "link: B-0091\nJanuary $29 Paid"
+  - "button | download\nJanuary $29 Paid"
+  - "link: B-0092\nFebruary $29 Paid"
+  - "button | download\nFebruary $29 Paid"
+  - "link: B-0093\nMarch $29 Failed"
+  - "button: Retry\nMarch $29 Failed"
+  - "button: Pause subscription"
+  - "button: Cancel subscription | red"
+  tasks:
+  - [paraphrase, "Pay once a year", 5]
+  - [paraphrase, "Stop paying for good", 32]
+  - [paraphrase, "Take a break for two months", 31]
+  - [paraphrase, "Register a new credit card", 20]
+  - [paraphrase, "Type in SAVE20", 13]
+  - [paraphrase, "What's the difference between tiers?", 10]
+  - [paraphrase, "How much of our quota have we consumed?", 3]
+  - [paraphrase, "Send bills to the accounts mailbox", 21]
+  - [paraphrase, "Put our purchase order reference on invoices", 22]
+  - [paraphrase, "Enter the VAT number", 23]
+  - [paraphrase, "Attempt the declined charge again", 30]
+  - [paraphrase, "Get a quote for a very large organisation", 9]
+  - [paraphrase, "Redeem the code I entered", 14]
+  - [context, "Downgrade to the cheapest", 6]
+  - [context, "Go for unlimited seats", 8]
+  - [context, "Remove the expired card", 19]
+  - [context, "Change the Visa's expiry", 15]
+  - [context, "Save February's receipt", 28]
+  - [context, "Open the bill that didn't go through", 29]
+  - [context, "Charge the Mastercard from now on", 17]
+  - [context, "Download the first invoice of the year", 26]
+  - [context, "Delete the card ending 4410", 16]
+  - [icon, "One more seat", 12]
+  - [icon, "One seat fewer", 11]
+  - [icon, "Double arrows in the sidebar", 4]
+  - [icon, "Pencil by the Mastercard", 18]
+  - [literal, "Press Update", 24]
+  - [literal, "B-0092", 27]
+  - [paraphrase, "See who is on our team", 2]
+  - [absent, "Download the July invoice"]
+  - [absent, "Remove the Amex"]
+  - [absent, "Choose the Student plan"]
+  - [absent, "Enable two-factor login"]
+  - [absent, "Create a project"]
+  - [absent, "Change the time zone"]
+"Inkstead content admin":
+  controls:
+  - "link | home\ntoolbar"
+  - "link: 6 | comment alt\ntoolbar"
+  - "link: Visit site\ntoolbar"
+  - "link: Pages\nsidebar"
+  - "link: Media\nsidebar"
+  - "link: Themes\nsidebar"
+  - "link: Extensions 2\nsidebar"
+  - "link: Redirects\nsidebar"
+  - "link: Menus\nsidebar"
+  - "button: Dismiss this notice\nVersion 5.2 is available"
+  - "link: Update now\nVersion 5.2 is available"
+  - "link: Add new\nArticles"
+  - "link: Published (88)\nArticles"
+  - "link: Scheduled (3)\nArticles"
+  - "combobox: Bulk actions\nArticles"
+  - "button: Apply\nArticles"
+  - "combobox: All categories\nArticles"
+  - "columnheader: Author\nArticles"
+  - "columnheader: Date\nArticles"
+  - "checkbox | unchecked\nTen packing tips Published"
+  - "link: Ten packing tips\nPublished"
+  - "link: Quick edit\nTen packing tips Published"
+  - "link: Unpublish\nTen packing tips Published"
+  - "link: Trash\nTen packing tips Published"
+  - "checkbox | unchecked\nOur new warehouse Draft"
+  - "link: Our new warehouse\nDraft"
+  - "link: Quick edit\nOur new warehouse Draft"
+  - "link: Preview\nOur new warehouse Draft"
+  - "link: Trash\nOur new warehouse Draft"
+  - "checkbox | unchecked\nHoliday opening hours Published"
+  - "link: Holiday opening hours\nPublished"
+  - "link: Quick edit\nHoliday opening hours Published"
+  - "link: Unpublish\nHoliday opening hours Published"
+  - "link: Trash\nHoliday opening hours Published"
+  - "link: »\n1 of 31"
+  - "textbox: Current page\n1 of 31"
+  tasks:
+  - [paraphrase, "Write a blog post", 12]
+  - [paraphrase, "Change the look of the website", 6]
+  - [paraphrase, "Install a plugin", 7]
+  - [paraphrase, "Forward an old URL to a new one", 8]
+  - [paraphrase, "Upload photos", 5]
+  - [paraphrase, "Rearrange the site's navigation", 9]
+  - [paraphrase, "Install the latest release", 11]
+  - [paraphrase, "Which posts are queued to go live?", 14]
+  - [paraphrase, "See it as the public does", 3]
+  - [paraphrase, "Sort by writer", 18]
+  - [paraphrase, "Filter to the News topic", 17]
+  - [paraphrase, "Type 12 to jump there in the list", 36]
+  - [paraphrase, "Moderate reader responses", 2]
+  - [context, "Take the opening times post offline", 33]
+  - [context, "Delete the draft", 29]
+  - [context, "See how the warehouse story will look", 28]
+  - [context, "Select the packing article", 20]
+  - [context, "Open the post on Christmas hours", 31]
+  - [context, "Inline edit for the tips", 22]
+  - [context, "Bin the tips listicle", 24]
+  - [context, "Hide the new version banner", 10]
+  - [context, "Tick the unpublished post", 25]
+  - [icon, "House icon", 1]
+  - [icon, "Double right arrow", 35]
+  - [icon, "The speech bubble with a number", 2]
+  - [literal, "Apply", 16]
+  - [literal, "Published (88)", 13]
+  - [literal, "Quick edit Our new warehouse", 27]
+  - [context, "Move the opening times post to the bin", 34]
+  - [absent, "Trash the recipe post"]
+  - [absent, "Sort by views"]
+  - [absent, "Add an editor account"]
+  - [absent, "Translate the packing tips"]
+  - [absent, "Check shop orders"]
+  - [absent, "Sign out"]
+"Watchfell incidents and monitors":
+  controls:
+  - "button | hamburger\nheader"
+  - "combobox: Time range | Past hour\nheader"
+  - "button | pause circle, Auto-refresh\nheader"
+  - "link: On-call\nsidebar"
+  - "link: Logs\nsidebar"
+  - "link: Traces\nsidebar"
+  - "link: Status page\nsidebar"
+  - "link: Postmortems\nsidebar"
+  - "link: Maintenance windows\nsidebar"
+  - "button: Declare incident | red\nAlerts"
+  - "button: New monitor\nAlerts"
+  - "checkbox: Critical | checked\nSeverity"
+  - "checkbox: Warning | checked\nSeverity"
+  - "link: Disk 95% on files-02\nCritical 12 min"
+  - "button: Ack\nDisk 95% on files-02 Critical 12 min"
+  - "button: Resolve\nDisk 95% on files-02 Critical 12 min"
+  - "button | volume mute\nDisk 95% on files-02 Critical 12 min"
+  - "link: TLS certificate expires in 6 days\nWarning 3 h"
+  - "button: Ack\nTLS certificate expires in 6 days Warning 3 h"
+  - "button: Resolve\nTLS certificate expires in 6 days Warning 3 h"
+  - "button | volume mute\nTLS certificate expires in 6 days Warning 3 h"
+  - "link: Checkout latency high\nCritical 2 min"
+  - "button: Ack\nCheckout latency high Critical 2 min"
+  - "button: Resolve\nCheckout latency high Critical 2 min"
+  - "button | volume mute\nCheckout latency high Critical 2 min"
+  - "button | wrench\nCPU load"
+  - "button | window minimize\nCPU load"
+  - "button | times\nCPU load"
+  - "button | wrench\nMemory"
+  - "button | window minimize\nMemory"
+  - "button | times\nMemory"
+  - "button | thumbtack\nMemory"
+  tasks:
+  - [paraphrase, "Who has the pager tonight?", 4]
+  - [paraphrase, "Report a major outage", 10]
+  - [paraphrase, "Start watching another endpoint", 11]
+  - [paraphrase, "Look back over the last week", 2]
+  - [paraphrase, "Tell customers about the disruption", 7]
+  - [paraphrase, "Read write-ups of past failures", 8]
+  - [paraphrase, "Plan downtime for Saturday", 9]
+  - [paraphrase, "Search raw application output", 5]
+  - [paraphrase, "Follow one request across services", 6]
+  - [paraphrase, "Hide the less serious alerts", 13]
+  - [paraphrase, "Stop the screen updating by itself", 3]
+  - [context, "Acknowledge the storage alert", 15]
+  - [context, "The SSL cert is renewed, close that out", 20]
+  - [context, "Silence the slow checkout alert", 25]
+  - [context, "Investigate the nearly full drive", 14]
+  - [context, "Let the team know I've seen the latency alert", 23]
+  - [context, "Mute the certificate warning", 21]
+  - [context, "Configure the processor chart", 26]
+  - [context, "Remove the RAM panel", 31]
+  - [context, "Minimise the CPU card", 27]
+  - [context, "Mark files-02 as fixed", 16]
+  - [context, "Open the newest alert", 22]
+  - [icon, "Pushpin", 32]
+  - [icon, "Open the navigation drawer", 1]
+  - [icon, "Spanner on the memory card", 29]
+  - [icon, "Crossed speaker on the disk alert", 17]
+  - [literal, "Critical checkbox", 12]
+  - [literal, "Ack the TLS certificate alert", 19]
+  - [context, "Checkout is fast again, close that alert", 24]
+  - [absent, "Resolve the DNS failure"]
+  - [absent, "Remove the network traffic panel"]
+  - [absent, "Reboot files-02"]
+  - [absent, "Upgrade our plan"]
+  - [absent, "Show Info severity"]
+  - [absent, "Edit my profile picture"]
+"Lettwell property management":
+  controls:
+  - "link: Units\nnavigation"
+  - "link: Tenants\nnavigation"
+  - "link: Owners\nnavigation"
+  - "link: Inspections\nnavigation"
+  - "link: Deposits\nnavigation"
+  - "button | search\nheader"
+  - "button | plus square\nheader"
+  - "button | sign out alt\nheader"
+  - "link: More info | arrow circle right\n7 Vacant"
+  - "link: More info | arrow circle right\n£9,340 Arrears"
+  - "link: More info | arrow circle right\n12 Leases ending"
+  - "link: More info | arrow circle right\n5 Open repairs"
+  - "columnheader: Rent\nRent roll"
+  - "columnheader: Term end\nRent roll"
+  - "columnheader: Balance\nRent roll"
+  - "link: Flat 2, Alder Court\n£950 Paid"
+  - "button: Renew\nFlat 2, Alder Court £950 Paid"
+  - "button | file contract\nFlat 2, Alder Court £950 Paid"
+  - "button | sms\nFlat 2, Alder Court £950 Paid"
+  - "link: 14 Quarry Road\n£1,400 Late"
+  - "button: Renew\n14 Quarry Road £1,400 Late"
+  - "button | file contract\n14 Quarry Road £1,400 Late"
+  - "button | sms\n14 Quarry Road £1,400 Late"
+  - "button: Add late fee\n14 Quarry Road £1,400 Late"
+  - "link: Shop 1, Market Row\n£2,100 Paid"
+  - "button: Renew\nShop 1, Market Row £2,100 Paid"
+  - "button | file contract\nShop 1, Market Row £2,100 Paid"
+  - "button | sms\nShop 1, Market Row £2,100 Paid"
+  - "button: Assign contractor\nBoiler not firing | Repairs"
+  - "button: Done\nBoiler not firing | Repairs"
+  - "button: Assign contractor\nBroken window | Repairs"
+  - "button: Done\nBroken window | Repairs"
+  - "button: Owner statements\nfooter"
+  tasks:
+  - [paraphrase, "List the people renting from us", 2]
+  - [paraphrase, "Open the landlords' contact list", 3]
+  - [paraphrase, "Schedule a walk-through check", 4]
+  - [paraphrase, "See the security money we hold", 5]
+  - [paraphrase, "Sort by when leases run out", 14]
+  - [paraphrase, "Order by what is owed", 15]
+  - [paraphrase, "Highest monthly price first", 13]
+  - [paraphrase, "Charge a penalty for the overdue payment", 24]
+  - [paraphrase, "Produce the monthly accounts for landlords", 33]
+  - [paraphrase, "All flats and houses", 1]
+  - [paraphrase, "Leave the application", 8]
+  - [context, "Which homes are empty?", 9]
+  - [context, "More on unpaid rent", 10]
+  - [context, "Details of tenancies about to expire", 11]
+  - [context, "Extend the shop's lease", 26]
+  - [context, "Text the tenant who is behind", 23]
+  - [context, "View the Alder Court agreement", 18]
+  - [context, "Send someone to fix the heating", 29]
+  - [context, "The glass has been replaced", 32]
+  - [context, "Open the retail unit", 25]
+  - [context, "Another year for the flat", 17]
+  - [context, "Get a glazier on it", 31]
+  - [icon, "Magnifying glass", 6]
+  - [icon, "Quick add", 7]
+  - [icon, "Contract icon on Quarry Road", 22]
+  - [icon, "Door with an arrow", 8]
+  - [literal, "Done for the boiler", 30]
+  - [literal, "14 Quarry Road", 20]
+  - [context, "Pull up the shop's tenancy agreement", 27]
+  - [absent, "Assign a contractor to the leaking roof"]
+  - [absent, "Renew the garage lease"]
+  - [absent, "Sort by floor area"]
+  - [absent, "Apply for a mortgage"]
+  - [absent, "Text the tenant of Birch House"]
+  - [absent, "Switch currency to euros"]
+"Tockwell weekly timesheet":
+  controls:
+  - "link: Reports\nheader"
+  - "link: Clients\nheader"
+  - "link: Rates\nheader"
+  - "link: Approvals\nheader"
+  - "button | cogs\nheader"
+  - "textbox | What are you working on?\nTimer"
+  - "button | tag\nTimer"
+  - "button | dollar sign\nTimer"
+  - "button | play circle\nTimer"
+  - "button | angle left\nWeek 19"
+  - "button | angle right\nWeek 19"
+  - "button: This week\nWeek 19"
+  - "textbox: Mon\nWebsite build"
+  - "textbox: Tue\nWebsite build"
+  - "textbox: Wed\nWebsite build"
+  - "textbox: Thu\nWebsite build"
+  - "textbox: Fri\nWebsite build"
+  - "button | times\nWebsite build"
+  - "textbox: Mon\nInternal meetings"
+  - "textbox: Tue\nInternal meetings"
+  - "textbox: Wed\nInternal meetings"
+  - "textbox: Thu\nInternal meetings"
+  - "textbox: Fri\nInternal meetings"
+  - "button | times\nInternal meetings"
+  - "button: Add row"
+  - "button: Copy last week"
+  - "button: Save as template"
+  - "button: Submit week"
+  - "switch: Show weekends | off"
+  - "combobox: Teammate | Me"
+  - "link: Browser extension\nfooter"
+  tasks:
+  - [paraphrase, "Hand in my hours", 28]
+  - [paraphrase, "Same as the previous seven days", 26]
+  - [paraphrase, "I also worked on Saturday, make it visible", 29]
+  - [paraphrase, "Log time on a further project", 25]
+  - [paraphrase, "Look at a colleague's sheet", 30]
+  - [paraphrase, "Change what we charge per hour", 3]
+  - [paraphrase, "Sign off my team's hours", 4]
+  - [paraphrase, "Jump back to now", 12]
+  - [paraphrase, "Keep this layout for reuse", 27]
+  - [paraphrase, "Describe my current activity as \"code review\"", 6]
+  - [paraphrase, "Get the Chrome add-on", 31]
+  - [paraphrase, "Manage the customers", 2]
+  - [paraphrase, "Analyse where the time went", 1]
+  - [context, "6 hours on the website on Tuesday", 14]
+  - [context, "Friday's meetings took 2 hours", 23]
+  - [context, "Start of the week, site work: 8", 13]
+  - [context, "Midweek meeting time", 21]
+  - [context, "Drop the meetings line", 24]
+  - [context, "Thursday for the web project", 16]
+  - [context, "Remove the website row", 18]
+  - [context, "One hour of stand-ups on Monday", 19]
+  - [context, "Last workday on the build", 17]
+  - [icon, "Start tracking", 9]
+  - [icon, "Mark the timer as billable", 8]
+  - [icon, "Go to week 18", 10]
+  - [icon, "The gears", 5]
+  - [icon, "Label icon", 7]
+  - [literal, "Thu in Internal meetings", 22]
+  - [literal, "Wed in Website build", 15]
+  - [absent, "Monday hours for the mobile app"]
+  - [absent, "Request annual leave"]
+  - [absent, "Remove the training row"]
+  - [absent, "Upload a receipt"]
+  - [absent, "Log out"]
+  - [absent, "Message my manager"]
+"Gatewren developer keys and webhooks":
+  controls:
+  - "link: Docs\nheader"
+  - "link: Changelog\nheader"
+  - "switch: Test mode | on\nheader"
+  - "button | circle user\nheader"
+  - "link: Request logs\nsidebar"
+  - "link: Rate limits\nsidebar"
+  - "link: OAuth apps\nsidebar"
+  - "link: IP allowlist\nsidebar"
+  - "link: SDKs\nsidebar"
+  - "button: Create key\nAPI keys"
+  - "button | eye\nMobile app Read only"
+  - "button | copy\nMobile app Read only"
+  - "button: Rotate\nMobile app Read only"
+  - "button | trash, danger\nMobile app Read only"
+  - "button | eye\nBilling worker Full access"
+  - "button | copy\nBilling worker Full access"
+  - "button: Rotate\nBilling worker Full access"
+  - "button | trash, danger\nBilling worker Full access"
+  - "button: Add endpoint\nWebhooks"
+  - "link: order.created\nHealthy"
+  - "switch: Enabled | on\norder.created Healthy"
+  - "button | paper plane, Send test\norder.created Healthy"
+  - "button | pen\norder.created Healthy"
+  - "link: refund.issued\n14 failures"
+  - "switch: Enabled | on\nrefund.issued 14 failures"
+  - "button | paper plane, Send test\nrefund.issued 14 failures"
+  - "button | pen\nrefund.issued 14 failures"
+  - "button: Replay failed\nrefund.issued 14 failures"
+  - "combobox: API version | 2025-04"
+  - "link: Community forum\nfooter"
+  tasks:
+  - [paraphrase, "Generate a new token", 10]
+  - [paraphrase, "Go live, leave the sandbox", 3]
+  - [paraphrase, "Inspect recent calls", 5]
+  - [paraphrase, "Why am I getting 429s?", 6]
+  - [paraphrase, "Only permit our office's address", 8]
+  - [paraphrase, "Get the Python client library", 9]
+  - [paraphrase, "Register another callback URL", 19]
+  - [paraphrase, "Resend deliveries that didn't arrive", 28]
+  - [paraphrase, "Pin a newer release of the API", 29]
+  - [paraphrase, "Ask other developers", 30]
+  - [paraphrase, "What changed recently?", 2]
+  - [paraphrase, "Read the reference", 1]
+  - [paraphrase, "Set up third-party authorisation clients", 7]
+  - [context, "Reveal the phone app's secret", 11]
+  - [context, "The billing key leaked, replace it", 17]
+  - [context, "Revoke the read-only key for good", 14]
+  - [context, "Put the full access key on my clipboard", 16]
+  - [context, "Turn off the failing webhook", 25]
+  - [context, "Fire a sample new-order event", 22]
+  - [context, "Change the refund hook's URL", 27]
+  - [context, "Open the healthy webhook", 20]
+  - [context, "Roll the mobile key", 13]
+  - [icon, "My account icon", 4]
+  - [icon, "Paper plane on refunds", 26]
+  - [icon, "Red bin by Billing worker", 18]
+  - [icon, "Pen next to order.created", 23]
+  - [literal, "refund.issued link", 24]
+  - [literal, "Enabled switch of order.created", 21]
+  - [context, "Unmask the key that the invoicing process uses", 15]
+  - [absent, "Rotate the analytics key"]
+  - [absent, "Disable the customer.deleted webhook"]
+  - [absent, "Download last month's invoice"]
+  - [absent, "Sort keys by age"]
+  - [absent, "Apply for a job"]
+  - [absent, "Copy the staging server's key"]
+"Marrowgate order detail":
+  controls:
+  - "link: Orders | chevron left\nbreadcrumb"
+  - "button | arrow up, Previous order\nOrder 7718"
+  - "button | arrow down, Next order\nOrder 7718"
+  - "button: Refund\nOrder 7718"
+  - "button: Cancel order\nOrder 7718"
+  - "button: Duplicate\nOrder 7718"
+  - "button | printer\nOrder 7718"
+  - "link: Oak side table\n£140 | Items"
+  - "spinbutton: Qty\nOak side table £140 | Items"
+  - "button | x\nOak side table £140 | Items"
+  - "link: Wool throw\n£55 | Items"
+  - "spinbutton: Qty\nWool throw £55 | Items"
+  - "button | x\nWool throw £55 | Items"
+  - "link: Brass lamp\n£89 | Items"
+  - "spinbutton: Qty\nBrass lamp £89 | Items"
+  - "button | x\nBrass lamp £89 | Items"
+  - "button: Add discount\nPayment"
+  - "button: Capture £284\nPayment"
+  - "combobox: Carrier\nFulfilment"
+  - "textbox: Tracking no.\nFulfilment"
+  - "button: Buy label\nFulfilment"
+  - "button: Mark as fulfilled\nFulfilment"
+  - "button: Edit\nShipping address"
+  - "button | clipboard copy\nShipping address"
+  - "link | map pin\nShipping address"
+  - "button: Edit\nBilling address"
+  - "button: Edit\nContact information"
+  - "link: 6 previous orders\nCustomer"
+  - "link: View analysis\nFraud risk: low"
+  - "textbox | Leave a staff-only comment\nTimeline"
+  - "button | at sign\nTimeline"
+  - "button | smile\nTimeline"
+  - "button: Post\nTimeline"
+  - "button: Resend confirmation\nTimeline"
+  tasks:
+  - [paraphrase, "Give the buyer their money back", 4]
+  - [paraphrase, "Collect the authorised payment", 18]
+  - [paraphrase, "Take 10% off", 17]
+  - [paraphrase, "It's been dispatched", 22]
+  - [paraphrase, "Pay for postage", 21]
+  - [paraphrase, "Choose the courier", 19]
+  - [paraphrase, "Enter the parcel number ZX4410", 20]
+  - [paraphrase, "What else has this person bought?", 28]
+  - [paraphrase, "Does this look like a scam?", 29]
+  - [paraphrase, "They never got the email, send it again", 34]
+  - [paraphrase, "Write an internal note", 30]
+  - [paraphrase, "Void the whole purchase", 5]
+  - [paraphrase, "Return to the list", 1]
+  - [context, "They want two blankets", 12]
+  - [context, "Take the light off the order", 16]
+  - [context, "Deliver somewhere else", 23]
+  - [context, "Fix the invoice address", 26]
+  - [context, "Correct the customer's phone number", 27]
+  - [context, "Open the furniture item's product page", 8]
+  - [context, "Make it three tables", 9]
+  - [context, "Drop the £55 item", 13]
+  - [context, "Copy the delivery address", 24]
+  - [icon, "Insert an emoji", 32]
+  - [icon, "Mention a colleague", 31]
+  - [icon, "Show it on a map", 25]
+  - [icon, "Get a hard copy", 7]
+  - [literal, "Post", 33]
+  - [literal, "Next order", 3]
+  - [context, "The buyer rang and would like a pair of lamps", 15]
+  - [absent, "Remove the mirror"]
+  - [absent, "Change the quantity of cushions"]
+  - [absent, "Edit the store's theme"]
+  - [absent, "Run payroll"]
+  - [absent, "Pick a gift wrap design"]
+  - [absent, "Sign out"]
+"Permitto role matrix":
+  controls:
+  - "button | bars\nheader"
+  - "link: People\nsidebar"
+  - "link: Access reviews\nsidebar"
+  - "link: Password policy\nsidebar"
+  - "link: Directory sync\nsidebar"
+  - "combobox: Role | Support agent\nEdit role"
+  - "textbox: Description\nEdit role"
+  - "button | clone\nEdit role"
+  - "button | trash\nEdit role"
+  - "button: Expand all\nPermissions"
+  - "textbox | Filter permissions\nPermissions"
+  - "checkbox: View | checked\nCustomers"
+  - "checkbox: Create | unchecked\nCustomers"
+  - "checkbox: Edit | checked\nCustomers"
+  - "checkbox: Delete | unchecked\nCustomers"
+  - "checkbox: View | checked\nInvoices"
+  - "checkbox: Create | unchecked\nInvoices"
+  - "checkbox: Edit | unchecked\nInvoices"
+  - "checkbox: Delete | unchecked\nInvoices"
+  - "checkbox: View | unchecked\nReports"
+  - "checkbox: Create | unchecked\nReports"
+  - "checkbox: Edit | unchecked\nReports"
+  - "checkbox: Delete | unchecked\nReports"
+  - "switch: Require MFA | off\nConditions"
+  - "spinbutton: Idle timeout (min)\nConditions"
+  - "button | question circle\nConditions"
+  - "textbox: Expires on\nConditions"
+  - "link: 14 members\nAssigned to"
+  - "button: Preview as role"
+  - "button: Restore defaults"
+  - "button: Cancel"
+  - "button: Save changes"
+  tasks:
+  - [paraphrase, "Force a second factor at login", 24]
+  - [paraphrase, "Log them out after 15 minutes of inactivity", 25]
+  - [paraphrase, "Who has this role?", 28]
+  - [paraphrase, "See the app as they would", 29]
+  - [paraphrase, "Go back to factory settings", 30]
+  - [paraphrase, "Apply what I've ticked", 32]
+  - [paraphrase, "Never mind, leave without saving", 31]
+  - [paraphrase, "Work on the Accountant role instead", 6]
+  - [paraphrase, "Demand at least 12 characters in passwords", 4]
+  - [paraphrase, "Connect LDAP", 5]
+  - [paraphrase, "Make the access end on 31 December", 27]
+  - [paraphrase, "Explain what the role is for", 7]
+  - [paraphrase, "Run the quarterly recertification", 3]
+  - [context, "Let them raise bills", 17]
+  - [context, "Allow reading reports", 20]
+  - [context, "Stop them changing client records", 14]
+  - [context, "Permit removing customers", 15]
+  - [context, "They shouldn't see invoices", 16]
+  - [context, "Allow building new reports", 21]
+  - [context, "Let agents add clients", 13]
+  - [context, "Give the right to amend an invoice", 18]
+  - [context, "Allow erasing reports", 23]
+  - [icon, "Duplicate this role", 8]
+  - [icon, "Get rid of the role", 9]
+  - [icon, "The question mark", 26]
+  - [icon, "Burger", 1]
+  - [literal, "Delete under Invoices", 19]
+  - [literal, "Expand all", 10]
+  - [context, "Support should be able to modify reports", 22]
+  - [absent, "Allow editing products"]
+  - [absent, "Tick Export for customers"]
+  - [absent, "Let them approve invoices"]
+  - [absent, "Upload a company logo"]
+  - [absent, "Show notifications"]
+  - [absent, "Buy more licences"]
+"Procurra purchase requisitions":
+  controls:
+  - "link: Catalogue\nnavigation"
+  - "link: RFQs\nnavigation"
+  - "link: Goods receipts\nnavigation"
+  - "link: Budgets\nnavigation"
+  - "link: Vendor onboarding\nnavigation"
+  - "link: 2 | shopping basket\nheader"
+  - "button | bell fill\nheader"
+  - "button: Raise requisition\nAwaiting my approval"
+  - "button: Delegate\nAwaiting my approval"
+  - "textbox: From\nSubmitted between"
+  - "textbox: To\nSubmitted between"
+  - "textbox: From\nAmount"
+  - "textbox: To\nAmount"
+  - "button: Reset filters"
+  - "link: PR-610\n12 laptops IT €14,400"
+  - "button: Approve\n12 laptops IT €14,400"
+  - "button: Reject\n12 laptops IT €14,400"
+  - "button | chat left text\n12 laptops IT €14,400"
+  - "button | paperclip\n12 laptops IT €14,400"
+  - "link: PR-611\nForklift hire Logistics €3,200"
+  - "button: Approve\nForklift hire Logistics €3,200"
+  - "button: Reject\nForklift hire Logistics €3,200"
+  - "button | chat left text\nForklift hire Logistics €3,200"
+  - "button | paperclip\nForklift hire Logistics €3,200"
+  - "link: PR-612\nCoffee beans Facilities €180"
+  - "button: Approve\nCoffee beans Facilities €180"
+  - "button: Reject\nCoffee beans Facilities €180"
+  - "button | chat left text\nCoffee beans Facilities €180"
+  - "button | filetype xlsx\nfooter"
+  - "link: Spending rules\nfooter"
+  tasks:
+  - [paraphrase, "Ask to buy something", 8]
+  - [paraphrase, "Have a deputy sign while I'm away", 9]
+  - [paraphrase, "Get competing bids", 2]
+  - [paraphrase, "Confirm that a delivery came", 3]
+  - [paraphrase, "How much money does each department have left?", 4]
+  - [paraphrase, "Set up a new supplier", 5]
+  - [paraphrase, "Clear my search criteria", 14]
+  - [paraphrase, "What are the purchasing limits?", 30]
+  - [paraphrase, "Browse approved products", 1]
+  - [paraphrase, "Export to Excel", 29]
+  - [paraphrase, "Open my cart", 6]
+  - [context, "OK the computers", 16]
+  - [context, "Decline the forklift", 22]
+  - [context, "Ask a question about the coffee", 28]
+  - [context, "See the quote attached to the IT request", 19]
+  - [context, "Open the Logistics request", 20]
+  - [context, "Sign off the cheapest", 26]
+  - [context, "Minimum value 1000", 12]
+  - [context, "Nothing submitted after 30 June", 11]
+  - [context, "Cap the amount at 5000", 13]
+  - [context, "Earliest date 1 January", 10]
+  - [context, "Refuse the €14,400 spend", 17]
+  - [icon, "Basket", 6]
+  - [icon, "Paperclip on PR-611", 24]
+  - [icon, "Check notifications", 7]
+  - [icon, "Speech bubble on the laptops", 18]
+  - [literal, "PR-612", 25]
+  - [literal, "Approve PR-611", 21]
+  - [context, "Turn down the Facilities request", 27]
+  - [absent, "Approve the office chairs"]
+  - [absent, "Open PR-700"]
+  - [absent, "Book a flight"]
+  - [absent, "Reject Marketing's request"]
+  - [absent, "Reset my password"]
+  - [absent, "Next page"]
+"Lumaris course administration":
+  controls:
+  - "button | menu open\nheader"
+  - "button | translate\nheader"
+  - "link: Learners\nsidebar"
+  - "link: Gradebook\nsidebar"
+  - "link: Certificates\nsidebar"
+  - "link: Question bank\nsidebar"
+  - "link: Announcements\nsidebar"
+  - "button: View as learner\nWorkplace safety"
+  - "button: Publish\nWorkplace safety"
+  - "button: Enrol\nWorkplace safety"
+  - "button: Import SCORM\nWorkplace safety"
+  - "button | drag indicator\nFire evacuation Video 8 min"
+  - "link: Fire evacuation\nVideo 8 min"
+  - "button | visibility\nFire evacuation Video 8 min"
+  - "button | edit\nFire evacuation Video 8 min"
+  - "button | delete outline\nFire evacuation Video 8 min"
+  - "button | drag indicator\nLifting heavy loads Slides"
+  - "link: Lifting heavy loads\nSlides"
+  - "button | visibility\nLifting heavy loads Slides"
+  - "button | edit\nLifting heavy loads Slides"
+  - "button | delete outline\nLifting heavy loads Slides"
+  - "button | drag indicator\nFinal quiz 20 questions"
+  - "link: Final quiz\n20 questions"
+  - "button | visibility off\nFinal quiz 20 questions"
+  - "button | edit\nFinal quiz 20 questions"
+  - "button | delete outline\nFinal quiz 20 questions"
+  - "button: Add lesson"
+  - "spinbutton: Pass mark %\nCompletion"
+  - "spinbutton: Max attempts\nCompletion"
+  - "textbox: Due date\nCompletion"
+  - "checkbox: Recurs yearly | unchecked\nCompletion"
+  - "button: Save\nCompletion"
+  tasks:
+  - [paraphrase, "Make the course live", 9]
+  - [paraphrase, "Sign staff up for it", 10]
+  - [paraphrase, "See everyone's scores", 4]
+  - [paraphrase, "Design the diploma", 5]
+  - [paraphrase, "Broadcast news to the class", 7]
+  - [paraphrase, "Experience it as a student", 8]
+  - [paraphrase, "Require 80 to succeed", 28]
+  - [paraphrase, "Allow three tries", 29]
+  - [paraphrase, "It must be finished by 1 March", 30]
+  - [paraphrase, "Have people retake it every twelve months", 31]
+  - [paraphrase, "Create another module", 27]
+  - [paraphrase, "Upload a packaged e-learning file", 11]
+  - [paraphrase, "List the students", 3]
+  - [context, "Modify the test", 25]
+  - [context, "Remove the video", 16]
+  - [context, "Hide the manual handling lesson", 19]
+  - [context, "Unhide the exam", 24]
+  - [context, "Open the lesson on escaping a blaze", 13]
+  - [context, "Change the slide deck", 20]
+  - [context, "Grab the quiz to reorder it", 22]
+  - [context, "Delete the lifting lesson", 21]
+  - [context, "Edit the eight minute clip", 15]
+  - [icon, "Change language", 2]
+  - [icon, "Six-dot handle of the first lesson", 12]
+  - [icon, "Fold the menu", 1]
+  - [icon, "Eye beside Fire evacuation", 14]
+  - [literal, "Question bank", 6]
+  - [literal, "Open Final quiz", 23]
+  - [context, "We no longer need an exam, take it out", 26]
+  - [absent, "Edit the first aid lesson"]
+  - [absent, "Set the course price"]
+  - [absent, "Delete the ladder safety module"]
+  - [absent, "Log out"]
+  - [absent, "Join the live webinar"]
+  - [absent, "Download my tax form"]
+"Tillfeather restaurant back office":
+  controls:
+  - "combobox: Location | Harbour St\nheader"
+  - "button | cash register\nheader"
+  - "button | bell concierge\nheader"
+  - "link: Floor plan\nsidebar"
+  - "link: Reservations\nsidebar"
+  - "link: Shifts\nsidebar"
+  - "link: Tips\nsidebar"
+  - "link: End of day\nsidebar"
+  - "link: Gift cards\nsidebar"
+  - "switch: Accept online orders | on\nheader"
+  - "tab: Starters\nMenu"
+  - "tab: Mains | selected\nMenu"
+  - "tab: Desserts\nMenu"
+  - "tab: Drinks\nMenu"
+  - "button: New dish\nMenu"
+  - "button: Modifiers\nMenu"
+  - "button: Allergens\nMenu"
+  - "button | qrcode\nMenu"
+  - "textbox: Price\nMushroom risotto"
+  - "switch: Available | on\nMushroom risotto"
+  - "button | image\nMushroom risotto"
+  - "button | trash alt\nMushroom risotto"
+  - "textbox: Price\nGrilled sea bass"
+  - "switch: Available | on\nGrilled sea bass"
+  - "button | image\nGrilled sea bass"
+  - "button | trash alt\nGrilled sea bass"
+  - "textbox: Price\nRibeye steak"
+  - "switch: Available | off\nRibeye steak"
+  - "button | image\nRibeye steak"
+  - "button | trash alt\nRibeye steak"
+  - "button: Sync to tills"
+  - "button | arrow up, Back to top"
+  tasks:
+  - [paraphrase, "Rearrange the tables", 4]
+  - [paraphrase, "Who has booked tonight?", 5]
+  - [paraphrase, "Plan the waiters' hours", 6]
+  - [paraphrase, "Share out gratuities", 7]
+  - [paraphrase, "Cash up and close", 8]
+  - [paraphrase, "Issue a voucher", 9]
+  - [paraphrase, "The kitchen is swamped, stop web orders", 10]
+  - [paraphrase, "Edit the wine list", 14]
+  - [paraphrase, "Go to the puddings", 13]
+  - [paraphrase, "Record which dishes contain nuts", 17]
+  - [paraphrase, "Set up extras like added cheese", 16]
+  - [paraphrase, "Push the changes to the registers", 31]
+  - [paraphrase, "Switch to our other branch", 1]
+  - [context, "We've run out of fish", 24]
+  - [context, "The beef is back in stock", 28]
+  - [context, "Charge 16.50 for the rice dish", 19]
+  - [context, "Add a photo of the steak", 29]
+  - [context, "Take the vegetarian main off for good", 22]
+  - [context, "Make the bass cost 22", 23]
+  - [context, "Delete the ribeye", 30]
+  - [context, "Mark the risotto sold out", 20]
+  - [context, "Change the fish's picture", 25]
+  - [icon, "Get the scannable code for the menu", 18]
+  - [icon, "Scroll to the top", 32]
+  - [icon, "The till icon", 2]
+  - [icon, "Service bell", 3]
+  - [literal, "Starters", 11]
+  - [literal, "New dish", 15]
+  - [context, "Beef has gone up, make it 31", 27]
+  - [absent, "Change the burger's price"]
+  - [absent, "Open the Breakfast tab"]
+  - [absent, "Reply to a review"]
+  - [absent, "Mark the lasagne unavailable"]
+  - [absent, "Order from a wholesaler"]
+  - [absent, "Reset the Wi-Fi password"]
+"Clausewell contract repository":
+  controls:
+  - "link: Dashboard\nsidebar"
+  - "link: Clause library\nsidebar"
+  - "link: Obligations\nsidebar"
+  - "link: Counterparties\nsidebar"
+  - "link: Workflows\nsidebar"
+  - "button | sparkles\nheader"
+  - "searchbox | Full-text search\nheader"
+  - "button: Draft from template\nContracts"
+  - "button: Upload executed copy\nContracts"
+  - "button | filter\nContracts"
+  - "button: Remove filter | x\nType: Supplier"
+  - "button: Remove filter | x\nYear: 2025"
+  - "button: Save view\nContracts"
+  - "columnheader: Effective\nContracts"
+  - "columnheader: Expiry\nContracts"
+  - "columnheader: TCV\nContracts"
+  - "link: K-118\nJanitorial services Brightmop Auto-renews"
+  - "button | bell plus\nJanitorial services Brightmop Auto-renews"
+  - "button | code compare\nJanitorial services Brightmop Auto-renews"
+  - "button: Terminate\nJanitorial services Brightmop Auto-renews"
+  - "link: K-119\nSoftware licence Hexlow In negotiation"
+  - "button | bell plus\nSoftware licence Hexlow In negotiation"
+  - "button | code compare\nSoftware licence Hexlow In negotiation"
+  - "button | signature\nSoftware licence Hexlow In negotiation"
+  - "link: K-120\nSecurity guards Wardline Active"
+  - "button | bell plus\nSecurity guards Wardline Active"
+  - "button | code compare\nSecurity guards Wardline Active"
+  - "button: Terminate\nSecurity guards Wardline Active"
+  - "button: Go to previous page | disabled\npagination"
+  - "button: Go to page 2\npagination"
+  - "button: Go to last page\npagination"
+  tasks:
+  - [paraphrase, "Write a new NDA from a standard form", 8]
+  - [paraphrase, "Add an agreement that's already signed", 9]
+  - [paraphrase, "Sort by start date", 14]
+  - [paraphrase, "Which ones end first?", 15]
+  - [paraphrase, "Rank by total value", 16]
+  - [paraphrase, "Find standard wording for liability", 2]
+  - [paraphrase, "What have we committed to do?", 3]
+  - [paraphrase, "The companies on the other side", 4]
+  - [paraphrase, "Set up approval routing", 5]
+  - [paraphrase, "Remember these filters", 13]
+  - [paraphrase, "Find mentions of \"force majeure\"", 7]
+  - [paraphrase, "Skip to the end of the results", 31]
+  - [context, "Open the cleaning agreement", 17]
+  - [context, "End the guarding contract", 28]
+  - [context, "Remind me before the janitorial one renews", 18]
+  - [context, "See the redlines between Hexlow versions", 23]
+  - [context, "Sign the software deal", 24]
+  - [context, "Stop limiting to 2025", 12]
+  - [context, "Show all types, not just suppliers", 11]
+  - [context, "Give notice to Brightmop", 20]
+  - [context, "Read the one still being negotiated", 21]
+  - [context, "Set an alert on Wardline", 26]
+  - [icon, "AI assistant", 6]
+  - [icon, "Funnel", 10]
+  - [icon, "The scribble icon", 24]
+  - [icon, "Compare icon on K-120", 27]
+  - [literal, "Page 2", 30]
+  - [literal, "K-120", 25]
+  - [context, "Look over our agreement with the guard company", 25]
+  - [absent, "Terminate the catering contract"]
+  - [absent, "Sort by governing law"]
+  - [absent, "Remove the region filter"]
+  - [absent, "Pay Hexlow's invoice"]
+  - [absent, "Change my notification sound"]
+  - [absent, "Open K-204"]
+"Forgewise production floor":
+  controls:
+  - "button | th large\nheader"
+  - "combobox: Shift | Early\nheader"
+  - "button | tv\nheader"
+  - "link: BOMs\nsidebar"
+  - "link: Routings\nsidebar"
+  - "link: Quality\nsidebar"
+  - "link: MRP\nsidebar"
+  - "link: Lot trace\nsidebar"
+  - "link: Details | angle right\n78% OEE"
+  - "link: Details | angle right\n42 min Downtime"
+  - "link: Details | angle right\n1.9% Scrap"
+  - "button: New work order\nWork orders"
+  - "button: Handover notes\nWork orders"
+  - "link: WO-551\nDoor hinges Press 2 Running"
+  - "button | pause\nDoor hinges Press 2 Running"
+  - "button | check double\nDoor hinges Press 2 Running"
+  - "spinbutton: Good qty\nDoor hinges Press 2 Running"
+  - "button | file image, Drawing\nDoor hinges Press 2 Running"
+  - "link: WO-552\nShelf brackets Laser 1 Queued"
+  - "button | play\nShelf brackets Laser 1 Queued"
+  - "button | check double\nShelf brackets Laser 1 Queued"
+  - "spinbutton: Good qty\nShelf brackets Laser 1 Queued"
+  - "button | file image, Drawing\nShelf brackets Laser 1 Queued"
+  - "link: WO-553\nGate latches Paint line On hold"
+  - "button | play\nGate latches Paint line On hold"
+  - "spinbutton: Good qty\nGate latches Paint line On hold"
+  - "button | file image, Drawing\nGate latches Paint line On hold"
+  - "button: Call maintenance | red"
+  - "button: Report near miss"
+  - "button | compress alt\nOutput per hour"
+  - "button | times\nOutput per hour"
+  tasks:
+  - [paraphrase, "A machine has broken, get an engineer", 28]
+  - [paraphrase, "Log a safety scare", 29]
+  - [paraphrase, "Leave word for the next crew", 13]
+  - [paraphrase, "Show the night crew's figures", 2]
+  - [paraphrase, "See the parts list of a product", 4]
+  - [paraphrase, "Inspections and defects", 6]
+  - [paraphrase, "Plan material needs", 7]
+  - [paraphrase, "Follow a batch for a recall", 8]
+  - [paraphrase, "Schedule another job", 12]
+  - [paraphrase, "Define the sequence of operations", 5]
+  - [paraphrase, "Get rid of the hourly chart", 31]
+  - [context, "Why were machines standing still?", 10]
+  - [context, "More on wasted parts", 11]
+  - [context, "Break down equipment effectiveness", 9]
+  - [context, "Halt the press for a moment", 15]
+  - [context, "Begin cutting the brackets", 20]
+  - [context, "Resume painting", 25]
+  - [context, "We made 400 hinges", 17]
+  - [context, "Blueprint for the latches", 27]
+  - [context, "Mark the hinge job finished", 16]
+  - [context, "Open the queued order", 19]
+  - [context, "Enter the count for the laser job", 22]
+  - [icon, "Television icon", 3]
+  - [icon, "Four squares", 1]
+  - [icon, "Shrink the output card", 30]
+  - [icon, "Double tick on WO-552", 21]
+  - [literal, "WO-553", 24]
+  - [literal, "Drawing for WO-551", 18]
+  - [context, "Record 85 finished latches", 26]
+  - [absent, "Start the welding job"]
+  - [absent, "Details on energy use"]
+  - [absent, "Delete WO-551"]
+  - [absent, "Book holiday"]
+  - [absent, "Send a quote to a customer"]
+  - [absent, "Open WO-600"]
+"Flagmoor feature toggles":
+  controls:
+  - "combobox: Project | Storefront\nheader"
+  - "button | command\nheader"
+  - "button | megaphone\nheader"
+  - "link: Segments\nsidebar"
+  - "link: Experiments\nsidebar"
+  - "link: Change requests 2\nsidebar"
+  - "link: Audit trail\nsidebar"
+  - "link: SDK keys\nsidebar"
+  - "button: Create flag\nFlags"
+  - "searchbox | Name or key\nFlags"
+  - "checkbox: Stale only | unchecked\nFlags"
+  - "combobox: Tags\nFlags"
+  - "link: one-click-checkout\nRelease"
+  - "switch: Staging | on\none-click-checkout"
+  - "switch: Production | off\none-click-checkout"
+  - "slider: Rollout\none-click-checkout"
+  - "button | box archive\none-click-checkout"
+  - "link: dark-theme\nRelease"
+  - "switch: Staging | on\ndark-theme"
+  - "switch: Production | on\ndark-theme"
+  - "slider: Rollout\ndark-theme"
+  - "button | box archive\ndark-theme"
+  - "link: ai-search\nExperiment"
+  - "switch: Staging | off\nai-search"
+  - "switch: Production | off\nai-search"
+  - "slider: Rollout\nai-search"
+  - "button | box archive\nai-search"
+  - "button: Schedule change | clock\nFlags"
+  - "button: Kill all | red\nFlags"
+  - "button: Got it\nTip: press / to search | tooltip"
+  - "button | question\nfooter"
+  tasks:
+  - [paraphrase, "Add a toggle", 9]
+  - [paraphrase, "Define a group of beta users", 4]
+  - [paraphrase, "See A/B test results", 5]
+  - [paraphrase, "Review edits waiting for approval", 6]
+  - [paraphrase, "Who flipped that switch?", 7]
+  - [paraphrase, "Get credentials for the client library", 8]
+  - [paraphrase, "Show just old unused flags", 11]
+  - [paraphrase, "Emergency: turn everything off", 29]
+  - [paraphrase, "Have a flag flip at midnight", 28]
+  - [paraphrase, "Dismiss the hint", 30]
+  - [paraphrase, "Go to the Mobile project", 1]
+  - [paraphrase, "Look for \"coupon\"", 10]
+  - [context, "Release quick checkout to live users", 15]
+  - [context, "Try smart search on staging", 24]
+  - [context, "Turn off night mode in prod", 20]
+  - [context, "Give the dark theme to 50%", 21]
+  - [context, "Retire the checkout flag", 17]
+  - [context, "Open the experiment flag", 23]
+  - [context, "Disable one-click in the test environment", 14]
+  - [context, "Adjust the AI search percentage", 26]
+  - [context, "Shelve dark-theme", 22]
+  - [context, "Targeting details of the checkout flag", 13]
+  - [icon, "Loudhailer", 3]
+  - [icon, "Open the command palette", 2]
+  - [icon, "Help", 31]
+  - [icon, "The box icon on ai-search", 27]
+  - [literal, "Tags dropdown", 12]
+  - [literal, "Production switch for ai-search", 25]
+  - [context, "Ramp the faster checkout up to a quarter of users", 16]
+  - [absent, "Enable free-shipping in production"]
+  - [absent, "Turn on dark-theme in Development"]
+  - [absent, "See our invoices"]
+  - [absent, "Sort flags by creator"]
+  - [absent, "Log out"]
+  - [absent, "Archive the new-navbar flag"]
+"Corbank business treasury":
+  controls:
+  - "link: Accounts\nnavigation"
+  - "link: Payees\nnavigation"
+  - "link: Direct debits\nnavigation"
+  - "link: FX\nnavigation"
+  - "link: Loans\nnavigation"
+  - "button | envelope\nheader"
+  - "button | eye slash\nheader"
+  - "button: Log off | lock\nheader"
+  - "link: Operating account\n£84,210"
+  - "button: Pay\nOperating account £84,210"
+  - "link: Statements\nOperating account £84,210"
+  - "button | copy, IBAN\nOperating account £84,210"
+  - "link: Tax reserve\n£31,000"
+  - "button: Pay\nTax reserve £31,000"
+  - "link: Statements\nTax reserve £31,000"
+  - "button | copy, IBAN\nTax reserve £31,000"
+  - "link: Euro account\n€12,760"
+  - "button: Pay\nEuro account €12,760"
+  - "link: Statements\nEuro account €12,760"
+  - "button | copy, IBAN\nEuro account €12,760"
+  - "button: Move between accounts\nQuick actions"
+  - "button: Upload bulk file\nQuick actions"
+  - "button: Order a card\nQuick actions"
+  - "button: Authorise\nDelmar Packaging £6,400 | Awaiting second signature"
+  - "button: Decline\nDelmar Packaging £6,400 | Awaiting second signature"
+  - "button: Authorise\nOffice rent £9,000 | Awaiting second signature"
+  - "button: Decline\nOffice rent £9,000 | Awaiting second signature"
+  - "button: Stay signed in\nYour session ends in 60 seconds | dialog"
+  - "link: Report fraud\nfooter"
+  - "link: Tariff\nfooter"
+  - "link: Find a branch\nfooter"
+  tasks:
+  - [paraphrase, "Add a new beneficiary", 2]
+  - [paraphrase, "Convert pounds to dollars", 4]
+  - [paraphrase, "We need to borrow", 5]
+  - [paraphrase, "Shift cash from operating to the reserve", 21]
+  - [paraphrase, "Send 200 payments from a CSV", 22]
+  - [paraphrase, "Get plastic for a new employee", 23]
+  - [paraphrase, "I need more time, don't kick me out", 28]
+  - [paraphrase, "There's a transaction we never made", 29]
+  - [paraphrase, "What fees do you charge?", 30]
+  - [paraphrase, "Where can I visit you in person?", 31]
+  - [paraphrase, "Stop a recurring collection", 3]
+  - [paraphrase, "End my session", 8]
+  - [context, "Send money from the EUR balance", 18]
+  - [context, "Monthly PDFs for the tax pot", 15]
+  - [context, "Copy the main operating account's number", 12]
+  - [context, "Countersign the rent", 26]
+  - [context, "Block the packaging payment", 25]
+  - [context, "Open the account holding £31,000", 13]
+  - [context, "Release Delmar's money", 24]
+  - [context, "Make a payment out of the largest account", 10]
+  - [context, "Get the euro IBAN", 20]
+  - [context, "Refuse the £9,000", 27]
+  - [icon, "Hide balances", 7]
+  - [icon, "Secure messages", 6]
+  - [icon, "The padlock", 8]
+  - [icon, "Copy icon on Tax reserve", 16]
+  - [literal, "Statements for the Euro account", 19]
+  - [literal, "Accounts in the top menu", 1]
+  - [context, "Settle the VAT bill out of the money we set aside for it", 14]
+  - [absent, "Authorise the insurance payment"]
+  - [absent, "Statements for the yen account"]
+  - [absent, "Buy shares"]
+  - [absent, "Decline the electricity bill"]
+  - [absent, "Switch to Welsh"]
+  - [absent, "Download the mobile app"]
+"Askwright survey builder":
+  controls:
+  - "link | arrow back\nheader"
+  - "textbox | Untitled survey\nheader"
+  - "button | undo\nheader"
+  - "button | redo\nheader"
+  - "button | palette\nheader"
+  - "button | visibility\nheader"
+  - "button: Distribute\nheader"
+  - "tab: Build | selected\nheader"
+  - "tab: Logic\nheader"
+  - "tab: Responses 132\nheader"
+  - "button: Multiple choice\nAdd a question"
+  - "button: Free text\nAdd a question"
+  - "button: Star rating\nAdd a question"
+  - "button: NPS\nAdd a question"
+  - "button: Date\nAdd a question"
+  - "button: File upload\nAdd a question"
+  - "switch: Required | on\nQ1 How did you hear about us?"
+  - "button | content copy\nQ1 How did you hear about us?"
+  - "button | arrow downward\nQ1 How did you hear about us?"
+  - "button | delete\nQ1 How did you hear about us?"
+  - "switch: Required | off\nQ2 Was delivery on time?"
+  - "button | content copy\nQ2 Was delivery on time?"
+  - "button | arrow upward\nQ2 Was delivery on time?"
+  - "button | arrow downward\nQ2 Was delivery on time?"
+  - "button | delete\nQ2 Was delivery on time?"
+  - "switch: Required | off\nQ3 Any other comments?"
+  - "button | content copy\nQ3 Any other comments?"
+  - "button | arrow upward\nQ3 Any other comments?"
+  - "button | delete\nQ3 Any other comments?"
+  - "checkbox: Anonymous\nOptions"
+  - "checkbox: Shuffle questions\nOptions"
+  - "checkbox: Progress bar\nOptions"
+  - "textbox: Closing message\nOptions"
+  tasks:
+  - [paraphrase, "Send it out to customers", 7]
+  - [paraphrase, "See what people answered", 10]
+  - [paraphrase, "Set up skipping and branching", 9]
+  - [paraphrase, "Ask how likely they are to recommend us", 14]
+  - [paraphrase, "Let people attach a photo", 16]
+  - [paraphrase, "Add an open-ended question", 12]
+  - [paraphrase, "Don't record identities", 30]
+  - [paraphrase, "Randomise the order", 31]
+  - [paraphrase, "Show people how far along they are", 32]
+  - [paraphrase, "Write the thank-you text", 33]
+  - [paraphrase, "Name it \"Spring feedback\"", 2]
+  - [paraphrase, "Add a pick-from-a-list question", 11]
+  - [paraphrase, "Ask for a score out of five", 13]
+  - [context, "Make the shipping question mandatory", 21]
+  - [context, "Remove the last question", 29]
+  - [context, "Duplicate the one about how they found us", 18]
+  - [context, "Move the delivery question to the top", 23]
+  - [context, "Let people skip the first question", 17]
+  - [context, "Bring comments one place earlier", 28]
+  - [context, "Push Q2 later", 24]
+  - [context, "Get rid of the punctuality question", 25]
+  - [context, "Copy the remarks question", 27]
+  - [icon, "Take back my last change", 3]
+  - [icon, "Change the colours", 5]
+  - [icon, "Preview", 6]
+  - [icon, "Leave the builder with the left arrow", 1]
+  - [literal, "Date", 15]
+  - [literal, "Build tab", 8]
+  - [context, "Nobody should be able to skip the final question", 26]
+  - [absent, "Delete the question about price"]
+  - [absent, "Add a signature pad"]
+  - [absent, "Make Q7 required"]
+  - [absent, "Upgrade to Pro"]
+  - [absent, "Print the survey"]
+  - [absent, "Manage team members"]
+"Quorvex admin home with open dropdowns":
+  controls:
+  - "link | fa bars, pushmenu\nnavigation"
+  - "link: Home\nnavigation"
+  - "link: Contact\nnavigation"
+  - "link | search\nnavigation"
+  - "link: 9 | bell | expanded\nnavigation"
+  - "link: 4 new messages 3 mins | envelope\n9 Notifications | menu"
+  - "link: 2 access requests 12 hours | users\n9 Notifications | menu"
+  - "link: 3 new reports 2 days | file\n9 Notifications | menu"
+  - "link: See all notifications\n9 Notifications | menu"
+  - "link | th large, control sidebar\nnavigation"
+  - "link: Sales | angle left | collapsed\nsidebar"
+  - "link: Calendar 2\nsidebar"
+  - "link: Gallery\nsidebar"
+  - "link: Lock screen\nsidebar"
+  - "link: More info\n320 Active licences"
+  - "link: More info\n14 Trials ending"
+  - "link: More info\n2.4% Churn"
+  - "button | comments, Contacts\nTeam chat"
+  - "button | minus\nTeam chat"
+  - "button | times\nTeam chat"
+  - "textbox | Type message…\nTeam chat"
+  - "button: Send\nTeam chat"
+  - "button | minus\nTo do"
+  - "checkbox | unchecked\nRenew the domain 2 days | To do"
+  - "button | edit\nRenew the domain 2 days | To do"
+  - "button | trash o\nRenew the domain 2 days | To do"
+  - "checkbox | unchecked\nPrepare board slides 1 week | To do"
+  - "button | edit\nPrepare board slides 1 week | To do"
+  - "button | trash o\nPrepare board slides 1 week | To do"
+  - "checkbox | checked\nOrder toner | To do"
+  - "button | edit\nOrder toner | To do"
+  - "button | trash o\nOrder toner | To do"
+  - "button: Add item | plus\nTo do"
+  - "button | calendar alt, Date range\nVisitors"
+  - "button | minus\nVisitors"
+  - "checkbox: Dark mode | unchecked\nCustomise"
+  - "checkbox: Fixed header | unchecked\nCustomise"
+  - "checkbox: Small text | unchecked\nCustomise"
+  - "link: «\nTo do"
+  - "link: »\nTo do"
+  tasks:
+  - [paraphrase, "Who is asking to be let in?", 7]
+  - [paraphrase, "Show every alert", 9]
+  - [paraphrase, "I'm stepping away, secure my session", 14]
+  - [paraphrase, "The screen is too bright", 36]
+  - [paraphrase, "Keep the top bar in place while scrolling", 37]
+  - [paraphrase, "Reduce the font size", 38]
+  - [paraphrase, "Note down a new chore", 33]
+  - [paraphrase, "Write \"running late\" to the team", 21]
+  - [paraphrase, "Deliver my chat line", 22]
+  - [paraphrase, "Browse pictures", 13]
+  - [paraphrase, "What's on my agenda?", 12]
+  - [paraphrase, "Read my unread mail", 6]
+  - [context, "The domain has been renewed", 24]
+  - [context, "Reword the presentation task", 28]
+  - [context, "Remove the printer ink task", 32]
+  - [context, "Close the chat card altogether", 20]
+  - [context, "Collapse the to-do list", 23]
+  - [context, "Details on customers leaving", 17]
+  - [context, "Whose free period is almost over?", 16]
+  - [context, "Minimise the visitors panel", 35]
+  - [context, "Reopen the finished task", 30]
+  - [context, "Pick dates for the traffic chart", 34]
+  - [icon, "Three horizontal lines", 1]
+  - [icon, "The magnifier", 4]
+  - [icon, "Four-squares button at the top right", 10]
+  - [icon, "Next page of tasks", 40]
+  - [literal, "Expand Sales", 11]
+  - [literal, "3 new reports", 8]
+  - [context, "Scrap the to-do about the domain", 26]
+  - [absent, "Tick off calling the accountant"]
+  - [absent, "More info on refunds"]
+  - [absent, "Close the weather card"]
+  - [absent, "Export the dashboard to PDF"]
+  - [absent, "Create an invoice"]
+  - [absent, "Switch to Italian"]
+"Billhaven new invoice form":
+  controls:
+  - "button | x lg\nNew invoice"
+  - "combobox: Customer\nNew invoice"
+  - "button | person plus\nNew invoice"
+  - "textbox: Invoice no.\nNew invoice"
+  - "textbox: Issue date\nNew invoice"
+  - "combobox: Terms | Net 30\nNew invoice"
+  - "combobox: Currency | USD\nNew invoice"
+  - "textbox: Reference\nNew invoice"
+  - "textbox: Description\nLine 1 Consulting"
+  - "spinbutton: Qty\nLine 1 Consulting"
+  - "textbox: Rate\nLine 1 Consulting"
+  - "combobox: Tax\nLine 1 Consulting"
+  - "button | dash circle\nLine 1 Consulting"
+  - "textbox: Description\nLine 2 Hosting"
+  - "spinbutton: Qty\nLine 2 Hosting"
+  - "textbox: Rate\nLine 2 Hosting"
+  - "combobox: Tax\nLine 2 Hosting"
+  - "button | dash circle\nLine 2 Hosting"
+  - "button: Add line"
+  - "textbox: Discount\nTotals"
+  - "textbox: Freight\nTotals"
+  - "button | type bold\nNotes"
+  - "button | type italic\nNotes"
+  - "button | list ul\nNotes"
+  - "button | link 45deg\nNotes"
+  - "textbox: Notes\nNotes"
+  - "checkbox: Recurring | unchecked\nOptions"
+  - "checkbox: Accept card payments | checked\nOptions"
+  - "checkbox: Automatic reminders | unchecked\nOptions"
+  - "button: Attach files\nOptions"
+  - "button: Preview"
+  - "button: Save draft"
+  - "button: Save and send"
+  tasks:
+  - [paraphrase, "Choose who gets billed", 2]
+  - [paraphrase, "Give them 60 days to pay", 6]
+  - [paraphrase, "Bill in yen", 7]
+  - [paraphrase, "Repeat this every month", 27]
+  - [paraphrase, "Chase them if it's late", 29]
+  - [paraphrase, "Bank transfer only, no Visa", 28]
+  - [paraphrase, "Add $15 for shipping", 21]
+  - [paraphrase, "Knock 5% off", 20]
+  - [paraphrase, "Email it to the client now", 33]
+  - [paraphrase, "Keep it for later", 32]
+  - [paraphrase, "How will it look?", 31]
+  - [paraphrase, "Backdate it to 1 May", 5]
+  - [paraphrase, "Include the timesheet PDF", 30]
+  - [context, "12 hours of advice", 10]
+  - [context, "Hosting costs 40 each", 16]
+  - [context, "Zero VAT on the consulting", 12]
+  - [context, "Remove the second line", 18]
+  - [context, "Reword the first item", 9]
+  - [context, "Three months of hosting", 15]
+  - [context, "My hourly consulting fee is 150", 11]
+  - [context, "Take consulting off the bill", 13]
+  - [context, "Sales tax for the server line", 17]
+  - [icon, "Create a new client", 3]
+  - [icon, "Bullet points", 24]
+  - [icon, "Slanted text", 23]
+  - [icon, "Close the form", 1]
+  - [literal, "Reference field", 8]
+  - [literal, "Type in Notes", 26]
+  - [context, "Change the wording of the hosting item", 14]
+  - [absent, "Set the quantity on line 5"]
+  - [absent, "Underline the note"]
+  - [absent, "Change the rate for training"]
+  - [absent, "See the profit and loss report"]
+  - [absent, "Log out"]
+  - [absent, "Scan a barcode"]
+"Domainary DNS zone editor":
+  controls:
+  - "link: Domains\nnavigation"
+  - "link: Certificates\nnavigation"
+  - "link: Mailboxes\nnavigation"
+  - "link: Transfer in\nnavigation"
+  - "button | cart\nheader"
+  - "button | life buoy\nheader"
+  - "switch: Auto-renew | on\nwexcombe.example"
+  - "switch: Transfer lock | on\nwexcombe.example"
+  - "switch: WHOIS privacy | off\nwexcombe.example"
+  - "button: Enable DNSSEC\nwexcombe.example"
+  - "button: Change nameservers\nwexcombe.example"
+  - "button: Purge cache\nwexcombe.example"
+  - "combobox: Type | A\nAdd record"
+  - "textbox: Host\nAdd record"
+  - "textbox: Points to\nAdd record"
+  - "combobox: TTL | Auto\nAdd record"
+  - "button: Add\nAdd record"
+  - "button | pencil square\nA @ 192.0.2.10"
+  - "button | files\nA @ 192.0.2.10"
+  - "button | trash3\nA @ 192.0.2.10"
+  - "button | pencil square\nCNAME www"
+  - "button | files\nCNAME www"
+  - "button | trash3\nCNAME www"
+  - "button | pencil square\nMX mail priority 10"
+  - "button | files\nMX mail priority 10"
+  - "button | trash3\nMX mail priority 10"
+  - "button | pencil square\nTXT SPF policy"
+  - "button | files\nTXT SPF policy"
+  - "button | trash3\nTXT SPF policy"
+  - "link: Import zone file"
+  - "link: Export zone file"
+  tasks:
+  - [paraphrase, "Hide my details from public lookups", 9]
+  - [paraphrase, "Let the domain lapse at the end of the term", 7]
+  - [paraphrase, "Allow moving to another registrar", 8]
+  - [paraphrase, "Cryptographically sign the zone", 10]
+  - [paraphrase, "Delegate to a different DNS provider", 11]
+  - [paraphrase, "Visitors still see the old content, flush it", 12]
+  - [paraphrase, "Get HTTPS", 2]
+  - [paraphrase, "Create an email account", 3]
+  - [paraphrase, "Bring a domain over from elsewhere", 4]
+  - [paraphrase, "Back up all the records", 31]
+  - [paraphrase, "Load records from a BIND file", 30]
+  - [paraphrase, "Enter \"shop\" as the subdomain", 14]
+  - [paraphrase, "Have the new record cached for an hour", 16]
+  - [context, "Change the mail server entry", 24]
+  - [context, "Remove the www alias", 23]
+  - [context, "Point the root at a different IP", 18]
+  - [context, "Copy the SPF text", 28]
+  - [context, "Delete the text record", 29]
+  - [context, "Amend the CNAME", 21]
+  - [context, "Drop the MX", 26]
+  - [context, "Make the new record an AAAA", 13]
+  - [context, "Update the sender policy", 27]
+  - [icon, "Shopping trolley", 5]
+  - [icon, "Get help", 6]
+  - [icon, "Bin on the A record", 20]
+  - [icon, "Two sheets by the MX row", 25]
+  - [literal, "Press Add", 17]
+  - [literal, "Points to", 15]
+  - [context, "Copy the root record's IP address", 19]
+  - [absent, "Delete the SRV record"]
+  - [absent, "Edit the DKIM entry"]
+  - [absent, "Sort the records by name"]
+  - [absent, "Restart my server"]
+  - [absent, "Sign out"]
+  - [absent, "Turn on dark theme"]
+"Givenly donor CRM":
+  controls:
+  - "button | align justify\nheader"
+  - "searchbox | Find a supporter\nheader"
+  - "button | tasks\nheader"
+  - "link: Appeals\nsidebar"
+  - "link: Grants\nsidebar"
+  - "link: Volunteers\nsidebar"
+  - "link: Pledges\nsidebar"
+  - "link: Legacies\nsidebar"
+  - "link: Duplicates 17\nsidebar"
+  - "button: Record gift\nDonations"
+  - "button: Mail merge\nDonations"
+  - "link: View\n$48,200 Raised this year"
+  - "link: View\n212 Lapsed donors"
+  - "link: View\n96 Monthly givers"
+  - "columnheader: Received\nDonations"
+  - "columnheader: Amount\nDonations"
+  - "columnheader: Fund\nDonations"
+  - "link: Harnby Rotary\n$5,000 Roof appeal Cheque"
+  - "button: Thank\nHarnby Rotary $5,000 Roof appeal Cheque"
+  - "button | receipt\nHarnby Rotary $5,000 Roof appeal Cheque"
+  - "button | undo alt, Refund\nHarnby Rotary $5,000 Roof appeal Cheque"
+  - "link: Pexford School\n$320 General Cash"
+  - "button: Thank\nPexford School $320 General Cash"
+  - "button | receipt\nPexford School $320 General Cash"
+  - "button | undo alt, Refund\nPexford School $320 General Cash"
+  - "link: Ostrel Brewing\n$1,500 Gala Card"
+  - "button: Thank\nOstrel Brewing $1,500 Gala Card"
+  - "button | receipt\nOstrel Brewing $1,500 Gala Card"
+  - "button | undo alt, Refund\nOstrel Brewing $1,500 Gala Card"
+  - "combobox: Show entries | 10"
+  - "link: ›\npagination"
+  tasks:
+  - [paraphrase, "Enter a donation that came by post", 10]
+  - [paraphrase, "Track foundation funding applications", 5]
+  - [paraphrase, "People who give their time", 6]
+  - [paraphrase, "Money promised but not yet paid", 7]
+  - [paraphrase, "Gifts left in wills", 8]
+  - [paraphrase, "Clean up people entered twice", 9]
+  - [paraphrase, "Generate personalised letters", 11]
+  - [paraphrase, "Largest gifts first", 16]
+  - [paraphrase, "Sort by date", 15]
+  - [paraphrase, "Display fifty rows", 30]
+  - [paraphrase, "Our fundraising campaigns", 4]
+  - [paraphrase, "Order by what the money is earmarked for", 17]
+  - [context, "Who has stopped giving?", 13]
+  - [context, "See the regular contributors", 14]
+  - [context, "Show gratitude to the brewery", 27]
+  - [context, "Tax slip for the roof donation", 20]
+  - [context, "Return the school's money", 25]
+  - [context, "Open the biggest donor", 18]
+  - [context, "Acknowledge the cash gift", 23]
+  - [context, "Reverse the card payment", 29]
+  - [context, "Break down the annual total", 12]
+  - [context, "Profile of the gala sponsor", 26]
+  - [icon, "Forward one page", 31]
+  - [icon, "Checklist icon", 3]
+  - [icon, "Open the menu", 1]
+  - [icon, "Receipt icon for Pexford", 24]
+  - [literal, "Thank Harnby Rotary", 19]
+  - [literal, "Type in Find a supporter", 2]
+  - [context, "Send the club's cheque money back", 21]
+  - [absent, "Thank the golf club"]
+  - [absent, "Sort by postcode"]
+  - [absent, "Refund the $75 gift"]
+  - [absent, "View corporate matching totals"]
+  - [absent, "Change my login"]
+  - [absent, "Order office supplies"]
+"Devicory IT asset register":
+  controls:
+  - "link: Software\nsidebar"
+  - "link: Consumables\nsidebar"
+  - "link: Depreciation\nsidebar"
+  - "link: Patch status\nsidebar"
+  - "link: Locations\nsidebar"
+  - "button | moon stars\nheader"
+  - "button | gear wide\nheader"
+  - "textbox | Lookup by asset tag\nheader"
+  - "button: Enrol device\nHardware"
+  - "button: Print labels\nHardware"
+  - "button | arrow clockwise\nHardware"
+  - "button | layout three columns\nHardware"
+  - "tab: In use | selected\nHardware"
+  - "tab: Spare\nHardware"
+  - "tab: Retired\nHardware"
+  - "columnheader: Warranty\nHardware"
+  - "columnheader: Assignee\nHardware"
+  - "link: A-0412\nLaptop 14\" Sales Encrypted"
+  - "button: Check in\nLaptop 14\" Sales Encrypted"
+  - "button | lock fill\nLaptop 14\" Sales Encrypted"
+  - "button | eraser, red\nLaptop 14\" Sales Encrypted"
+  - "button | geo alt\nLaptop 14\" Sales Encrypted"
+  - "link: A-0413\nPhone Field service Reported lost"
+  - "button: Check in\nPhone Field service Reported lost"
+  - "button | lock fill\nPhone Field service Reported lost"
+  - "button | eraser, red\nPhone Field service Reported lost"
+  - "button | geo alt\nPhone Field service Reported lost"
+  - "link: A-0414\nProjector Boardroom Unassigned"
+  - "button: Check out\nProjector Boardroom Unassigned"
+  - "button | tools\nProjector Boardroom Unassigned"
+  - "link: Last\npagination"
+  - "link: Next\npagination"
+  tasks:
+  - [paraphrase, "Add a new computer to management", 9]
+  - [paraphrase, "Make stickers", 10]
+  - [paraphrase, "What's sitting unused in the cupboard?", 14]
+  - [paraphrase, "Show decommissioned kit", 15]
+  - [paraphrase, "Sort by when cover runs out", 16]
+  - [paraphrase, "Order by who has it", 17]
+  - [paraphrase, "Count our app licences", 1]
+  - [paraphrase, "How much toner is left?", 2]
+  - [paraphrase, "See book value over time", 3]
+  - [paraphrase, "Which machines are missing updates?", 4]
+  - [paraphrase, "Search for A-0990", 8]
+  - [paraphrase, "List our offices", 5]
+  - [context, "Wipe the missing mobile", 26]
+  - [context, "Where is the phone?", 27]
+  - [context, "The notebook has been handed back", 19]
+  - [context, "Lend out the projector", 29]
+  - [context, "Remotely lock the Sales computer", 20]
+  - [context, "Log a repair for the boardroom device", 30]
+  - [context, "Open the lost item", 23]
+  - [context, "Erase the laptop", 21]
+  - [context, "Lock the field service handset", 25]
+  - [context, "See the beamer's record", 28]
+  - [icon, "Night mode", 6]
+  - [icon, "Reload the table", 11]
+  - [icon, "Choose columns", 12]
+  - [icon, "Map marker on A-0412", 22]
+  - [literal, "Last", 31]
+  - [literal, "Check in A-0413", 24]
+  - [context, "Find out where the Sales notebook is", 22]
+  - [absent, "Wipe the tablet"]
+  - [absent, "Sort by serial number"]
+  - [absent, "Check out a monitor"]
+  - [absent, "Submit my timesheet"]
+  - [absent, "Wipe the warehouse scanner"]
+  - [absent, "Chat with the helpdesk"]
+"Innkeel hotel front desk":
+  controls:
+  - "link: Tape chart\nnavigation"
+  - "link: Housekeeping\nnavigation"
+  - "link: Rates\nnavigation"
+  - "link: Channels\nnavigation"
+  - "link: Night audit\nnavigation"
+  - "link: Lost & found\nnavigation"
+  - "button | calculator\nheader"
+  - "button | bell\nheader"
+  - "searchbox | Guest or confirmation no.\nheader"
+  - "button: Walk-in\nToday"
+  - "button: Group block\nToday"
+  - "button | chevron down\nArrivals"
+  - "link: R-9001\nRoom 204 Twin 2 nights | Arrivals"
+  - "button: Check in\nRoom 204 Twin 2 nights | Arrivals"
+  - "button | key\nRoom 204 Twin 2 nights | Arrivals"
+  - "button | exchange alt, Move room\nRoom 204 Twin 2 nights | Arrivals"
+  - "link: R-9002\nRoom 510 Suite 5 nights VIP | Arrivals"
+  - "button: Check in\nRoom 510 Suite 5 nights VIP | Arrivals"
+  - "button | key\nRoom 510 Suite 5 nights VIP | Arrivals"
+  - "button | exchange alt, Move room\nRoom 510 Suite 5 nights VIP | Arrivals"
+  - "button: No-show\nRoom 510 Suite 5 nights VIP | Arrivals"
+  - "button | chevron down\nDepartures"
+  - "link: R-8950\nRoom 118 Single Owes €64 | Departures"
+  - "button: Check out\nRoom 118 Single Owes €64 | Departures"
+  - "button | credit card\nRoom 118 Single Owes €64 | Departures"
+  - "button: Extend\nRoom 118 Single Owes €64 | Departures"
+  - "link: R-8951\nRoom 322 Family Settled | Departures"
+  - "button: Check out\nRoom 322 Family Settled | Departures"
+  - "button | credit card\nRoom 322 Family Settled | Departures"
+  - "button: Extend\nRoom 322 Family Settled | Departures"
+  - "button | print\nfooter"
+  tasks:
+  - [paraphrase, "Someone with no booking wants a room", 10]
+  - [paraphrase, "Hold twenty rooms for a wedding", 11]
+  - [paraphrase, "Which rooms are clean?", 2]
+  - [paraphrase, "Raise the weekend prices", 3]
+  - [paraphrase, "Manage the online travel agency connections", 4]
+  - [paraphrase, "Close the business day", 5]
+  - [paraphrase, "A guest left a scarf behind", 6]
+  - [paraphrase, "See occupancy on a grid by date", 1]
+  - [paraphrase, "Look up booking 55821", 9]
+  - [paraphrase, "The VIP never turned up", 21]
+  - [paraphrase, "Print today's list", 31]
+  - [context, "The suite guest is here", 18]
+  - [context, "Cut a keycard for 204", 15]
+  - [context, "Put the twin booking in another room", 16]
+  - [context, "Take the outstanding €64", 25]
+  - [context, "The family wants one more night", 30]
+  - [context, "The single room's guest is leaving", 24]
+  - [context, "Open the five-night reservation", 17]
+  - [context, "Fold away the leavers section", 22]
+  - [context, "Room 322 is heading off", 28]
+  - [context, "Prolong 118's stay", 26]
+  - [context, "Register the two-night guests as arrived", 14]
+  - [icon, "Do some sums", 7]
+  - [icon, "Notifications", 8]
+  - [icon, "Key icon on room 510", 19]
+  - [icon, "Chevron beside Arrivals", 12]
+  - [literal, "R-8951", 27]
+  - [literal, "Move room for R-9002", 20]
+  - [context, "Encode a door card for the VIP", 19]
+  - [absent, "Check in room 707"]
+  - [absent, "Book a spa treatment"]
+  - [absent, "Extend R-8800"]
+  - [absent, "Edit the restaurant menu"]
+  - [absent, "Log off the terminal"]
+  - [absent, "Sort by nationality"]
+"Northquill two-step verification":
+  controls:
+  - "link: Northquill\nheader"
+  - "button | language\nheader"
+  - "link: Not you? Switch account\nVerify it's you"
+  - "textbox: Digit 1\nEnter the code"
+  - "textbox: Digit 2\nEnter the code"
+  - "textbox: Digit 3\nEnter the code"
+  - "textbox: Digit 4\nEnter the code"
+  - "button | paste\nEnter the code"
+  - "checkbox: Trust this browser for 30 days | unchecked\nEnter the code"
+  - "button: Verify\nEnter the code"
+  - "button: Resend code\nEnter the code"
+  - "button: Use\nText message to number ending 41 | Other methods"
+  - "button: Use\nVoice call | Other methods"
+  - "button: Use\nHardware security key | Other methods"
+  - "button: Use\nRecovery code | Other methods"
+  - "button | fingerprint\nOther methods"
+  - "textbox: Characters shown\nSecurity check"
+  - "button | refresh\nSecurity check"
+  - "button | volume up\nSecurity check"
+  - "link: Open\nFinance workspace 42 members"
+  - "button: Leave\nFinance workspace 42 members"
+  - "link: Open\nSandbox workspace 3 members"
+  - "button: Leave\nSandbox workspace 3 members"
+  - "link: Contact your administrator"
+  - "link: Back to sign in"
+  - "button: Accept all\nCookies | dialog"
+  - "button: Essential only\nCookies | dialog"
+  - "button: Preferences\nCookies | dialog"
+  - "link: Accessibility\nfooter"
+  - "link: Trust centre\nfooter"
+  tasks:
+  - [paraphrase, "Nothing arrived, try again", 11]
+  - [paraphrase, "Don't ask me again on this computer", 9]
+  - [paraphrase, "Submit the code", 10]
+  - [paraphrase, "This is somebody else's login", 3]
+  - [paraphrase, "I'm locked out and need IT", 24]
+  - [paraphrase, "Refuse tracking", 27]
+  - [paraphrase, "Agree to the cookie notice", 26]
+  - [paraphrase, "Pick cookies individually", 28]
+  - [paraphrase, "Solve the captcha", 17]
+  - [paraphrase, "Return to the login form", 25]
+  - [paraphrase, "Read about your compliance certifications", 30]
+  - [paraphrase, "Screen reader support statement", 29]
+  - [paraphrase, "Type the last number of the code", 7]
+  - [context, "Send it by SMS", 12]
+  - [context, "Ring me instead", 13]
+  - [context, "I have a USB token", 14]
+  - [context, "Enter one of my printed backup codes", 15]
+  - [context, "Go into the test workspace", 22]
+  - [context, "Quit the Finance team", 21]
+  - [context, "Enter the bigger workspace", 20]
+  - [context, "Remove myself from Sandbox", 23]
+  - [icon, "Read the captcha aloud", 19]
+  - [icon, "I can't make out the picture, get another", 18]
+  - [icon, "Use biometrics", 16]
+  - [icon, "Insert from the clipboard", 8]
+  - [icon, "Change language", 2]
+  - [literal, "Digit 2", 5]
+  - [literal, "Digit 1 box", 4]
+  - [paraphrase, "The code starts with a 7, type that", 4]
+  - [absent, "Open the Marketing workspace"]
+  - [absent, "Get the code on WhatsApp"]
+  - [absent, "Compare pricing plans"]
+  - [absent, "Enter my card number"]
+  - [absent, "Turn on dark mode"]
+  - [absent, "Upload a profile photo"]
+"Aimstone objectives and reviews":
+  controls:
+  - "button | panel left\nheader"
+  - "combobox: Cycle | Q2\nheader"
+  - "button | trophy\nheader"
+  - "link: 1:1s\nsidebar"
+  - "link: Kudos\nsidebar"
+  - "link: Pulse surveys\nsidebar"
+  - "link: Career paths\nsidebar"
+  - "link: Compensation\nsidebar"
+  - "tab: Mine | selected\nObjectives"
+  - "tab: Team\nObjectives"
+  - "tab: Company\nObjectives"
+  - "button: New objective\nObjectives"
+  - "button | sitemap\nObjectives"
+  - "button | caret right | collapsed\nCut support wait time 40% At risk"
+  - "link: Cut support wait time\n40% At risk"
+  - "button: Check in\nCut support wait time 40% At risk"
+  - "button | message square\nCut support wait time 40% At risk"
+  - "button | more horizontal\nCut support wait time 40% At risk"
+  - "button | caret right | collapsed\nLaunch in Spain 85% On track"
+  - "link: Launch in Spain\n85% On track"
+  - "button: Check in\nLaunch in Spain 85% On track"
+  - "button | message square\nLaunch in Spain 85% On track"
+  - "button | more horizontal\nLaunch in Spain 85% On track"
+  - "button | caret right | collapsed\nHire four engineers 25% Behind"
+  - "link: Hire four engineers\n25% Behind"
+  - "button: Check in\nHire four engineers 25% Behind"
+  - "button | message square\nHire four engineers 25% Behind"
+  - "button | more horizontal\nHire four engineers 25% Behind"
+  - "button: Start\nSelf-assessment due 30 June"
+  - "button: Start\nManager review due 7 July"
+  - "button: Nominate peers"
+  tasks:
+  - [paraphrase, "Set myself another goal", 12]
+  - [paraphrase, "Praise a coworker", 5]
+  - [paraphrase, "Prepare for the catch-up with my boss", 4]
+  - [paraphrase, "Measure staff mood", 6]
+  - [paraphrase, "What does it take to get promoted?", 7]
+  - [paraphrase, "Look at salary bands", 8]
+  - [paraphrase, "See organisation-wide goals", 11]
+  - [paraphrase, "Go back to the first quarter", 2]
+  - [paraphrase, "Pick colleagues to give me feedback", 31]
+  - [paraphrase, "What is my squad aiming for?", 10]
+  - [paraphrase, "Show how goals align as a tree", 13]
+  - [context, "Update progress on recruiting", 26]
+  - [context, "Comment on the Spanish expansion", 22]
+  - [context, "Expand the key results of the at-risk goal", 14]
+  - [context, "Begin evaluating myself", 29]
+  - [context, "Begin the review due in July", 30]
+  - [context, "Open the goal nearest completion", 20]
+  - [context, "Options for the hiring goal", 28]
+  - [context, "Report new numbers on response times", 16]
+  - [context, "Discuss the one that's behind", 27]
+  - [context, "Unfold the Spain row", 19]
+  - [context, "Read the customer service objective", 15]
+  - [icon, "The cup", 3]
+  - [icon, "Collapse the left panel", 1]
+  - [icon, "Dots on the support goal", 18]
+  - [icon, "Little triangle by Hire four engineers", 24]
+  - [literal, "Mine tab", 9]
+  - [literal, "Check in on Launch in Spain", 21]
+  - [context, "Leave a remark on the goal that's at risk", 17]
+  - [absent, "Check in on the revenue goal"]
+  - [absent, "Request sick leave"]
+  - [absent, "Start the exit interview"]
+  - [absent, "Download the goals as CSV"]
+  - [absent, "Comment on the Japan launch"]
+  - [absent, "Sign out"]
+"Tallyford general ledger reconciliation":
+  controls:
+  - "link: Chart of accounts\nnavigation"
+  - "link: Journals\nnavigation"
+  - "link: Fixed assets\nnavigation"
+  - "link: P&L\nnavigation"
+  - "link: Balance sheet\nnavigation"
+  - "link: Aged receivables\nnavigation"
+  - "button | building, Switch entity\nheader"
+  - "button | info circle\nheader"
+  - "button: Import statement\nCurrent account"
+  - "button | rotate, Refresh feed\nCurrent account"
+  - "link: Bank rules\nCurrent account"
+  - "switch: Compact view | off\nCurrent account"
+  - "button: Match\n3 Jun Voltane Energy −212.40"
+  - "combobox: Account\n3 Jun Voltane Energy −212.40"
+  - "button | scissors, Split\n3 Jun Voltane Energy −212.40"
+  - "button | eye slash, Ignore\n3 Jun Voltane Energy −212.40"
+  - "button: Match\n4 Jun Customer deposit +1,900.00"
+  - "combobox: Account\n4 Jun Customer deposit +1,900.00"
+  - "button | scissors, Split\n4 Jun Customer deposit +1,900.00"
+  - "button | eye slash, Ignore\n4 Jun Customer deposit +1,900.00"
+  - "button: Match\n6 Jun Railway tickets −86.10"
+  - "combobox: Account\n6 Jun Railway tickets −86.10"
+  - "button | scissors, Split\n6 Jun Railway tickets −86.10"
+  - "button | eye slash, Ignore\n6 Jun Railway tickets −86.10"
+  - "textbox: Closing balance\nSummary"
+  - "textbox: Statement date\nSummary"
+  - "button: Post adjustment\nSummary"
+  - "button: Finish\nSummary"
+  - "button: Lock period\nSummary"
+  - "link: Invite your accountant\nfooter"
+  tasks:
+  - [paraphrase, "Are we making money?", 4]
+  - [paraphrase, "Who owes us and for how long?", 6]
+  - [paraphrase, "Show assets and liabilities", 5]
+  - [paraphrase, "Add a nominal code", 1]
+  - [paraphrase, "Depreciate the company van", 3]
+  - [paraphrase, "Upload an OFX file", 9]
+  - [paraphrase, "Categorise recurring transactions automatically", 11]
+  - [paraphrase, "Prevent further edits to June", 29]
+  - [paraphrase, "Write off the small difference", 27]
+  - [paraphrase, "Complete the reconciliation", 28]
+  - [paraphrase, "The bank says we ended on 14,220", 25]
+  - [paraphrase, "Give our bookkeeper access", 30]
+  - [paraphrase, "Fit more rows on screen", 12]
+  - [context, "Reconcile the electricity payment", 13]
+  - [context, "Code the train fare to Travel", 22]
+  - [context, "Divide the incoming money between two invoices", 19]
+  - [context, "Exclude the 6 June line", 24]
+  - [context, "Pair the deposit with its invoice", 17]
+  - [context, "Choose a category for Voltane", 14]
+  - [context, "Break the tickets into parts", 23]
+  - [context, "Disregard the power bill", 16]
+  - [context, "Ledger account for the 1,900", 18]
+  - [icon, "Go to our other company", 7]
+  - [icon, "Pull the latest bank data", 10]
+  - [icon, "Scissors on the first line", 15]
+  - [icon, "The i in a circle", 8]
+  - [literal, "Journals", 2]
+  - [literal, "Match on Railway tickets", 21]
+  - [context, "Hide the incoming payment from this reconciliation", 20]
+  - [absent, "Match the water bill"]
+  - [absent, "Split the 20 June payment"]
+  - [absent, "Order a chequebook"]
+  - [absent, "Change my profile photo"]
+  - [absent, "Approve leave"]
+  - [absent, "Go to page 3"]
+"Chatterbeam live support console":
+  controls:
+  - "link | inbox\nsidebar"
+  - "link | address book\nsidebar"
+  - "link | robot\nsidebar"
+  - "link | chart pie\nsidebar"
+  - "link | sliders\nsidebar"
+  - "switch: Accepting chats | on\nheader"
+  - "link: Visitor 381 Where is my parcel? 2m\nQueue"
+  - "button: Pick up\nVisitor 381 Where is my parcel? | Queue"
+  - "link: Visitor 382 Coupon not working 5m\nQueue"
+  - "button: Pick up\nVisitor 382 Coupon not working | Queue"
+  - "link: Visitor 383 Wholesale prices 9m\nQueue"
+  - "button: Pick up\nVisitor 383 Wholesale prices | Queue"
+  - "button: Transfer\nConversation"
+  - "button: Snooze\nConversation"
+  - "button: End chat\nConversation"
+  - "button | user slash\nConversation"
+  - "tab: Reply | selected\nComposer"
+  - "tab: Private note\nComposer"
+  - "textbox | Type a message\nComposer"
+  - "button | emoji smile\nComposer"
+  - "button | paperclip\nComposer"
+  - "button | mic\nComposer"
+  - "button | lightning, Saved replies\nComposer"
+  - "button | send fill\nComposer"
+  - "button: Remove | x\nbilling | Tags"
+  - "button: Remove | x\nvip | Tags"
+  - "button: Add tag\nTags"
+  - "button: Show | collapsed\nPages visited"
+  - "button: Show | collapsed\nPast conversations"
+  - "button: Show | collapsed\nDevice"
+  - "button: Email transcript"
+  - "button: Co-browse"
+  tasks:
+  - [paraphrase, "Hand this over to a colleague", 13]
+  - [paraphrase, "Come back to this in an hour", 14]
+  - [paraphrase, "We're finished, close the conversation", 15]
+  - [paraphrase, "Write something the customer can't see", 18]
+  - [paraphrase, "I'm going on break, no new chats", 6]
+  - [paraphrase, "Send them a copy of what we said", 31]
+  - [paraphrase, "See the visitor's screen", 32]
+  - [paraphrase, "Label this conversation", 27]
+  - [paraphrase, "Write \"Happy to help\"", 19]
+  - [paraphrase, "Insert a canned answer", 23]
+  - [paraphrase, "Ban this visitor", 16]
+  - [context, "Take the delivery question", 8]
+  - [context, "I'll handle the discount code problem", 10]
+  - [context, "Accept the one waiting longest", 12]
+  - [context, "They aren't a VIP, take that off", 26]
+  - [context, "Which browser are they on?", 30]
+  - [context, "Have they talked to us before?", 29]
+  - [context, "What did they look at on the site?", 28]
+  - [context, "Untag billing", 25]
+  - [context, "Peek at the bulk pricing chat without taking it", 11]
+  - [icon, "Configure the bot", 3]
+  - [icon, "Record a voice note", 22]
+  - [icon, "Send it", 24]
+  - [icon, "View statistics", 4]
+  - [icon, "Open contacts", 2]
+  - [icon, "Add a screenshot file", 21]
+  - [literal, "Reply tab", 17]
+  - [literal, "Open Visitor 381", 7]
+  - [context, "Read what the visitor with the voucher trouble wrote", 9]
+  - [absent, "Pick up the chat about a broken login"]
+  - [absent, "Remove the urgent tag"]
+  - [absent, "Issue a refund"]
+  - [absent, "Make the text bold"]
+  - [absent, "Open Visitor 399"]
+  - [absent, "Print a shipping label"]
+"Kubrelle cluster workloads":
+  controls:
+  - "combobox: Namespace | shop\nheader"
+  - "button | terminal\nheader"
+  - "button | plus\nheader"
+  - "link: Nodes\nsidebar"
+  - "link: Ingresses\nsidebar"
+  - "link: ConfigMaps\nsidebar"
+  - "link: Volumes\nsidebar"
+  - "link: CronJobs\nsidebar"
+  - "link: Events\nsidebar"
+  - "button: Download kubeconfig\nCluster"
+  - "button: Upgrade to 1.31\nCluster"
+  - "columnheader: Restarts\nDeployments"
+  - "columnheader: Age\nDeployments"
+  - "columnheader: Memory\nDeployments"
+  - "link: cart-api\n3/3 Ready"
+  - "spinbutton: Replicas\ncart-api 3/3 Ready"
+  - "button | subject, Logs\ncart-api 3/3 Ready"
+  - "button | code\ncart-api 3/3 Ready"
+  - "button | restart alt\ncart-api 3/3 Ready"
+  - "link: image-resizer\n0/2 CrashLoop"
+  - "spinbutton: Replicas\nimage-resizer 0/2 CrashLoop"
+  - "button | subject, Logs\nimage-resizer 0/2 CrashLoop"
+  - "button | code\nimage-resizer 0/2 CrashLoop"
+  - "button | restart alt\nimage-resizer 0/2 CrashLoop"
+  - "link: mail-sender\n1/1 Ready"
+  - "spinbutton: Replicas\nmail-sender 1/1 Ready"
+  - "button | subject, Logs\nmail-sender 1/1 Ready"
+  - "button | code\nmail-sender 1/1 Ready"
+  - "button | restart alt\nmail-sender 1/1 Ready"
+  - "button | expand less\nCPU usage"
+  - "button | expand less\nNetwork"
+  - "switch: Show system pods | off"
+  tasks:
+  - [paraphrase, "See the worker machines", 4]
+  - [paraphrase, "How does outside traffic get routed in?", 5]
+  - [paraphrase, "Check persistent disks", 7]
+  - [paraphrase, "Look at scheduled tasks", 8]
+  - [paraphrase, "What happened in the cluster lately?", 9]
+  - [paraphrase, "Get credentials for kubectl", 10]
+  - [paraphrase, "Move to the newer version", 11]
+  - [paraphrase, "Sort by how often they crash", 12]
+  - [paraphrase, "Oldest first", 13]
+  - [paraphrase, "Which uses the most RAM? Sort by it", 14]
+  - [paraphrase, "Switch to \"monitoring\"", 1]
+  - [paraphrase, "Include the internal components", 32]
+  - [context, "Read the output of the crashing service", 22]
+  - [context, "Scale the basket service to 5", 16]
+  - [context, "Bounce the mailer", 29]
+  - [context, "Edit the resizer's YAML", 23]
+  - [context, "Open the unhealthy deployment", 20]
+  - [context, "Run two email senders", 26]
+  - [context, "Collapse the network graph", 31]
+  - [context, "Tail cart-api", 17]
+  - [context, "Redeploy the picture service's pods", 24]
+  - [context, "Fold the processor chart", 30]
+  - [icon, "Open a shell", 2]
+  - [icon, "Create a resource", 3]
+  - [icon, "Angle brackets on cart-api", 18]
+  - [icon, "Circular arrow on cart-api", 19]
+  - [literal, "mail-sender link", 25]
+  - [literal, "ConfigMaps", 6]
+  - [context, "Why didn't the emails go out? Check that service's output", 27]
+  - [absent, "Restart the payments service"]
+  - [absent, "Logs for search-indexer"]
+  - [absent, "View this month's bill"]
+  - [absent, "Sort by owner"]
+  - [absent, "Collapse the disk graph"]
+  - [absent, "Invite a teammate"]
+"Leadmere lead list with delete dialog":
+  controls:
+  - "link: Accounts\nnavigation"
+  - "link: Sequences\nnavigation"
+  - "link: Territories\nnavigation"
+  - "link: Leaderboard\nnavigation"
+  - "button | dialpad\nheader"
+  - "button | notifications none\nheader"
+  - "button: New lead\nLeads"
+  - "button: Enrich\nLeads"
+  - "button: Reassign\n1 selected"
+  - "button: Add to sequence\n1 selected"
+  - "button: Clear selection\n1 selected"
+  - "columnheader: Score\nLeads"
+  - "columnheader: Source\nLeads"
+  - "columnheader: Last touch\nLeads"
+  - "checkbox | checked\nYarrow Optics Cold Trade show"
+  - "link: Yarrow Optics\nCold Trade show"
+  - "button | call\nYarrow Optics Cold Trade show"
+  - "button | linkedin\nYarrow Optics Cold Trade show"
+  - "button: Convert\nYarrow Optics Cold Trade show"
+  - "checkbox | unchecked\nBexley Tyres Hot Web form"
+  - "link: Bexley Tyres\nHot Web form"
+  - "button | call\nBexley Tyres Hot Web form"
+  - "button | linkedin\nBexley Tyres Hot Web form"
+  - "button: Convert\nBexley Tyres Hot Web form"
+  - "checkbox | unchecked\nCondrey Vets Warm Referral"
+  - "link: Condrey Vets\nWarm Referral"
+  - "button | call\nCondrey Vets Warm Referral"
+  - "button | linkedin\nCondrey Vets Warm Referral"
+  - "button: Convert\nCondrey Vets Warm Referral"
+  - "button: ×\nDelete 1 lead? | dialog"
+  - "combobox: Reason\nDelete 1 lead? | dialog"
+  - "checkbox: Also erase activity history | unchecked\nDelete 1 lead? | dialog"
+  - "checkbox: Don't ask again | unchecked\nDelete 1 lead? | dialog"
+  - "button: Keep\nDelete 1 lead? | dialog"
+  - "button: Yes, delete | danger\nDelete 1 lead? | dialog"
+  tasks:
+  - [paraphrase, "Confirm the removal", 35]
+  - [paraphrase, "Say why we're dropping it", 31]
+  - [paraphrase, "Wipe its calls and emails too", 32]
+  - [paraphrase, "Skip this prompt in future", 33]
+  - [paraphrase, "I changed my mind, don't delete", 34, 30]
+  - [paraphrase, "Enter a prospect I met today", 7]
+  - [paraphrase, "Fill in missing company data automatically", 8]
+  - [paraphrase, "Give the ticked lead to another rep", 9]
+  - [paraphrase, "Best prospects first", 12]
+  - [paraphrase, "Sort by where they came from", 13]
+  - [paraphrase, "Order by most recent contact", 14]
+  - [paraphrase, "Which rep is selling most?", 4]
+  - [paraphrase, "Put the selected one on a drip campaign", 10]
+  - [context, "Phone the hot lead", 22]
+  - [context, "Turn the animal clinic into a deal", 29]
+  - [context, "Open the eyewear company", 16]
+  - [context, "Select the tyre shop", 20]
+  - [context, "Social profile of the referral", 28]
+  - [context, "Ring the one from the trade show", 17]
+  - [context, "Promote the web form lead to an opportunity", 24]
+  - [context, "View the warm lead", 26]
+  - [context, "Tick the vets", 25]
+  - [icon, "Open the keypad", 5]
+  - [icon, "The X in the popup", 30]
+  - [icon, "The \"in\" logo for Bexley", 23]
+  - [icon, "Bell", 6]
+  - [literal, "Sequences in the navigation", 2]
+  - [literal, "Convert Yarrow Optics", 19]
+  - [context, "Untick the cold lead", 15]
+  - [absent, "Call the bakery"]
+  - [absent, "Sort by employee count"]
+  - [absent, "Convert Pindle Software"]
+  - [absent, "Submit an expense"]
+  - [absent, "Open Yarrow's Instagram"]
+  - [absent, "Change the theme"]
+"Rosterly shift planner":
+  controls:
+  - "button | menu\nheader"
+  - "link: Attendance\nsidebar"
+  - "link: Availability\nsidebar"
+  - "link: Labour cost\nsidebar"
+  - "link: Kiosk\nsidebar"
+  - "link: Noticeboard\nsidebar"
+  - "button | arrow left\n12–18 August"
+  - "button | arrow right\n12–18 August"
+  - "button | magic wand, Auto-fill\n12–18 August"
+  - "button | printer\n12–18 August"
+  - "button: Publish & notify\n12–18 August"
+  - "button: Clear week\n12–18 August"
+  - "combobox: Site | High Street\n12–18 August"
+  - "button | plus\nCashiers Monday"
+  - "button | plus\nCashiers Tuesday"
+  - "button | plus\nCashiers Saturday"
+  - "button | plus\nStockroom Monday"
+  - "button | plus\nStockroom Tuesday"
+  - "button | plus\nStockroom Saturday"
+  - "button: 08:00–16:00\nCashiers Monday"
+  - "button: 12:00–20:00\nCashiers Saturday"
+  - "button: 06:00–14:00\nStockroom Tuesday"
+  - "button: Allow\nSwap Friday late for Sunday early | Requests"
+  - "button: Deny\nSwap Friday late for Sunday early | Requests"
+  - "button: Allow\nDrop Thursday, exam | Requests"
+  - "button: Deny\nDrop Thursday, exam | Requests"
+  - "link: 3 conflicts | warning\nfooter"
+  - "link: 5 open shifts\nfooter"
+  - "switch: Show wages | off\nfooter"
+  - "button: Add position"
+  tasks:
+  - [paraphrase, "Release the rota to staff", 11]
+  - [paraphrase, "Wipe everything and start over", 12]
+  - [paraphrase, "Who turned up late?", 2]
+  - [paraphrase, "When can people work?", 3]
+  - [paraphrase, "Analyse spending on staff", 4]
+  - [paraphrase, "Set up a tablet for clocking in", 5]
+  - [paraphrase, "Post a message for everyone", 6]
+  - [paraphrase, "Plan the Retail Park store", 13]
+  - [paraphrase, "Show double bookings", 27]
+  - [paraphrase, "Which slots have nobody yet?", 28]
+  - [paraphrase, "Display pay on the grid", 29]
+  - [paraphrase, "Create a Security row", 30]
+  - [context, "Add a weekend shift on the tills", 16]
+  - [context, "One more person in the stockroom on Monday", 17]
+  - [context, "Change the Tuesday stockroom hours", 22]
+  - [context, "Edit Saturday's existing cashier shift", 21]
+  - [context, "Accept the trade", 23]
+  - [context, "Refuse the day off for the test", 26]
+  - [context, "Let the student off on Thursday", 25]
+  - [context, "New checkout shift on Tuesday", 15]
+  - [context, "Say no to the Friday swap", 24]
+  - [icon, "Build the schedule automatically", 9]
+  - [icon, "Following week", 8]
+  - [icon, "Previous week", 7]
+  - [icon, "Paper copy", 10]
+  - [literal, "08:00–16:00", 20]
+  - [literal, "Attendance", 2]
+  - [context, "We need someone in the back room at the weekend", 19]
+  - [icon, "Open the hamburger menu", 1]
+  - [absent, "Add a Monday shift for the bakery"]
+  - [absent, "Allow the overtime request"]
+  - [absent, "Reorder stock"]
+  - [absent, "Edit the 22:00–06:00 shift"]
+  - [absent, "Download my tax certificate"]
+  - [absent, "Sign out"]
+"Claimbrook insurance claim workbench":
+  controls:
+  - "link: My queue\nnavigation"
+  - "link: Policies\nnavigation"
+  - "link: Recoveries\nnavigation"
+  - "link: Diary\nnavigation"
+  - "button | bookmark\nClaim 44-1902 Water damage"
+  - "button | clock history\nClaim 44-1902 Water damage"
+  - "button | three dots\nClaim 44-1902 Water damage"
+  - "button: Settle\nClaim 44-1902 Water damage"
+  - "button: Repudiate\nClaim 44-1902 Water damage"
+  - "button: Refer to fraud unit\nClaim 44-1902 Water damage"
+  - "button: Appoint loss adjuster\nClaim 44-1902 Water damage"
+  - "textbox: Date of loss\nIncident"
+  - "combobox: Peril\nIncident"
+  - "textbox: Circumstances\nIncident"
+  - "textbox: Reserve\nBuildings"
+  - "textbox: Excess\nBuildings"
+  - "textbox: Reserve\nContents"
+  - "textbox: Excess\nContents"
+  - "link: Kitchen photos.zip\nEvidence"
+  - "button | download\nKitchen photos.zip | Evidence"
+  - "button | check circle\nKitchen photos.zip | Evidence"
+  - "button | x circle\nKitchen photos.zip | Evidence"
+  - "link: Plumber report.pdf\nEvidence"
+  - "button | download\nPlumber report.pdf | Evidence"
+  - "button | check circle\nPlumber report.pdf | Evidence"
+  - "button | x circle\nPlumber report.pdf | Evidence"
+  - "button: Request documents\nEvidence"
+  - "button | telephone\nPolicyholder"
+  - "button | envelope\nPolicyholder"
+  - "button | telephone\nBroker"
+  - "button | envelope\nBroker"
+  - "button: Save"
+  tasks:
+  - [paraphrase, "Pay out and close", 8]
+  - [paraphrase, "Deny the claim", 9]
+  - [paraphrase, "This looks suspicious, escalate", 10]
+  - [paraphrase, "Send an expert to assess the damage", 11]
+  - [paraphrase, "It happened on 3 February", 12]
+  - [paraphrase, "Set the cause to escape of water", 13]
+  - [paraphrase, "Describe what happened", 14]
+  - [paraphrase, "Ask the customer for more paperwork", 27]
+  - [paraphrase, "Back to my caseload", 1]
+  - [paraphrase, "Money we're reclaiming from third parties", 3]
+  - [paraphrase, "Check my follow-up dates", 4]
+  - [paraphrase, "Look up the cover terms", 2]
+  - [context, "Set aside 8,000 for the structure", 15]
+  - [context, "Deductible on belongings", 18]
+  - [context, "Call the insured", 28]
+  - [context, "Write to the intermediary", 31]
+  - [context, "Save the pictures to my computer", 20]
+  - [context, "Accept the tradesman's report", 25]
+  - [context, "Reject the photos", 22]
+  - [context, "Read what the plumber wrote", 23]
+  - [context, "Ring the broker", 30]
+  - [context, "Expected cost for contents", 17]
+  - [icon, "See the change history", 6]
+  - [icon, "The ribbon marker", 5]
+  - [icon, "More options", 7]
+  - [icon, "Envelope under Policyholder", 29]
+  - [literal, "Buildings Excess", 16]
+  - [literal, "Save", 32]
+  - [context, "The pictures are fine, accept them", 21]
+  - [absent, "Call the witness"]
+  - [absent, "Download the police report"]
+  - [absent, "Set the reserve for vehicles"]
+  - [absent, "Book a day off"]
+  - [absent, "Switch to high contrast"]
+  - [absent, "Log out"]
+"Shipmarrow freight operations":
+  controls:
+  - "link: Get a quote\nheader"
+  - "button | globe americas\nheader"
+  - "button | user cog\nheader"
+  - "link: Customs\nsidebar"
+  - "link: Carriers\nsidebar"
+  - "link: Address book\nsidebar"
+  - "link: Emissions\nsidebar"
+  - "link: Damage claims\nsidebar"
+  - "textbox | Container or B/L number\nTrack"
+  - "button | arrow right\nTrack"
+  - "button: Book shipment\nShipments"
+  - "button | ship\nMode"
+  - "button | plane\nMode"
+  - "button | truck\nMode"
+  - "button | train\nMode"
+  - "columnheader: ETA\nShipments"
+  - "columnheader: Origin\nShipments"
+  - "columnheader: Kg\nShipments"
+  - "link: S-3301\nBusan → Hamburg Bicycles At sea"
+  - "button | map marked\nBusan → Hamburg Bicycles At sea"
+  - "button | file invoice\nBusan → Hamburg Bicycles At sea"
+  - "button: Insure\nBusan → Hamburg Bicycles At sea"
+  - "link: S-3302\nNairobi → Amsterdam Roses Held"
+  - "button | map marked\nNairobi → Amsterdam Roses Held"
+  - "button | file invoice\nNairobi → Amsterdam Roses Held"
+  - "button: Insure\nNairobi → Amsterdam Roses Held"
+  - "link: S-3303\nMilan → Lyon Tiles Delivered"
+  - "button | map marked\nMilan → Lyon Tiles Delivered"
+  - "button | file invoice\nMilan → Lyon Tiles Delivered"
+  - "button: POD\nMilan → Lyon Tiles Delivered"
+  - "link: Prev\npagination"
+  - "link: Next\npagination"
+  tasks:
+  - [paraphrase, "How much would it cost to send a pallet?", 1]
+  - [paraphrase, "Arrange a new consignment", 11]
+  - [paraphrase, "File an import declaration", 4]
+  - [paraphrase, "See our carbon footprint", 7]
+  - [paraphrase, "Goods arrived broken", 8]
+  - [paraphrase, "Sort by arrival time", 16]
+  - [paraphrase, "Heaviest first", 18]
+  - [paraphrase, "Order by where they set off", 17]
+  - [paraphrase, "Enter MSKU1234567", 9]
+  - [paraphrase, "Saved consignees", 6]
+  - [paraphrase, "Show the signed delivery confirmation", 30]
+  - [paraphrase, "The shipping lines we work with", 5]
+  - [context, "Where are the bikes right now?", 20]
+  - [context, "Get cover for the flowers", 26]
+  - [context, "Invoice for the Italian load", 29]
+  - [context, "Open the one that's stuck", 23]
+  - [context, "Protect the Hamburg cargo against loss", 22]
+  - [context, "Locate the Kenyan shipment", 24]
+  - [context, "Details of the completed shipment", 27]
+  - [context, "Bill for the Korean container", 21]
+  - [context, "Map the tiles' journey", 28]
+  - [icon, "Only air freight", 13]
+  - [icon, "Filter to ocean", 12]
+  - [icon, "Rail shipments", 15]
+  - [icon, "Account settings", 3]
+  - [literal, "Prev", 31]
+  - [literal, "S-3301", 19]
+  - [context, "Show the bill for the flowers", 25]
+  - [icon, "Just the ones going by road", 14]
+  - [absent, "Insure the coffee shipment"]
+  - [absent, "Track the Santos load on the map"]
+  - [absent, "Sort by price"]
+  - [absent, "Hire a warehouse worker"]
+  - [absent, "Open S-4000"]
+  - [absent, "Read the company blog"]
+"Connectory integrations marketplace":
+  controls:
+  - "link | grid 3x3 gap\nheader"
+  - "searchbox | Search apps\nheader"
+  - "button | question lg\nheader"
+  - "link: Installed 3\nsidebar"
+  - "link: Accounting\nCategories"
+  - "link: Messaging\nCategories"
+  - "link: Storage\nCategories"
+  - "link: Identity\nCategories"
+  - "checkbox: Free only | unchecked\nFilters"
+  - "checkbox: Verified publisher | unchecked\nFilters"
+  - "combobox: Order by | Popular\nFilters"
+  - "link: Pingloft\nTeam chat alerts Connected"
+  - "button | gear\nPingloft Team chat alerts Connected"
+  - "button: Disconnect\nPingloft Team chat alerts Connected"
+  - "link: Sumbook\nBookkeeping sync Token expired"
+  - "button | gear\nSumbook Bookkeeping sync Token expired"
+  - "button: Reconnect\nSumbook Bookkeeping sync Token expired"
+  - "button: Disconnect\nSumbook Bookkeeping sync Token expired"
+  - "link: Inkseal\nElectronic signatures"
+  - "button: Install\nInkseal Electronic signatures"
+  - "button | heart\nInkseal Electronic signatures"
+  - "link: Meetrow\nVideo conferencing"
+  - "button: Install\nMeetrow Video conferencing"
+  - "button | heart\nMeetrow Video conferencing"
+  - "link: Cratebox\nCloud backup"
+  - "button: Install\nCratebox Cloud backup"
+  - "button | heart\nCratebox Cloud backup"
+  - "button: Show more"
+  - "link: Request an integration\nfooter"
+  - "link: Build your own\nfooter"
+  - "link: Sync errors\nfooter"
+  tasks:
+  - [paraphrase, "What have we already added?", 4]
+  - [paraphrase, "Hide paid apps", 9]
+  - [paraphrase, "Only trusted vendors", 10]
+  - [paraphrase, "Newest first", 11]
+  - [paraphrase, "The tool we use isn't listed", 29]
+  - [paraphrase, "I want to develop a connector", 30]
+  - [paraphrase, "Why did data fail to transfer?", 31]
+  - [paraphrase, "Browse single sign-on apps", 8]
+  - [paraphrase, "See further apps", 28]
+  - [paraphrase, "Look for \"payroll\"", 2]
+  - [paraphrase, "Renew the lapsed authorisation", 17]
+  - [paraphrase, "Browse the finance category", 5]
+  - [context, "Add the e-signing app", 20]
+  - [context, "Unhook team chat", 14]
+  - [context, "Configure the bookkeeping link", 16]
+  - [context, "Set us up for video calls", 23]
+  - [context, "Favourite the backup tool", 27]
+  - [context, "Read about the conferencing app", 22]
+  - [context, "Remove Sumbook", 18]
+  - [context, "Get Cratebox", 26]
+  - [context, "Change Pingloft's settings", 13]
+  - [icon, "App launcher", 1]
+  - [icon, "Heart on Inkseal", 21]
+  - [icon, "Question mark", 3]
+  - [icon, "Like Meetrow", 24]
+  - [literal, "Storage", 7]
+  - [literal, "Inkseal link", 19]
+  - [context, "Learn more about the cloud backup app", 25]
+  - [paraphrase, "Browse the chat and SMS category", 6]
+  - [absent, "Install the maps app"]
+  - [absent, "Disconnect the calendar sync"]
+  - [absent, "Browse the Gaming category"]
+  - [absent, "Update our billing address"]
+  - [absent, "Log out"]
+  - [absent, "Configure Mailtrundle"]
+"Importa CSV import wizard":
+  controls:
+  - "button | x\nImport contacts"
+  - "link: 1. Upload\nProgress"
+  - "link: 2. Map columns | current\nProgress"
+  - "link: 3. Validate\nProgress"
+  - "button: Replace file\nfair-leads.csv 2,140 rows"
+  - "button | eye\nfair-leads.csv 2,140 rows"
+  - "link: Download sample\nfair-leads.csv 2,140 rows"
+  - "combobox: Delimiter | Comma\nParsing"
+  - "combobox: Encoding | UTF-8\nParsing"
+  - "combobox: Date format\nParsing"
+  - "checkbox: First row is a header | checked\nParsing"
+  - "button | wand sparkles, Auto-map\nColumns"
+  - "combobox: Map to\nColumn A \"Firm\""
+  - "checkbox: Skip | unchecked\nColumn A \"Firm\""
+  - "button | key, Unique identifier\nColumn A \"Firm\""
+  - "combobox: Map to\nColumn B \"Tel\""
+  - "checkbox: Skip | unchecked\nColumn B \"Tel\""
+  - "button | key, Unique identifier\nColumn B \"Tel\""
+  - "combobox: Map to\nColumn C \"E-mail\""
+  - "checkbox: Skip | unchecked\nColumn C \"E-mail\""
+  - "button | key, Unique identifier\nColumn C \"E-mail\""
+  - "combobox: Map to\nColumn D \"Remarks\""
+  - "checkbox: Skip | unchecked\nColumn D \"Remarks\""
+  - "button: Create custom field\nColumns"
+  - "radio: Overwrite | unchecked\nIf a record exists"
+  - "radio: Leave unchanged | checked\nIf a record exists"
+  - "radio: Create duplicate | unchecked\nIf a record exists"
+  - "checkbox: Notify me when done | unchecked"
+  - "button: Save mapping"
+  - "button: Previous"
+  - "button: Next"
+  tasks:
+  - [paraphrase, "I picked the wrong spreadsheet", 5]
+  - [paraphrase, "Get an example file", 7]
+  - [paraphrase, "My values are separated by semicolons", 8]
+  - [paraphrase, "Accented letters look garbled", 9]
+  - [paraphrase, "Days come before months in my file", 10]
+  - [paraphrase, "The top line is data, not titles", 11]
+  - [paraphrase, "Replace existing contacts with the new values", 25]
+  - [paraphrase, "Keep both copies", 27]
+  - [paraphrase, "Email me once it finishes", 28]
+  - [paraphrase, "Remember these pairings for next time", 29]
+  - [paraphrase, "None of the fields fits, make a new one", 24]
+  - [paraphrase, "Proceed", 31]
+  - [paraphrase, "Guess the columns for me", 12]
+  - [context, "Choose the target for the company name", 13]
+  - [context, "Don't import phone numbers", 17]
+  - [context, "Leave out the comments", 23]
+  - [context, "Identify people by their mail address", 21]
+  - [context, "Send the fourth column to Notes", 22]
+  - [context, "Assign Tel to Mobile", 16]
+  - [context, "Ignore the first column", 14]
+  - [context, "Destination of column C", 19]
+  - [context, "Dedupe on the firm", 15]
+  - [icon, "Abandon the import", 1]
+  - [icon, "Peek at the file", 6]
+  - [icon, "Magic wand", 12]
+  - [icon, "Key icon on column B", 18]
+  - [literal, "Previous", 30]
+  - [literal, "Leave unchanged", 26]
+  - [context, "Match existing records by phone number", 18]
+  - [absent, "Skip the birthday column"]
+  - [absent, "Map column H"]
+  - [absent, "Export all deals"]
+  - [absent, "Schedule the import weekly"]
+  - [absent, "Change my password"]
+  - [absent, "Chat with sales"]
+"Adverlane ad campaign console":
+  controls:
+  - "button | dehaze\nheader"
+  - "combobox: Ad account\nheader"
+  - "button | account balance wallet\nheader"
+  - "link: Creatives\nsidebar"
+  - "link: Keywords\nsidebar"
+  - "link: Placements\nsidebar"
+  - "link: Conversions\nsidebar"
+  - "link: Recommendations 5\nsidebar"
+  - "button: Appeal\nOne ad was disapproved | alert"
+  - "button: Dismiss\nOne ad was disapproved | alert"
+  - "button: New campaign\nCampaigns"
+  - "button: Yesterday | date range\nCampaigns"
+  - "button | file download\nCampaigns"
+  - "columnheader: Impr.\nCampaigns"
+  - "columnheader: CTR\nCampaigns"
+  - "columnheader: CPC\nCampaigns"
+  - "columnheader: ROAS\nCampaigns"
+  - "switch | on\nRunning shoes Search $50/day"
+  - "link: Running shoes\nSearch $50/day"
+  - "button | edit, Budget\nRunning shoes Search $50/day"
+  - "button | show chart\nRunning shoes Search $50/day"
+  - "switch | off\nBack to school Video $120/day"
+  - "link: Back to school\nVideo $120/day"
+  - "button | edit, Budget\nBack to school Video $120/day"
+  - "button | show chart\nBack to school Video $120/day"
+  - "switch | on\nCart abandoners Display $30/day"
+  - "link: Cart abandoners\nDisplay $30/day"
+  - "button | edit, Budget\nCart abandoners Display $30/day"
+  - "button | show chart\nCart abandoners Display $30/day"
+  - "button | navigate before\n1–3 of 19"
+  - "button | navigate next\n1–3 of 19"
+  tasks:
+  - [paraphrase, "Start advertising something else", 11]
+  - [paraphrase, "Contest the rejection", 9]
+  - [paraphrase, "Manage banners and videos", 4]
+  - [paraphrase, "Edit the search terms we bid on", 5]
+  - [paraphrase, "Which sites show our ads?", 6]
+  - [paraphrase, "Set up purchase tracking", 7]
+  - [paraphrase, "Get tips to improve", 8]
+  - [paraphrase, "Sort by times shown", 14]
+  - [paraphrase, "Order by price per click", 16]
+  - [paraphrase, "Rank by return on spend", 17]
+  - [paraphrase, "Look at the last 90 days", 12]
+  - [paraphrase, "Switch to another client", 2]
+  - [paraphrase, "Sort by click-through", 15]
+  - [context, "Pause the trainers ads", 18]
+  - [context, "Resume the video campaign", 22]
+  - [context, "Spend more on retargeting people who left their basket", 28]
+  - [context, "Graph the school campaign", 25]
+  - [context, "Open the display campaign", 27]
+  - [context, "Lower the $120 daily limit", 24]
+  - [context, "Trend for the search campaign", 21]
+  - [context, "Stop Cart abandoners", 26]
+  - [context, "Hide the disapproval warning", 10]
+  - [icon, "Wallet", 3]
+  - [icon, "Export the table", 13]
+  - [icon, "Next rows", 31]
+  - [icon, "Pencil on Running shoes", 20]
+  - [literal, "Back to school", 23]
+  - [literal, "Keywords link", 5]
+  - [context, "Chart how the display ads have performed", 29]
+  - [absent, "Pause the Christmas campaign"]
+  - [absent, "Sort by quality score"]
+  - [absent, "Change the budget for winter coats"]
+  - [absent, "Write a blog post"]
+  - [absent, "Sign out"]
+  - [absent, "Turn on dark mode"]
+"Safehollow security and compliance centre":
+  controls:
+  - "button | sidebar\nheader"
+  - "button | shield check\nheader"
+  - "button | avatar, caret down\nheader"
+  - "link: Vendors\nsidebar"
+  - "link: Policies\nsidebar"
+  - "link: Awareness training\nsidebar"
+  - "link: Data requests\nsidebar"
+  - "link: Evidence locker\nsidebar"
+  - "link: View more\n82% ISO 27001"
+  - "link: View more\n64% SOC 2"
+  - "link: View more\n91% GDPR"
+  - "button: Scan now\nFindings"
+  - "button: Generate auditor pack\nFindings"
+  - "combobox: Severity | All\nFindings"
+  - "checkbox: Include resolved | unchecked\nFindings"
+  - "link: F-71\nStorage bucket is public High"
+  - "button: Remediate\nStorage bucket is public High"
+  - "button: Accept risk\nStorage bucket is public High"
+  - "button | user plus\nStorage bucket is public High"
+  - "button | alarm snooze\nStorage bucket is public High"
+  - "link: F-72\nAdmins without MFA Critical"
+  - "button: Remediate\nAdmins without MFA Critical"
+  - "button: Accept risk\nAdmins without MFA Critical"
+  - "button | user plus\nAdmins without MFA Critical"
+  - "button | alarm snooze\nAdmins without MFA Critical"
+  - "link: F-73\nBackups never tested Medium"
+  - "button: Remediate\nBackups never tested Medium"
+  - "button: Accept risk\nBackups never tested Medium"
+  - "button | user plus\nBackups never tested Medium"
+  - "button | alarm snooze\nBackups never tested Medium"
+  - "button | dash lg\nScore trend"
+  - "button | x lg\nScore trend"
+  - "button | dash lg\nUpcoming audits"
+  - "button | x lg\nUpcoming audits"
+  tasks:
+  - [paraphrase, "Check everything again right away", 12]
+  - [paraphrase, "Bundle documents for the assessor", 13]
+  - [paraphrase, "Show only the worst issues", 14]
+  - [paraphrase, "List fixed ones as well", 15]
+  - [paraphrase, "Review our third-party suppliers", 4]
+  - [paraphrase, "Assign the phishing course", 6]
+  - [paraphrase, "A customer wants their information erased", 7]
+  - [paraphrase, "Update the acceptable use document", 5]
+  - [paraphrase, "Where is the proof we've collected?", 8]
+  - [paraphrase, "Open my user menu", 3]
+  - [context, "Fix the exposed storage", 17]
+  - [context, "We'll live with the untested backups", 28]
+  - [context, "Give the two-factor issue an owner", 24]
+  - [context, "Remind me later about the bucket", 20]
+  - [context, "Open the critical finding", 21]
+  - [context, "Details on European privacy readiness", 11]
+  - [context, "More on the framework we score lowest in", 10]
+  - [context, "Remove the audits card", 34]
+  - [context, "Minimise the trend chart", 31]
+  - [context, "Sort out the administrators' login weakness", 22]
+  - [context, "Delegate the medium finding", 29]
+  - [context, "Read about the restore gap", 26]
+  - [icon, "The shield", 2]
+  - [icon, "Toggle the side bar", 1]
+  - [icon, "Alarm clock on F-73", 30]
+  - [icon, "Cross on Score trend", 32]
+  - [literal, "View more under ISO 27001", 9]
+  - [literal, "Accept risk for F-71", 18]
+  - [context, "Put off the two-factor finding until next week", 25]
+  - [absent, "View more on HIPAA"]
+  - [absent, "Remediate the expired certificate"]
+  - [absent, "Sort findings by date"]
+  - [absent, "Open F-12"]
+  - [absent, "Order a new laptop"]
+  - [absent, "Close the news card"]
+"Wrenchly field service jobs":
+  controls:
+  - "button | bars 3\nheader"
+  - "searchbox | Search jobs\nheader"
+  - "button | chat bubble left\nheader"
+  - "button | cog 6 tooth\nheader"
+  - "link: Estimates\nsidebar"
+  - "link: Price book\nsidebar"
+  - "link: Service plans\nsidebar"
+  - "link: Van stock\nsidebar"
+  - "link: Reviews\nsidebar"
+  - "link: More info\n6 Unscheduled"
+  - "link: More info\n11 Ready to invoice"
+  - "link: More info\n2 Callbacks"
+  - "button: New job\nToday"
+  - "button: Optimise routes\nToday"
+  - "button | map\nToday"
+  - "button | calendar days\nToday"
+  - "link: J-208\n08:30 Air conditioner service Elm Dental"
+  - "combobox: Technician\n08:30 Air conditioner service Elm Dental"
+  - "button: On my way\n08:30 Air conditioner service Elm Dental"
+  - "button | camera\n08:30 Air conditioner service Elm Dental"
+  - "button | banknotes\n08:30 Air conditioner service Elm Dental"
+  - "link: J-209\n11:00 Blocked drain Corner Café"
+  - "combobox: Technician\n11:00 Blocked drain Corner Café"
+  - "button: On my way\n11:00 Blocked drain Corner Café"
+  - "button | camera\n11:00 Blocked drain Corner Café"
+  - "button | banknotes\n11:00 Blocked drain Corner Café"
+  - "link: J-210\n15:00 EV charger install Ridge Library"
+  - "combobox: Technician\n15:00 EV charger install Ridge Library"
+  - "button: On my way\n15:00 EV charger install Ridge Library"
+  - "button | camera\n15:00 EV charger install Ridge Library"
+  - "button | banknotes\n15:00 EV charger install Ridge Library"
+  - "button: Reload\nA new version is ready | status"
+  - "button: Later\nA new version is ready | status"
+  - "link: Refer a business\nfooter"
+  - "link: Terms of service\nfooter"
+  tasks:
+  - [paraphrase, "Book a call-out", 13]
+  - [paraphrase, "Cut down on driving", 14]
+  - [paraphrase, "Quote a customer", 5]
+  - [paraphrase, "Change what we charge for parts", 6]
+  - [paraphrase, "Manage annual maintenance agreements", 7]
+  - [paraphrase, "What spares are in the trucks?", 8]
+  - [paraphrase, "What are customers saying about us?", 9]
+  - [paraphrase, "Load the update", 32]
+  - [paraphrase, "Not now, postpone the update", 33]
+  - [paraphrase, "Recommend the app to another firm", 34]
+  - [paraphrase, "Read the legal conditions", 35]
+  - [paraphrase, "Find \"water heater\"", 2]
+  - [context, "Which jobs have no date yet?", 10]
+  - [context, "See finished work we haven't billed", 11]
+  - [context, "Choose who goes to the café", 23]
+  - [context, "Tell the dentist I'm coming", 19]
+  - [context, "Add photos of the car charger", 30]
+  - [context, "Take payment for the drain", 26]
+  - [context, "Open the afternoon job", 27]
+  - [context, "Assign someone to the AC", 18]
+  - [context, "Let the library know we've set off", 29]
+  - [context, "Details of the plumbing job", 22]
+  - [icon, "Show jobs geographically", 15]
+  - [icon, "Settings", 4]
+  - [icon, "Messages", 3]
+  - [icon, "Money icon on J-208", 21]
+  - [literal, "More info on Callbacks", 12]
+  - [literal, "J-208", 17]
+  - [context, "Snap a picture for the café job", 25]
+  - [absent, "Assign the roof repair"]
+  - [absent, "Take payment from the gym"]
+  - [absent, "More info on warranty claims"]
+  - [absent, "Run payroll"]
+  - [absent, "Open J-330"]
+  - [absent, "Change the language"]

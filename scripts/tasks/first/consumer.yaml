@@ -1,0 +1,4174 @@
+# Model-written pages and tasks. Every name is invented. docs/reference/datasets.md has the format.
+"Marlowick clothing grid":
+  controls:
+  - "link: Marlowick | logo\nheader"
+  - "link: Women\nnavigation"
+  - "link: Men\nnavigation"
+  - "link: Outlet\nnavigation"
+  - "button | magnifying glass\nheader"
+  - "link | user circle\nheader"
+  - "link: 2 | shopping bag\nheader"
+  - "checkbox: S | unchecked\nSize"
+  - "checkbox: M | checked\nSize"
+  - "checkbox: XL | unchecked\nSize"
+  - "button | swatch navy\nColour"
+  - "button | swatch red\nColour"
+  - "spinbutton: From\nPrice"
+  - "spinbutton: To\nPrice"
+  - "button: Clear all\nFilters"
+  - "combobox: Featured | orderby\nNew arrivals"
+  - "button | th large\nNew arrivals"
+  - "button | list ul\nNew arrivals"
+  - "link: Linen shirt\n$40.00 4.5 stars | New arrivals"
+  - "button | heart outline\nLinen shirt $40.00 4.5 stars | New arrivals"
+  - "button: Add to bag\nLinen shirt $40.00 4.5 stars | New arrivals"
+  - "link: Wool overcoat\n$210.00 4.8 stars | New arrivals"
+  - "button | heart outline\nWool overcoat $210.00 4.8 stars | New arrivals"
+  - "button: Add to bag\nWool overcoat $210.00 4.8 stars | New arrivals"
+  - "link: Denim skirt\n$55.00 Sold out | New arrivals"
+  - "button | heart outline\nDenim skirt $55.00 Sold out | New arrivals"
+  - "button: Notify me\nDenim skirt $55.00 Sold out | New arrivals"
+  - "link: 2\npagination"
+  - "link: »\npagination"
+  - "link: Returns\nfooter"
+  - "link: Stockists\nfooter"
+  - "textbox: Join the list | email\nfooter"
+  tasks:
+  - [paraphrase, "Show me clothes for my husband", 3]
+  - [paraphrase, "Where are the discounted items?", 4]
+  - [paraphrase, "Only extra large", 10]
+  - [paraphrase, "I won't spend more than 80 dollars", 14]
+  - [paraphrase, "Set a minimum price of 25", 13]
+  - [paraphrase, "Reset the filtering", 15]
+  - [paraphrase, "Order by cheapest first", 16]
+  - [paraphrase, "How do I send a shirt back?", 30]
+  - [paraphrase, "Find a physical shop that carries the brand", 31]
+  - [paraphrase, "Enter my address for the newsletter", 32]
+  - [paraphrase, "See what's in my bag", 7]
+  - [paraphrase, "next page", 28, 29]
+  - [paraphrase, "Stop filtering by medium", 9]
+  - [context, "Favourite the shirt", 20]
+  - [context, "Buy the coat", 24]
+  - [context, "Tell me when the skirt is back", 27]
+  - [context, "Save the overcoat for later", 23]
+  - [context, "I'll take the $40 one", 21]
+  - [context, "Read more on the jean skirt", 25]
+  - [context, "Put the sold out piece on my wishlist", 26]
+  - [context, "Filter to dark blue", 11]
+  - [context, "Open the coat's page", 22]
+  - [context, "Add the linen top to my cart", 21]
+  - [icon, "Look for a product", 5]
+  - [icon, "Click the little person", 6]
+  - [icon, "Switch to rows instead of tiles", 18]
+  - [icon, "grid view", 17]
+  - [literal, "Click Men", 3]
+  - [literal, "Tick S", 8]
+  - [absent, "Add the leather belt to the bag"]
+  - [absent, "Filter by green"]
+  - [absent, "Browse children's clothes"]
+  - [absent, "Compare the shirt with the coat"]
+  - [absent, "Change currency to euros"]
+  - [absent, "Only show organic cotton"]
+"Quillpost inbox":
+  controls:
+  - "button: Main menu | bars\nheader"
+  - "searchbox: Search mail\nheader"
+  - "button | sliders\nheader"
+  - "button | cog\nheader"
+  - "button: Compose | pencil\nsidebar"
+  - "link: Inbox 14 | current\nsidebar"
+  - "link: Starred\nsidebar"
+  - "link: Sent\nsidebar"
+  - "link: Drafts 2\nsidebar"
+  - "link: Junk\nsidebar"
+  - "link: Bin\nsidebar"
+  - "button | plus\nLabels"
+  - "checkbox: Select all | unchecked\ntoolbar"
+  - "button | arrow clockwise\ntoolbar"
+  - "button: Older | chevron right\n1-50 of 312"
+  - "button: Newer | chevron left | disabled\n1-50 of 312"
+  - "checkbox | unchecked\nBrightmere Energy Your October bill is ready 09:12"
+  - "button | star\nBrightmere Energy Your October bill is ready 09:12"
+  - "link: Your October bill is ready\nBrightmere Energy 09:12"
+  - "button | archive box\nBrightmere Energy Your October bill is ready 09:12"
+  - "button | trash\nBrightmere Energy Your October bill is ready 09:12"
+  - "checkbox | unchecked\nOstrava Wings Boarding pass for OW221 Yesterday"
+  - "button | star\nOstrava Wings Boarding pass for OW221 Yesterday"
+  - "link: Boarding pass for OW221\nOstrava Wings Yesterday"
+  - "button | archive box\nOstrava Wings Boarding pass for OW221 Yesterday"
+  - "button | trash\nOstrava Wings Boarding pass for OW221 Yesterday"
+  - "checkbox | unchecked\nPinefold Dental Appointment reminder Oct 3"
+  - "button | star\nPinefold Dental Appointment reminder Oct 3"
+  - "link: Appointment reminder\nPinefold Dental Oct 3"
+  - "button | archive box\nPinefold Dental Appointment reminder Oct 3"
+  - "button | trash\nPinefold Dental Appointment reminder Oct 3"
+  - "link: 3.1 GB of 10 GB used\nfooter"
+  tasks:
+  - [paraphrase, "Write a new email", 5]
+  - [paraphrase, "Check the spam folder", 10]
+  - [paraphrase, "Did my message go out?", 8]
+  - [paraphrase, "Continue the mail I didn't finish", 9]
+  - [paraphrase, "Recover a deleted message", 11]
+  - [paraphrase, "Type \"invoice\" to find it", 2]
+  - [paraphrase, "Tick every conversation", 13]
+  - [paraphrase, "Go to the next 50", 15]
+  - [paraphrase, "How much storage is left?", 32]
+  - [paraphrase, "Show the ones I flagged", 7]
+  - [paraphrase, "Create a label", 12]
+  - [paraphrase, "Check for new mail", 14]
+  - [paraphrase, "Collapse the sidebar", 1]
+  - [context, "Delete the electricity bill mail", 21]
+  - [context, "Star the flight email", 23]
+  - [context, "Archive the dentist's message", 30]
+  - [context, "Read the note from the dentist", 29]
+  - [context, "Select yesterday's message", 22]
+  - [context, "Bin the boarding pass", 26]
+  - [context, "File away the bill without deleting it", 20]
+  - [context, "See how much I owe for energy", 19]
+  - [context, "Mark the reminder as a favourite", 28]
+  - [context, "Tick the Pinefold row", 27]
+  - [icon, "the gear", 4]
+  - [icon, "Advanced search options", 3]
+  - [icon, "Click the circular arrow", 14]
+  - [icon, "Open preferences", 4]
+  - [literal, "Open Starred", 7]
+  - [literal, "Click Inbox", 6]
+  - [absent, "Delete the mail from the bank"]
+  - [absent, "Snooze the boarding pass"]
+  - [absent, "Open my calendar"]
+  - [absent, "Start a video call"]
+  - [absent, "Star the parcel delivery notice"]
+  - [absent, "Print the inbox"]
+"Fennhollow checkout":
+  controls:
+  - "link: Return to basket | arrow left\nheader"
+  - "link: Log in\nAlready a customer? | Contact"
+  - "textbox: Email\nContact"
+  - "checkbox: Keep me posted on offers | checked\nContact"
+  - "textbox: First name\nShipping address"
+  - "textbox: Last name\nShipping address"
+  - "textbox: Street\nShipping address"
+  - "textbox: Apt, suite\nShipping address"
+  - "textbox: City\nShipping address"
+  - "textbox: ZIP\nShipping address"
+  - "combobox: Country\nShipping address"
+  - "checkbox: Same as shipping | unchecked\nBilling address"
+  - "textbox: First name\nBilling address"
+  - "textbox: Last name\nBilling address"
+  - "textbox: Street\nBilling address"
+  - "textbox: City\nBilling address"
+  - "textbox: ZIP\nBilling address"
+  - "combobox: Country\nBilling address"
+  - "radio: Standard 5-7 days Free | checked\nDelivery"
+  - "radio: Overnight $24 | unchecked\nDelivery"
+  - "textbox: Card number\nPayment"
+  - "textbox: MM / YY\nPayment"
+  - "textbox: CVC\nPayment"
+  - "button | question circle\nCVC | Payment"
+  - "button | calendar\nPreferred day | Delivery"
+  - "textbox: Promo code\nOrder summary"
+  - "button: Apply\nOrder summary"
+  - "button | pencil\n3 items $128.00 | Order summary"
+  - "checkbox: I accept the terms | unchecked"
+  - "link: terms\nI accept the"
+  - "button: Place order | lock"
+  - "button | comment dots"
+  tasks:
+  - [paraphrase, "I already have an account", 2]
+  - [paraphrase, "No marketing mail please", 4]
+  - [paraphrase, "I need it tomorrow", 20]
+  - [paraphrase, "Choose the no-cost shipping", 19]
+  - [paraphrase, "Enter when my card expires", 22]
+  - [paraphrase, "Type the three digits from the back of the card", 23]
+  - [paraphrase, "I have a voucher, SAVE10", 26]
+  - [paraphrase, "Redeem the code I typed", 27]
+  - [paraphrase, "Finish and pay", 31]
+  - [paraphrase, "Agree to the conditions", 29]
+  - [paraphrase, "Read the conditions before agreeing", 30]
+  - [paraphrase, "Use one address for both", 12]
+  - [paraphrase, "Put in flat 4B", 8]
+  - [context, "the postcode for billing", 17]
+  - [context, "Deliver to the town of Dayton", 9]
+  - [context, "Surname on the invoice", 14]
+  - [context, "Recipient's given name", 5]
+  - [context, "Ship it to Canada", 11]
+  - [context, "My card is registered at 12 Elm Road", 15]
+  - [context, "Delivery postal code 45402", 10]
+  - [context, "Set the billing nation to Mexico", 18]
+  - [context, "Family name of whoever gets the parcel", 6]
+  - [context, "Bill-to town", 16]
+  - [icon, "What is this security code?", 24]
+  - [icon, "Open the chat bubble", 32]
+  - [icon, "Pick a delivery date", 25]
+  - [icon, "Click the pencil", 28]
+  - [literal, "Fill in Card number", 21]
+  - [literal, "Return to basket", 1]
+  - [absent, "Add gift wrapping"]
+  - [absent, "Enter a phone number for shipping"]
+  - [absent, "Pay by bank transfer"]
+  - [absent, "Collect the order in store"]
+  - [absent, "Company VAT number for billing"]
+  - [absent, "Save this card for next time"]
+"Tunegrove player":
+  controls:
+  - "link: Home | house\nsidebar"
+  - "link: Explore | compass\nsidebar"
+  - "link: Your library\nsidebar"
+  - "button | plus\nPlaylists | sidebar"
+  - "link: Rainy Mornings\nPlaylists | sidebar"
+  - "link: Gym Fuel\nPlaylists | sidebar"
+  - "searchbox: Artists, songs, podcasts\nheader"
+  - "link: Go ad-free\nheader"
+  - "button: Follow\nThe Paper Herons | Low Tide Letters"
+  - "button | arrow down circle\nLow Tide Letters Album 2021"
+  - "button | share nodes\nLow Tide Letters Album 2021"
+  - "button | play\n1 Salt Window 3:41"
+  - "button | heart\n1 Salt Window 3:41"
+  - "button | ellipsis h\n1 Salt Window 3:41"
+  - "button | play\n2 Copper Moon 4:05"
+  - "button | heart\n2 Copper Moon 4:05"
+  - "button | ellipsis h\n2 Copper Moon 4:05"
+  - "button | play\n3 Last Ferry Home 6:12"
+  - "button | heart\n3 Last Ferry Home 6:12"
+  - "button | ellipsis h\n3 Last Ferry Home 6:12"
+  - "button | random\nNow playing"
+  - "button | step backward\nNow playing"
+  - "button | pause\nNow playing"
+  - "button | step forward\nNow playing"
+  - "button | repeat\nNow playing"
+  - "slider: Seek\nNow playing"
+  - "button: Lyrics | microphone\nNow playing"
+  - "button: Queue | list ol\nNow playing"
+  - "button: Connect to a device | cast\nNow playing"
+  - "button | volume up\nNow playing"
+  - "slider: Volume\nNow playing"
+  tasks:
+  - [paraphrase, "Upgrade so there are no commercials", 8]
+  - [paraphrase, "Put on my workout playlist", 6]
+  - [paraphrase, "Discover new music", 2]
+  - [paraphrase, "Show the words to this song", 27]
+  - [paraphrase, "What's coming up next?", 28]
+  - [paraphrase, "Play on my living room speaker", 29]
+  - [paraphrase, "Turn it down to 30%", 31]
+  - [paraphrase, "Jump to the middle of the track", 26]
+  - [paraphrase, "Look up \"bossa nova\"", 7]
+  - [paraphrase, "Subscribe to this band", 9]
+  - [paraphrase, "See my saved albums", 3]
+  - [paraphrase, "Keep the album for offline listening", 10]
+  - [paraphrase, "Start a new playlist", 4]
+  - [context, "Listen to Copper Moon", 15]
+  - [context, "Like the ferry song", 19]
+  - [context, "More options for Salt Window", 14]
+  - [context, "Play the longest track", 18]
+  - [context, "Love track two", 16]
+  - [context, "Start the opening song", 12]
+  - [context, "Three dots on the moon song", 17]
+  - [context, "Add Salt Window to favourites", 13]
+  - [context, "Menu for the third track", 20]
+  - [context, "Send this album to a friend", 11]
+  - [icon, "Shuffle", 21]
+  - [icon, "Skip this song", 24]
+  - [icon, "Stop the music for a moment", 23]
+  - [icon, "Loop it", 25]
+  - [literal, "Click Home in the sidebar", 1]
+  - [literal, "Open Rainy Mornings", 5]
+  - [absent, "Play Silver Sun"]
+  - [absent, "Set a sleep timer"]
+  - [absent, "Open the equalizer"]
+  - [absent, "Buy concert tickets for the band"]
+  - [absent, "Open the Road Trip playlist"]
+  - [absent, "Change playback speed"]
+"Harrowgate Mutual online banking":
+  controls:
+  - "link: Overview | current\nnavigation"
+  - "link: Move money\nnavigation"
+  - "link: Payees\nnavigation"
+  - "link: Standing orders\nnavigation"
+  - "link: Borrowing\nnavigation"
+  - "button: 3 | bell\nheader"
+  - "link | envelope\nheader"
+  - "button | power off\nheader"
+  - "button | eye slash\nTotal balance $18,402.10"
+  - "link: Everyday Checking\n••4410 $2,310.55 | Accounts"
+  - "button: Statements\nEveryday Checking ••4410 $2,310.55 | Accounts"
+  - "button | copy\nEveryday Checking ••4410 $2,310.55 | Accounts"
+  - "link: Rainy Day Savings\n••9082 $16,091.55 | Accounts"
+  - "button: Statements\nRainy Day Savings ••9082 $16,091.55 | Accounts"
+  - "button | copy\nRainy Day Savings ••9082 $16,091.55 | Accounts"
+  - "switch: Freeze | unchecked\nDebit card ••1177 | Cards"
+  - "button: View PIN\nDebit card ••1177 | Cards"
+  - "switch: Freeze | unchecked\nPlatinum credit card ••5521 | Cards"
+  - "button: View PIN\nPlatinum credit card ••5521 | Cards"
+  - "button: Pay balance\nPlatinum credit card ••5521 | Cards"
+  - "textbox: Filter transactions\nRecent activity"
+  - "button: Export CSV\nRecent activity"
+  - "columnheader: Date\nRecent activity"
+  - "columnheader: Amount\nRecent activity"
+  - "button: Dispute\nNov 2 Greenbarrow Grocers -$64.20"
+  - "button: Dispute\nNov 1 Voltway Fuel -$48.00"
+  - "button: Dispute\nOct 29 Starlit Cinema -$22.50"
+  - "link: Branches and ATMs\nfooter"
+  - "link: Report fraud\nfooter"
+  - "link: Rates and fees\nfooter"
+  tasks:
+  - [paraphrase, "Make a transfer", 2]
+  - [paraphrase, "I'd like a loan", 5]
+  - [paraphrase, "Manage recurring payments", 4]
+  - [paraphrase, "Add someone I can pay", 3]
+  - [paraphrase, "Download my activity as a spreadsheet", 22]
+  - [paraphrase, "Sort by biggest spend", 24]
+  - [paraphrase, "Oldest transactions first", 23]
+  - [paraphrase, "Nearest cash machine", 28]
+  - [paraphrase, "I think I've been scammed", 29]
+  - [paraphrase, "What does an overdraft cost?", 30]
+  - [paraphrase, "Search my spending for \"coffee\"", 21]
+  - [paraphrase, "Clear what I owe on the card", 20]
+  - [paraphrase, "Read secure messages", 7]
+  - [context, "Lock my debit card", 16]
+  - [context, "I forgot the code for my credit card", 19]
+  - [context, "Get the savings statement", 14]
+  - [context, "I didn't make that gas station charge", 26]
+  - [context, "Challenge the movie tickets", 27]
+  - [context, "Copy the checking account number", 12]
+  - [context, "Temporarily block the platinum one", 18]
+  - [context, "Open my savings", 13]
+  - [context, "Monthly PDFs for the account ending 4410", 11]
+  - [context, "The supermarket charged me twice", 25]
+  - [icon, "Sign out", 8]
+  - [icon, "Hide my balance", 9]
+  - [icon, "Show alerts", 6]
+  - [icon, "Click the letter icon", 7]
+  - [literal, "View PIN for the debit card", 17]
+  - [literal, "Overview", 1]
+  - [absent, "Dispute the pharmacy charge"]
+  - [absent, "Deposit a check by photo"]
+  - [absent, "Statements for my pension account"]
+  - [absent, "Buy shares"]
+  - [absent, "Change the app language"]
+  - [absent, "Redeem card reward points"]
+"Nimbrel pricing":
+  controls:
+  - "link: Nimbrel\nheader"
+  - "link: Features\nnavigation"
+  - "link: Customers\nnavigation"
+  - "link: Changelog\nnavigation"
+  - "link: Sign in\nnavigation"
+  - "button | moon\nheader"
+  - "button | globe\nheader"
+  - "radio: Monthly | checked\nSimple pricing"
+  - "radio: Annual save 20% | unchecked\nSimple pricing"
+  - "combobox: USD\nSimple pricing"
+  - "link: Get started\nHobby $0 1 user 2 GB"
+  - "link: See all features\nHobby $0 1 user 2 GB"
+  - "link: Get started\nPlus $9/mo 1 user 200 GB Most popular"
+  - "link: See all features\nPlus $9/mo 1 user 200 GB Most popular"
+  - "link: Get started\nFamily $19/mo 6 users 2 TB"
+  - "link: See all features\nFamily $19/mo 6 users 2 TB"
+  - "button | info circle\nFamily $19/mo 6 users 2 TB"
+  - "link: Talk to sales\nEnterprise Custom"
+  - "button: Can I cancel any time? | collapsed\nFAQ"
+  - "button: Which payment methods do you take? | collapsed\nFAQ"
+  - "button: Do you offer education discounts? | collapsed\nFAQ"
+  - "button: Where is my data stored? | collapsed\nFAQ"
+  - "link: Status\nfooter"
+  - "link: Careers\nfooter"
+  - "link: Press kit\nfooter"
+  - "link: Affiliates\nfooter"
+  - "link | twitter\nfooter"
+  - "link | github\nfooter"
+  - "button | arrow up"
+  - "button: Got it\nWe use cookies | dialog"
+  tasks:
+  - [paraphrase, "Show yearly prices", 9]
+  - [paraphrase, "See the prices in pounds", 10]
+  - [paraphrase, "Am I locked into a contract?", 19]
+  - [paraphrase, "Is it cheaper for students?", 21]
+  - [paraphrase, "Can I pay by card?", 20]
+  - [paraphrase, "Which country are the servers in?", 22]
+  - [paraphrase, "Is the service down?", 23]
+  - [paraphrase, "I want to work here", 24]
+  - [paraphrase, "Download your logo for an article", 25]
+  - [paraphrase, "Earn commission on referrals", 26]
+  - [paraphrase, "What's new in the latest release?", 4]
+  - [paraphrase, "Accept cookies", 30]
+  - [paraphrase, "Access my existing account", 5]
+  - [context, "Sign up for the free tier", 11]
+  - [context, "Take the most popular plan", 13]
+  - [context, "I need a plan for five people at home", 15]
+  - [context, "What does Plus include?", 14]
+  - [context, "Get a quote for a big company", 18]
+  - [context, "Full list of what the 2 TB plan has", 16]
+  - [context, "Go with the nine dollar one", 13]
+  - [context, "What do I get without paying?", 12]
+  - [context, "Start on Hobby", 11]
+  - [context, "Show the tooltip on Family", 17]
+  - [icon, "dark mode", 6]
+  - [icon, "Change language", 7]
+  - [icon, "the little bird", 27]
+  - [icon, "Back to top", 29]
+  - [literal, "Click Features in the nav", 2]
+  - [literal, "Choose Monthly", 8]
+  - [absent, "Get started with the Team plan"]
+  - [absent, "Buy a lifetime licence"]
+  - [absent, "Open their Instagram"]
+  - [absent, "Enter a coupon"]
+  - [absent, "Watch the demo video"]
+  - [absent, "Download the Android app"]
+"Stayloom hotel results":
+  controls:
+  - "combobox: Where to?\nsearch"
+  - "button: Check-in 12 May | calendar\nsearch"
+  - "button: Check-out 15 May | calendar\nsearch"
+  - "button: 2 adults · 1 room\nsearch"
+  - "button: Search\nsearch"
+  - "link: List your property\nheader"
+  - "link: Trips | suitcase\nheader"
+  - "checkbox: Free cancellation | unchecked\nFilters"
+  - "checkbox: Breakfast included | unchecked\nFilters"
+  - "checkbox: Pets allowed | unchecked\nFilters"
+  - "checkbox: Step-free access | unchecked\nFilters"
+  - "checkbox: Parking | unchecked\nFilters"
+  - "slider: Nightly budget\nFilters"
+  - "button | map marked\n84 stays in Porto"
+  - "tab: Lowest price\n84 stays in Porto"
+  - "tab: Top rated\n84 stays in Porto"
+  - "link: Casa Azulejo Guesthouse\nOld town €72 8.9"
+  - "link: 412 reviews\nCasa Azulejo Guesthouse Old town €72 8.9"
+  - "button | heart\nCasa Azulejo Guesthouse Old town €72 8.9"
+  - "link: See availability\nCasa Azulejo Guesthouse Old town €72 8.9"
+  - "link: Grand Ribeira Palace\nRiverside €260 9.4"
+  - "link: 1,208 reviews\nGrand Ribeira Palace Riverside €260 9.4"
+  - "button | heart\nGrand Ribeira Palace Riverside €260 9.4"
+  - "link: See availability\nGrand Ribeira Palace Riverside €260 9.4"
+  - "link: Driftwood Hostel\nBeach €19 8.1"
+  - "link: 96 reviews\nDriftwood Hostel Beach €19 8.1"
+  - "button | heart\nDriftwood Hostel Beach €19 8.1"
+  - "link: See availability\nDriftwood Hostel Beach €19 8.1"
+  - "button: Load more"
+  - "button | times\nMembers save 10%"
+  - "button | headset\nheader"
+  tasks:
+  - [paraphrase, "Change the destination to Lisbon", 1]
+  - [paraphrase, "We arrive a day later", 2]
+  - [paraphrase, "Change the day we leave", 3]
+  - [paraphrase, "Add a child to the booking", 4]
+  - [paraphrase, "I'm bringing my dog", 10]
+  - [paraphrase, "Only refundable rooms", 8]
+  - [paraphrase, "Must suit a wheelchair", 11]
+  - [paraphrase, "We'll have a car", 12]
+  - [paraphrase, "Cap it at 100 a night", 13]
+  - [paraphrase, "Cheapest first", 15]
+  - [paraphrase, "Rent out my apartment", 6]
+  - [paraphrase, "See my reservations", 7]
+  - [paraphrase, "Show further hotels", 29]
+  - [context, "Book the hostel", 28]
+  - [context, "What do guests say about the palace?", 22]
+  - [context, "Shortlist the old town place", 19]
+  - [context, "Are there rooms at the riverside hotel?", 24]
+  - [context, "Save the beach one", 27]
+  - [context, "Read feedback on the €19 stay", 26]
+  - [context, "Reserve the guesthouse", 20]
+  - [context, "Open the Driftwood listing", 25]
+  - [context, "Favourite the priciest", 23]
+  - [context, "Opinions of Casa Azulejo", 18]
+  - [icon, "Show them on a map", 14]
+  - [icon, "Dismiss the members banner", 30]
+  - [icon, "Contact support", 31]
+  - [icon, "the X", 30]
+  - [literal, "Press Search", 5]
+  - [literal, "Top rated tab", 16]
+  - [absent, "Only places with a pool"]
+  - [absent, "See availability at the airport inn"]
+  - [absent, "Rent a car"]
+  - [absent, "Share the hostel with a friend"]
+  - [absent, "Sort by distance from the centre"]
+  - [absent, "Find flights to Porto"]
+"Letterbay compose window":
+  controls:
+  - "button | window minimize\nNew message | dialog"
+  - "button | expand alt\nNew message | dialog"
+  - "button | xmark\nNew message | dialog"
+  - "combobox: From\nNew message | dialog"
+  - "textbox: To\nNew message | dialog"
+  - "button: Cc\nNew message | dialog"
+  - "button: Bcc\nNew message | dialog"
+  - "textbox: Subject\nNew message | dialog"
+  - "textbox: Message body\nNew message | dialog"
+  - "button | undo\nFormatting | toolbar"
+  - "button | redo\nFormatting | toolbar"
+  - "combobox: Sans Serif\nFormatting | toolbar"
+  - "combobox: 12 pt\nFormatting | toolbar"
+  - "button: B | bold\nFormatting | toolbar"
+  - "button: I | italic\nFormatting | toolbar"
+  - "button: U | underline\nFormatting | toolbar"
+  - "button | format color text\nFormatting | toolbar"
+  - "button | align center\nFormatting | toolbar"
+  - "button | list ol\nFormatting | toolbar"
+  - "button | list ul\nFormatting | toolbar"
+  - "button | link\nFormatting | toolbar"
+  - "button | eraser\nFormatting | toolbar"
+  - "link: budget-2025.xlsx\n48 KB | Attachments"
+  - "button | times\nbudget-2025.xlsx 48 KB | Attachments"
+  - "link: kitchen-photo.jpg\n2.1 MB | Attachments"
+  - "button | times\nkitchen-photo.jpg 2.1 MB | Attachments"
+  - "link: lease-signed.pdf\n310 KB | Attachments"
+  - "button | times\nlease-signed.pdf 310 KB | Attachments"
+  - "button: Send\nNew message | dialog"
+  - "button: Schedule send | caret down\nNew message | dialog"
+  - "button | paperclip\nNew message | dialog"
+  - "button | face smile\nNew message | dialog"
+  - "button | trash can\nNew message | dialog"
+  tasks:
+  - [paraphrase, "Enter the recipient", 5]
+  - [paraphrase, "Copy someone in secretly", 7]
+  - [paraphrase, "Add a carbon copy", 6]
+  - [paraphrase, "Title the email \"Quarterly update\"", 8]
+  - [paraphrase, "Write \"See you Monday\" in the mail", 9]
+  - [paraphrase, "Have it go out tomorrow at 8", 30]
+  - [paraphrase, "Send it using my work address instead", 4]
+  - [paraphrase, "Change the typeface", 12]
+  - [paraphrase, "Make the letters bigger", 13]
+  - [paraphrase, "Slant the selected words", 15]
+  - [paraphrase, "Fire it off now", 29]
+  - [paraphrase, "Throw this draft away", 33]
+  - [paraphrase, "Take back my last edit", 10]
+  - [context, "Remove the spreadsheet", 24]
+  - [context, "Preview the picture I attached", 25]
+  - [context, "Don't include the rental contract", 28]
+  - [context, "Drop the biggest attachment", 26]
+  - [context, "Open the PDF", 27]
+  - [context, "Check the budget file", 23]
+  - [context, "Close the compose window", 3]
+  - [context, "Unattach the kitchen image", 26]
+  - [icon, "Attach a file", 31]
+  - [icon, "Insert an emoji", 32]
+  - [icon, "Bullet points", 20]
+  - [icon, "Number the lines", 19]
+  - [icon, "Clear formatting", 22]
+  - [icon, "the chain icon", 21]
+  - [literal, "Click B", 14]
+  - [literal, "Underline", 16]
+  - [absent, "Insert a table"]
+  - [absent, "Remove the slide deck attachment"]
+  - [absent, "Request a read receipt"]
+  - [absent, "Run the spell checker"]
+  - [absent, "Strike through the text"]
+  - [absent, "Mark as high priority"]
+"Cratewell file manager":
+  controls:
+  - "button: New folder | folder plus\ntoolbar"
+  - "button: Upload | cloud arrow up\ntoolbar"
+  - "searchbox: Search in Cratewell\nheader"
+  - "button | question circle\nheader"
+  - "link: My files\nsidebar"
+  - "link: Shared with me\nsidebar"
+  - "link: Recent\nsidebar"
+  - "link: Trash\nsidebar"
+  - "link: Get more space\n92% full | sidebar"
+  - "link: Documents\nbreadcrumb"
+  - "button | grid 3x3\ntoolbar"
+  - "button | info circle\ntoolbar"
+  - "columnheader: Name"
+  - "columnheader: Modified"
+  - "columnheader: Size"
+  - "link: Tax return 2023.pdf\nApr 2 1.2 MB"
+  - "button | download\nTax return 2023.pdf Apr 2 1.2 MB"
+  - "button | person add\nTax return 2023.pdf Apr 2 1.2 MB"
+  - "button | pen\nTax return 2023.pdf Apr 2 1.2 MB"
+  - "button | trash\nTax return 2023.pdf Apr 2 1.2 MB"
+  - "link: Wedding speech.docx\nJun 18 34 KB"
+  - "button | download\nWedding speech.docx Jun 18 34 KB"
+  - "button | person add\nWedding speech.docx Jun 18 34 KB"
+  - "button | pen\nWedding speech.docx Jun 18 34 KB"
+  - "button | trash\nWedding speech.docx Jun 18 34 KB"
+  - "link: Iceland drone.mp4\nAug 9 1.8 GB"
+  - "button | download\nIceland drone.mp4 Aug 9 1.8 GB"
+  - "button | person add\nIceland drone.mp4 Aug 9 1.8 GB"
+  - "button | pen\nIceland drone.mp4 Aug 9 1.8 GB"
+  - "button | trash\nIceland drone.mp4 Aug 9 1.8 GB"
+  - "button: Undo\n1 item moved | alert"
+  tasks:
+  - [paraphrase, "Make a directory", 1]
+  - [paraphrase, "Add a file from my computer", 2]
+  - [paraphrase, "Find the file called passport", 3]
+  - [paraphrase, "What have others sent me?", 6]
+  - [paraphrase, "Files I opened lately", 7]
+  - [paraphrase, "See deleted files", 8]
+  - [paraphrase, "Upgrade my storage", 9]
+  - [paraphrase, "Go up to the parent folder", 10]
+  - [paraphrase, "Sort alphabetically", 13]
+  - [paraphrase, "Order by last change", 14]
+  - [paraphrase, "Largest files first", 15]
+  - [paraphrase, "Oops, put that item back", 31]
+  - [paraphrase, "I need help", 4]
+  - [context, "Save the tax form to my computer", 17]
+  - [context, "Share the video", 28]
+  - [context, "Rename the speech", 24]
+  - [context, "Delete the huge clip", 30]
+  - [context, "Watch the Iceland footage", 26]
+  - [context, "Give my accountant access to the return", 18]
+  - [context, "Get a local copy of the Word file", 22]
+  - [context, "Trash the wedding toast", 25]
+  - [context, "Change the PDF's name", 19]
+  - [context, "Read the speech", 21]
+  - [icon, "Show as thumbnails", 11]
+  - [icon, "Open the details pane", 12]
+  - [icon, "the question mark", 4]
+  - [icon, "Click the i in a circle", 12]
+  - [literal, "My files", 5]
+  - [literal, "Click the Trash link in the sidebar", 8]
+  - [absent, "Download the résumé"]
+  - [absent, "Star the tax return"]
+  - [absent, "Sort by owner"]
+  - [absent, "Zip the video"]
+  - [absent, "Install the desktop sync app"]
+  - [absent, "Rename the holiday budget"]
+"Forkful food delivery menu":
+  controls:
+  - "link | arrow back\nheader"
+  - "button: 14 Alder Row | map pin\nheader"
+  - "radio: Delivery | checked\nheader"
+  - "radio: Pickup | unchecked\nheader"
+  - "button: ASAP | clock\nheader"
+  - "button | favorite border\nSaffron Lantern Thai"
+  - "button | ios share\nSaffron Lantern Thai"
+  - "link: 4.7 (900+)\nSaffron Lantern Thai"
+  - "link: Allergens and hygiene\nSaffron Lantern Thai"
+  - "button: Group order\nSaffron Lantern Thai"
+  - "tab: Starters\nMenu"
+  - "tab: Mains | selected\nMenu"
+  - "tab: Desserts\nMenu"
+  - "tab: Drinks\nMenu"
+  - "switch: Plant-based only | unchecked\nMenu"
+  - "link: Green curry\nChicken, basil, coconut $14 | Mains"
+  - "button | plus\nGreen curry Chicken, basil, coconut $14 | Mains"
+  - "link: Pad see ew\nWide noodles, tofu $12 | Mains"
+  - "button | plus\nPad see ew Wide noodles, tofu $12 | Mains"
+  - "link: Crispy sea bass\nChilli, lime $22 | Mains"
+  - "button | plus\nCrispy sea bass Chilli, lime $22 | Mains"
+  - "button: −\nSpring rolls 2 $12 | Your order"
+  - "button: +\nSpring rolls 2 $12 | Your order"
+  - "button | delete\nSpring rolls 2 $12 | Your order"
+  - "button: −\nIced tea 3 $9 | Your order"
+  - "button: +\nIced tea 3 $9 | Your order"
+  - "button | delete\nIced tea 3 $9 | Your order"
+  - "checkbox: Include cutlery | unchecked\nYour order"
+  - "textbox: Note for the kitchen\nYour order"
+  - "combobox: Courier tip\nYour order"
+  - "button: Go to checkout $21\nYour order"
+  tasks:
+  - [paraphrase, "I'll collect it myself", 4]
+  - [paraphrase, "Deliver to another address", 2]
+  - [paraphrase, "Schedule it for 8 pm", 5]
+  - [paraphrase, "Does anything contain peanuts?", 9]
+  - [paraphrase, "Let my colleagues add their own dishes", 10]
+  - [paraphrase, "Something sweet", 13]
+  - [paraphrase, "Show appetizers", 11]
+  - [paraphrase, "I'm vegan", 15]
+  - [paraphrase, "We need forks", 28]
+  - [paraphrase, "Ask for it not too spicy", 29]
+  - [paraphrase, "Give the driver 15%", 30]
+  - [paraphrase, "I'm ready to pay", 31]
+  - [paraphrase, "Read the ratings", 8]
+  - [context, "Order the fish", 21]
+  - [context, "Add the noodles", 19]
+  - [context, "One more tea", 26]
+  - [context, "One fewer spring roll", 22]
+  - [context, "Take the tea off altogether", 27]
+  - [context, "What's in the curry?", 16]
+  - [context, "I'll have the chicken dish", 17]
+  - [context, "Make it three portions of rolls", 23]
+  - [context, "Only two iced teas", 25]
+  - [context, "Cancel the rolls entirely", 24]
+  - [icon, "Go back", 1]
+  - [icon, "Save this restaurant", 6]
+  - [icon, "Send the menu to a friend", 7]
+  - [icon, "the heart", 6]
+  - [literal, "Drinks", 14]
+  - [literal, "Select Delivery", 3]
+  - [absent, "Add the beef burger"]
+  - [absent, "Reserve a table"]
+  - [absent, "Track the courier"]
+  - [absent, "Enter a discount code"]
+  - [absent, "Show the kids' menu"]
+  - [absent, "Remove the lemonade from my order"]
+"Voltique headphones product page":
+  controls:
+  - "link: Skip to content"
+  - "link: Deals\nnavigation"
+  - "link: Order status\nnavigation"
+  - "searchbox: What are you looking for?\nheader"
+  - "link: 0 | cart3\nheader"
+  - "link: Audio\nbreadcrumb"
+  - "button | chevron left\ngallery"
+  - "button | chevron right\ngallery"
+  - "button | zoom in\ngallery"
+  - "button: 360°\ngallery"
+  - "link: 328 ratings\nAerolux H7 Wireless $179"
+  - "radio: Graphite | checked\nFinish"
+  - "radio: Ivory | unchecked\nFinish"
+  - "button | dash\nQuantity"
+  - "spinbutton: Quantity\nQuantity"
+  - "button | plus lg\nQuantity"
+  - "checkbox: 3-year protection $29 | unchecked\nAerolux H7 Wireless $179"
+  - "button: Add to cart\nAerolux H7 Wireless $179"
+  - "button: Buy now\nAerolux H7 Wireless $179"
+  - "link: From $15/mo\nAerolux H7 Wireless $179"
+  - "link: Check local stock\nAerolux H7 Wireless $179"
+  - "button | balance scale\nAerolux H7 Wireless $179"
+  - "tab: Specifications"
+  - "tab: In the box"
+  - "tab: Q&A"
+  - "button: Write a review\nReviews"
+  - "button: Helpful (41)\nBattery lasts all week 5 stars | Reviews"
+  - "button: Report\nBattery lasts all week 5 stars | Reviews"
+  - "button: Helpful (12)\nHinge cracked in a month 1 star | Reviews"
+  - "button: Report\nHinge cracked in a month 1 star | Reviews"
+  - "link: Hard travel case\n$19 | Goes well with"
+  - "button: Add to cart\nHard travel case $19 | Goes well with"
+  - "link: Replacement ear pads\n$14 | Goes well with"
+  - "button: Add to cart\nReplacement ear pads $14 | Goes well with"
+  - "link: Warranty\nfooter"
+  tasks:
+  - [paraphrase, "I prefer the off-white version", 13]
+  - [paraphrase, "Include the extended warranty in my purchase", 17]
+  - [paraphrase, "Can I pay in instalments?", 20]
+  - [paraphrase, "Does the shop near me have it?", 21]
+  - [paraphrase, "How much do they weigh?", 23]
+  - [paraphrase, "Which accessories come included?", 24]
+  - [paraphrase, "See what other shoppers have asked", 25]
+  - [paraphrase, "Leave my own opinion of the product", 26]
+  - [paraphrase, "Skip the cart and purchase immediately", 19]
+  - [paraphrase, "Where's my parcel?", 3]
+  - [paraphrase, "Back to the category", 6]
+  - [paraphrase, "Spin the product around", 10]
+  - [paraphrase, "Type 4 as the number of pairs", 15]
+  - [context, "Put the headphones in the basket", 18]
+  - [context, "Get the carrying case too", 32]
+  - [context, "I want spare cushions in my cart", 34]
+  - [context, "Upvote the battery review", 27]
+  - [context, "Flag the one-star review", 30]
+  - [context, "The broken hinge comment was useful", 29]
+  - [context, "Look at the case in detail", 31]
+  - [context, "Report the five-star write-up as fake", 28]
+  - [context, "Tell me more about the pads", 33]
+  - [icon, "Next photo", 8]
+  - [icon, "Enlarge the picture", 9]
+  - [icon, "Compare this with other models", 22]
+  - [icon, "Open the trolley", 5]
+  - [icon, "Decrease by one", 14]
+  - [literal, "Click Warranty in the footer", 35]
+  - [literal, "Deals", 2]
+  - [absent, "Choose the rose gold finish"]
+  - [absent, "Add the charging stand to cart"]
+  - [absent, "Add it to my wishlist"]
+  - [absent, "Trade in my old pair"]
+  - [absent, "Reply to the battery review"]
+  - [absent, "Alert me if the price drops"]
+"Chattermoor team chat":
+  controls:
+  - "button: Allotment Club | chevron down\nsidebar"
+  - "button: New message | square pen\nsidebar"
+  - "link: Threads\nsidebar"
+  - "link: Mentions\nsidebar"
+  - "link: # general | current\nChannels"
+  - "link: # seed-swap\nChannels"
+  - "link: # pests\nChannels"
+  - "link: # off-topic\nChannels"
+  - "button: Add channels\nChannels"
+  - "button: Invite people\nsidebar"
+  - "button: 48 | users\n# general"
+  - "button | thumbtack\n# general"
+  - "button | phone\n# general"
+  - "button | video\n# general"
+  - "button | bell slash\n# general"
+  - "button | emoji add\n9:02 The gate code changes on Friday"
+  - "button | reply\n9:02 The gate code changes on Friday"
+  - "button | bookmark\n9:02 The gate code changes on Friday"
+  - "button | more vert\n9:02 The gate code changes on Friday"
+  - "button | emoji add\n9:40 Anyone have a spare wheelbarrow?"
+  - "button | reply\n9:40 Anyone have a spare wheelbarrow?"
+  - "button | bookmark\n9:40 Anyone have a spare wheelbarrow?"
+  - "link: 4 replies\n9:40 Anyone have a spare wheelbarrow?"
+  - "button | emoji add\n10:15 You: Compost arrives at noon"
+  - "button | edit\n10:15 You: Compost arrives at noon"
+  - "button | delete\n10:15 You: Compost arrives at noon"
+  - "button: Jump to latest | arrow down"
+  - "textbox: Message #general"
+  - "button | attach file\ncomposer"
+  - "button: GIF\ncomposer"
+  - "button | mic\ncomposer"
+  - "button | paper plane\ncomposer"
+  - "button: Set a status\nsidebar"
+  tasks:
+  - [paraphrase, "Where did someone tag me?", 4]
+  - [paraphrase, "Go to the channel about slugs and aphids", 7]
+  - [paraphrase, "I want to trade seeds", 6]
+  - [paraphrase, "Open the room for random chatter", 8]
+  - [paraphrase, "Bring a friend into the club", 10]
+  - [paraphrase, "Type \"Thanks everyone\"", 28]
+  - [paraphrase, "Scroll to the newest messages", 27]
+  - [paraphrase, "Let people know I'm on holiday next to my name", 33]
+  - [paraphrase, "Start a private conversation", 2]
+  - [paraphrase, "Create a room for beekeeping", 9]
+  - [paraphrase, "Post an animated picture", 30]
+  - [paraphrase, "Who is in this channel?", 11]
+  - [context, "React to the gate announcement", 16]
+  - [context, "Answer the wheelbarrow question", 21]
+  - [context, "Fix the typo in my compost message", 25]
+  - [context, "Unsend what I wrote", 26]
+  - [context, "Save the note about the code", 18]
+  - [context, "Read the answers about the barrow", 23]
+  - [context, "Put a smiley on the 10:15 message", 24]
+  - [context, "Respond to the 9:02 post", 17]
+  - [context, "Keep the wheelbarrow request for later", 22]
+  - [context, "Kebab menu on the first message", 19]
+  - [icon, "Send", 32]
+  - [icon, "Record a voice note", 31]
+  - [icon, "Mute this channel", 15]
+  - [icon, "Show pinned items", 12]
+  - [icon, "Start a call with cameras on", 14]
+  - [literal, "Open Threads", 3]
+  - [literal, "Click # general", 5]
+  - [absent, "Delete the wheelbarrow message"]
+  - [absent, "Open the # recipes channel"]
+  - [absent, "Create a poll"]
+  - [absent, "Search the chat history"]
+  - [absent, "Translate the gate message"]
+  - [absent, "Switch to dark theme"]
+"Daymark calendar":
+  controls:
+  - "button: Create | add\nsidebar"
+  - "button: Today\nheader"
+  - "button | navigate before\nMarch 2025 | header"
+  - "button | navigate next\nMarch 2025 | header"
+  - "button | search\nheader"
+  - "button | print\nheader"
+  - "button | settings\nheader"
+  - "tab: Day"
+  - "tab: Week | selected"
+  - "tab: Month"
+  - "tab: Agenda"
+  - "checkbox: Personal | checked\nMy calendars"
+  - "checkbox: Work | checked\nMy calendars"
+  - "checkbox: Birthdays | unchecked\nMy calendars"
+  - "checkbox: Public holidays | checked\nOther calendars"
+  - "button: Subscribe from URL\nOther calendars"
+  - "button: Import .ics\nOther calendars"
+  - "button: 9:00 Physio\nMon 10"
+  - "button: 18:30 Choir practice\nTue 11"
+  - "button: 12:00 Lunch with landlord\nWed 12"
+  - "button: 18:30 Choir practice\nThu 13"
+  - "button: +3 more\nFri 14"
+  - "button: Yes\nBook club Sat 15 Going? | Invitations"
+  - "button: No\nBook club Sat 15 Going? | Invitations"
+  - "button: Maybe\nBook club Sat 15 Going? | Invitations"
+  - "button: Yes\nParents' evening Tue 18 Going? | Invitations"
+  - "button: No\nParents' evening Tue 18 Going? | Invitations"
+  - "button: Maybe\nParents' evening Tue 18 Going? | Invitations"
+  - "button: Propose a new time\nParents' evening Tue 18 Going? | Invitations"
+  - "button: GMT+01"
+  - "link: Booking page\nsidebar"
+  tasks:
+  - [paraphrase, "Schedule a new appointment", 1]
+  - [paraphrase, "Jump back to the current date", 2]
+  - [paraphrase, "See all of March at once", 10]
+  - [paraphrase, "List my upcoming events", 11]
+  - [paraphrase, "Hide my job meetings", 13]
+  - [paraphrase, "Show when friends were born", 14]
+  - [paraphrase, "Stop displaying bank holidays", 15]
+  - [paraphrase, "Load events from a file", 17]
+  - [paraphrase, "Follow a calendar by its web address", 16]
+  - [paraphrase, "Change the time zone", 30]
+  - [paraphrase, "Let others reserve slots with me", 31]
+  - [paraphrase, "Open my physical therapy session", 18]
+  - [paraphrase, "What else is on Friday?", 22]
+  - [context, "Open Thursday's singing rehearsal", 21]
+  - [context, "Choir on the 11th", 19]
+  - [context, "Accept the book club invite", 23]
+  - [context, "Decline the school meeting", 27]
+  - [context, "I'm unsure about Saturday's reading group", 25]
+  - [context, "I will attend parents' evening", 26]
+  - [context, "Can't make book club", 24]
+  - [context, "Mark the 18th as tentative", 28]
+  - [context, "Ask to reschedule parents' evening", 29]
+  - [context, "What's on Wednesday at midday?", 20]
+  - [icon, "Next week", 4]
+  - [icon, "Go back a week", 3]
+  - [icon, "Make a paper copy", 6]
+  - [icon, "Find an event", 5]
+  - [literal, "Day", 8]
+  - [literal, "Untick Personal", 12]
+  - [absent, "Accept the wedding invitation"]
+  - [absent, "Switch to year view"]
+  - [absent, "Open Sunday's choir practice"]
+  - [absent, "Hide the Football calendar"]
+  - [absent, "Add a task to my to-do list"]
+  - [absent, "Log out"]
+"Murmurly social feed":
+  controls:
+  - "link | house fill\nnavigation"
+  - "link | hash\nnavigation"
+  - "link: 5 | bell\nnavigation"
+  - "link | envelope\nnavigation"
+  - "link: Profile\nnavigation"
+  - "tab: For you | selected"
+  - "tab: Following"
+  - "textbox: What's on your mind?"
+  - "button | image\ncomposer"
+  - "button | bar chart\ncomposer"
+  - "button | geo alt\ncomposer"
+  - "combobox: Everyone\ncomposer"
+  - "button: Post | disabled\ncomposer"
+  - "link: City Trams\n2h Line 4 is suspended this weekend"
+  - "button: 31 | chat\nCity Trams 2h Line 4 is suspended this weekend"
+  - "button: 120 | retweet\nCity Trams 2h Line 4 is suspended this weekend"
+  - "button: 18 | heart\nCity Trams 2h Line 4 is suspended this weekend"
+  - "button | three dots\nCity Trams 2h Line 4 is suspended this weekend"
+  - "link: Night Sky Society\n5h Aurora over the lake last night"
+  - "button: 9 | chat\nNight Sky Society 5h Aurora over the lake last night"
+  - "button: 402 | retweet\nNight Sky Society 5h Aurora over the lake last night"
+  - "button: 2.1K | heart\nNight Sky Society 5h Aurora over the lake last night"
+  - "button | three dots\nNight Sky Society 5h Aurora over the lake last night"
+  - "link: Shop now\nPromoted Slumberly mattresses 30% off"
+  - "button | x\nPromoted Slumberly mattresses 30% off"
+  - "button: Follow\nHarbour Museum | Who to follow"
+  - "button: Follow\nDaily Crumb Bakery | Who to follow"
+  - "link: Show more\nWho to follow"
+  - "link: #Marathon\nTrending"
+  - "link: #BudgetDay\nTrending"
+  - "link: Show more\nTrending"
+  - "button: 12 new posts"
+  tasks:
+  - [paraphrase, "Only show accounts I subscribe to", 7]
+  - [paraphrase, "Write a status update", 8]
+  - [paraphrase, "Limit who can see my post", 12]
+  - [paraphrase, "Load the fresh updates", 32]
+  - [paraphrase, "View my own page", 5]
+  - [paraphrase, "What are people saying about the big race?", 29]
+  - [paraphrase, "Read the chatter about government spending", 30]
+  - [paraphrase, "Back to the recommended feed", 6]
+  - [paraphrase, "Publish it", 13]
+  - [paraphrase, "Check my notifications", 3]
+  - [paraphrase, "Open my DMs", 4]
+  - [context, "Like the northern lights photo", 22]
+  - [context, "Comment on the tram closure", 15]
+  - [context, "Repost the Line 4 notice", 16]
+  - [context, "Follow the bakery", 27]
+  - [context, "More suggested accounts", 28]
+  - [context, "See further trends", 31]
+  - [context, "Hide the mattress ad", 25]
+  - [context, "Visit the astronomy group's profile", 19]
+  - [context, "Boost the aurora post to my followers", 21]
+  - [context, "Get the museum's posts in my feed", 26]
+  - [context, "Options for the transport post", 18]
+  - [context, "Check out the bed offer", 24]
+  - [icon, "Add a photo to my post", 9]
+  - [icon, "Make a poll", 10]
+  - [icon, "Tag my location", 11]
+  - [icon, "the little house", 1]
+  - [literal, "Click City Trams", 14]
+  - [literal, "Press the Post button", 13]
+  - [absent, "Follow the zoo"]
+  - [absent, "Bookmark the aurora post"]
+  - [absent, "Go live"]
+  - [absent, "Like the post about the football final"]
+  - [absent, "Sell something on the marketplace"]
+  - [absent, "Schedule my post for later"]
+"Wayfinch maps directions":
+  controls:
+  - "button | menu\nsidebar"
+  - "radio | directions car | checked\nTravel mode"
+  - "radio | directions transit | unchecked\nTravel mode"
+  - "radio | directions walk | unchecked\nTravel mode"
+  - "radio | directions bike | unchecked\nTravel mode"
+  - "textbox: Choose starting point\nDirections"
+  - "textbox: Choose destination\nDirections"
+  - "button | swap vert\nDirections"
+  - "button: Add stop\nDirections"
+  - "combobox: Leave now\nDirections"
+  - "checkbox: Highways | unchecked\nAvoid"
+  - "checkbox: Tolls | unchecked\nAvoid"
+  - "checkbox: Ferries | unchecked\nAvoid"
+  - "radio: km | checked\nUnits"
+  - "radio: miles | unchecked\nUnits"
+  - "button: Details\nvia Coast Road 52 min 61 km Scenic"
+  - "button: Send to phone\nvia Coast Road 52 min 61 km Scenic"
+  - "button: Details\nvia M7 38 min 58 km Fastest"
+  - "button: Send to phone\nvia M7 38 min 58 km Fastest"
+  - "button: Details\nvia Old Bridge 47 min 44 km Roadworks"
+  - "button: Send to phone\nvia Old Bridge 47 min 44 km Roadworks"
+  - "button: Fuel\nAlong the route"
+  - "button: EV charging\nAlong the route"
+  - "button: Lodging\nAlong the route"
+  - "button: Food\nAlong the route"
+  - "button: +\nmap"
+  - "button: −\nmap"
+  - "button | my location\nmap"
+  - "button: Satellite | layers\nmap"
+  - "button | fullscreen\nmap"
+  - "link: Report a map error\nfooter"
+  - "link: Terms\nfooter"
+  tasks:
+  - [paraphrase, "I'm setting off from the library", 6]
+  - [paraphrase, "Take me to the airport", 7]
+  - [paraphrase, "Go via the pharmacy as well", 9]
+  - [paraphrase, "I need to arrive by 9", 10]
+  - [paraphrase, "No paid roads", 12]
+  - [paraphrase, "Stay off the motorway", 11]
+  - [paraphrase, "I get seasick, no boats", 13]
+  - [paraphrase, "Use imperial distances", 15]
+  - [paraphrase, "Find a petrol station on the way", 22]
+  - [paraphrase, "Where can I plug in the car?", 23]
+  - [paraphrase, "Somewhere to sleep en route", 24]
+  - [paraphrase, "Show aerial imagery", 29]
+  - [paraphrase, "This street is labelled wrong", 31]
+  - [context, "Turn-by-turn steps for the quickest route", 18]
+  - [context, "Get the scenic drive on my mobile", 17]
+  - [context, "Show the bridge route's steps", 20]
+  - [context, "Push the M7 way to my handset", 19]
+  - [context, "More about the seaside road", 16]
+  - [context, "Send the 44 km option to my phone", 21]
+  - [context, "Expand the route with construction", 20]
+  - [context, "Text me the 38 minute one", 19]
+  - [icon, "Reverse the trip", 8]
+  - [icon, "I'll go on foot", 4]
+  - [icon, "By bus or train", 3]
+  - [icon, "Zoom out", 27]
+  - [icon, "Centre on where I am", 28]
+  - [icon, "Cycling directions", 5]
+  - [literal, "Click Food", 25]
+  - [literal, "Select km", 14]
+  - [absent, "Avoid unpaved roads"]
+  - [absent, "Order a taxi"]
+  - [absent, "Details for the tunnel route"]
+  - [absent, "Find parking along the route"]
+  - [absent, "Download this area for offline use"]
+  - [absent, "Open street-level photos"]
+"Sprocket Shed cycling forum thread":
+  controls:
+  - "link: Forums\nnavigation"
+  - "link: What's new\nnavigation"
+  - "link: Members\nnavigation"
+  - "link: Classifieds\nnavigation"
+  - "link: Register\nheader"
+  - "link: Log in\nheader"
+  - "link: Workshop & Repairs\nbreadcrumb"
+  - "button: Watch\nCreaking bottom bracket, help!"
+  - "link: Jump to solution\nCreaking bottom bracket, help!"
+  - "link: #1\nCreak on every pedal stroke since last week"
+  - "button | thumbs up\nCreak on every pedal stroke since last week"
+  - "link: Quote\nCreak on every pedal stroke since last week"
+  - "link | flag\nCreak on every pedal stroke since last week"
+  - "link: #2\nCheck your pedals first and grease the threads"
+  - "button | thumbs up\nCheck your pedals first and grease the threads"
+  - "link: Quote\nCheck your pedals first and grease the threads"
+  - "link | flag\nCheck your pedals first and grease the threads"
+  - "link: #3\nCHEAP WATCHES visit my shop"
+  - "button | thumbs up\nCHEAP WATCHES visit my shop"
+  - "link: Quote\nCHEAP WATCHES visit my shop"
+  - "link | flag\nCHEAP WATCHES visit my shop"
+  - "link: 2\nPage 1 of 7"
+  - "link: 7\nPage 1 of 7"
+  - "link: Next\nPage 1 of 7"
+  - "textbox: Write your reply..."
+  - "button | code\neditor"
+  - "button | picture o\neditor"
+  - "button: Preview\neditor"
+  - "button: Post reply\neditor"
+  - "link: Rules\nfooter"
+  - "link | rss\nfooter"
+  - "link: Style chooser\nfooter"
+  - "link: Contact staff\nfooter"
+  tasks:
+  - [paraphrase, "Create an account", 5]
+  - [paraphrase, "Notify me of replies to this thread", 8]
+  - [paraphrase, "Skip to the answer that fixed it", 9]
+  - [paraphrase, "Buy a second-hand bike", 4]
+  - [paraphrase, "Go to the end of the thread", 23]
+  - [paraphrase, "Continue to the following page", 22, 24]
+  - [paraphrase, "Type \"Mine was the seatpost\"", 25]
+  - [paraphrase, "See how my answer will look", 28]
+  - [paraphrase, "Submit my response", 29]
+  - [paraphrase, "What am I allowed to post here?", 30]
+  - [paraphrase, "Change the site's theme", 32]
+  - [paraphrase, "Message a moderator", 33]
+  - [paraphrase, "Back to the repair board", 7]
+  - [context, "Report the spam", 21]
+  - [context, "Like the advice about grease", 15]
+  - [context, "Quote the original question", 12]
+  - [context, "Permalink to the pedal tip", 14]
+  - [context, "Cite the second post in my reply", 16]
+  - [context, "Upvote the opening post", 11]
+  - [context, "Flag the greasing suggestion", 17]
+  - [context, "Get the link to the watch ad", 18]
+  - [context, "Alert mods to the first post", 13]
+  - [icon, "Subscribe to the feed", 31]
+  - [icon, "Insert a photo", 27]
+  - [icon, "Add a code block", 26]
+  - [icon, "The angle brackets button", 26]
+  - [literal, "Members", 3]
+  - [literal, "Click Log in", 6]
+  - [paraphrase, "Show the latest activity on the site", 2]
+  - [absent, "Edit the first post"]
+  - [absent, "Lock this thread"]
+  - [absent, "Quote the post about chain wax"]
+  - [absent, "Make my text bold"]
+  - [absent, "Donate to the forum"]
+  - [absent, "Sort replies by votes"]
+"Skylark Hop flight selection":
+  controls:
+  - "link: Manage booking\nheader"
+  - "link: Check in\nheader"
+  - "link: Flight status\nheader"
+  - "button: EN | flag gb\nheader"
+  - "radio: Return | checked\nsearch"
+  - "radio: One way | unchecked\nsearch"
+  - "combobox: From\nsearch"
+  - "button | exchange alt\nsearch"
+  - "combobox: To\nsearch"
+  - "button: 1 passenger\nsearch"
+  - "switch: Pay with miles | unchecked\nsearch"
+  - "checkbox: Direct only | unchecked\nFilters"
+  - "button | angle left\nOutbound dates"
+  - "button: Thu 5 €89\nOutbound dates"
+  - "button: Fri 6 €124 | selected\nOutbound dates"
+  - "button: Sat 7 €61\nOutbound dates"
+  - "button | angle right\nOutbound dates"
+  - "button: Economy €124\n06:10 – 08:45 Direct | Outbound"
+  - "button: Business €390\n06:10 – 08:45 Direct | Outbound"
+  - "link: Flight details\n06:10 – 08:45 Direct | Outbound"
+  - "button: Economy €131\n13:30 – 19:05 1 stop Vienna | Outbound"
+  - "button: Business €355\n13:30 – 19:05 1 stop Vienna | Outbound"
+  - "link: Flight details\n13:30 – 19:05 1 stop Vienna | Outbound"
+  - "button: Economy €98\n21:50 – 00:25 Direct | Inbound"
+  - "button: Business €310\n21:50 – 00:25 Direct | Inbound"
+  - "link: Flight details\n21:50 – 00:25 Direct | Inbound"
+  - "button | bell plus\nTrack prices"
+  - "link: Baggage allowance\nfooter"
+  - "link: Special assistance\nfooter"
+  - "link: Unaccompanied minors\nfooter"
+  - "link: Delay compensation\nfooter"
+  - "button: Continue"
+  tasks:
+  - [paraphrase, "I'm not coming back", 6]
+  - [paraphrase, "Depart from Dublin", 7]
+  - [paraphrase, "Fly to Athens", 9]
+  - [paraphrase, "There are three of us", 10]
+  - [paraphrase, "Use my loyalty points", 11]
+  - [paraphrase, "No layovers", 12]
+  - [paraphrase, "Pick the cheapest day", 16]
+  - [paraphrase, "How heavy can my suitcase be?", 28]
+  - [paraphrase, "I need a wheelchair at the airport", 29]
+  - [paraphrase, "My ten-year-old is flying alone", 30]
+  - [paraphrase, "Get my boarding pass", 2]
+  - [paraphrase, "Is today's plane on time?", 3]
+  - [paraphrase, "Change a reservation I already made", 1]
+  - [context, "Coach seat on the early morning flight", 18]
+  - [context, "Business class through Vienna", 22]
+  - [context, "Cheap fare for the way home", 24]
+  - [context, "How long is the connection?", 23]
+  - [context, "Which aircraft flies the late-night return?", 26]
+  - [context, "Premium cabin at 06:10", 19]
+  - [context, "Economy on the afternoon departure", 21]
+  - [context, "Fly back in business", 25]
+  - [context, "Info on the first flight out", 20]
+  - [icon, "Swap the airports", 8]
+  - [icon, "Show later dates", 17]
+  - [icon, "Alert me when fares change", 27]
+  - [icon, "Switch language", 4]
+  - [literal, "Continue", 32]
+  - [literal, "Select the Return radio", 5]
+  - [paraphrase, "Claim money for a late plane", 31]
+  - [absent, "First class on the 06:10"]
+  - [absent, "Make it a multi-city trip"]
+  - [absent, "Add a hotel"]
+  - [absent, "Choose Monday the 16th for €45"]
+  - [absent, "Buy a gift voucher"]
+  - [absent, "Filter by airline"]
+"Reelhaven video watch page":
+  controls:
+  - "link: Reelhaven\nheader"
+  - "searchbox: Search\nheader"
+  - "button | keyboard voice\nheader"
+  - "button | video call plus, Upload\nheader"
+  - "button | play arrow\nplayer"
+  - "button | replay 10\nplayer"
+  - "button | forward 10\nplayer"
+  - "button | volume off\nplayer"
+  - "button: CC | closed caption\nplayer"
+  - "button: 1x\nplayer"
+  - "button: 720p\nplayer"
+  - "button | picture in picture\nplayer"
+  - "button | fullscreen\nplayer"
+  - "link: Timber & Twine\n210K subscribers"
+  - "button: Subscribe\nTimber & Twine 210K subscribers"
+  - "button: 8.4K | thumb up\nBuilding a canoe in 30 days"
+  - "button | thumb down\nBuilding a canoe in 30 days"
+  - "button: Share\nBuilding a canoe in 30 days"
+  - "button: Show transcript\nBuilding a canoe in 30 days"
+  - "button: ...more\nBuilding a canoe in 30 days"
+  - "textbox: Add a comment\n612 comments"
+  - "combobox: Top\n612 comments"
+  - "button: 77 | thumb up\nWhat glue did you use on the hull?"
+  - "button: Reply\nWhat glue did you use on the hull?"
+  - "button: 203 | thumb up\nThe dog at 4:12 made my day"
+  - "button: Reply\nThe dog at 4:12 made my day"
+  - "switch: Autoplay | checked\nUp next"
+  - "link: Carving a paddle 18:20\nUp next"
+  - "button: Watch later | schedule\nCarving a paddle 18:20 | Up next"
+  - "link: Sharpening chisels 7:45\nUp next"
+  - "button: Watch later | schedule\nSharpening chisels 7:45 | Up next"
+  tasks:
+  - [paraphrase, "Turn on subtitles", 9]
+  - [paraphrase, "Watch at double speed", 10]
+  - [paraphrase, "The picture is blurry, raise the quality", 11]
+  - [paraphrase, "Don't start another video automatically", 27]
+  - [paraphrase, "Read everything that's said as text", 19]
+  - [paraphrase, "Expand the description", 20]
+  - [paraphrase, "Newest comments first", 22]
+  - [paraphrase, "Write \"Great build\" under the video", 21]
+  - [paraphrase, "Follow this creator", 15]
+  - [paraphrase, "Get a link for my brother", 18]
+  - [paraphrase, "Visit the channel", 14]
+  - [paraphrase, "Publish my own clip", 4]
+  - [context, "Like the video", 16]
+  - [context, "Like the comment about the dog", 25]
+  - [context, "Answer the glue question", 24]
+  - [context, "Save the chisel video for another time", 31]
+  - [context, "Play the paddle one", 28]
+  - [context, "Thumbs up the hull comment", 23]
+  - [context, "Respond to the 4:12 remark", 26]
+  - [context, "Queue the oar carving for tonight", 29]
+  - [context, "Watch how to sharpen tools", 30]
+  - [icon, "Rewind a bit", 6]
+  - [icon, "Unmute", 8]
+  - [icon, "Pop out a mini player", 12]
+  - [icon, "Dislike", 17]
+  - [icon, "Search by speaking", 3]
+  - [icon, "Fill the whole screen", 13]
+  - [literal, "Type canoe in Search", 2]
+  - [literal, "Toggle Autoplay", 27]
+  - [absent, "Download the video"]
+  - [absent, "Skip the ad"]
+  - [absent, "Delete the glue comment"]
+  - [absent, "Watch the varnishing video later"]
+  - [absent, "Cast to my TV"]
+  - [absent, "Tip the creator"]
+"Greenbarrow grocery cart":
+  controls:
+  - "link: Continue shopping\nheader"
+  - "link: Buy again\nheader"
+  - "link: My lists\nheader"
+  - "button: Book a slot | truck\nheader"
+  - "link: Oat milk 1L\n$2.40 | Your trolley"
+  - "spinbutton: Qty\nOat milk 1L $2.40 | Your trolley"
+  - "checkbox: Allow substitutes | checked\nOat milk 1L $2.40 | Your trolley"
+  - "button: Save for later\nOat milk 1L $2.40 | Your trolley"
+  - "button: × | remove\nOat milk 1L $2.40 | Your trolley"
+  - "link: Free-range eggs x12\n$4.10 | Your trolley"
+  - "spinbutton: Qty\nFree-range eggs x12 $4.10 | Your trolley"
+  - "checkbox: Allow substitutes | checked\nFree-range eggs x12 $4.10 | Your trolley"
+  - "button: Save for later\nFree-range eggs x12 $4.10 | Your trolley"
+  - "button: × | remove\nFree-range eggs x12 $4.10 | Your trolley"
+  - "link: Sourdough loaf\n$5.00 | Your trolley"
+  - "spinbutton: Qty\nSourdough loaf $5.00 | Your trolley"
+  - "checkbox: Allow substitutes | unchecked\nSourdough loaf $5.00 | Your trolley"
+  - "button: Save for later\nSourdough loaf $5.00 | Your trolley"
+  - "button: × | remove\nSourdough loaf $5.00 | Your trolley"
+  - "button: Empty trolley"
+  - "button: Add\nBananas $1.20 | Forgotten something?"
+  - "button: Add\nGround coffee $7.50 | Forgotten something?"
+  - "textbox: Loyalty number\nSummary"
+  - "textbox: Gift card\nSummary"
+  - "checkbox: No bags | unchecked\nSummary"
+  - "checkbox: Round up for the food bank | unchecked\nSummary"
+  - "button | info\nService fee $1.99 | Summary"
+  - "link: Checkout\nSummary"
+  - "button | printer\nYour trolley"
+  - "button | barcode\nheader"
+  - "link: Product recalls\nfooter"
+  tasks:
+  - [paraphrase, "Choose a delivery time", 4]
+  - [paraphrase, "Reorder my usual things", 2]
+  - [paraphrase, "Go back to browsing", 1]
+  - [paraphrase, "Remove everything", 20]
+  - [paraphrase, "Enter my rewards membership", 23]
+  - [paraphrase, "I was given a voucher for my birthday", 24]
+  - [paraphrase, "Skip the plastic carriers", 25]
+  - [paraphrase, "Donate my spare change", 26]
+  - [paraphrase, "Proceed to payment", 28]
+  - [paraphrase, "Has any food been withdrawn as unsafe?", 31]
+  - [paraphrase, "Open my saved shopping list", 3]
+  - [context, "Remove the bread", 19]
+  - [context, "Make it three cartons of milk", 6]
+  - [context, "Don't swap the eggs for another brand", 12]
+  - [context, "Put the oat drink aside for next time", 8]
+  - [context, "Throw in some fruit", 21]
+  - [context, "I need coffee too", 22]
+  - [context, "Any other loaf is fine if it's sold out", 17]
+  - [context, "No eggs after all", 14]
+  - [context, "See the sourdough's ingredients", 15]
+  - [context, "Two dozen eggs", 11]
+  - [context, "X on the milk", 9]
+  - [context, "Postpone buying the bread", 18]
+  - [icon, "Why is there a service fee?", 27]
+  - [icon, "Print this", 29]
+  - [icon, "Scan a product", 30]
+  - [icon, "The striped code icon", 30]
+  - [literal, "Click Oat milk 1L", 5]
+  - [literal, "Checkout", 28]
+  - [absent, "Remove the cheddar"]
+  - [absent, "Add apples"]
+  - [absent, "Leave a note for the driver"]
+  - [absent, "Undo the last removal"]
+  - [absent, "Find recipes"]
+  - [absent, "Change the quantity of rice"]
+"Ink and Ember cooking blog":
+  controls:
+  - "link: Ink & Ember\nheader"
+  - "link: Recipe index\nnavigation"
+  - "link: My story\nnavigation"
+  - "link: Cookbook\nnavigation"
+  - "link: Work with me\nnavigation"
+  - "button | search\nnavigation"
+  - "link: Jump to recipe\nSmoky lentil stew"
+  - "link: 46 comments\nSmoky lentil stew"
+  - "link | pinterest p\nShare"
+  - "link | whatsapp\nShare"
+  - "link | envelope o\nShare"
+  - "button: US\nIngredients"
+  - "button: Metric\nIngredients"
+  - "button: ½x\nIngredients"
+  - "button: 2x\nIngredients"
+  - "switch: Cook mode | unchecked\nPrevent your screen from going dark"
+  - "button: Nutrition | collapsed"
+  - "button | print\nSmoky lentil stew"
+  - "link: ← Plum galette\npost navigation"
+  - "link: Miso noodles →\npost navigation"
+  - "link: Read more\nFive-minute flatbread | You may also like"
+  - "link: Read more\nRoasted tomato soup | You may also like"
+  - "link: Read more\nDark chocolate mousse | You may also like"
+  - "radio: 1 star | unchecked\nLeave a reply"
+  - "radio: 5 stars | unchecked\nLeave a reply"
+  - "textbox: Comment\nLeave a reply"
+  - "textbox: Name\nLeave a reply"
+  - "textbox: Email\nLeave a reply"
+  - "button: Submit\nLeave a reply"
+  - "textbox: Name\nWeekly recipes in your inbox"
+  - "textbox: Email\nWeekly recipes in your inbox"
+  - "button: Submit\nWeekly recipes in your inbox"
+  - "link: Affiliate disclosure\nfooter"
+  tasks:
+  - [paraphrase, "Skip the long intro", 7]
+  - [paraphrase, "Show amounts in grams", 13]
+  - [paraphrase, "I measure in cups", 12]
+  - [paraphrase, "Double the batch", 15]
+  - [paraphrase, "Halve the recipe", 14]
+  - [paraphrase, "Keep my phone awake while I cook", 16]
+  - [paraphrase, "How many calories?", 17]
+  - [paraphrase, "About the author", 3]
+  - [paraphrase, "Propose a brand sponsorship", 5]
+  - [paraphrase, "Previous post", 19]
+  - [paraphrase, "Give it the top rating", 25]
+  - [paraphrase, "Browse all dishes A to Z", 2]
+  - [paraphrase, "Does the blog earn from its links?", 33]
+  - [context, "Open the dessert suggestion", 23]
+  - [context, "Show me the quick bread", 21]
+  - [context, "Email for the newsletter", 31]
+  - [context, "My email for the comment", 28]
+  - [context, "Post my reply", 29]
+  - [context, "Confirm the weekly subscription", 32]
+  - [context, "What I'm called, to show next to my comment", 27]
+  - [context, "Continue to the soup", 22]
+  - [context, "Fill in the subscriber's name", 30]
+  - [icon, "Pin it", 9]
+  - [icon, "Mail this recipe to someone", 11]
+  - [icon, "Get it on paper", 18]
+  - [icon, "magnifier", 6]
+  - [literal, "Cookbook", 4]
+  - [literal, "Click 46 comments", 8]
+  - [paraphrase, "Go on to the following post", 20]
+  - [absent, "Triple the recipe"]
+  - [absent, "Share on LinkedIn"]
+  - [absent, "Read more about the banana bread"]
+  - [absent, "Play the recipe video"]
+  - [absent, "Add the ingredients to a shopping list"]
+  - [absent, "Upload a photo of my stew"]
+"Tablewren restaurant reservation":
+  controls:
+  - "link: For restaurants\nheader"
+  - "button: Sign in\nheader"
+  - "button | bookmark border\nOsteria Pellaro"
+  - "tab: Overview | selected\nOsteria Pellaro"
+  - "tab: Menu\nOsteria Pellaro"
+  - "tab: Photos\nOsteria Pellaro"
+  - "tab: Reviews\nOsteria Pellaro"
+  - "combobox: 2 people\nMake a reservation"
+  - "button: Fri 14 Nov | calendar alt\nMake a reservation"
+  - "button: 12:30\nDining room"
+  - "button: 18:00\nDining room"
+  - "button: 20:30\nDining room"
+  - "button: 12:30\nTerrace"
+  - "button: 18:00\nTerrace"
+  - "button: 20:30\nTerrace"
+  - "button: 19:00\nChef's counter"
+  - "button: Join waitlist\nMake a reservation"
+  - "combobox: Occasion\nYour details"
+  - "textbox: Dietary requirements\nYour details"
+  - "textbox: Mobile\nYour details"
+  - "checkbox: Text me a reminder | unchecked\nYour details"
+  - "checkbox: High chair | unchecked\nYour details"
+  - "button: Complete reservation\nYour details"
+  - "link: Cancellation policy\nYour details"
+  - "button: Reserve\nTruffle tasting €95 | Experiences"
+  - "button: Reserve\nPasta-making class €60 | Experiences"
+  - "link: Private dining\nGood to know"
+  - "link | telephone\nGood to know"
+  - "link | signpost, directions\nGood to know"
+  - "link | box arrow up right, website\nGood to know"
+  - "link: Gift cards\nfooter"
+  tasks:
+  - [paraphrase, "Table for six", 8]
+  - [paraphrase, "Come on Saturday instead", 9]
+  - [paraphrase, "What do they serve?", 5]
+  - [paraphrase, "See what the place looks like", 6]
+  - [paraphrase, "Let me know if a table frees up", 17]
+  - [paraphrase, "It's our anniversary", 18]
+  - [paraphrase, "Mention that I'm coeliac", 19]
+  - [paraphrase, "We're bringing a baby who needs a seat", 22]
+  - [paraphrase, "Send an SMS so I don't forget", 21]
+  - [paraphrase, "Confirm the booking", 23]
+  - [paraphrase, "Will I be charged for a no-show?", 24]
+  - [paraphrase, "Hire a room for a party", 27]
+  - [paraphrase, "I own a bistro and want to be listed", 1]
+  - [context, "Lunch outside", 13]
+  - [context, "Six o'clock indoors", 11]
+  - [context, "Half past eight on the patio", 15]
+  - [context, "Sit by the chef", 16]
+  - [context, "Sign up for the cooking lesson", 26]
+  - [context, "Book the truffle evening", 25]
+  - [context, "Midday table in the main room", 10]
+  - [context, "Outdoor seating at 6 pm", 14]
+  - [context, "Latest slot in the dining room", 12]
+  - [icon, "Ring the restaurant", 28]
+  - [icon, "How do I get there?", 29]
+  - [icon, "Save this place", 3]
+  - [icon, "Open their own site", 30]
+  - [literal, "Reviews tab", 7]
+  - [literal, "Fill in Mobile", 20]
+  - [paraphrase, "Buy a dinner voucher for my parents", 31]
+  - [absent, "Book 22:00 on the terrace"]
+  - [absent, "Order takeaway"]
+  - [absent, "Reserve the wine tour"]
+  - [absent, "Split the bill"]
+  - [absent, "Lunch at the chef's counter"]
+  - [absent, "Apply for a waiter job"]
+"Parcelnest order history":
+  controls:
+  - "link: Orders | current\nYour account"
+  - "link: Addresses\nYour account"
+  - "link: Wallet\nYour account"
+  - "link: Subscriptions\nYour account"
+  - "link: Login & security\nYour account"
+  - "link: Sign out\nYour account"
+  - "searchbox: Search all orders"
+  - "combobox: Past 3 months"
+  - "tab: Not yet shipped"
+  - "tab: Cancelled"
+  - "link: #88214\n3 June Standing desk $349 Preparing"
+  - "button: Cancel\n3 June Standing desk $349 Preparing"
+  - "button: Change address\n3 June Standing desk $349 Preparing"
+  - "link | file invoice\n3 June Standing desk $349 Preparing"
+  - "link: #87650\n28 May Trail running shoes $92 In transit"
+  - "button: Track\n28 May Trail running shoes $92 In transit"
+  - "button: Contact seller\n28 May Trail running shoes $92 In transit"
+  - "link | file invoice\n28 May Trail running shoes $92 In transit"
+  - "link: #85102\n9 April Electric kettle $38 Delivered"
+  - "button: Return\n9 April Electric kettle $38 Delivered"
+  - "button: Buy again\n9 April Electric kettle $38 Delivered"
+  - "button: Rate\n9 April Electric kettle $38 Delivered"
+  - "link | file invoice\n9 April Electric kettle $38 Delivered"
+  - "link: #84377\n15 March Cat litter 10 kg $17 Delivered"
+  - "button: Return\n15 March Cat litter 10 kg $17 Delivered"
+  - "button: Buy again\n15 March Cat litter 10 kg $17 Delivered"
+  - "button: Rate\n15 March Cat litter 10 kg $17 Delivered"
+  - "link | file invoice\n15 March Cat litter 10 kg $17 Delivered"
+  - "link | angle double right\npagination"
+  - "button | life ring"
+  - "link: Refer a friend\nfooter"
+  - "link | apple\nGet the app | footer"
+  - "link | android\nGet the app | footer"
+  tasks:
+  - [paraphrase, "Update my saved credit card", 3]
+  - [paraphrase, "Change my password", 5]
+  - [paraphrase, "Pause my repeat deliveries", 4]
+  - [paraphrase, "Show purchases from last year", 8]
+  - [paraphrase, "Find the order with the blender by keyword", 7]
+  - [paraphrase, "What is still waiting to be dispatched?", 9]
+  - [paraphrase, "List the orders I called off", 10]
+  - [paraphrase, "Edit my address book", 2]
+  - [paraphrase, "Invite someone and earn credit", 31]
+  - [paraphrase, "I'm done, end my session", 6]
+  - [context, "Where are my sneakers?", 16]
+  - [context, "Send the kettle back", 20]
+  - [context, "Reorder the stuff for the cat", 26]
+  - [context, "I no longer want the desk", 12]
+  - [context, "Receipt for the March order", 28]
+  - [context, "Open the shoe order", 15]
+  - [context, "Review the kettle", 22]
+  - [context, "Ship the desk to my office instead", 13]
+  - [context, "Ask the shoe vendor a question", 17]
+  - [context, "Get the bill for the $349 purchase", 14]
+  - [context, "Details of the April purchase", 19]
+  - [context, "Refund the litter", 25]
+  - [icon, "Last page", 29]
+  - [icon, "Get help", 30]
+  - [icon, "Download the iPhone app", 32]
+  - [icon, "the little robot", 33]
+  - [literal, "Click #84377", 24]
+  - [literal, "Orders", 1]
+  - [context, "Order another kettle", 21]
+  - [absent, "Track the bookshelf"]
+  - [absent, "Archive the kettle order"]
+  - [absent, "Return the winter jacket"]
+  - [absent, "Export my orders to a spreadsheet"]
+  - [absent, "Open my wishlist"]
+  - [absent, "Book assembly for the desk"]
+"Halcyon Frame photographer portfolio":
+  controls:
+  - "link: HALCYON FRAME\nheader"
+  - "button | hamburger\nheader"
+  - "link: Work\nnavigation"
+  - "link: Bio\nnavigation"
+  - "link: Prints\nnavigation"
+  - "link: Journal\nnavigation"
+  - "link: Client area\nnavigation"
+  - "button | arrow left short\nslideshow"
+  - "button | pause fill\nslideshow"
+  - "button | arrow right short\nslideshow"
+  - "button: All | pressed\nFilter"
+  - "button: Weddings\nFilter"
+  - "button: Portraits\nFilter"
+  - "button: Architecture\nFilter"
+  - "button: Wildlife\nFilter"
+  - "link: View project\nConcrete Giants Belgrade 2022"
+  - "button | arrows angle expand\nConcrete Giants Belgrade 2022"
+  - "link: View project\nPuffin Season Faroe Islands 2023"
+  - "button | arrows angle expand\nPuffin Season Faroe Islands 2023"
+  - "link: View project\nVows in the Vineyard Tuscany 2024"
+  - "button | arrows angle expand\nVows in the Vineyard Tuscany 2024"
+  - "link: Enquire\nHalf day from £600 | Packages"
+  - "link: Enquire\nFull day from £1,400 | Packages"
+  - "link: Download CV"
+  - "textbox: Your name\nSay hello"
+  - "textbox: Tell me about your project\nSay hello"
+  - "checkbox: I'm not a robot | unchecked\nSay hello"
+  - "button: Send it\nSay hello"
+  - "link | instagram\nfooter"
+  - "link | behance\nfooter"
+  - "link | vimeo v\nfooter"
+  - "link: Licensing\nfooter"
+  tasks:
+  - [paraphrase, "Who is the photographer?", 4]
+  - [paraphrase, "Buy a picture for my wall", 5]
+  - [paraphrase, "Read the blog", 6]
+  - [paraphrase, "Get to the private gallery from our shoot", 7]
+  - [paraphrase, "Only animal photos", 15]
+  - [paraphrase, "Show buildings", 14]
+  - [paraphrase, "Headshots", 13]
+  - [paraphrase, "Remove the category filter", 11]
+  - [paraphrase, "Get the résumé", 24]
+  - [paraphrase, "Write \"We need photos for a launch\"", 26]
+  - [paraphrase, "Pass the captcha", 27]
+  - [paraphrase, "May I use an image in my magazine?", 32]
+  - [paraphrase, "Submit the contact form", 28]
+  - [context, "Open the seabird series", 18]
+  - [context, "See the Italian wedding story", 20]
+  - [context, "Enlarge the Belgrade photo", 17]
+  - [context, "Ask about the cheaper package", 22]
+  - [context, "I want to hire you for the whole day", 23]
+  - [context, "The brutalist project", 16]
+  - [context, "Blow up the vineyard picture", 21]
+  - [context, "Lightbox for the puffins", 19]
+  - [context, "Look at the 2023 project", 18]
+  - [icon, "Stop the slides from moving", 9]
+  - [icon, "three lines menu", 2]
+  - [icon, "Next slide", 10]
+  - [icon, "Their Insta", 29]
+  - [literal, "Click Work", 3]
+  - [literal, "Weddings filter", 12]
+  - [paraphrase, "Fill in what I'm called", 25]
+  - [absent, "Filter to food photography"]
+  - [absent, "View the Tokyo project"]
+  - [absent, "Follow on TikTok"]
+  - [absent, "Attach a mood board to the form"]
+  - [absent, "Enquire about the two-day package"]
+  - [absent, "Switch the site to French"]
+"Pennywhistle send money":
+  controls:
+  - "link | chevron left\nheader"
+  - "link: Activity\nnavigation"
+  - "link: Cards\nnavigation"
+  - "link: Pots\nnavigation"
+  - "button | qr code\nheader"
+  - "tab: Send | selected"
+  - "tab: Request"
+  - "tab: Split"
+  - "textbox: Amount\nYou send"
+  - "combobox: GBP\nYou send"
+  - "button: Max\nYou send"
+  - "button | arrow down up"
+  - "textbox: Amount\nThey receive"
+  - "combobox: EUR\nThey receive"
+  - "link: 1 GBP = 1.17 EUR | graph up"
+  - "button: Pay\nOakline Lettings Last paid £950 | Saved payees"
+  - "button | pencil square\nOakline Lettings Last paid £950 | Saved payees"
+  - "button | person x\nOakline Lettings Last paid £950 | Saved payees"
+  - "button: Pay\nLittle Acorns Nursery Last paid £420 | Saved payees"
+  - "button | pencil square\nLittle Acorns Nursery Last paid £420 | Saved payees"
+  - "button | person x\nLittle Acorns Nursery Last paid £420 | Saved payees"
+  - "textbox: Account holder\nNew recipient"
+  - "textbox: IBAN\nNew recipient"
+  - "textbox: BIC / SWIFT\nNew recipient"
+  - "textbox: Reference\nNew recipient"
+  - "radio: Instant £1.20 | unchecked\nSpeed"
+  - "radio: 2 working days Free | checked\nSpeed"
+  - "switch: Repeat monthly | unchecked"
+  - "link: Limits"
+  - "button: Review transfer"
+  - "button: Cancel"
+  tasks:
+  - [paraphrase, "Ask someone to pay me", 7]
+  - [paraphrase, "Share the dinner bill among friends", 8]
+  - [paraphrase, "Send my entire balance", 11]
+  - [paraphrase, "See the exchange rate history", 15]
+  - [paraphrase, "Enter their international account number", 23]
+  - [paraphrase, "Type the bank identifier code", 24]
+  - [paraphrase, "Add the note \"Invoice 42\"", 25]
+  - [paraphrase, "It has to arrive right away", 26]
+  - [paraphrase, "Make this a standing order", 28]
+  - [paraphrase, "How much can I move per day?", 29]
+  - [paraphrase, "Go on to the confirmation step", 30]
+  - [paraphrase, "See past payments", 2]
+  - [paraphrase, "Name of the person being paid", 22]
+  - [context, "I want to spend 200 pounds", 9]
+  - [context, "They should get exactly 500 euros", 13]
+  - [context, "Have it arrive in Swiss francs", 14]
+  - [context, "Pay from dollars instead", 10]
+  - [context, "Pay the rent", 16]
+  - [context, "Settle the childcare fees", 19]
+  - [context, "Update the letting agent's bank details", 17]
+  - [context, "Remove the nursery from my payees", 21]
+  - [context, "Edit Little Acorns", 20]
+  - [context, "Forget Oakline", 18]
+  - [icon, "Scan a code to pay", 5]
+  - [icon, "Flip the currencies", 12]
+  - [icon, "Back", 1]
+  - [icon, "The two opposite arrows", 12]
+  - [literal, "Click the Send tab", 6]
+  - [literal, "Cancel", 31]
+  - [absent, "Pay the saved gym payee"]
+  - [absent, "Buy bitcoin"]
+  - [absent, "Apply for a mortgage"]
+  - [absent, "Attach a receipt"]
+  - [absent, "Import payees from my contacts"]
+  - [absent, "Chat with support"]
+"Roofline property search":
+  controls:
+  - "link: Buy\nnavigation"
+  - "link: Rent | current\nnavigation"
+  - "link: Sell\nnavigation"
+  - "link: Find an agent\nnavigation"
+  - "link: Mortgage calculator\nnavigation"
+  - "combobox: Area, station or postcode"
+  - "button | x circle\nArea, station or postcode"
+  - "combobox: + 1 mile"
+  - "combobox: No min\nPrice"
+  - "combobox: No max\nPrice"
+  - "combobox: No min\nBedrooms"
+  - "combobox: No max\nBedrooms"
+  - "checkbox: Furnished | unchecked\nMust have"
+  - "checkbox: Garden | unchecked\nMust have"
+  - "checkbox: Lift | unchecked\nMust have"
+  - "button: Create alert"
+  - "button | draw polygon\nmap"
+  - "combobox: Newest listed"
+  - "link: Studio, Canal Wharf\n£900 pcm"
+  - "button: Request viewing\nStudio, Canal Wharf £900 pcm"
+  - "link: Floorplan\nStudio, Canal Wharf £900 pcm"
+  - "button | heart\nStudio, Canal Wharf £900 pcm"
+  - "button | eye slash\nStudio, Canal Wharf £900 pcm"
+  - "link: 3 bed cottage, Mill Lane\n£1,650 pcm"
+  - "button: Request viewing\n3 bed cottage, Mill Lane £1,650 pcm"
+  - "link: Floorplan\n3 bed cottage, Mill Lane £1,650 pcm"
+  - "button | heart\n3 bed cottage, Mill Lane £1,650 pcm"
+  - "button | eye slash\n3 bed cottage, Mill Lane £1,650 pcm"
+  - "link: Penthouse, Crown Tower\n£3,800 pcm"
+  - "button: Request viewing\nPenthouse, Crown Tower £3,800 pcm"
+  - "link: 14 | camera\nPenthouse, Crown Tower £3,800 pcm"
+  - "button | heart\nPenthouse, Crown Tower £3,800 pcm"
+  - "link: Sold prices\nfooter"
+  tasks:
+  - [paraphrase, "Show homes for sale", 1]
+  - [paraphrase, "Put my house on the market", 3]
+  - [paraphrase, "Work out monthly loan repayments", 5]
+  - [paraphrase, "Look in Camden", 6]
+  - [paraphrase, "Widen the search radius", 8]
+  - [paraphrase, "It must have an elevator", 15]
+  - [paraphrase, "I need a backyard", 14]
+  - [paraphrase, "I don't own a bed or sofa, so it should come with them", 13]
+  - [paraphrase, "Email me when new places match", 16]
+  - [paraphrase, "Sort by price", 18]
+  - [paraphrase, "What did the neighbours' house go for?", 33]
+  - [paraphrase, "Locate a realtor", 4]
+  - [context, "At least two bedrooms", 11]
+  - [context, "Budget of 2,000 at most", 10]
+  - [context, "No more than three bedrooms", 12]
+  - [context, "Nothing cheaper than 800", 9]
+  - [context, "Arrange to visit the cottage", 25]
+  - [context, "Layout of the studio", 21]
+  - [context, "Save the penthouse", 32]
+  - [context, "Hide the Mill Lane house", 28]
+  - [context, "Tour the place by the canal in person", 20]
+  - [context, "Open the most expensive listing", 29]
+  - [context, "Shortlist the £900 flat", 22]
+  - [icon, "Sketch my own search area", 17]
+  - [icon, "Clear the location box", 7]
+  - [icon, "See the penthouse photos", 31]
+  - [icon, "camera icon", 31]
+  - [literal, "Click Rent", 2]
+  - [literal, "Open 3 bed cottage, Mill Lane", 24]
+  - [absent, "Only places with a garage"]
+  - [absent, "Request a viewing of the houseboat"]
+  - [absent, "Filter by number of bathrooms"]
+  - [absent, "Show nearby schools"]
+  - [absent, "Pay my deposit"]
+  - [absent, "Share the cottage"]
+"Brightstep language app landing":
+  controls:
+  - "button: ×\nSpring sale: 40% off | banner"
+  - "link: Claim offer\nSpring sale: 40% off | banner"
+  - "link: Method\nnavigation"
+  - "link: Plans\nnavigation"
+  - "link: For schools\nnavigation"
+  - "link: For business\nnavigation"
+  - "link: I already have an account\nheader"
+  - "link: Start free\nheader"
+  - "link: Start free\nSpeak from day one"
+  - "button | play circle\nSpeak from day one"
+  - "link: Test your level\nSpeak from day one"
+  - "link: Learn more\nSpanish 12M learners"
+  - "button | volume 2\nSpanish 12M learners"
+  - "link: Learn more\nJapanese 4M learners"
+  - "button | volume 2\nJapanese 4M learners"
+  - "link: Learn more\nGerman 5M learners"
+  - "button | volume 2\nGerman 5M learners"
+  - "link: All 31 languages"
+  - "button: Slide 1\nWhat learners say"
+  - "button: Slide 2\nWhat learners say"
+  - "button: Slide 3\nWhat learners say"
+  - "link: Become a tutor\nfooter"
+  - "link: Redeem a code\nfooter"
+  - "link: Help centre\nfooter"
+  - "link: Accessibility\nfooter"
+  - "link: Imprint\nfooter"
+  - "link | youtube\nfooter"
+  - "link | discord\nfooter"
+  - "button: Accept all\nYour privacy | dialog"
+  - "button: Essential only\nYour privacy | dialog"
+  - "button: Customise\nYour privacy | dialog"
+  tasks:
+  - [paraphrase, "How much does it cost?", 4]
+  - [paraphrase, "Log in", 7]
+  - [paraphrase, "Begin a trial", 8, 9]
+  - [paraphrase, "Am I a beginner or intermediate?", 11]
+  - [paraphrase, "Use it with my classroom", 5]
+  - [paraphrase, "Train my employees", 6]
+  - [paraphrase, "How does the teaching approach work?", 3]
+  - [paraphrase, "Earn money by giving lessons", 22]
+  - [paraphrase, "Activate my gift voucher", 23]
+  - [paraphrase, "Reject tracking cookies", 30]
+  - [paraphrase, "Choose cookie categories one by one", 31]
+  - [paraphrase, "Do you have Swahili? See the whole list", 18]
+  - [paraphrase, "Legal company details", 26]
+  - [context, "I'm moving to Tokyo, show me that course", 14]
+  - [context, "Hear a Spanish sample", 13]
+  - [context, "The course for my Berlin job", 16]
+  - [context, "Listen to some German", 17]
+  - [context, "Get the spring discount", 2]
+  - [context, "Last testimonial", 21]
+  - [context, "Read about the language spoken in Mexico", 12]
+  - [context, "What does Japanese sound like?", 15]
+  - [context, "The Start free button in the header", 8]
+  - [icon, "Watch the intro video", 10]
+  - [icon, "Close the promo bar", 1]
+  - [icon, "Join their Discord server", 28]
+  - [icon, "Their video channel", 27]
+  - [literal, "Accept all", 29]
+  - [literal, "Slide 2", 20]
+  - [paraphrase, "Allow every cookie", 29]
+  - [absent, "Hear an Italian sample"]
+  - [absent, "Read investor reports"]
+  - [absent, "Search the site"]
+  - [absent, "Subscribe to the newsletter"]
+  - [absent, "Open their Facebook page"]
+  - [absent, "Show the fifth testimonial"]
+"Pixelnook photo library":
+  controls:
+  - "link: Photos | current\nsidebar"
+  - "link: Albums\nsidebar"
+  - "link: People\nsidebar"
+  - "link: Places\nsidebar"
+  - "link: Memories\nsidebar"
+  - "link: Duplicates\nsidebar"
+  - "link: Locked folder\nsidebar"
+  - "button: Import\nheader"
+  - "slider: Thumbnail size\nheader"
+  - "checkbox: Select all | unchecked\nSaturday 6 July"
+  - "link: Beach at sunset\nSaturday 6 July"
+  - "link: Sandcastle\nSaturday 6 July"
+  - "checkbox: Select all | unchecked\nTuesday 24 December"
+  - "link: Tree with lights\nTuesday 24 December"
+  - "link: Roast dinner\nTuesday 24 December"
+  - "button | crop\nViewer | toolbar"
+  - "button | rotate left\nViewer | toolbar"
+  - "button | rotate right\nViewer | toolbar"
+  - "button | wand magic sparkles\nViewer | toolbar"
+  - "button | star\nViewer | toolbar"
+  - "button | trash alt\nViewer | toolbar"
+  - "button: Slideshow\nViewer | toolbar"
+  - "button: Order prints\nViewer | toolbar"
+  - "slider: Exposure\nAdjust"
+  - "button: Reset\nExposure | Adjust"
+  - "slider: Saturation\nAdjust"
+  - "button: Reset\nSaturation | Adjust"
+  - "slider: Warmth\nAdjust"
+  - "button: Reset\nWarmth | Adjust"
+  - "textbox: Add a caption"
+  - "button: Save as copy"
+  - "button: Save"
+  - "button: Revert to original"
+  tasks:
+  - [paraphrase, "Browse by faces", 3]
+  - [paraphrase, "Where were my pictures taken?", 4]
+  - [paraphrase, "Clean up repeated shots", 6]
+  - [paraphrase, "Open my private hidden pictures", 7]
+  - [paraphrase, "Bring in pictures from my camera", 8]
+  - [paraphrase, "Make the photo brighter", 24]
+  - [paraphrase, "More vivid colours", 26]
+  - [paraphrase, "Describe it as \"First swim\"", 30]
+  - [paraphrase, "Keep my edits without overwriting the original", 31]
+  - [paraphrase, "Discard every edit", 33]
+  - [paraphrase, "Play them one after another", 22]
+  - [paraphrase, "Get paper copies by post", 23]
+  - [paraphrase, "Fit more tiles on screen", 9]
+  - [context, "Pick everything from Christmas Eve", 13]
+  - [context, "Tick all the July shots", 10]
+  - [context, "Undo just the brightness change", 25]
+  - [context, "Put colour temperature back to default", 29]
+  - [context, "Zero the saturation tweak", 27]
+  - [context, "Open the December meal photo", 15]
+  - [context, "Show the summer dusk picture", 11]
+  - [context, "The Christmas tree shot", 14]
+  - [icon, "Trim the edges", 16]
+  - [icon, "Turn it clockwise", 18]
+  - [icon, "Auto enhance", 19]
+  - [icon, "Delete this picture", 21]
+  - [icon, "Make it a favourite", 20]
+  - [literal, "Click Save", 32]
+  - [literal, "Albums", 2]
+  - [icon, "Turn it anticlockwise", 17]
+  - [absent, "Sharpen the image"]
+  - [absent, "Flip it horizontally"]
+  - [absent, "Select all from October"]
+  - [absent, "Remove red eye"]
+  - [absent, "Share this photo by link"]
+  - [absent, "Reset the contrast"]
+"Railwick seat and extras":
+  controls:
+  - "link: 1 Journey\nsteps"
+  - "link: 2 Seats | current\nsteps"
+  - "button | clock history\nHeld for 09:41"
+  - "tab: Outward"
+  - "tab: Return"
+  - "combobox: Coach C"
+  - "button: 21\nWindow, forward facing"
+  - "button: 22\nAisle, forward facing"
+  - "button: 35\nTable, rear facing"
+  - "button: 36 | disabled\nOccupied"
+  - "checkbox: Quiet coach | unchecked\nPreferences"
+  - "checkbox: Power socket | unchecked\nPreferences"
+  - "checkbox: Near toilet | unchecked\nPreferences"
+  - "button: Add\nBicycle space £0 | Extras"
+  - "button | info outline\nBicycle space £0 | Extras"
+  - "button: Add\nFirst class upgrade £28 | Extras"
+  - "button | info outline\nFirst class upgrade £28 | Extras"
+  - "button: Add\nTravel insurance £3 | Extras"
+  - "button | info outline\nTravel insurance £3 | Extras"
+  - "textbox: Full name\nPassenger 1 Adult"
+  - "combobox: Railcard\nPassenger 1 Adult"
+  - "textbox: Full name\nPassenger 2 Child"
+  - "spinbutton: Age\nPassenger 2 Child"
+  - "radio: eTicket | checked\nGet your tickets"
+  - "radio: Collect at station | unchecked\nGet your tickets"
+  - "radio: Post £2 | unchecked\nGet your tickets"
+  - "button: Price breakdown | collapsed"
+  - "button: Skip seat selection"
+  - "button: Continue to payment"
+  - "button | universal access\nheader"
+  - "link | house\nheader"
+  tasks:
+  - [paraphrase, "Change my train times", 1]
+  - [paraphrase, "Pick seats for the trip back", 5]
+  - [paraphrase, "Look at a different carriage", 6]
+  - [paraphrase, "Sit away from phone calls", 11]
+  - [paraphrase, "I need to charge my laptop", 12]
+  - [paraphrase, "Close to the restroom", 13]
+  - [paraphrase, "Pick the tickets up from a machine", 25]
+  - [paraphrase, "Mail them to my house", 26]
+  - [paraphrase, "Keep the ticket on my phone", 24]
+  - [paraphrase, "Why does it cost this much?", 27]
+  - [paraphrase, "I don't care where I sit", 28]
+  - [paraphrase, "Go and pay", 29]
+  - [paraphrase, "Apply my senior discount card", 21]
+  - [context, "A seat with a view", 7]
+  - [context, "I want a table", 9]
+  - [context, "Bring my bike", 14]
+  - [context, "What does the insurance cover?", 19]
+  - [context, "Travel first class", 16]
+  - [context, "Enter the kid's name", 22]
+  - [context, "Name of the grown-up", 20]
+  - [context, "Insure the trip", 18]
+  - [context, "Rules for cycles on board", 15]
+  - [context, "Sit next to the gangway", 8]
+  - [icon, "Accessibility options", 30]
+  - [icon, "Go to the home page", 31]
+  - [icon, "Click the clock", 3]
+  - [icon, "the stick figure in a circle", 30]
+  - [literal, "Outward tab", 4]
+  - [literal, "Set Age to 9", 23]
+  - [absent, "Add a meal"]
+  - [absent, "Name of passenger 3"]
+  - [absent, "Reserve station parking"]
+  - [absent, "Book a sleeper cabin"]
+  - [absent, "Choose seat 58"]
+  - [absent, "Enter a promo code"]
+"Vellumpay account settings":
+  controls:
+  - "tab: Profile\nSettings"
+  - "tab: Privacy | selected\nSettings"
+  - "tab: Billing\nSettings"
+  - "button | camera\navatar"
+  - "button: Edit\nDisplay name"
+  - "button: Edit\nEmail address Verified"
+  - "button: Edit\nPhone number"
+  - "button: Edit\nPassword Last changed 2 years ago"
+  - "switch: Two-step verification | unchecked\nSecurity"
+  - "button: Add a passkey\nSecurity"
+  - "button: Backup codes\nSecurity"
+  - "switch: Email | checked\nPayment receipts"
+  - "switch: Push | checked\nPayment receipts"
+  - "switch: SMS | unchecked\nPayment receipts"
+  - "switch: Email | checked\nOffers and tips"
+  - "switch: Push | checked\nOffers and tips"
+  - "switch: SMS | unchecked\nOffers and tips"
+  - "button: Sign out\nTablet, Leeds, active now | Devices"
+  - "button: Sign out\nLaptop, Lagos, 3 days ago | Devices"
+  - "button: Sign out everywhere\nDevices"
+  - "radio: Light | checked\nAppearance"
+  - "radio: Dark | unchecked\nAppearance"
+  - "radio: System | unchecked\nAppearance"
+  - "link: Blocked accounts"
+  - "button: Request archive\nYour data"
+  - "button: Deactivate\nTake a break, come back any time"
+  - "button: Delete account\nThis cannot be undone"
+  - "button: Save changes"
+  - "button: Discard"
+  - "button | close\nSettings"
+  - "button | help outline\nTwo-step verification"
+  tasks:
+  - [paraphrase, "Turn on 2FA", 9]
+  - [paraphrase, "Log in with my fingerprint from now on", 10]
+  - [paraphrase, "Get recovery keys in case I lose my phone", 11]
+  - [paraphrase, "End all sessions", 20]
+  - [paraphrase, "Use night colours", 22]
+  - [paraphrase, "Match my device's theme", 23]
+  - [paraphrase, "Who have I banned?", 24]
+  - [paraphrase, "Download everything you hold on me", 25]
+  - [paraphrase, "Pause my account for a while", 26]
+  - [paraphrase, "Erase me permanently", 27]
+  - [paraphrase, "Keep these settings", 28]
+  - [paraphrase, "See my invoices", 3]
+  - [paraphrase, "Throw away what I changed", 29]
+  - [context, "Set a new password", 8]
+  - [context, "I have a new mobile number", 7]
+  - [context, "Stop the marketing emails", 15]
+  - [context, "Text me when I pay", 14]
+  - [context, "Kick out the Lagos login", 19]
+  - [context, "No promotional pop-ups on my phone", 16]
+  - [context, "Change how my name appears", 5]
+  - [context, "Don't email receipts", 12]
+  - [context, "Log the tablet off", 18]
+  - [context, "Use a different e-mail address", 6]
+  - [icon, "Change my profile picture", 4]
+  - [icon, "Exit settings", 30]
+  - [icon, "Explain two-step verification", 31]
+  - [icon, "the question mark", 31]
+  - [literal, "Profile tab", 1]
+  - [literal, "Select Light", 21]
+  - [absent, "Sign out the smart TV only"]
+  - [absent, "Get receipts by post"]
+  - [absent, "Change the font size"]
+  - [absent, "Connect my calendar"]
+  - [absent, "Set quiet hours"]
+  - [absent, "Switch to another account"]
+"Gavelry auction listing":
+  controls:
+  - "link: Sell an item\nheader"
+  - "link: Watchlist\nheader"
+  - "link: My bids\nheader"
+  - "combobox: All categories\nheader"
+  - "searchbox\nheader"
+  - "button | search\nheader"
+  - "link: Back to results"
+  - "button: Image 1 of 3\ngallery"
+  - "button: Image 2 of 3\ngallery"
+  - "button: Image 3 of 3\ngallery"
+  - "link: 17 bids\n1968 rangefinder camera $212 Ends in 2h"
+  - "textbox: Your max bid\n1968 rangefinder camera $212 Ends in 2h"
+  - "button: Place bid\n1968 rangefinder camera $212 Ends in 2h"
+  - "button: Buy it now $340\n1968 rangefinder camera $212 Ends in 2h"
+  - "button: Make offer\n1968 rangefinder camera $212 Ends in 2h"
+  - "button | eye\n1968 rangefinder camera $212 Ends in 2h"
+  - "button | share alt\n1968 rangefinder camera $212 Ends in 2h"
+  - "textbox: ZIP code\nEstimate shipping"
+  - "button: Get rates\nEstimate shipping"
+  - "link: 99.4% positive\nSeller Attic Optics"
+  - "link: Ask a question\nSeller Attic Optics"
+  - "link: Other items\nSeller Attic Optics"
+  - "button | user plus\nSeller Attic Optics"
+  - "link: Report this item"
+  - "link: Buyer protection"
+  - "link: 50mm lens\n$85 | Similar lots"
+  - "button: Quick bid\n50mm lens $85 | Similar lots"
+  - "button | eye\n50mm lens $85 | Similar lots"
+  - "link: Wooden tripod\n$40 | Similar lots"
+  - "button: Quick bid\nWooden tripod $40 | Similar lots"
+  - "button | eye\nWooden tripod $40 | Similar lots"
+  - "link: Fees\nfooter"
+  tasks:
+  - [paraphrase, "List my old guitar", 1]
+  - [paraphrase, "Which auctions am I winning?", 3]
+  - [paraphrase, "Show the bidding history", 11]
+  - [paraphrase, "I'd go up to 250", 12]
+  - [paraphrase, "Confirm my bid on the camera", 13]
+  - [paraphrase, "Skip the auction and get it outright", 14]
+  - [paraphrase, "Haggle on the price", 15]
+  - [paraphrase, "Is the seller trustworthy?", 20]
+  - [paraphrase, "Message the vendor", 21]
+  - [paraphrase, "What else does this shop have?", 22]
+  - [paraphrase, "This looks counterfeit", 24]
+  - [paraphrase, "Am I covered if it never arrives?", 25]
+  - [paraphrase, "Put in 60614", 18]
+  - [context, "Keep an eye on the camera", 16]
+  - [context, "Watch the tripod", 31]
+  - [context, "Bid on the lens", 27]
+  - [context, "Open the three-legged stand", 29]
+  - [context, "Put a bid on the $40 lot", 30]
+  - [context, "Add the 50mm to my watchlist", 28]
+  - [context, "Calculate postage", 19]
+  - [context, "See the lens listing", 26]
+  - [context, "Show the last picture", 10]
+  - [icon, "Follow this seller", 23]
+  - [icon, "Share the listing", 17]
+  - [icon, "Run the search", 6]
+  - [icon, "Type \"film\" in the empty box at the top", 5]
+  - [literal, "Open Watchlist", 2]
+  - [literal, "Back to results", 7]
+  - [paraphrase, "How much commission does the site take?", 32]
+  - [absent, "Bid on the flash unit"]
+  - [absent, "Print a shipping label"]
+  - [absent, "Show image 6"]
+  - [absent, "Translate the description"]
+  - [absent, "Block this seller"]
+  - [absent, "Compare the lens and the tripod"]
+"Larkspur Pharmacy refills":
+  controls:
+  - "link: Prescriptions | current\nnavigation"
+  - "link: Vaccinations\nnavigation"
+  - "link: Shop\nnavigation"
+  - "link: Ask a pharmacist\nnavigation"
+  - "link | basket shopping\nheader"
+  - "button: Change\nYour store: Quarry Street, open until 9"
+  - "combobox: Managing: Myself"
+  - "button: Transfer a prescription"
+  - "button | upc scan"
+  - "link: Albuterol inhaler\n2 refills left"
+  - "button: Refill\nAlbuterol inhaler 2 refills left"
+  - "switch: Auto | unchecked\nAlbuterol inhaler 2 refills left"
+  - "button | alarm\nAlbuterol inhaler 2 refills left"
+  - "link: Atorvastatin 20 mg\n5 refills left"
+  - "button: Refill\nAtorvastatin 20 mg 5 refills left"
+  - "switch: Auto | checked\nAtorvastatin 20 mg 5 refills left"
+  - "button | alarm\nAtorvastatin 20 mg 5 refills left"
+  - "link: Insulin pen\nExpired"
+  - "button: Request renewal\nInsulin pen Expired"
+  - "button | archive\nInsulin pen Expired"
+  - "radio: Counter | checked\nHow to get it"
+  - "radio: Drive-through | unchecked\nHow to get it"
+  - "radio: Same-day courier | unchecked\nHow to get it"
+  - "checkbox: Easy-open caps | unchecked\nOptions"
+  - "checkbox: Large-print labels | unchecked\nOptions"
+  - "link: Insurance cards\nsidebar"
+  - "link: Allergies\nsidebar"
+  - "link: Interaction checker\nsidebar"
+  - "link: Annual spending report\nsidebar"
+  - "button | printer\nPrescriptions"
+  - "link: Safe disposal\nfooter"
+  tasks:
+  - [paraphrase, "Book a flu shot", 2]
+  - [paraphrase, "Talk to someone about side effects", 4]
+  - [paraphrase, "Switch to my daughter's medicines", 7]
+  - [paraphrase, "Move my meds here from another pharmacy", 8]
+  - [paraphrase, "Bring it to my home today", 23]
+  - [paraphrase, "I'd rather stay in the car", 22]
+  - [paraphrase, "I have arthritis and can't undo the lids", 24]
+  - [paraphrase, "My eyesight is poor", 25]
+  - [paraphrase, "Update my health plan", 26]
+  - [paraphrase, "Record that I react to penicillin", 27]
+  - [paraphrase, "Can I take these two together?", 28]
+  - [paraphrase, "What do I do with leftover pills?", 31]
+  - [paraphrase, "Totals for my tax return", 29]
+  - [context, "Get another asthma puffer", 11]
+  - [context, "Stop automatic refills of the statin", 16]
+  - [context, "Ask the doctor to renew the diabetes medicine", 19]
+  - [context, "Use another branch", 6]
+  - [context, "Remind me to take the 20 mg tablet", 17]
+  - [context, "Read about the inhaler", 10]
+  - [context, "Order more cholesterol pills", 15]
+  - [context, "Put away the expired one", 20]
+  - [context, "Have albuterol reordered by itself", 12]
+  - [icon, "Scan my bottle", 9]
+  - [icon, "Print my list", 30]
+  - [icon, "View basket", 5]
+  - [icon, "Alarm clock by the inhaler", 13]
+  - [literal, "Insulin pen", 18]
+  - [literal, "Shop", 3]
+  - [context, "Details of the cholesterol drug", 14]
+  - [absent, "Refill the ibuprofen"]
+  - [absent, "Order photo prints"]
+  - [absent, "Book an eye test"]
+  - [absent, "Send it to a parcel locker"]
+  - [absent, "See my blood test results"]
+  - [absent, "Log out"]
+"Podlantern podcast page":
+  controls:
+  - "link: Discover\nnavigation"
+  - "link: Charts\nnavigation"
+  - "link: Downloads\nnavigation"
+  - "link: History\nnavigation"
+  - "button: Following | check | pressed\nDeep Time Radio"
+  - "link: Support the show\nDeep Time Radio"
+  - "link | rss\nDeep Time Radio"
+  - "button | gear\nDeep Time Radio"
+  - "button: Trailer\nDeep Time Radio"
+  - "combobox: Season 3\nEpisodes"
+  - "button | sort amount down\nEpisodes"
+  - "checkbox: Hide played | unchecked\nEpisodes"
+  - "link: Why volcanoes sleep\n48 min"
+  - "button | play fill\nWhy volcanoes sleep 48 min"
+  - "button | cloud download\nWhy volcanoes sleep 48 min"
+  - "button | playlist add\nWhy volcanoes sleep 48 min"
+  - "button | check2 circle, Mark as played\nWhy volcanoes sleep 48 min"
+  - "link: The last mammoths\n55 min"
+  - "button | play fill\nThe last mammoths 55 min"
+  - "button | cloud download\nThe last mammoths 55 min"
+  - "button | playlist add\nThe last mammoths 55 min"
+  - "button | check2 circle, Mark as played\nThe last mammoths 55 min"
+  - "link: Listener questions\n21 min"
+  - "button | play fill\nListener questions 21 min"
+  - "button | cloud download\nListener questions 21 min"
+  - "button: 15 | rotate ccw\nplayer"
+  - "button: 30 | rotate cw\nplayer"
+  - "button: 1.0×\nplayer"
+  - "button | moon stars, timer\nplayer"
+  - "button: Chapters\nplayer"
+  - "switch: Trim silence | unchecked\nplayer"
+  - "link: Start a podcast\nfooter"
+  tasks:
+  - [paraphrase, "Unsubscribe from this show", 5]
+  - [paraphrase, "Give the hosts some money", 6]
+  - [paraphrase, "What's most popular right now?", 2]
+  - [paraphrase, "What did I listen to last week?", 4]
+  - [paraphrase, "Episodes stored on my device", 3]
+  - [paraphrase, "Hear a short preview of the series", 9]
+  - [paraphrase, "Go back to the first year's episodes", 10]
+  - [paraphrase, "Only list what I haven't heard", 12]
+  - [paraphrase, "They talk too slowly", 28]
+  - [paraphrase, "Cut out the pauses", 31]
+  - [paraphrase, "Jump to a section of the episode", 30]
+  - [paraphrase, "I want to publish my own show", 32]
+  - [context, "Listen to the mammoth episode", 19]
+  - [context, "Save the volcano one offline", 15]
+  - [context, "Queue the one on woolly elephants", 21]
+  - [context, "I've already heard the volcano episode", 17]
+  - [context, "Show notes for the Q&A", 23]
+  - [context, "Play the shortest", 24]
+  - [context, "Download the mailbag episode", 25]
+  - [context, "Line up the 48 minute one next", 16]
+  - [context, "Tick off mammoths as finished", 22]
+  - [context, "Read the volcano summary", 13]
+  - [icon, "Turn off after I fall asleep", 29]
+  - [icon, "Skip ahead half a minute", 27]
+  - [icon, "Reverse the episode order", 11]
+  - [icon, "Get the feed URL", 7]
+  - [literal, "Discover", 1]
+  - [literal, "Open The last mammoths", 18]
+  - [icon, "Go back a few seconds", 26]
+  - [absent, "Play the episode about glaciers"]
+  - [absent, "Rate the show five stars"]
+  - [absent, "Turn the volume up"]
+  - [absent, "Share a clip"]
+  - [absent, "Search for another podcast"]
+  - [absent, "Comment on the volcano episode"]
+"Stagedoor event tickets":
+  controls:
+  - "link: Concerts\nnavigation"
+  - "link: Theatre\nnavigation"
+  - "link: Sport\nnavigation"
+  - "link: Comedy\nnavigation"
+  - "button: Manchester | location dot\nheader"
+  - "link: My tickets | ticket\nheader"
+  - "button | calendar plus\nVelvet Orbit Live 22 Nov"
+  - "button | share\nVelvet Orbit Live 22 Nov"
+  - "link: Ironworks Arena\nVelvet Orbit Live 22 Nov"
+  - "link: Other dates\nVelvet Orbit Live 22 Nov"
+  - "button: Seating chart\nVelvet Orbit Live 22 Nov"
+  - "textbox: Presale code"
+  - "button: Unlock"
+  - "button | minus\nGeneral standing £45"
+  - "button | plus\nGeneral standing £45"
+  - "button | minus\nBalcony seated £60"
+  - "button | plus\nBalcony seated £60"
+  - "button | minus\nVIP meet and greet £180"
+  - "button | plus\nVIP meet and greet £180"
+  - "link: What's included\nVIP meet and greet £180"
+  - "button: Notify me\nEarly bird £30 Sold out"
+  - "switch: Include resale | checked"
+  - "switch: Show prices with fees | unchecked"
+  - "link: Accessible tickets"
+  - "checkbox: Add | unchecked\nCar park pass £12"
+  - "checkbox: Add | unchecked\nTour poster £8"
+  - "button: Get tickets"
+  - "button: Age restrictions | collapsed\nInfo"
+  - "button: Bag policy | collapsed\nInfo"
+  - "button: Refunds | collapsed\nInfo"
+  - "link: Sell your tickets\nfooter"
+  tasks:
+  - [paraphrase, "Find a stand-up show", 4]
+  - [paraphrase, "See football matches", 3]
+  - [paraphrase, "Change my city", 5]
+  - [paraphrase, "Is the band playing another night?", 10]
+  - [paraphrase, "Show a map of the seats", 11]
+  - [paraphrase, "Type the fan club password", 12]
+  - [paraphrase, "Hide second-hand tickets", 22]
+  - [paraphrase, "Show the all-in cost", 23]
+  - [paraphrase, "I need a wheelchair space", 24]
+  - [paraphrase, "Can a 14-year-old come?", 28]
+  - [paraphrase, "May I bring a backpack?", 29]
+  - [paraphrase, "I can't go and want to pass my ticket on to a buyer", 31]
+  - [paraphrase, "About the venue", 9]
+  - [context, "One more standing ticket", 15]
+  - [context, "Add a seat upstairs", 17]
+  - [context, "Drop one VIP", 18]
+  - [context, "I want a ticket to meet the band", 19]
+  - [context, "Fewer balcony seats", 16]
+  - [context, "I'm driving, add parking", 25]
+  - [context, "Include the wall print", 26]
+  - [context, "Tell me if the £30 ones return", 21]
+  - [context, "VIP perks", 20]
+  - [context, "Take off one £45 ticket", 14]
+  - [icon, "Put it in my diary", 7]
+  - [icon, "Send this gig to a friend", 8]
+  - [icon, "calendar icon", 7]
+  - [literal, "Get tickets", 27]
+  - [literal, "My tickets", 6]
+  - [paraphrase, "Can I get my money back?", 30]
+  - [absent, "Add a student ticket"]
+  - [absent, "Add the tour T-shirt"]
+  - [absent, "Listen to the band's songs"]
+  - [absent, "Browse cinema listings"]
+  - [absent, "Book a hotel nearby"]
+  - [absent, "Read reviews of the show"]
+"Whisperline messenger":
+  controls:
+  - "button | chat plus\nChats"
+  - "searchbox: Search or start a chat\nChats"
+  - "button: Unread\nChats"
+  - "button: Groups\nChats"
+  - "link: Archived 4\nChats"
+  - "link: Mum\nCall me when you land 14:02"
+  - "button | pin angle\nMum Call me when you land 14:02"
+  - "button | volume mute\nMum Call me when you land 14:02"
+  - "link: Five-a-side\nPitch booked for 7 Yesterday"
+  - "button | pin angle\nFive-a-side Pitch booked for 7 Yesterday"
+  - "button | volume mute\nFive-a-side Pitch booked for 7 Yesterday"
+  - "link: Plumber\nQuote attached Monday"
+  - "button | pin angle\nPlumber Quote attached Monday"
+  - "button | volume mute\nPlumber Quote attached Monday"
+  - "button | telephone\nconversation header"
+  - "button | camera video\nconversation header"
+  - "button | search\nconversation header"
+  - "button | play\nVoice message 0:42"
+  - "button: Retry\nNot delivered: Is Tuesday OK?"
+  - "link: quote.pdf | download"
+  - "button | emoji smile\ncomposer"
+  - "textbox: Type a message\ncomposer"
+  - "button | send\ncomposer"
+  - "link: Media, links and docs\nContact info"
+  - "link: Starred messages\nContact info"
+  - "button: Disappearing messages Off\nContact info"
+  - "button: Wallpaper\nContact info"
+  - "button: Verify encryption\nContact info"
+  - "button: Clear chat\nContact info"
+  - "button: Block\nContact info"
+  - "button: Export chat\nContact info"
+  tasks:
+  - [paraphrase, "Which chats haven't I looked at?", 3]
+  - [paraphrase, "Show conversations I put away", 5]
+  - [paraphrase, "Write \"On my way\"", 22]
+  - [paraphrase, "Resend the failed text", 19]
+  - [paraphrase, "See photos we've exchanged", 24]
+  - [paraphrase, "Make messages delete themselves", 26]
+  - [paraphrase, "Change the background", 27]
+  - [paraphrase, "Check the security code", 28]
+  - [paraphrase, "Wipe this history", 29]
+  - [paraphrase, "Stop this person contacting me", 30]
+  - [paraphrase, "Save the conversation as a file", 31]
+  - [paraphrase, "Only chats with several people", 4]
+  - [paraphrase, "Get the estimate document", 20]
+  - [context, "Silence the football group", 11]
+  - [context, "Keep my mother at the top", 7]
+  - [context, "Open the chat with the tradesman", 12]
+  - [context, "Pin the plumber", 13]
+  - [context, "No alerts from Mum", 8]
+  - [context, "Read about the pitch booking", 9]
+  - [context, "Find a word inside this conversation", 17]
+  - [context, "Listen to the voice note", 18]
+  - [context, "Stick yesterday's chat to the top", 10]
+  - [icon, "Make a voice call", 15]
+  - [icon, "Video chat", 16]
+  - [icon, "smiley face", 21]
+  - [icon, "Begin a new conversation with the plus bubble", 1]
+  - [literal, "Starred messages", 25]
+  - [literal, "Click Mum", 6]
+  - [icon, "the paper plane", 23]
+  - [absent, "Mute the work group"]
+  - [absent, "Share my live location"]
+  - [absent, "Post a story"]
+  - [absent, "Send money"]
+  - [absent, "Pin the dentist chat"]
+  - [absent, "Link a new device"]
+"Motorden car hire":
+  controls:
+  - "link: Locations\nnavigation"
+  - "link: Long-term\nnavigation"
+  - "link: Roadside help\nnavigation"
+  - "combobox: Place\nPick-up"
+  - "textbox: Date\nPick-up"
+  - "combobox: Time\nPick-up"
+  - "combobox: Place\nDrop-off"
+  - "textbox: Date\nDrop-off"
+  - "combobox: Time\nDrop-off"
+  - "checkbox: Driver aged 25–70 | checked"
+  - "button: Update"
+  - "checkbox: Automatic | unchecked\nTransmission"
+  - "checkbox: Manual | unchecked\nTransmission"
+  - "checkbox: Unlimited mileage | unchecked\nPolicy"
+  - "checkbox: Cross-border | unchecked\nPolicy"
+  - "button: Select\nCity hatchback 4 seats $29/day"
+  - "link: Rental terms\nCity hatchback 4 seats $29/day"
+  - "button | envelope, Email quote\nCity hatchback 4 seats $29/day"
+  - "button: Select\nMinivan 7 seats $78/day"
+  - "link: Rental terms\nMinivan 7 seats $78/day"
+  - "button | envelope, Email quote\nMinivan 7 seats $78/day"
+  - "button: Select\nElectric saloon 5 seats $64/day"
+  - "link: Rental terms\nElectric saloon 5 seats $64/day"
+  - "button | envelope, Email quote\nElectric saloon 5 seats $64/day"
+  - "checkbox: Child seat | unchecked\nExtras"
+  - "checkbox: Sat nav | unchecked\nExtras"
+  - "checkbox: Additional driver | unchecked\nExtras"
+  - "checkbox: Snow chains | unchecked\nExtras"
+  - "checkbox: Zero excess cover | unchecked\nExtras"
+  - "button | currency exchange\nheader"
+  - "button | person circle\nheader"
+  - "button | funnel\n42 cars"
+  tasks:
+  - [paraphrase, "I can't drive stick", 12]
+  - [paraphrase, "No cap on distance", 14]
+  - [paraphrase, "We're driving into another country", 15]
+  - [paraphrase, "I'm only 22", 10]
+  - [paraphrase, "Add GPS", 26]
+  - [paraphrase, "My wife will share the driving", 27]
+  - [paraphrase, "We have a toddler", 25]
+  - [paraphrase, "Full insurance with no deductible", 29]
+  - [paraphrase, "Gear for icy mountain roads", 28]
+  - [paraphrase, "My car broke down", 3]
+  - [paraphrase, "Rent for several months", 2]
+  - [paraphrase, "Refresh the results with the new dates", 11]
+  - [context, "Collect the car at the airport", 4]
+  - [context, "Bring it back at 5 pm", 9]
+  - [context, "Return it in Lyon", 7]
+  - [context, "The hire starts on 3 August", 5]
+  - [context, "Day I hand the keys back", 8]
+  - [context, "Take the car that fits seven", 19]
+  - [context, "Conditions for the EV", 23]
+  - [context, "Mail me the price for the small car", 18]
+  - [context, "Book the cheapest", 16]
+  - [context, "Get the car at 10 in the morning", 6]
+  - [context, "Small print on the van", 20]
+  - [icon, "Show prices in euros", 30]
+  - [icon, "My account", 31]
+  - [icon, "Open the filters", 32]
+  - [icon, "funnel", 32]
+  - [literal, "Tick Manual", 13]
+  - [literal, "Locations", 1]
+  - [absent, "Select the convertible"]
+  - [absent, "Add a roof box"]
+  - [absent, "Only diesel cars"]
+  - [absent, "Upload my driving licence"]
+  - [absent, "Buy a used car"]
+  - [absent, "Enter my flight number"]
+"Threadbarrow link aggregator":
+  controls:
+  - "link: Popular\nsidebar"
+  - "link: g/houseplants\nYour groups"
+  - "link: g/personalfinance\nYour groups"
+  - "link: g/boardgames\nYour groups"
+  - "button: Start a group\nYour groups"
+  - "button: Submit | plus\nheader"
+  - "button | inbox\nheader"
+  - "button: Join\ng/houseplants 1.2M growers"
+  - "link: Wiki\ng/houseplants 1.2M growers"
+  - "link: Message the mods\ng/houseplants 1.2M growers"
+  - "tab: Hot | selected"
+  - "tab: New"
+  - "tab: Top"
+  - "tab: Controversial"
+  - "button | view compact"
+  - "button | caret up fill\nMy monstera finally flowered 4.1k"
+  - "button | caret down fill\nMy monstera finally flowered 4.1k"
+  - "link: My monstera finally flowered\n4.1k"
+  - "link: 212 comments\nMy monstera finally flowered 4.1k"
+  - "button: Save\nMy monstera finally flowered 4.1k"
+  - "button | gift\nMy monstera finally flowered 4.1k"
+  - "button | caret up fill\nWhy are these leaves yellow? 88"
+  - "button | caret down fill\nWhy are these leaves yellow? 88"
+  - "link: Why are these leaves yellow?\n88"
+  - "link: 37 comments\nWhy are these leaves yellow? 88"
+  - "button: Save\nWhy are these leaves yellow? 88"
+  - "button | caret up fill\nWeekly cutting swap Pinned"
+  - "button | caret down fill\nWeekly cutting swap Pinned"
+  - "link: Weekly cutting swap\nPinned"
+  - "button: Hide\nWeekly cutting swap Pinned"
+  - "link: Advertise\nfooter"
+  - "button | chevron double up"
+  tasks:
+  - [paraphrase, "Become a member of this community", 8]
+  - [paraphrase, "Make a post", 6]
+  - [paraphrase, "Latest submissions first", 12]
+  - [paraphrase, "Highest scoring of all", 13]
+  - [paraphrase, "Show the most divisive posts", 14]
+  - [paraphrase, "Go to the budgeting community", 3]
+  - [paraphrase, "The group for tabletop fans", 4]
+  - [paraphrase, "Found my own community", 5]
+  - [paraphrase, "Read the care guides knowledge base", 9]
+  - [paraphrase, "Appeal my ban", 10]
+  - [paraphrase, "Promote my business here", 31]
+  - [paraphrase, "What's trending across the whole site?", 1]
+  - [context, "Upvote the flowering plant", 16]
+  - [context, "Downvote the yellow leaf question", 23]
+  - [context, "See the answers on yellowing", 25]
+  - [context, "Bookmark the monstera post", 20]
+  - [context, "Stop showing the pinned thread", 30]
+  - [context, "Open the plant trading thread", 29]
+  - [context, "Vote up the swap", 27]
+  - [context, "Discussion under the monstera", 19]
+  - [context, "Keep the sick plant post for later", 26]
+  - [context, "Vote down the 4.1k post", 17]
+  - [icon, "Give an award", 21]
+  - [icon, "Check my messages", 7]
+  - [icon, "Denser layout", 15]
+  - [icon, "Scroll to the top", 32]
+  - [literal, "Hot", 11]
+  - [literal, "Click Why are these leaves yellow?", 24]
+  - [context, "Thumbs down on the cutting exchange", 28]
+  - [absent, "Upvote the cactus post"]
+  - [absent, "Go to the cooking group"]
+  - [absent, "Crosspost the monstera"]
+  - [absent, "Sort by rising"]
+  - [absent, "Buy premium"]
+  - [absent, "Edit the swap thread"]
+"Oakhaven furniture configurator":
+  controls:
+  - "link: Living room\nnavigation"
+  - "link: Bedroom\nnavigation"
+  - "link: Outdoor\nnavigation"
+  - "link: Clearance\nnavigation"
+  - "link: Showrooms\nnavigation"
+  - "button: View in your room | cube\nAlder modular sofa"
+  - "button | rulers\nAlder modular sofa"
+  - "button | arrow counterclockwise\nAlder modular sofa"
+  - "button | link 45deg\nAlder modular sofa"
+  - "radio: 2-seater | unchecked\nSize"
+  - "radio: 3-seater | checked\nSize"
+  - "radio: Corner | unchecked\nSize"
+  - "radio: Black | unchecked\nUpholstery"
+  - "radio: Sand | checked\nUpholstery"
+  - "radio: Moss | unchecked\nUpholstery"
+  - "radio: Black | unchecked\nLegs"
+  - "radio: Oak | checked\nLegs"
+  - "radio: Brass | unchecked\nLegs"
+  - "radio: Soft | unchecked\nSeat cushions"
+  - "radio: Firm | checked\nSeat cushions"
+  - "radio: Soft | checked\nBack cushions"
+  - "radio: Firm | unchecked\nBack cushions"
+  - "link: Order free swatches"
+  - "checkbox: Assembly £49 | unchecked\nServices"
+  - "checkbox: Take away my old sofa £35 | unchecked\nServices"
+  - "checkbox: Stain guard £60 | unchecked\nServices"
+  - "link: Will it fit through my door?"
+  - "link: 0% finance"
+  - "button: Add to basket £1,299"
+  - "link: Care guide | file pdf"
+  - "link: Book a design consultation"
+  - "link: Trade programme\nfooter"
+  tasks:
+  - [paraphrase, "See it in augmented reality", 6]
+  - [paraphrase, "I want the L-shaped one", 12]
+  - [paraphrase, "Make it a loveseat", 10]
+  - [paraphrase, "Send me fabric samples", 23]
+  - [paraphrase, "Have someone put it together", 24]
+  - [paraphrase, "Recycle my current couch", 25]
+  - [paraphrase, "Protect against spills", 26]
+  - [paraphrase, "Spread the cost", 28]
+  - [paraphrase, "Buy this couch", 29]
+  - [paraphrase, "How do I clean it?", 30]
+  - [paraphrase, "Get advice from an interior stylist", 31]
+  - [paraphrase, "Garden furniture", 3]
+  - [paraphrase, "Where can I sit on one before buying?", 5]
+  - [context, "Black fabric", 13]
+  - [context, "Black feet", 16]
+  - [context, "Squishy to sit on", 19]
+  - [context, "Harder backrest", 22]
+  - [context, "Green cover", 15]
+  - [context, "Gold-coloured metal legs", 18]
+  - [context, "Keep the seat hard", 20]
+  - [context, "Plush cushions behind me", 21]
+  - [context, "Wooden feet", 17]
+  - [icon, "Show the dimensions", 7]
+  - [icon, "Start the design over", 8]
+  - [icon, "Copy a link to this design", 9]
+  - [icon, "the ruler icon", 7]
+  - [literal, "Sand", 14]
+  - [literal, "Clearance", 4]
+  - [paraphrase, "I need a wardrobe and a nightstand", 2]
+  - [absent, "Pink upholstery"]
+  - [absent, "Chrome legs"]
+  - [absent, "Add a matching footstool"]
+  - [absent, "Read customer reviews"]
+  - [absent, "Shop kitchen cabinets"]
+  - [absent, "Track my delivery"]
+"Stridewell fitness class booking":
+  controls:
+  - "link: Timetable | current\nnavigation"
+  - "link: On demand\nnavigation"
+  - "link: Personal training\nnavigation"
+  - "link: Membership\nnavigation"
+  - "button | qrcode\nheader"
+  - "button | notifications none\nheader"
+  - "combobox: Riverside club"
+  - "combobox: Any instructor"
+  - "button | keyboard arrow left\n8–14 Sept"
+  - "button | keyboard arrow right\n8–14 Sept"
+  - "button: Morning\nTime of day"
+  - "button: Evening\nTime of day"
+  - "link: Vinyasa yoga\nMon 07:00 4 spots"
+  - "button: Book\nVinyasa yoga Mon 07:00 4 spots"
+  - "link: Spin 45\nMon 18:15 Full"
+  - "button: Waitlist\nSpin 45 Mon 18:15 Full"
+  - "link: Aqua aerobics\nTue 10:00 9 spots"
+  - "button: Book\nAqua aerobics Tue 10:00 9 spots"
+  - "link: Vinyasa yoga\nWed 19:30 2 spots"
+  - "button: Book\nVinyasa yoga Wed 19:30 2 spots"
+  - "button: Cancel\nBoxing Thu 12:00 | My bookings"
+  - "button | event, Add to calendar\nBoxing Thu 12:00 | My bookings"
+  - "button: Cancel\nPilates Sat 09:00 | My bookings"
+  - "button | event, Add to calendar\nPilates Sat 09:00 | My bookings"
+  - "button: Top up\n3 credits left"
+  - "link: Guest pass\nsidebar"
+  - "link: Freeze membership\nsidebar"
+  - "link: How busy is it?\nsidebar"
+  - "link: Crèche\nsidebar"
+  - "link: Lost property\nfooter"
+  - "link: Opening hours\nfooter"
+  tasks:
+  - [paraphrase, "Work out at home with videos", 2]
+  - [paraphrase, "Get a one-to-one coach", 3]
+  - [paraphrase, "Look at another gym location", 7]
+  - [paraphrase, "Filter by teacher", 8]
+  - [paraphrase, "Only classes after work", 12]
+  - [paraphrase, "Buy more class tokens", 25]
+  - [paraphrase, "Bring a friend along", 26]
+  - [paraphrase, "Suspend my plan while I travel", 27]
+  - [paraphrase, "Is the gym crowded now?", 28]
+  - [paraphrase, "Childcare while I train", 29]
+  - [paraphrase, "I left my bottle there", 30]
+  - [paraphrase, "When do you close on Sunday?", 31]
+  - [paraphrase, "Upgrade my plan", 4]
+  - [context, "Sign up for early yoga", 14]
+  - [context, "Reserve the pool class", 18]
+  - [context, "Get in line for indoor cycling", 16]
+  - [context, "Yoga on Wednesday night, save me a spot", 20]
+  - [context, "I can't make boxing", 21]
+  - [context, "Drop my weekend class", 23]
+  - [context, "Put Pilates in my diary", 24]
+  - [context, "What is the water class like?", 17]
+  - [context, "Export Thursday's session to my calendar", 22]
+  - [context, "Describe the bike class", 15]
+  - [icon, "Show my entry code", 5]
+  - [icon, "Following week", 10]
+  - [icon, "the bell", 6]
+  - [icon, "Previous week", 9]
+  - [literal, "Morning", 11]
+  - [literal, "Timetable", 1]
+  - [absent, "Book Zumba"]
+  - [absent, "Cancel my tennis lesson"]
+  - [absent, "Book Friday's yoga"]
+  - [absent, "Log my weight"]
+  - [absent, "Order protein powder"]
+  - [absent, "Rate the boxing class"]
+"Tellwave mobile account":
+  controls:
+  - "link: Usage\nnavigation"
+  - "link: Bills\nnavigation"
+  - "link: Upgrades\nnavigation"
+  - "link: Coverage map\nnavigation"
+  - "button | chat dots\nheader"
+  - "button | box arrow right\nheader"
+  - "button: Pay now\n$84.20 due 18 Jan"
+  - "switch: Autopay | unchecked\n$84.20 due 18 Jan"
+  - "switch: Paperless | checked\n$84.20 due 18 Jan"
+  - "link: Need more time?\n$84.20 due 18 Jan"
+  - "button: Add data\nMy phone 18.2 of 20 GB"
+  - "switch: Roaming | unchecked\nMy phone 18.2 of 20 GB"
+  - "link: Change plan\nMy phone 18.2 of 20 GB"
+  - "button | arrow repeat\nMy phone 18.2 of 20 GB"
+  - "button: Add data\nTeen's phone 4 of 5 GB"
+  - "switch: Roaming | checked\nTeen's phone 4 of 5 GB"
+  - "link: Change plan\nTeen's phone 4 of 5 GB"
+  - "link: Content filter\nTeen's phone 4 of 5 GB"
+  - "button: Add data\nTablet 1 of 10 GB"
+  - "link: Change plan\nTablet 1 of 10 GB"
+  - "button: Add a line"
+  - "link: Lost or stolen device\nQuick help"
+  - "link: Get PUK code\nQuick help"
+  - "link: Switch to eSIM\nQuick help"
+  - "link: Keep my number\nQuick help"
+  - "link: Voicemail settings\nQuick help"
+  - "link: Spending cap\nQuick help"
+  - "link | download\nDecember $81.00 | Past bills"
+  - "link | download\nNovember $96.45 | Past bills"
+  - "link: Complaints\nfooter"
+  tasks:
+  - [paraphrase, "Settle my balance", 7]
+  - [paraphrase, "Take the money automatically each month", 8]
+  - [paraphrase, "I want statements by post again", 9]
+  - [paraphrase, "I can't afford it by the due date", 10]
+  - [paraphrase, "Is there signal at my cabin?", 4]
+  - [paraphrase, "Get a newer handset", 3]
+  - [paraphrase, "Put my partner on the account", 21]
+  - [paraphrase, "Someone nicked my phone", 22]
+  - [paraphrase, "My SIM is locked after wrong PINs", 23]
+  - [paraphrase, "Port in from another carrier", 25]
+  - [paraphrase, "Change my answering greeting", 26]
+  - [paraphrase, "Limit extra charges", 27]
+  - [paraphrase, "I'm unhappy with the service and want to escalate", 30]
+  - [context, "More gigabytes for my kid", 15]
+  - [context, "Let my own phone work abroad", 12]
+  - [context, "Cheaper tariff for the tablet", 20]
+  - [context, "Turn off overseas use for the teenager", 16]
+  - [context, "Top up my own allowance", 11]
+  - [context, "Get November's PDF", 29]
+  - [context, "Block adult sites on the teen's line", 18]
+  - [context, "Move my phone to unlimited", 13]
+  - [context, "Save the $81 bill", 28]
+  - [icon, "Log off", 6]
+  - [icon, "Live chat", 5]
+  - [icon, "Refresh my data meter", 14]
+  - [icon, "speech bubble", 5]
+  - [literal, "Usage", 1]
+  - [literal, "Switch to eSIM", 24]
+  - [context, "Extra gigabytes for the tablet", 19]
+  - [absent, "Add data to the smartwatch"]
+  - [absent, "Download the July bill from this list"]
+  - [absent, "Order home broadband"]
+  - [absent, "Run a speed test"]
+  - [absent, "Find a store"]
+  - [absent, "Read job openings"]
+"Foliobrook ebook reader":
+  controls:
+  - "link | arrow left, Library\ntoolbar"
+  - "button | list\ntoolbar"
+  - "button: Aa\ntoolbar"
+  - "button | search\ntoolbar"
+  - "button | bookmark plus\ntoolbar"
+  - "button | headphones\ntoolbar"
+  - "button: A−\nDisplay"
+  - "button: A+\nDisplay"
+  - "combobox: Typeface\nDisplay"
+  - "slider: Line spacing\nDisplay"
+  - "slider: Margins\nDisplay"
+  - "radio: White | checked\nPage colour"
+  - "radio: Sepia | unchecked\nPage colour"
+  - "radio: Black | unchecked\nPage colour"
+  - "switch: Two columns | unchecked\nDisplay"
+  - "switch: Continuous scroll | unchecked\nDisplay"
+  - "button: Highlight\nselection"
+  - "button: Define\nselection"
+  - "button: Translate\nselection"
+  - "button: Note\nselection"
+  - "button: Go to\np. 14 The lighthouse had been dark for years | Highlights"
+  - "button | content copy\np. 14 The lighthouse had been dark for years | Highlights"
+  - "button | delete outline\np. 14 The lighthouse had been dark for years | Highlights"
+  - "button: Go to\np. 88 Nobody trusts a calm sea | Highlights"
+  - "button | content copy\np. 88 Nobody trusts a calm sea | Highlights"
+  - "button | delete outline\np. 88 Nobody trusts a calm sea | Highlights"
+  - "button: Export all\nHighlights"
+  - "button: ‹"
+  - "button: ›"
+  - "slider: Page 102 of 340"
+  - "link: Buy the full book\nEnd of sample soon"
+  tasks:
+  - [paraphrase, "Bigger text", 8]
+  - [paraphrase, "Shrink the letters", 7]
+  - [paraphrase, "Use a dyslexia-friendly font", 9]
+  - [paraphrase, "More room between rows of text", 10]
+  - [paraphrase, "Warm paper tone", 13]
+  - [paraphrase, "Night reading background", 14]
+  - [paraphrase, "Show two pages side by side", 15]
+  - [paraphrase, "No page flips, just one long page", 16]
+  - [paraphrase, "What does this word mean?", 18]
+  - [paraphrase, "Put this sentence into French", 19]
+  - [paraphrase, "Jot a thought on this passage", 20]
+  - [paraphrase, "Purchase it", 31]
+  - [paraphrase, "Drag to about page 200", 30]
+  - [context, "Jump to the lighthouse quote", 21]
+  - [context, "Copy the line about the sea", 25]
+  - [context, "Remove the page 14 highlight", 23]
+  - [context, "Take me to my page 88 mark", 24]
+  - [context, "Erase the calm sea one", 26]
+  - [context, "Put the first quote on the clipboard", 22]
+  - [context, "Download my marked passages", 27]
+  - [context, "Mark the selected words in yellow", 17]
+  - [icon, "Table of contents", 2]
+  - [icon, "Read it aloud to me", 6]
+  - [icon, "Remember this page", 5]
+  - [icon, "Turn the page", 29]
+  - [icon, "Leave the book", 1]
+  - [literal, "Click Aa", 3]
+  - [literal, "White", 12]
+  - [icon, "Previous page", 28]
+  - [absent, "Green page colour"]
+  - [absent, "Lend this book to a friend"]
+  - [absent, "Go to the highlight about the storm"]
+  - [absent, "Write a review"]
+  - [absent, "Print this chapter"]
+  - [absent, "Set a daily reading goal"]
+"Petalpost flower gift order":
+  controls:
+  - "link: Birthday\nnavigation"
+  - "link: Sympathy\nnavigation"
+  - "link: Romance\nnavigation"
+  - "link: New baby\nnavigation"
+  - "link: Plants\nnavigation"
+  - "link: 1 | bag\nheader"
+  - "radio: Petite 12 stems | unchecked\nMeadow bouquet"
+  - "radio: Classic 20 stems | checked\nMeadow bouquet"
+  - "radio: Grand 35 stems | unchecked\nMeadow bouquet"
+  - "radio: One-off | checked\nFrequency"
+  - "radio: Every month | unchecked\nFrequency"
+  - "button | plus circle\nGlass vase $12 | Finishing touches"
+  - "button | plus circle\nTruffles $9 | Finishing touches"
+  - "button | plus circle\nTeddy bear $15 | Finishing touches"
+  - "textbox: Name\nRecipient"
+  - "textbox: Phone\nRecipient"
+  - "textbox: Address\nRecipient"
+  - "link: Enter address manually\nRecipient"
+  - "textbox: Name\nSender"
+  - "textbox: Phone\nSender"
+  - "textbox: Email\nSender"
+  - "checkbox: Send anonymously | unchecked\nSender"
+  - "textbox: Card message"
+  - "button: Inspire me | lightbulb"
+  - "button | calendar3\nDelivery date"
+  - "combobox: If nobody is home"
+  - "checkbox: Remind me next year | unchecked"
+  - "button: Pay $54"
+  - "link: Freshness guarantee\nfooter"
+  - "link | facebook f\nfooter"
+  - "link | tiktok\nfooter"
+  tasks:
+  - [paraphrase, "Flowers for a funeral", 2]
+  - [paraphrase, "Something for Valentine's", 3]
+  - [paraphrase, "My sister just gave birth", 4]
+  - [paraphrase, "The biggest bunch", 9]
+  - [paraphrase, "Make it a subscription", 11]
+  - [paraphrase, "Don't reveal who it's from", 22]
+  - [paraphrase, "Write \"Get well soon\"", 23]
+  - [paraphrase, "I don't know what to write", 24]
+  - [paraphrase, "Leave it with a neighbour", 26]
+  - [paraphrase, "Nudge me about this date annually", 27]
+  - [paraphrase, "Complete the purchase", 28]
+  - [paraphrase, "What if they wilt early?", 29]
+  - [paraphrase, "The lookup can't find the house", 18]
+  - [context, "Add chocolates", 13]
+  - [context, "She'll need something to put them in", 12]
+  - [context, "Include the cuddly toy", 14]
+  - [context, "Who are the flowers for?", 15]
+  - [context, "My own number", 20]
+  - [context, "Number the courier should ring at the door", 16]
+  - [context, "Fill in my name as the buyer", 19]
+  - [context, "Where they should be delivered", 17]
+  - [context, "Where my receipt should go", 21]
+  - [icon, "Choose the day they arrive", 25]
+  - [icon, "Open my bag", 6]
+  - [icon, "the f logo", 30]
+  - [icon, "Their TikTok", 31]
+  - [literal, "Classic 20 stems", 8]
+  - [literal, "Birthday", 1]
+  - [paraphrase, "The smallest bunch will do", 7]
+  - [absent, "Add a balloon"]
+  - [absent, "Add champagne"]
+  - [absent, "Use a discount code"]
+  - [absent, "Record a video greeting"]
+  - [absent, "Deliver every week"]
+  - [absent, "Sign in to my account"]
+"Coinharbor investing dashboard":
+  controls:
+  - "link: Portfolio | current\nnavigation"
+  - "link: Markets\nnavigation"
+  - "link: News\nnavigation"
+  - "link: Tax documents\nnavigation"
+  - "button: Deposit\nheader"
+  - "button: Withdraw\nheader"
+  - "button | visibility\n$24,910.33"
+  - "button: 1D\nchart"
+  - "button: 1W\nchart"
+  - "button: 1Y\nchart"
+  - "button: ALL\nchart"
+  - "button | candlestick chart\nchart"
+  - "button | open in full\nchart"
+  - "columnheader: Holding"
+  - "columnheader: Value"
+  - "columnheader: Return"
+  - "link: SOLR\nSolaris Energy 40 shares +12%"
+  - "button: Buy\nSolaris Energy 40 shares +12%"
+  - "button: Sell\nSolaris Energy 40 shares +12%"
+  - "button | add alert\nSolaris Energy 40 shares +12%"
+  - "link: GLDX\nGold Trust 15 shares +3%"
+  - "button: Buy\nGold Trust 15 shares +3%"
+  - "button: Sell\nGold Trust 15 shares +3%"
+  - "button | add alert\nGold Trust 15 shares +3%"
+  - "link: AERO\nAerowing Airlines 80 shares −18%"
+  - "button: Buy\nAerowing Airlines 80 shares −18%"
+  - "button: Sell\nAerowing Airlines 80 shares −18%"
+  - "button | add alert\nAerowing Airlines 80 shares −18%"
+  - "button: Cancel\nLimit buy 10 GLDX at $170 | Open orders"
+  - "switch: Reinvest dividends | unchecked"
+  - "link: Set up auto-invest"
+  - "link: Risk disclosure\nfooter"
+  tasks:
+  - [paraphrase, "Add funds", 5]
+  - [paraphrase, "Cash out to my bank", 6]
+  - [paraphrase, "Forms for my annual filing", 4]
+  - [paraphrase, "How did I do today?", 8]
+  - [paraphrase, "Past twelve months", 10]
+  - [paraphrase, "Performance since I began", 11]
+  - [paraphrase, "Sort by best performer", 16]
+  - [paraphrase, "Rank positions by what they're worth", 15]
+  - [paraphrase, "Put payouts back into shares", 30]
+  - [paraphrase, "Put in $100 every month", 31]
+  - [paraphrase, "Could I lose my money?", 32]
+  - [paraphrase, "Latest headlines", 3]
+  - [context, "Dump the airline", 27]
+  - [context, "Get more gold", 22]
+  - [context, "Open the solar company", 17]
+  - [context, "Ping me if Aerowing moves", 28]
+  - [context, "Withdraw my pending order", 29]
+  - [context, "Take profit on the energy stock", 19]
+  - [context, "Average down on the losing position", 26]
+  - [context, "Price alarm for gold", 24]
+  - [context, "Details of the airline stock", 25]
+  - [context, "Increase my Solaris stake", 18]
+  - [icon, "Mask my total", 7]
+  - [icon, "Switch to candles", 12]
+  - [icon, "Make the graph bigger", 13]
+  - [icon, "the eye", 7]
+  - [literal, "1W", 9]
+  - [literal, "Markets", 2]
+  - [context, "Offload the precious metal", 23]
+  - [absent, "Sell my bank shares"]
+  - [absent, "Show the five-year range"]
+  - [absent, "Order a debit card"]
+  - [absent, "Talk to an adviser"]
+  - [absent, "Short the gold fund with leverage"]
+  - [absent, "Change my password"]
+"Postgale message reading pane":
+  controls:
+  - "button | arrow back\ntoolbar"
+  - "button | report, spam\ntoolbar"
+  - "button | mark email unread\ntoolbar"
+  - "button | snooze\ntoolbar"
+  - "button | drive file move\ntoolbar"
+  - "button | label\ntoolbar"
+  - "button | print\ntoolbar"
+  - "button | open in new\ntoolbar"
+  - "link: Unsubscribe\nLakeside Cabins Your stay is confirmed"
+  - "button: to me | caret down\nLakeside Cabins Your stay is confirmed"
+  - "button: Display images\nPictures are blocked"
+  - "button: Translate message\nSwedish detected"
+  - "link: View booking\nmessage"
+  - "link: View in browser\nmessage"
+  - "button: Preview\ninvoice-2291.pdf 88 KB"
+  - "button | file download\ninvoice-2291.pdf 88 KB"
+  - "button: Preview\ntrail-map.png 1.4 MB"
+  - "button | file download\ntrail-map.png 1.4 MB"
+  - "button: Preview\nhouse-rules.docx 20 KB"
+  - "button | file download\nhouse-rules.docx 20 KB"
+  - "button: Download all\n3 attachments"
+  - "button: Reply"
+  - "button: Reply all"
+  - "button: Forward"
+  - "button: Thanks, see you then!\nSuggested"
+  - "button: Can we arrive earlier?\nSuggested"
+  - "menuitem: Filter messages like this\nmenu"
+  - "menuitem: Block sender\nmenu"
+  - "menuitem: Report phishing\nmenu"
+  - "menuitem: Show original\nmenu"
+  - "menuitem: Add to contacts\nmenu"
+  tasks:
+  - [paraphrase, "Take me off this mailing list", 9]
+  - [paraphrase, "The photos aren't loading", 11]
+  - [paraphrase, "I can't read Swedish", 12]
+  - [paraphrase, "Answer only the sender", 22]
+  - [paraphrase, "Respond to everyone", 23]
+  - [paraphrase, "Pass this on to my husband", 24]
+  - [paraphrase, "Make a rule for such mails", 27]
+  - [paraphrase, "Never hear from this address again", 28]
+  - [paraphrase, "It's trying to steal my password", 29]
+  - [paraphrase, "See the raw headers", 30]
+  - [paraphrase, "Save the sender in my address book", 31]
+  - [paraphrase, "Open my reservation", 13]
+  - [paraphrase, "Use the canned reply about early check-in", 26]
+  - [context, "Look at the hiking map", 17]
+  - [context, "Save the bill", 16]
+  - [context, "Peek at the rules", 19]
+  - [context, "Download the image", 18]
+  - [context, "Glance at the PDF without saving", 15]
+  - [context, "Get the Word document", 20]
+  - [context, "Grab all three files", 21]
+  - [context, "Send the quick thank-you", 25]
+  - [icon, "Bring this back tomorrow", 4]
+  - [icon, "Put it in another folder", 5]
+  - [icon, "Make it look unopened", 3]
+  - [icon, "Return to the list", 1]
+  - [icon, "Tag it", 6]
+  - [literal, "Click Reply", 22]
+  - [literal, "View in browser", 14]
+  - [icon, "Pop this out into its own window", 8]
+  - [absent, "Preview the parking permit"]
+  - [absent, "Star this email"]
+  - [absent, "Write a brand new email"]
+  - [absent, "Sign the invoice"]
+  - [absent, "Set an out-of-office message"]
+  - [absent, "Search my mail"]
+"Questforge game store":
+  controls:
+  - "link: Store\nnavigation"
+  - "link: Library\nnavigation"
+  - "link: Friends\nnavigation"
+  - "link: $12.40 | wallet\nheader"
+  - "button | gift\nheader"
+  - "searchbox: Search games\nheader"
+  - "checkbox: Co-op | unchecked\nPlayers"
+  - "checkbox: Single-player | unchecked\nPlayers"
+  - "checkbox: Linux | unchecked\nPlatform"
+  - "checkbox: macOS | unchecked\nPlatform"
+  - "checkbox: Controller support | unchecked\nFeatures"
+  - "checkbox: VR | unchecked\nFeatures"
+  - "checkbox: On sale | unchecked\nPrice"
+  - "checkbox: Free to play | unchecked\nPrice"
+  - "checkbox: Hide mature content | unchecked"
+  - "button: Puzzle ×\nActive filters"
+  - "button: Under $20 ×\nActive filters"
+  - "link: Dungeon Baker\nCosy RPG $14.99"
+  - "button | cart plus\nDungeon Baker Cosy RPG $14.99"
+  - "button | bookmark star\nDungeon Baker Cosy RPG $14.99"
+  - "button: Demo\nDungeon Baker Cosy RPG $14.99"
+  - "link: Orbital Drift\nSpace racing $9.99"
+  - "button | cart plus\nOrbital Drift Space racing $9.99"
+  - "button | bookmark star\nOrbital Drift Space racing $9.99"
+  - "button: Demo\nOrbital Drift Space racing $9.99"
+  - "link: Hollow Manor\nHorror Coming 31 Oct"
+  - "button: Pre-order\nHollow Manor Horror Coming 31 Oct"
+  - "button | bookmark star\nHollow Manor Horror Coming 31 Oct"
+  - "link: Install launcher\nheader"
+  - "link: Refund policy\nfooter"
+  - "link: Publish with us\nfooter"
+  - "link | twitch\nfooter"
+  tasks:
+  - [paraphrase, "Games I already own", 2]
+  - [paraphrase, "Something to play together with a friend", 7]
+  - [paraphrase, "Must run on my MacBook", 10]
+  - [paraphrase, "I use a gamepad", 11]
+  - [paraphrase, "Titles for my headset", 12]
+  - [paraphrase, "Only discounted", 13]
+  - [paraphrase, "Games that cost nothing", 14]
+  - [paraphrase, "Keep it kid-safe", 15]
+  - [paraphrase, "Get the desktop client", 29]
+  - [paraphrase, "Can I get my money back?", 30]
+  - [paraphrase, "I'm a developer wanting to sell here", 31]
+  - [paraphrase, "Top up my balance", 4]
+  - [paraphrase, "Who's online?", 3]
+  - [context, "Buy the racing game", 23]
+  - [context, "Try the baking game first", 21]
+  - [context, "Wishlist the scary one", 28]
+  - [context, "Reserve the Halloween release", 27]
+  - [context, "Lift the price limit", 17]
+  - [context, "Remove the genre chip", 16]
+  - [context, "Read about the space game", 22]
+  - [context, "Put the RPG in my cart", 19]
+  - [context, "Trial of Orbital Drift", 25]
+  - [context, "Save the cosy game for later", 20]
+  - [icon, "the wrapped present", 5]
+  - [icon, "Watch their streams", 32]
+  - [icon, "Gifts", 5]
+  - [literal, "Linux", 9]
+  - [literal, "Hollow Manor", 26]
+  - [paraphrase, "Type \"chess\" to find a title", 6]
+  - [absent, "Play the Hollow Manor demo"]
+  - [absent, "Buy the farming simulator"]
+  - [absent, "Sort by release date"]
+  - [absent, "Filter by language"]
+  - [absent, "Only console games"]
+  - [absent, "Next page of results"]
+"Hearthlink smart home":
+  controls:
+  - "combobox: Main house\nheader"
+  - "button | plus lg\nheader"
+  - "button | mic fill\nheader"
+  - "tab: Rooms | selected"
+  - "tab: Automations"
+  - "tab: Energy"
+  - "tab: Activity log"
+  - "button: Good night\nScenes"
+  - "button: Movie time\nScenes"
+  - "button: Away\nScenes"
+  - "switch: Lights | checked\nKitchen"
+  - "slider: Brightness\nKitchen"
+  - "switch: Coffee maker | unchecked\nKitchen"
+  - "switch: Lights | unchecked\nBedroom"
+  - "slider: Brightness\nBedroom"
+  - "button | palette\nBedroom"
+  - "button: Open\nBedroom blinds"
+  - "button: Close\nBedroom blinds"
+  - "button: Open\nGarage door"
+  - "button: Close\nGarage door"
+  - "button | chevron up\nThermostat 20.5°"
+  - "button | chevron down\nThermostat 20.5°"
+  - "button | snowflake\nThermostat 20.5°"
+  - "button | fan\nThermostat 20.5°"
+  - "button: Unlock\nFront door"
+  - "button: Live view\nFront door"
+  - "button: Guest code\nFront door"
+  - "button: Start\nRobot vacuum Docked"
+  - "link: Update available\nHub"
+  - "link: Household members\nsidebar"
+  - "link: Low battery: smoke alarm\nalert"
+  tasks:
+  - [paraphrase, "Switch to the holiday cottage", 1]
+  - [paraphrase, "Have things happen on a schedule", 5]
+  - [paraphrase, "How much electricity are we using?", 6]
+  - [paraphrase, "What happened while I was out?", 7]
+  - [paraphrase, "I'm off to bed, run the routine", 8]
+  - [paraphrase, "Set the mood for a film", 9]
+  - [paraphrase, "Brew me a cup", 13]
+  - [paraphrase, "Who's at the door?", 26]
+  - [paraphrase, "Give the cleaner a temporary PIN", 27]
+  - [paraphrase, "Install new firmware", 29]
+  - [paraphrase, "Give my son access to the app", 30]
+  - [paraphrase, "Which sensor needs new cells?", 31]
+  - [context, "Kitchen lamps off", 11]
+  - [context, "Dim the bedroom", 15]
+  - [context, "Shut the garage", 20]
+  - [context, "Raise the shades", 17]
+  - [context, "Make it warmer", 21]
+  - [context, "Clean the floors", 28]
+  - [context, "Turn on the light where I sleep", 14]
+  - [context, "Let the car out", 19]
+  - [context, "Lower the heat", 22]
+  - [context, "Let the visitor in", 25]
+  - [context, "Kitchen to 40%", 12]
+  - [icon, "Pair a new device", 2]
+  - [icon, "Change the bulb colour", 16]
+  - [icon, "Turn on cooling", 23]
+  - [icon, "Give a voice command", 3]
+  - [literal, "Away", 10]
+  - [literal, "Rooms tab", 4]
+  - [absent, "Bathroom lights on"]
+  - [absent, "Start the sprinklers"]
+  - [absent, "Preheat the oven"]
+  - [absent, "Open the kitchen blinds"]
+  - [absent, "Play music in the bedroom"]
+  - [absent, "Pay my subscription"]
+"Joinery sign in and register":
+  controls:
+  - "link: Back to shop | arrow left"
+  - "textbox: Email\nWelcome back"
+  - "textbox: Password\nWelcome back"
+  - "button | eye\nWelcome back"
+  - "checkbox: Remember me | unchecked\nWelcome back"
+  - "link: Forgot it?\nWelcome back"
+  - "button: Sign in\nWelcome back"
+  - "button: Email me a magic link\nWelcome back"
+  - "button | google\nOr continue with"
+  - "button | apple\nOr continue with"
+  - "button | facebook\nOr continue with"
+  - "textbox: Given name\nNew here?"
+  - "textbox: Family name\nNew here?"
+  - "textbox: Email\nNew here?"
+  - "textbox: Password\nNew here?"
+  - "button | eye\nNew here?"
+  - "textbox: Confirm password\nNew here?"
+  - "combobox: DD\nDate of birth"
+  - "combobox: MM\nDate of birth"
+  - "combobox: YYYY\nDate of birth"
+  - "textbox: Referral code\nNew here?"
+  - "combobox: How did you hear about us?\nNew here?"
+  - "checkbox: Send me news | unchecked\nNew here?"
+  - "textbox: Type the characters\nNew here?"
+  - "button | refresh\nType the characters"
+  - "button | volume high\nType the characters"
+  - "button: Create account\nNew here?"
+  - "link: Continue as guest"
+  - "link: Privacy notice\nfooter"
+  - "link: Trouble signing in?\nfooter"
+  tasks:
+  - [paraphrase, "Keep me logged in", 5]
+  - [paraphrase, "Reset my password", 6]
+  - [paraphrase, "Log in by email without a password", 8]
+  - [paraphrase, "Check out without registering", 28]
+  - [paraphrase, "Enter my surname", 13]
+  - [paraphrase, "Repeat the password", 17]
+  - [paraphrase, "A friend gave me an invite code", 21]
+  - [paraphrase, "Say I found you through a podcast", 22]
+  - [paraphrase, "Opt in to the newsletter", 23]
+  - [paraphrase, "Solve the captcha", 24]
+  - [paraphrase, "Finish signing up", 27]
+  - [paraphrase, "How is my data used?", 29]
+  - [paraphrase, "Submit my credentials", 7]
+  - [context, "I'm a returning customer, enter my email", 2]
+  - [context, "Email for the new account", 14]
+  - [context, "Choose a password", 15]
+  - [context, "Type my existing password", 3]
+  - [context, "Reveal the login password", 4]
+  - [context, "Show the password I'm creating", 16]
+  - [context, "Born in 1988", 20]
+  - [context, "Birth month is April", 19]
+  - [context, "Day of my birthday", 18]
+  - [icon, "Use my Gmail account", 9]
+  - [icon, "Get a different captcha", 25]
+  - [icon, "Hear the captcha", 26]
+  - [icon, "Log in with the ID from my iPhone", 10]
+  - [literal, "Given name", 12]
+  - [literal, "Back to shop", 1]
+  - [paraphrase, "I can't get into my account and need help", 30, 6]
+  - [absent, "Sign in with GitHub"]
+  - [absent, "Enter my phone number"]
+  - [absent, "Choose a username"]
+  - [absent, "Upload an avatar"]
+  - [absent, "Select my country"]
+  - [absent, "Type the SMS code"]
+"Morning Ledger news article":
+  controls:
+  - "button: Sections | bars\nheader"
+  - "link: Today's paper\nheader"
+  - "link: Subscribe for $1\nheader"
+  - "link: 18° | cloud sun\nheader"
+  - "link: World\nnavigation"
+  - "link: Money\nnavigation"
+  - "link: Opinion\nnavigation"
+  - "link: Puzzles\nnavigation"
+  - "link: Obituaries\nnavigation"
+  - "button: Listen 6 min\nCouncil approves harbour tunnel"
+  - "button: Gift article\nCouncil approves harbour tunnel"
+  - "button | bookmark\nCouncil approves harbour tunnel"
+  - "button | text size\nCouncil approves harbour tunnel"
+  - "link: 184 | comment\nCouncil approves harbour tunnel"
+  - "link | linkedin in\nCouncil approves harbour tunnel"
+  - "link: Suggest a correction"
+  - "textbox: Join the conversation\nComments"
+  - "tab: Editors' picks\nComments"
+  - "tab: Oldest\nComments"
+  - "button: Recommend\nFinally, the bridge traffic is unbearable"
+  - "button: Reply\nFinally, the bridge traffic is unbearable"
+  - "button | flag\nFinally, the bridge traffic is unbearable"
+  - "button: Recommend\nWho is paying for the overruns?"
+  - "button: Reply\nWho is paying for the overruns?"
+  - "button | flag\nWho is paying for the overruns?"
+  - "button: View 8 replies\nWho is paying for the overruns?"
+  - "button: Sign up\nThe Dawn Brief, every weekday"
+  - "button: Sign up\nWeekend Table, recipes on Saturday"
+  - "link: Ferry fares to rise in spring\nRelated"
+  - "link: Send a confidential tip\nfooter"
+  - "link: Archive\nfooter"
+  tasks:
+  - [paraphrase, "Get past the paywall", 3]
+  - [paraphrase, "Check the forecast", 4]
+  - [paraphrase, "Do the crossword", 8]
+  - [paraphrase, "International news", 5]
+  - [paraphrase, "Who died recently?", 9]
+  - [paraphrase, "Editorials and columns", 7]
+  - [paraphrase, "Play the audio version", 10]
+  - [paraphrase, "Let a non-subscriber read this free", 11]
+  - [paraphrase, "There's a factual mistake here", 16]
+  - [paraphrase, "Leak something to a reporter", 30]
+  - [paraphrase, "Find an issue from 1994", 31]
+  - [paraphrase, "Write my own comment", 17]
+  - [paraphrase, "Read the piece on boat ticket prices", 29]
+  - [context, "Agree with the traffic complaint", 20]
+  - [context, "Answer the person asking about cost", 24]
+  - [context, "Report the bridge comment", 22]
+  - [context, "Get the cooking newsletter", 28]
+  - [context, "Send me the daily morning email", 27]
+  - [context, "Expand the thread on overruns", 26]
+  - [context, "Upvote the who-pays comment", 23]
+  - [context, "Respond to the first commenter", 21]
+  - [context, "Show comments chosen by staff", 18]
+  - [icon, "Save the story", 12]
+  - [icon, "Make the print larger", 13]
+  - [icon, "Post to my professional network", 15]
+  - [icon, "Jump to the comments", 14]
+  - [literal, "Money", 6]
+  - [literal, "Oldest", 19]
+  - [context, "Flag the remark about who pays", 25]
+  - [absent, "Sign up for the football newsletter"]
+  - [absent, "Print the article"]
+  - [absent, "Delete the overruns comment"]
+  - [absent, "Watch the live stream"]
+  - [absent, "Share on WhatsApp"]
+  - [absent, "Follow this reporter"]
+"Pawtrail pet sitter marketplace":
+  controls:
+  - "link: Become a sitter\nheader"
+  - "link | chat square text\nheader"
+  - "link | question lg\nheader"
+  - "radio: Boarding | checked\nService"
+  - "radio: House sitting | unchecked\nService"
+  - "radio: Walks | unchecked\nService"
+  - "radio: Day care | unchecked\nService"
+  - "textbox: Near"
+  - "button | crosshair"
+  - "textbox: Start\nDates"
+  - "textbox: End\nDates"
+  - "button: 0–7 kg\nDog size"
+  - "button: 8–20 kg\nDog size"
+  - "button: 45+ kg\nDog size"
+  - "checkbox: Fenced yard | unchecked"
+  - "checkbox: No other pets | unchecked"
+  - "checkbox: Can give medication | unchecked"
+  - "checkbox: Non-smoking home | unchecked"
+  - "link: Happy Tails Farm\n5 acres $45/night"
+  - "button: Contact\nHappy Tails Farm 5 acres $45/night"
+  - "link: 88 reviews\nHappy Tails Farm 5 acres $45/night"
+  - "button | calendar week\nHappy Tails Farm 5 acres $45/night"
+  - "link: Retired vet nurse\nQuiet bungalow $52/night"
+  - "button: Contact\nRetired vet nurse Quiet bungalow $52/night"
+  - "link: 140 reviews\nRetired vet nurse Quiet bungalow $52/night"
+  - "button | calendar week\nRetired vet nurse Quiet bungalow $52/night"
+  - "link: City Pup Loft\nDowntown $30/night"
+  - "button: Contact\nCity Pup Loft Downtown $30/night"
+  - "link: 12 reviews\nCity Pup Loft Downtown $30/night"
+  - "checkbox: Search as I move the map | checked"
+  - "link: Trust and safety\nfooter"
+  tasks:
+  - [paraphrase, "Earn money looking after dogs", 1]
+  - [paraphrase, "Someone should stay at my place", 5]
+  - [paraphrase, "He just needs a lunchtime stroll", 6]
+  - [paraphrase, "Search around Brookfield", 8]
+  - [paraphrase, "I have a chihuahua", 12]
+  - [paraphrase, "My dog is a giant mastiff", 14]
+  - [paraphrase, "She escapes, so the garden must be enclosed", 15]
+  - [paraphrase, "Mine has to be the only animal", 16]
+  - [paraphrase, "He takes pills twice a day", 17]
+  - [paraphrase, "No cigarettes around him", 18]
+  - [paraphrase, "Are sitters background-checked?", 31]
+  - [paraphrase, "Stop results changing when I pan", 30]
+  - [context, "Message the farm", 20]
+  - [context, "What do owners say about the nurse?", 25]
+  - [context, "When is the bungalow free?", 26]
+  - [context, "Write to the cheapest sitter", 28]
+  - [context, "Open the downtown profile", 27]
+  - [context, "Availability at Happy Tails", 22]
+  - [context, "Feedback for the loft", 29]
+  - [context, "Get in touch with the one with medical training", 24]
+  - [context, "I collect him on the 19th", 11]
+  - [context, "First night is the 12th", 10]
+  - [icon, "Use my current position", 9]
+  - [icon, "Open my conversations", 2]
+  - [icon, "Help", 3]
+  - [icon, "the target symbol", 9]
+  - [literal, "Day care", 7]
+  - [literal, "Happy Tails Farm", 19]
+  - [context, "Read about the retired nurse", 23]
+  - [absent, "Book grooming"]
+  - [absent, "Contact the beach house sitter"]
+  - [absent, "Favourite the farm"]
+  - [absent, "Sort by price"]
+  - [absent, "Buy dog food"]
+  - [absent, "Only sitters without children"]
+"Jotterly notes app":
+  controls:
+  - "button: New note | file plus\nsidebar"
+  - "button: Templates\nsidebar"
+  - "searchbox: Quick find\nsidebar"
+  - "treeitem: Recipes | collapsed\nNotebooks"
+  - "button | plus\nRecipes | Notebooks"
+  - "button | more horizontal\nRecipes | Notebooks"
+  - "treeitem: Travel | expanded\nNotebooks"
+  - "button | plus\nTravel | Notebooks"
+  - "button | more horizontal\nTravel | Notebooks"
+  - "treeitem: Packing list | selected\nTravel | Notebooks"
+  - "link: Recently deleted\nsidebar"
+  - "button | chevrons left\nsidebar"
+  - "textbox: Untitled\neditor"
+  - "button: Add cover\neditor"
+  - "button: H1\ntoolbar"
+  - "button | strikethrough\ntoolbar"
+  - "button | highlighter\ntoolbar"
+  - "button | check square\ntoolbar"
+  - "button | table\ntoolbar"
+  - "button | quote right\ntoolbar"
+  - "button | indent\ntoolbar"
+  - "checkbox | unchecked\nPassport"
+  - "button | grip vertical\nPassport"
+  - "checkbox | checked\nSunscreen"
+  - "button | grip vertical\nSunscreen"
+  - "checkbox | unchecked\nPhone charger"
+  - "button | grip vertical\nPhone charger"
+  - "button: Share\nheader"
+  - "button: Version history\nheader"
+  - "button: Remind me\nheader"
+  - "button: Lock note\nheader"
+  - "button: Export as PDF\nheader"
+  - "textbox: Add tag\neditor"
+  tasks:
+  - [paraphrase, "Start a blank page", 1]
+  - [paraphrase, "Begin from a ready-made layout", 2]
+  - [paraphrase, "Look for \"wifi password\" in my notes", 3]
+  - [paraphrase, "Get back a note I removed", 11]
+  - [paraphrase, "Give the note a title", 13]
+  - [paraphrase, "Put a banner image on top", 14]
+  - [paraphrase, "Make this line a big heading", 15]
+  - [paraphrase, "Let my partner edit this", 28]
+  - [paraphrase, "See yesterday's state of the note", 29]
+  - [paraphrase, "Alert me about this on Friday", 30]
+  - [paraphrase, "Protect it with a passcode", 31]
+  - [paraphrase, "Save a printable copy", 32]
+  - [paraphrase, "Label it \"summer\"", 33]
+  - [context, "I've packed my passport", 22]
+  - [context, "Untick the sun cream", 24]
+  - [context, "New page under the cooking notebook", 5]
+  - [context, "Options for the trips notebook", 9]
+  - [context, "Drag handle of the charger", 27]
+  - [context, "Cross the charger off", 26]
+  - [context, "Expand my cooking notes", 4]
+  - [context, "Add a note inside Travel", 8]
+  - [context, "Grab the passport row to reorder it", 23]
+  - [icon, "Cross out the selected text", 16]
+  - [icon, "Insert rows and columns", 19]
+  - [icon, "Hide the sidebar", 12]
+  - [icon, "Turn it into a to-do", 18]
+  - [literal, "Packing list", 10]
+  - [literal, "Click Travel", 7]
+  - [icon, "Make it a block quotation", 20]
+  - [absent, "Tick off the toothbrush"]
+  - [absent, "Open the Work notebook"]
+  - [absent, "Record audio"]
+  - [absent, "Draw a sketch"]
+  - [absent, "Insert an equation"]
+  - [absent, "Upgrade my plan"]
+"Kindlewick crowdfunding campaign":
+  controls:
+  - "link: Explore\nnavigation"
+  - "link: Start a campaign\nnavigation"
+  - "button | search\nnavigation"
+  - "button | play circle outline\nThe folding solar stove"
+  - "button: Back this project\nThe folding solar stove"
+  - "button: Remind me | bookmark\nThe folding solar stove"
+  - "link | x twitter\nThe folding solar stove"
+  - "button | code slash\nThe folding solar stove"
+  - "link: Sunfold Labs\n2 created"
+  - "tab: Story | selected"
+  - "tab: Risks"
+  - "tab: FAQ"
+  - "tab: Updates 7"
+  - "tab: Comments 230"
+  - "spinbutton: Amount\nPledge without a reward"
+  - "button: Continue\nPledge without a reward"
+  - "button: Select\n$15 Sticker pack and thank-you"
+  - "button: Select\n$89 One stove Early bird 12 left"
+  - "combobox: Ships to\n$89 One stove Early bird 12 left"
+  - "button: Select\n$160 Two stoves"
+  - "combobox: Ships to\n$160 Two stoves"
+  - "button: Select\n$900 Workshop visit and dinner"
+  - "checkbox: Hide my name from backers | unchecked"
+  - "button: Contact creator"
+  - "link: Report this project"
+  - "link: Learn about all-or-nothing funding"
+  - "link: Pocket water filter\nSimilar"
+  - "button | heart\nPocket water filter | Similar"
+  - "link: Hand-crank radio\nSimilar"
+  - "button | heart\nHand-crank radio | Similar"
+  - "combobox: $ US Dollar\nfooter"
+  tasks:
+  - [paraphrase, "Raise money for my own idea", 2]
+  - [paraphrase, "Browse other projects", 1]
+  - [paraphrase, "What could go wrong?", 11]
+  - [paraphrase, "Latest progress reports", 13]
+  - [paraphrase, "What are supporters saying?", 14]
+  - [paraphrase, "Commonly asked questions", 12]
+  - [paraphrase, "Give anonymously", 23]
+  - [paraphrase, "Send the makers a message", 24]
+  - [paraphrase, "This is a scam", 25]
+  - [paraphrase, "Am I charged if the goal is missed?", 26]
+  - [paraphrase, "Who is behind this?", 9]
+  - [paraphrase, "Ping me before it ends", 6]
+  - [paraphrase, "Display amounts in yen", 31]
+  - [context, "Get the early bird deal", 18]
+  - [context, "I'd like a pair", 20]
+  - [context, "Just the stickers", 17]
+  - [context, "Take the top tier", 22]
+  - [context, "Donate 5 dollars and get nothing back", 15]
+  - [context, "Destination country for the single stove", 19]
+  - [context, "Send the two-pack to Norway", 21]
+  - [context, "Like the radio", 30]
+  - [context, "Open the drinking water project", 27]
+  - [icon, "Watch the pitch", 4]
+  - [icon, "Embed on my site", 8]
+  - [icon, "Tweet it", 7]
+  - [icon, "Look something up", 3]
+  - [literal, "Back this project", 5]
+  - [literal, "Story", 10]
+  - [context, "Favourite the water filter", 28]
+  - [absent, "Select the five-stove bundle"]
+  - [absent, "Cancel my pledge"]
+  - [absent, "Like the camping lantern"]
+  - [absent, "Download the user manual"]
+  - [absent, "Share on Pinterest"]
+  - [absent, "Apply for a job at the lab"]
+"Cinderbox streaming home":
+  controls:
+  - "link: Series\nnavigation"
+  - "link: Films\nnavigation"
+  - "link: Live\nnavigation"
+  - "link: Kids\nnavigation"
+  - "link: My list\nnavigation"
+  - "button | magnify\nheader"
+  - "button: Play\nThe Glass Orchard New series"
+  - "button: More info\nThe Glass Orchard New series"
+  - "button | volume x\nThe Glass Orchard New series"
+  - "link: Harbour Patrol S2 E4\nContinue watching"
+  - "button | x lg\nHarbour Patrol S2 E4 | Continue watching"
+  - "button | restart alt\nHarbour Patrol S2 E4 | Continue watching"
+  - "link: Bake Street S1 E9\nContinue watching"
+  - "button | x lg\nBake Street S1 E9 | Continue watching"
+  - "button | restart alt\nBake Street S1 E9 | Continue watching"
+  - "link: See all\nDocumentaries"
+  - "link: Kingdom of Ants\nDocumentaries"
+  - "button | plus\nKingdom of Ants | Documentaries"
+  - "button | hand thumbs down\nKingdom of Ants | Documentaries"
+  - "button | chevron compact right\nDocumentaries"
+  - "link: See all\nComedies"
+  - "link: My Neighbour the Duke\nComedies"
+  - "button | plus\nMy Neighbour the Duke | Comedies"
+  - "button | hand thumbs down\nMy Neighbour the Duke | Comedies"
+  - "button | chevron compact right\nComedies"
+  - "menuitem: Switch profile\naccount menu"
+  - "menuitem: Parental controls\naccount menu"
+  - "menuitem: Audio and subtitles\naccount menu"
+  - "menuitem: Activate a TV\naccount menu"
+  - "menuitem: Plan and payment\naccount menu"
+  - "menuitem: Sign out\naccount menu"
+  - "link: Leaving soon\nfooter"
+  tasks:
+  - [paraphrase, "Browse movies", 2]
+  - [paraphrase, "Cartoons for my toddler", 4]
+  - [paraphrase, "What's being broadcast right now?", 3]
+  - [paraphrase, "Titles I saved", 5]
+  - [paraphrase, "Someone else is watching", 26]
+  - [paraphrase, "Set an age limit", 27]
+  - [paraphrase, "Change the default caption language", 28]
+  - [paraphrase, "Enter the code shown on my television", 29]
+  - [paraphrase, "Cancel my subscription", 30]
+  - [paraphrase, "What expires this month?", 32]
+  - [paraphrase, "Browse TV shows", 1]
+  - [paraphrase, "Log off", 31]
+  - [context, "Resume the baking show", 13]
+  - [context, "Take the coastguard drama out of continue watching", 11]
+  - [context, "Start the Bake Street episode from the beginning", 15]
+  - [context, "Every documentary", 16]
+  - [context, "Save the insect film", 18]
+  - [context, "The duke sitcom isn't for me", 24]
+  - [context, "Scroll the funny row", 25]
+  - [context, "Full list of comedies", 21]
+  - [context, "Start the featured series", 7]
+  - [context, "Who stars in The Glass Orchard?", 8]
+  - [context, "Add the neighbour comedy to my list", 23]
+  - [icon, "Turn on the trailer's sound", 9]
+  - [icon, "Find a title", 6]
+  - [icon, "Thumbs down on the ants", 19]
+  - [icon, "The X on Bake Street", 14]
+  - [literal, "Kingdom of Ants", 17]
+  - [literal, "My list", 5]
+  - [absent, "See all horror"]
+  - [absent, "Download Harbour Patrol"]
+  - [absent, "Resume the space drama"]
+  - [absent, "Start a watch party"]
+  - [absent, "Buy a gift card"]
+  - [absent, "Pick something at random"]
+"Sendback returns wizard":
+  controls:
+  - "link: Order 55120\nbreadcrumb"
+  - "link: Return policy\nheader"
+  - "button | x mark\nheader"
+  - "checkbox | checked\nSuede ankle boots size 39 €110"
+  - "combobox: Reason\nSuede ankle boots size 39 €110"
+  - "button | camera plus\nSuede ankle boots size 39 €110"
+  - "checkbox | unchecked\nSilk scarf €45"
+  - "combobox: Reason\nSilk scarf €45"
+  - "button | camera plus\nSilk scarf €45"
+  - "checkbox | unchecked\nRain jacket M €89"
+  - "combobox: Reason\nRain jacket M €89"
+  - "button | camera plus\nRain jacket M €89"
+  - "radio: Original payment method | checked\nWhat would you like?"
+  - "radio: Store credit +10% | unchecked\nWhat would you like?"
+  - "radio: Exchange | unchecked\nWhat would you like?"
+  - "link: Size guide\nWhat would you like?"
+  - "radio: Drop-off point | checked\nHow will you send it?"
+  - "radio: Home collection €4 | unchecked\nHow will you send it?"
+  - "radio: Bring to a store | unchecked\nHow will you send it?"
+  - "link: Find nearest | map\nHow will you send it?"
+  - "radio: Print at home | unchecked\nLabel"
+  - "radio: QR code | checked\nLabel"
+  - "textbox: Anything else we should know?"
+  - "checkbox: Items are unworn with tags | unchecked"
+  - "button: Previous"
+  - "button: Save and finish later"
+  - "button: Submit return"
+  - "button | emoji frown\nWas this easy?"
+  - "button | emoji neutral\nWas this easy?"
+  - "button | emoji laughing\nWas this easy?"
+  tasks:
+  - [paraphrase, "How many days do I have to send things back?", 2]
+  - [paraphrase, "Refund to my card", 13]
+  - [paraphrase, "I'll take a voucher", 14]
+  - [paraphrase, "Swap for a bigger size", 15]
+  - [paraphrase, "Have a courier fetch it", 18]
+  - [paraphrase, "I'll hand it in at your shop", 19]
+  - [paraphrase, "I have no printer", 22]
+  - [paraphrase, "Where's the closest parcel point?", 20]
+  - [paraphrase, "Add that the box was crushed", 23]
+  - [paraphrase, "Confirm I haven't used them", 24]
+  - [paraphrase, "Go back one step", 25]
+  - [paraphrase, "I'll come back to this tomorrow", 26]
+  - [paraphrase, "Send the request", 27]
+  - [context, "Return the scarf too", 7]
+  - [context, "Keep the boots after all", 4]
+  - [context, "Say the shoes were too tight", 5]
+  - [context, "Upload a picture of the torn coat", 12]
+  - [context, "Why the silk item is going back", 8]
+  - [context, "Include the waterproof", 10]
+  - [context, "Photo of the scuffed suede", 6]
+  - [context, "Mark the jacket as faulty", 11]
+  - [context, "Attach an image of the €45 item", 9]
+  - [icon, "the sad face", 28]
+  - [icon, "Say this was a great experience", 30]
+  - [icon, "Quit the wizard", 3]
+  - [icon, "Rate it so-so", 29]
+  - [literal, "Print at home", 21]
+  - [literal, "Size guide", 16]
+  - [paraphrase, "I'll leave it at a parcel shop", 17]
+  - [absent, "Return the jeans"]
+  - [absent, "Refund in cash"]
+  - [absent, "Request a repair"]
+  - [absent, "Call customer service"]
+  - [absent, "Track my earlier refund"]
+  - [absent, "Donate the items to charity"]
+"Slotwise salon appointment":
+  controls:
+  - "link: Juniper Hair Studio\nheader"
+  - "link | phone alt\nheader"
+  - "link | map marker alt\nheader"
+  - "link | instagram\nheader"
+  - "tab: Hair | selected\nServices"
+  - "tab: Nails\nServices"
+  - "tab: Brows and lashes\nServices"
+  - "tab: Massage\nServices"
+  - "button: Add\nCut and blow-dry 60 min £48"
+  - "button: Details | collapsed\nCut and blow-dry 60 min £48"
+  - "button: Add\nFull head highlights 150 min £120"
+  - "button: Details | collapsed\nFull head highlights 150 min £120"
+  - "button: Add\nBeard trim 20 min £15"
+  - "button: Details | collapsed\nBeard trim 20 min £15"
+  - "button: Add\nUnder 12s cut 30 min £18"
+  - "radio: No preference | checked\nStylist"
+  - "radio: Senior stylist +£10 | unchecked\nStylist"
+  - "radio: Trainee −30% | unchecked\nStylist"
+  - "button: 09:30\nTuesday 4"
+  - "button: 15:00\nTuesday 4"
+  - "button: 09:30\nWednesday 5"
+  - "button: 15:00\nWednesday 5"
+  - "button: 18:45\nWednesday 5"
+  - "link: Next available weekend"
+  - "checkbox: Silent appointment | unchecked"
+  - "checkbox: This is my first visit | unchecked"
+  - "radio: Pay at venue | checked"
+  - "radio: Pay online | unchecked"
+  - "button | trash2\nFringe tidy £8 | Your booking"
+  - "button: Confirm"
+  - "link: Reschedule an existing booking\nfooter"
+  tasks:
+  - [paraphrase, "I want a manicure", 6]
+  - [paraphrase, "Something for my sore back", 8]
+  - [paraphrase, "Eyebrow shaping", 7]
+  - [paraphrase, "Anyone can do it", 16]
+  - [paraphrase, "Give me the most experienced person", 17]
+  - [paraphrase, "A learner is fine if it's cheaper", 18]
+  - [paraphrase, "I can only do Saturdays", 24]
+  - [paraphrase, "No small talk please", 25]
+  - [paraphrase, "I've never been here", 26]
+  - [paraphrase, "Settle up by card right now", 28]
+  - [paraphrase, "Finalise the appointment", 30]
+  - [paraphrase, "Move the slot I booked last week", 31]
+  - [context, "Book a haircut for my little boy", 15]
+  - [context, "Get my facial hair tidied", 13]
+  - [context, "I want blonde streaks", 11]
+  - [context, "What's involved in the highlights?", 12]
+  - [context, "Tuesday afternoon", 20]
+  - [context, "Wednesday morning", 21]
+  - [context, "3 pm on the 5th", 22]
+  - [context, "Earliest slot on the 4th", 19]
+  - [context, "Take the bangs trim off", 29]
+  - [context, "Does the £48 service include a wash?", 10]
+  - [context, "The evening slot", 23]
+  - [icon, "Call the salon", 2]
+  - [icon, "Where is it?", 3]
+  - [icon, "See their photo feed", 4]
+  - [icon, "the bin", 29]
+  - [literal, "Pay at venue", 27]
+  - [literal, "Hair tab", 5]
+  - [absent, "Add a perm"]
+  - [absent, "Tuesday at 18:45"]
+  - [absent, "Buy shampoo"]
+  - [absent, "Leave a tip"]
+  - [absent, "Read client reviews"]
+  - [absent, "Enter a gift voucher"]
+"Brightmere home energy account":
+  controls:
+  - "link: Home\nnavigation"
+  - "link: Payments\nnavigation"
+  - "link: Tariffs\nnavigation"
+  - "link: Moving house\nnavigation"
+  - "link: Emergencies\nnavigation"
+  - "button | account circle\nheader"
+  - "textbox: Reading\nElectricity meter"
+  - "button | photo camera\nElectricity meter"
+  - "button: Submit\nElectricity meter"
+  - "link: History\nElectricity meter"
+  - "textbox: Reading\nGas meter"
+  - "button | photo camera\nGas meter"
+  - "button: Submit\nGas meter"
+  - "link: History\nGas meter"
+  - "link: How to read your meter"
+  - "button: kWh | pressed\nUsage"
+  - "button: £\nUsage"
+  - "button: CO₂\nUsage"
+  - "switch: Compare with last year | unchecked\nUsage"
+  - "button | show chart\nUsage"
+  - "button | table view\nUsage"
+  - "button | file download\nUsage"
+  - "button: Change\nMonthly amount £132 | Direct debit"
+  - "button: Change\nPayment day 1st | Direct debit"
+  - "button: Change\nBank account ••20 | Direct debit"
+  - "button: Request refund\n£210 in credit"
+  - "link: Get a smart meter"
+  - "link: Sell your solar power"
+  - "link: Heat pumps"
+  - "link: Struggling to pay?\nfooter"
+  - "link: Priority services register\nfooter"
+  tasks:
+  - [paraphrase, "I smell gas", 5]
+  - [paraphrase, "I'm relocating next month", 4]
+  - [paraphrase, "Find a cheaper rate", 3]
+  - [paraphrase, "Which digits do I write down?", 15]
+  - [paraphrase, "Show usage as cost", 17]
+  - [paraphrase, "See my carbon footprint", 18]
+  - [paraphrase, "Am I using more than twelve months ago?", 19]
+  - [paraphrase, "Give me back my overpayment", 26]
+  - [paraphrase, "I want readings sent automatically", 27]
+  - [paraphrase, "Get paid for my rooftop panels", 28]
+  - [paraphrase, "I can't afford the bills", 30]
+  - [paraphrase, "Extra support for a disabled customer", 31]
+  - [paraphrase, "Replace my boiler with something greener", 29]
+  - [context, "Enter 04512 for gas", 11]
+  - [context, "Type the power meter's number", 7]
+  - [context, "Send the gas figure", 13]
+  - [context, "Past electric readings", 10]
+  - [context, "Pay less each month", 23]
+  - [context, "Take the money on the 28th", 24]
+  - [context, "I've switched banks", 25]
+  - [context, "Snap the gas dial", 12]
+  - [context, "File the electricity reading", 9]
+  - [icon, "Export the usage data", 22]
+  - [icon, "See the numbers in a grid", 21]
+  - [icon, "My profile", 6]
+  - [icon, "zigzag line icon", 20]
+  - [literal, "kWh", 16]
+  - [literal, "Payments", 2]
+  - [context, "Earlier gas readings", 14]
+  - [absent, "Submit a water reading"]
+  - [absent, "Refer a friend"]
+  - [absent, "Switch to Welsh"]
+  - [absent, "Compare with my neighbours"]
+  - [absent, "Order broadband"]
+  - [absent, "Start a live chat"]
+"Swapstall create a listing":
+  controls:
+  - "button | close\nNew listing"
+  - "link: Drafts (2)\nNew listing"
+  - "button: Add photos | image plus"
+  - "button | rotate cw\nPhoto 1 front.jpg"
+  - "button | trash\nPhoto 1 front.jpg"
+  - "button | rotate cw\nPhoto 2 label.jpg"
+  - "button | trash\nPhoto 2 label.jpg"
+  - "button: Make cover\nPhoto 2 label.jpg"
+  - "textbox: Title"
+  - "textbox: Describe your item"
+  - "button | sparkles\nDescribe your item"
+  - "combobox: Category"
+  - "combobox: Brand"
+  - "radio: New with tags | unchecked\nCondition"
+  - "radio: Good | checked\nCondition"
+  - "radio: For parts | unchecked\nCondition"
+  - "spinbutton: Price"
+  - "checkbox: Open to offers | unchecked"
+  - "checkbox: Give away | unchecked"
+  - "link: See what similar items sold for"
+  - "spinbutton: L\nParcel size cm"
+  - "spinbutton: W\nParcel size cm"
+  - "spinbutton: H\nParcel size cm"
+  - "spinbutton: kg\nParcel weight"
+  - "radio: Buyer | checked\nWho pays postage?"
+  - "radio: Me | unchecked\nWho pays postage?"
+  - "switch: Local pickup | unchecked"
+  - "switch: Boost for 3 days $2 | unchecked"
+  - "button: Save draft"
+  - "button: Publish"
+  - "link: Prohibited items\nfooter"
+  - "button | info circle fill\nSelling fee 5%"
+  tasks:
+  - [paraphrase, "Upload pictures", 3]
+  - [paraphrase, "Call it \"Vintage denim jacket\"", 9]
+  - [paraphrase, "Pick the manufacturer", 13]
+  - [paraphrase, "It's broken", 16]
+  - [paraphrase, "Never worn", 14]
+  - [paraphrase, "Ask 35 dollars", 17]
+  - [paraphrase, "Let people negotiate", 18]
+  - [paraphrase, "It's free to a good home", 19]
+  - [paraphrase, "What is it worth?", 20]
+  - [paraphrase, "They can come and collect", 27]
+  - [paraphrase, "Promote it for more views", 28]
+  - [paraphrase, "Put it on sale now", 30]
+  - [paraphrase, "Am I allowed to sell knives?", 31]
+  - [context, "Delete the label picture", 7]
+  - [context, "The front shot is sideways", 4]
+  - [context, "Use the second image as the main one", 8]
+  - [context, "The box is 12 cm tall", 23]
+  - [context, "Package width 30", 22]
+  - [context, "I'll cover shipping", 26]
+  - [context, "Purchaser pays delivery", 25]
+  - [context, "It weighs two kilos", 24]
+  - [context, "Remove the first photo", 5]
+  - [icon, "Have AI write the description", 11]
+  - [icon, "Explain the commission", 32]
+  - [icon, "Abandon this form", 1]
+  - [icon, "the twinkling stars", 11]
+  - [literal, "Save draft", 29]
+  - [literal, "Drafts", 2]
+  - [context, "The parcel is 40 cm long", 21]
+  - [absent, "Delete the third photo"]
+  - [absent, "Run it as an auction"]
+  - [absent, "Set quantity to 5"]
+  - [absent, "Add a video"]
+  - [absent, "Schedule publishing for Sunday"]
+  - [absent, "Ship internationally"]
+"Learnloft course player":
+  controls:
+  - "link | chevron left\nWatercolour basics"
+  - "button: Your progress | trophy\nheader"
+  - "button: Leave a rating\nheader"
+  - "button | play\nplayer"
+  - "button | subtitles\nplayer"
+  - "button | speedometer\nplayer"
+  - "button | arrows fullscreen\nplayer"
+  - "tab: Overview"
+  - "tab: Q&A"
+  - "tab: My notes"
+  - "tab: Announcements"
+  - "button: Section 1: Getting started | expanded\nCourse content"
+  - "checkbox | checked\n1. Choosing brushes 8 min"
+  - "link: 1. Choosing brushes\n8 min"
+  - "button: Resources\n1. Choosing brushes 8 min"
+  - "checkbox | unchecked\n2. Mixing colours 14 min"
+  - "link: 2. Mixing colours\n14 min"
+  - "button: Resources\n2. Mixing colours 14 min"
+  - "checkbox | unchecked\n3. Painting skies 22 min"
+  - "link: 3. Painting skies\n22 min"
+  - "button: Resources\n3. Painting skies 22 min"
+  - "link: Quiz 1\nCourse content"
+  - "button: Section 2: Landscapes | collapsed\nCourse content"
+  - "button: Section 3: Portraits | collapsed\nCourse content"
+  - "button: Submit project"
+  - "button: Get certificate | disabled"
+  - "button: Schedule learning time"
+  - "link: Meet the instructor"
+  - "link: Gift this course"
+  - "link: Report a playback issue\nfooter"
+  - "link: Teach on Learnloft\nfooter"
+  tasks:
+  - [paraphrase, "How far along am I?", 2]
+  - [paraphrase, "Give the course four stars", 3]
+  - [paraphrase, "Ask the teacher something", 9]
+  - [paraphrase, "What did I jot down?", 10]
+  - [paraphrase, "Test my knowledge", 22]
+  - [paraphrase, "Show the lessons on painting faces", 24]
+  - [paraphrase, "Hand in my painting", 25]
+  - [paraphrase, "Proof of completion", 26]
+  - [paraphrase, "Set study reminders", 27]
+  - [paraphrase, "Buy this for my aunt", 29]
+  - [paraphrase, "The video keeps freezing", 30]
+  - [paraphrase, "I'd like to create a course", 31]
+  - [paraphrase, "Who teaches this?", 28]
+  - [context, "Mark the colour lesson done", 16]
+  - [context, "Handouts for the sky lesson", 21]
+  - [context, "Watch the one about clouds and sky", 20]
+  - [context, "I haven't really finished lesson one", 13]
+  - [context, "Downloads for the brush class", 15]
+  - [context, "Go to the lesson on blending paint", 17]
+  - [context, "Tick the 22 minute lesson", 19]
+  - [context, "Files for lecture 2", 18]
+  - [context, "Fold up the first section", 12]
+  - [icon, "Captions on", 5]
+  - [icon, "Speed it up", 6]
+  - [icon, "Exit the course", 1]
+  - [icon, "the triangle button", 4]
+  - [literal, "Announcements", 11]
+  - [literal, "Section 2", 23]
+  - [icon, "Fill my whole monitor with the video", 7]
+  - [absent, "Open Section 6: Animals"]
+  - [absent, "Get a refund"]
+  - [absent, "Resources for the framing lesson"]
+  - [absent, "Mute the video"]
+  - [absent, "Join a live class"]
+  - [absent, "Buy the paints"]
+"Ridelark ride request":
+  controls:
+  - "button | menu\nheader"
+  - "link: Past rides\nnavigation"
+  - "link: Promotions\nnavigation"
+  - "link: Drive with us\nnavigation"
+  - "textbox: Pickup"
+  - "button | gps fixed\nPickup"
+  - "textbox: Where to?"
+  - "button | add\nWhere to?"
+  - "button: Home | house door\nSaved places"
+  - "button | edit\nHome | Saved places"
+  - "button: Work | briefcase\nSaved places"
+  - "button | edit\nWork | Saved places"
+  - "button: Now | schedule"
+  - "button: For me | caret down"
+  - "radio: Shared $7.10 | unchecked\n9 min away"
+  - "button | info\nShared $7.10"
+  - "radio: Standard $12.40 | checked\n3 min away"
+  - "button | info\nStandard $12.40"
+  - "radio: XL 6 seats $19.80 | unchecked\n7 min away"
+  - "button | info\nXL 6 seats $19.80"
+  - "radio: Luxe $34.00 | unchecked\n12 min away"
+  - "radio: Assist ramp vehicle $12.40 | unchecked\n15 min away"
+  - "button: Card ••3310"
+  - "switch: Business trip | unchecked"
+  - "textbox: Note to driver"
+  - "button: Request ride"
+  - "button | shield check\nmap"
+  - "button | zoom in\nmap"
+  - "button: Add tip\nYesterday Airport $41"
+  - "button: Receipt\nYesterday Airport $41"
+  - "button: Lost item\nYesterday Airport $41"
+  - "button: Receipt\nMonday Central Station $9"
+  tasks:
+  - [paraphrase, "Fetch me from the museum", 5]
+  - [paraphrase, "I'm going to the stadium", 7]
+  - [paraphrase, "Take me to the office", 11]
+  - [paraphrase, "Book it for 6 am tomorrow", 13]
+  - [paraphrase, "The ride is for my grandmother", 14]
+  - [paraphrase, "Carpool to save money", 15]
+  - [paraphrase, "There are five of us with luggage", 19]
+  - [paraphrase, "Something fancy", 21]
+  - [paraphrase, "I use a wheelchair", 22]
+  - [paraphrase, "Pay another way", 23]
+  - [paraphrase, "Expense this to my company", 24]
+  - [paraphrase, "Say I'm by the side entrance", 25]
+  - [paraphrase, "Call the car", 26]
+  - [context, "Update where I live", 10]
+  - [context, "My office moved", 12]
+  - [context, "Fare breakdown for the big car", 20]
+  - [context, "How does pooling work?", 16]
+  - [context, "Invoice for the airport trip", 30]
+  - [context, "Proof of payment for the train station ride", 32]
+  - [context, "I left my scarf in yesterday's car", 31]
+  - [context, "Reward last night's driver", 29]
+  - [context, "Explain the regular fare", 18]
+  - [icon, "Safety tools", 27]
+  - [icon, "Add another stop", 8]
+  - [icon, "Detect my location", 6]
+  - [icon, "Get closer on the map", 28]
+  - [literal, "Home", 9]
+  - [literal, "Promotions", 3]
+  - [paraphrase, "Earn money with my own car", 4]
+  - [absent, "Rent a scooter"]
+  - [absent, "Order food"]
+  - [absent, "Go to my saved gym"]
+  - [absent, "Choose the motorbike option"]
+  - [absent, "Split the fare"]
+  - [absent, "Call the driver who is on the way"]
+"Boxwood Kitchen meal kit plan":
+  controls:
+  - "link: Weekly menu | current\nnavigation"
+  - "link: Recipe archive\nnavigation"
+  - "link: Send a free box\nnavigation"
+  - "button | user cog\nheader"
+  - "button: Skip\nDelivery 6 Oct"
+  - "button: Change day\nDelivery 6 Oct"
+  - "button: Skip\nDelivery 13 Oct"
+  - "button: Change day\nDelivery 13 Oct"
+  - "combobox: 2 servings\nBox"
+  - "combobox: 3 meals a week\nBox"
+  - "button: Under 20 min\nFilter"
+  - "button: Veggie\nFilter"
+  - "button: Low carb\nFilter"
+  - "button: Family friendly\nFilter"
+  - "button: Exclude ingredients\nFilter"
+  - "link: Teriyaki salmon bowl\n25 min 610 kcal"
+  - "button: Add\nTeriyaki salmon bowl 25 min 610 kcal"
+  - "button | file earmark pdf\nTeriyaki salmon bowl 25 min 610 kcal"
+  - "link: Mushroom risotto\n40 min 540 kcal"
+  - "button: Add\nMushroom risotto 40 min 540 kcal"
+  - "button | file earmark pdf\nMushroom risotto 40 min 540 kcal"
+  - "link: Beef tacos\n15 min In your box"
+  - "button: Remove\nBeef tacos 15 min In your box"
+  - "button: Swap protein\nBeef tacos 15 min In your box"
+  - "button | file earmark pdf\nBeef tacos 15 min In your box"
+  - "button: Add\nLemon cheesecake +$6 | Extras"
+  - "button: Confirm choices"
+  - "link: Missing ingredient?\nfooter"
+  - "link: Recycle your packaging\nfooter"
+  - "link: Deactivate plan\nfooter"
+  - "button | message circle"
+  tasks:
+  - [paraphrase, "We're four people now", 9]
+  - [paraphrase, "Cook five nights instead", 10]
+  - [paraphrase, "Quick dinners", 11]
+  - [paraphrase, "No meat", 12]
+  - [paraphrase, "I'm on keto", 13]
+  - [paraphrase, "Meals the children will eat", 14]
+  - [paraphrase, "Never give me coriander", 15]
+  - [paraphrase, "Lock in this week's picks", 27]
+  - [paraphrase, "The garlic wasn't in my box", 28]
+  - [paraphrase, "What do I do with the ice packs?", 29]
+  - [paraphrase, "Cancel my subscription", 30]
+  - [paraphrase, "Let a friend try it", 3]
+  - [paraphrase, "Find a dish from last spring", 2]
+  - [context, "No box on the 13th", 7]
+  - [context, "Move the first October delivery", 6]
+  - [context, "I'll have the fish", 17]
+  - [context, "Put the Italian rice dish in", 20]
+  - [context, "Take out the Mexican meal", 23]
+  - [context, "Chicken instead of beef", 24]
+  - [context, "Include dessert", 26]
+  - [context, "Printable card for the risotto", 21]
+  - [context, "What's in the salmon dish?", 16]
+  - [context, "We're away on 6 October", 5]
+  - [icon, "Chat with someone", 31]
+  - [icon, "Account settings", 4]
+  - [icon, "PDF icon by the tacos", 25]
+  - [literal, "Beef tacos", 22]
+  - [literal, "Weekly menu", 1]
+  - [context, "Get the second October box on another weekday", 8]
+  - [absent, "Add the lamb curry"]
+  - [absent, "Skip the 27 Oct delivery"]
+  - [absent, "Add a bottle of wine"]
+  - [absent, "Rate the tacos"]
+  - [absent, "Sort by calories"]
+  - [absent, "Watch a cooking video"]
+"Huddleview video call":
+  controls:
+  - "button | shield lock\nFamily catch-up 32:10"
+  - "button: Copy invite link\nFamily catch-up 32:10"
+  - "button: Gallery\nView"
+  - "button: Speaker\nView"
+  - "button | mic off\ncall controls"
+  - "button: Audio options | chevron up\ncall controls"
+  - "button | videocam\ncall controls"
+  - "button: Video options | chevron up\ncall controls"
+  - "button | screen share\ncall controls"
+  - "button | back hand\ncall controls"
+  - "button | add reaction\ncall controls"
+  - "button | fiber manual record\ncall controls"
+  - "button | call end, red\ncall controls"
+  - "menuitem: Blur background\nMore"
+  - "menuitem: Live captions\nMore"
+  - "menuitem: Whiteboard\nMore"
+  - "menuitem: Noise suppression\nMore"
+  - "menuitem: Join by phone\nMore"
+  - "menuitem: Breakout rooms\nMore"
+  - "button: Admit\nGrandpa's tablet | Waiting room"
+  - "button: Deny\nGrandpa's tablet | Waiting room"
+  - "button: Admit\nUnknown guest | Waiting room"
+  - "button: Deny\nUnknown guest | Waiting room"
+  - "button: Mute\nKitchen laptop | In the call"
+  - "button | push pin\nKitchen laptop | In the call"
+  - "button: Remove\nKitchen laptop | In the call"
+  - "button: Mute\nCousins | In the call"
+  - "button | push pin\nCousins | In the call"
+  - "button: Make host\nCousins | In the call"
+  - "button: Mute all\nIn the call"
+  - "switch: Lock meeting | unchecked"
+  - "textbox: Send a message to everyone"
+  tasks:
+  - [paraphrase, "Get the URL so others can join", 2]
+  - [paraphrase, "See everyone in a grid", 3]
+  - [paraphrase, "Pick a different microphone", 6]
+  - [paraphrase, "Switch to my other webcam", 8]
+  - [paraphrase, "Hide my messy room", 14]
+  - [paraphrase, "Show speech as text", 15]
+  - [paraphrase, "Let's draw together", 16]
+  - [paraphrase, "Filter out the barking", 17]
+  - [paraphrase, "Get the dial-in number", 18]
+  - [paraphrase, "Split into small groups", 19]
+  - [paraphrase, "Silence everybody", 30]
+  - [paraphrase, "Don't let anyone else in", 31]
+  - [paraphrase, "Type \"brb\" in chat", 32]
+  - [context, "Let my grandfather in", 20]
+  - [context, "Turn away the stranger", 23]
+  - [context, "The kitchen is noisy, silence it", 24]
+  - [context, "Keep the cousins on screen", 28]
+  - [context, "Kick the laptop out", 26]
+  - [context, "Hand control to the cousins", 29]
+  - [context, "Allow the unidentified person to join", 22]
+  - [context, "Cut the cousins' sound", 27]
+  - [icon, "Hang up", 13]
+  - [icon, "Unmute myself", 5]
+  - [icon, "Raise my hand", 10]
+  - [icon, "Present my desktop", 9]
+  - [icon, "Start recording", 12]
+  - [literal, "Speaker", 4]
+  - [literal, "Mute all", 30]
+  - [icon, "Turn my camera off", 7]
+  - [absent, "Admit the aunt"]
+  - [absent, "Start a poll"]
+  - [absent, "Schedule the next meeting"]
+  - [absent, "Send a file in chat"]
+  - [absent, "Rename the kitchen laptop"]
+  - [absent, "Download last week's recording"]
+"Shelterwise travel insurance quote":
+  controls:
+  - "link: Make a claim\nheader"
+  - "link: Retrieve a quote\nheader"
+  - "link: 24h medical line\nheader"
+  - "button | pencil alt\nSpain, 2 travellers, 3–17 June"
+  - "button | envelope open\nYour quote"
+  - "button | print\nYour quote"
+  - "radio: Single trip | checked"
+  - "radio: Annual multi-trip | unchecked"
+  - "button: Choose\nBronze £18 Medical £2m"
+  - "link: Policy wording\nBronze £18 Medical £2m"
+  - "combobox: Excess\nBronze £18 Medical £2m"
+  - "button: Choose\nSilver £29 Medical £5m Recommended"
+  - "link: Policy wording\nSilver £29 Medical £5m Recommended"
+  - "combobox: Excess\nSilver £29 Medical £5m Recommended"
+  - "button: Choose\nGold £47 Medical unlimited"
+  - "link: Policy wording\nGold £47 Medical unlimited"
+  - "combobox: Excess\nGold £47 Medical unlimited"
+  - "switch: Show differences only | unchecked"
+  - "checkbox: Winter sports | unchecked\nAdd-ons"
+  - "checkbox: Gadget cover | unchecked\nAdd-ons"
+  - "checkbox: Cruise | unchecked\nAdd-ons"
+  - "checkbox: Car hire excess | unchecked\nAdd-ons"
+  - "radio: Yes | unchecked\nAny pre-existing conditions?"
+  - "radio: No | unchecked\nAny pre-existing conditions?"
+  - "button | question circle o\nAny pre-existing conditions?"
+  - "radio: Yes | unchecked\nHave you already left the country?"
+  - "radio: No | unchecked\nHave you already left the country?"
+  - "checkbox: Auto-renew | checked"
+  - "button: Continue to buy"
+  - "link: Cooling-off period\nfooter"
+  - "link: Who underwrites us\nfooter"
+  tasks:
+  - [paraphrase, "My bag was stolen and I want compensation", 1]
+  - [paraphrase, "Reopen the price I got last week", 2]
+  - [paraphrase, "I'm ill abroad and need help now", 3]
+  - [paraphrase, "Cover me for all holidays this year", 8]
+  - [paraphrase, "We're going skiing", 19]
+  - [paraphrase, "Protect my laptop", 20]
+  - [paraphrase, "The holiday is on a ship", 21]
+  - [paraphrase, "Hide rows that are the same", 18]
+  - [paraphrase, "Don't extend it automatically", 28]
+  - [paraphrase, "Go to payment", 29]
+  - [paraphrase, "Can I change my mind after buying?", 30]
+  - [paraphrase, "Which insurer is behind this?", 31]
+  - [context, "Take the cheapest cover", 9]
+  - [context, "Go with the suggested level", 12]
+  - [context, "Full terms of the top tier", 16]
+  - [context, "Lower the deductible on Silver", 14]
+  - [context, "I have diabetes", 23]
+  - [context, "We're all healthy", 24]
+  - [context, "I'm still at home", 27]
+  - [context, "I'm abroad already", 26]
+  - [context, "Small print for the £18 policy", 10]
+  - [context, "I want no medical limit", 15]
+  - [icon, "Change my trip details", 4]
+  - [icon, "Email this quote to me", 5]
+  - [icon, "What counts as a condition?", 25]
+  - [icon, "Printer", 6]
+  - [literal, "Single trip", 7]
+  - [literal, "Tick Car hire excess", 22]
+  - [context, "Change the deductible for Gold", 17]
+  - [absent, "Choose Platinum"]
+  - [absent, "Add golf cover"]
+  - [absent, "Insure my house"]
+  - [absent, "Apply a promo code"]
+  - [absent, "Order foreign currency"]
+  - [absent, "Read customer ratings"]

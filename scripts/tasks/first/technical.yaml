@@ -1,0 +1,2877 @@
+# Model-written pages and tasks. Every name is invented. docs/reference/datasets.md has the format.
+"Installation - Quillon manual":
+  controls:
+  - "link: Skip to content"
+  - "button | bars\nheader"
+  - "link: Quillon | home\nheader"
+  - "searchbox: Search docs\nheader"
+  - "button | adjust, half\nheader"
+  - "link | github\nheader"
+  - "link: Installation | current\nGetting started | navigation"
+  - "link: First steps\nGetting started | navigation"
+  - "link: Templates\nUser guide | navigation"
+  - "link: Extending Quillon\nUser guide | navigation"
+  - "link: Troubleshooting\nUser guide | navigation"
+  - "link: API\nReference | navigation"
+  - "link: Changelog\nReference | navigation"
+  - "link: Glossary\nReference | navigation"
+  - "link | pencil, Edit this page"
+  - "link: ¶ | Permalink to this heading\nInstallation"
+  - "button | copy, clipboard\npip install quillon | Installation"
+  - "link: ¶ | Permalink to this heading\nBuilding from source"
+  - "button | copy, clipboard\nmake && make install | Building from source"
+  - "link: C compiler\nYou will need a and the headers | Building from source"
+  - "link: ¶ | Permalink to this heading\nUpgrading"
+  - "button | copy, clipboard\npip install -U quillon | Upgrading"
+  - "link: Previous | arrow circle left, Overview"
+  - "link: Next | arrow circle right, First steps"
+  - "link: Show Source\nThis Page"
+  - "link: Index\nfooter"
+  - "link: Copyright\nfooter"
+  - "button: v: stable | book, caret down"
+  - "link | arrow up"
+  - "link: PDF\nDownloads"
+  - "link: Epub\nDownloads"
+  tasks:
+  - [paraphrase, "Carry on to the following chapter", 24, 8]
+  - [paraphrase, "What changed in the last release?", 13]
+  - [paraphrase, "My install keeps failing, where do I get help with errors?", 11]
+  - [paraphrase, "Look up what a term means", 14]
+  - [paraphrase, "Switch to the manual for an older release", 28]
+  - [paraphrase, "I want this on my e-reader", 31]
+  - [paraphrase, "See the raw markup behind this page", 25]
+  - [paraphrase, "Look for \"autoescape\" in the manual", 4]
+  - [paraphrase, "How do I write my own plugin?", 10]
+  - [context, "Copy the command that updates an existing install", 22]
+  - [context, "Grab the make command", 19]
+  - [context, "Get a direct link to the section on compiling it yourself", 18]
+  - [context, "Anchor for the upgrade section", 21]
+  - [icon, "Turn on dark mode", 5]
+  - [icon, "Fix a typo on this page", 15]
+  - [icon, "Open the hamburger", 2]
+  - [literal, "Click Index", 26]
+  - [absent, "Copy the conda command"]
+  - [absent, "Read the manual in Japanese"]
+  - [absent, "Donate to the project"]
+"Delete workspace dialog":
+  controls:
+  - "button: × | close\nDelete workspace? | dialog"
+  - "textbox: Type the workspace name to confirm\nDelete workspace? | dialog"
+  - "checkbox: Email me an archive first | unchecked\nDelete workspace? | dialog"
+  - "button: Keep it\nDelete workspace? | dialog"
+  - "button: Delete forever | red\nDelete workspace? | dialog"
+  - "link: What gets removed?\nDelete workspace? | dialog"
+  tasks:
+  - [paraphrase, "Cancel, I changed my mind", 4, 1]
+  - [paraphrase, "Yes, go ahead", 5]
+  - [paraphrase, "Enter \"north-lab\"", 2]
+  - [paraphrase, "Send me a backup before deleting", 3]
+  - [paraphrase, "Find out which data I would lose", 6]
+  - [icon, "Hit the X", 1]
+  - [absent, "Transfer the workspace to a colleague"]
+  - [absent, "Type my password"]
+"Issues - fernworks/tidepool":
+  controls:
+  - "link | logo, mark\nheader"
+  - "searchbox: Search or jump to\nheader"
+  - "button | plus, triangle down\nheader"
+  - "link | bell\nheader"
+  - "button: Watch 41 | eye\nfernworks / tidepool"
+  - "button: Fork 212 | repo forked\nfernworks / tidepool"
+  - "button: Star 3.1k | star\nfernworks / tidepool"
+  - "link: Code\nnavigation"
+  - "link: Issues 87 | current\nnavigation"
+  - "link: Pull requests 9\nnavigation"
+  - "link: Pipelines\nnavigation"
+  - "link: Insights\nnavigation"
+  - "textbox: Filter issues | is:open"
+  - "link: Labels | tag"
+  - "link: Milestones"
+  - "link: New issue | green"
+  - "link: 87 Open"
+  - "link: 1,204 Closed | check"
+  - "button: Author | collapsed"
+  - "button: Assignee | collapsed"
+  - "button: Sort | collapsed"
+  - "checkbox | unchecked\nMemory leak when reconnecting #1312 opened 2 days ago"
+  - "link: Memory leak when reconnecting\nbug #1312 opened 2 days ago"
+  - "link: bug\nMemory leak when reconnecting #1312 opened 2 days ago"
+  - "link: 14 | comment\nMemory leak when reconnecting #1312 opened 2 days ago"
+  - "checkbox | unchecked\nSupport IPv6 listeners #1309 opened last week"
+  - "link: Support IPv6 listeners\nenhancement #1309 opened last week"
+  - "link: enhancement\nSupport IPv6 listeners #1309 opened last week"
+  - "link: 3 | comment\nSupport IPv6 listeners #1309 opened last week"
+  - "checkbox | unchecked\nTypo in quickstart #1301 opened last month"
+  - "link: Typo in quickstart\ngood first issue #1301 opened last month"
+  - "link: good first issue\nTypo in quickstart #1301 opened last month"
+  - "link: 2\nPagination"
+  - "link: Next\nPagination"
+  tasks:
+  - [paraphrase, "Report a bug", 16]
+  - [paraphrase, "Show the issues that were already resolved", 18]
+  - [paraphrase, "Make my own copy of this repository", 6]
+  - [paraphrase, "Put the oldest ones first", 21]
+  - [paraphrase, "Narrow down by who is working on it", 20]
+  - [paraphrase, "Only tickets filed by a certain person", 19]
+  - [paraphrase, "Are the builds passing?", 11]
+  - [paraphrase, "Subscribe to this project's activity", 5]
+  - [paraphrase, "Find tasks suited to a newcomer", 32]
+  - [context, "Tick the IPv6 one", 26]
+  - [context, "Select the row about the spelling mistake", 30]
+  - [context, "Read the 14 replies on the leak", 25]
+  - [context, "Open ticket 1309", 27]
+  - [icon, "Check my notifications", 4]
+  - [icon, "The plus menu at the top", 3]
+  - [literal, "Go to page 2", 33, 34]
+  - [absent, "Open the issue about Windows crashes"]
+  - [absent, "Sponsor the maintainers"]
+  - [absent, "Open the project wiki"]
+"marlstone - package registry":
+  controls:
+  - "link: Crateyard\nheader"
+  - "searchbox: Search packages\nheader"
+  - "button | magnifier\nheader"
+  - "link: Log in\nheader"
+  - "link: Register\nheader"
+  - "button | clone, copy\nyard add marlstone | marlstone 4.2.0"
+  - "tab: Readme | selected"
+  - "tab: 38 Versions"
+  - "tab: 6 Dependencies"
+  - "tab: 914 Dependents"
+  - "tab: Files"
+  - "link: Homepage | house\nProject links"
+  - "link: Documentation | book\nProject links"
+  - "link: Repository | code branch\nProject links"
+  - "link: Tracker | bug\nProject links"
+  - "link: Apache-2.0 | scale balanced\nMetadata"
+  - "link: 81,330 weekly | chart line\nMetadata"
+  - "link: parser\nKeywords"
+  - "link: geology\nKeywords"
+  - "link: marlstone-4.2.0.tar.gz\nSource 212 kB | Downloads"
+  - "button: view hashes\nSource 212 kB | Downloads"
+  - "link: marlstone-4.2.0-win64.zip\nWindows 1.4 MB | Downloads"
+  - "button: view hashes\nWindows 1.4 MB | Downloads"
+  - "link: marlstone-4.2.0-arm64.pkg\nmacOS 1.2 MB | Downloads"
+  - "button: view hashes\nmacOS 1.2 MB | Downloads"
+  - "button: Report malware | red"
+  - "link: Status\nfooter"
+  - "link: Terms\nfooter"
+  - "link | rss\nfooter"
+  - "combobox: English\nfooter"
+  tasks:
+  - [paraphrase, "Which packages rely on this one?", 10]
+  - [paraphrase, "What does it need in order to run?", 9]
+  - [paraphrase, "Show the release history", 8]
+  - [paraphrase, "Read the licence", 16]
+  - [paraphrase, "This package looks malicious", 26]
+  - [paraphrase, "Is the registry down?", 27]
+  - [paraphrase, "Create an account", 5]
+  - [paraphrase, "How popular is it?", 17]
+  - [paraphrase, "See known bugs", 15]
+  - [context, "Checksum for the Mac build", 25]
+  - [context, "Verify the SHA256 of the tarball", 21]
+  - [context, "Download it for Windows", 22]
+  - [context, "More packages about rocks", 19]
+  - [icon, "Copy the install line", 6]
+  - [icon, "Subscribe to the feed", 29]
+  - [absent, "Download the Android build"]
+  - [absent, "Yank this version"]
+  - [absent, "View hashes for the Debian package"]
+"How do I merge two sorted streams? - AskStack":
+  controls:
+  - "link: AskStack\nheader"
+  - "combobox: Search…\nheader"
+  - "link | inbox\nheader"
+  - "link | trophy\nheader"
+  - "link: Ask Question | blue"
+  - "button | caret up\n42 I have two generators that yield sorted values | Question"
+  - "button | caret down\n42 I have two generators that yield sorted values | Question"
+  - "button | bookmark\n42 I have two generators that yield sorted values | Question"
+  - "link | history, clock\n42 I have two generators that yield sorted values | Question"
+  - "link: iterators\n42 I have two generators that yield sorted values | Question"
+  - "link: Share\n42 I have two generators that yield sorted values | Question"
+  - "link: Edit\n42 I have two generators that yield sorted values | Question"
+  - "button: Add a comment\n42 I have two generators that yield sorted values | Question"
+  - "combobox: Sorted by | Highest score\n2 Answers"
+  - "button | caret up\n67 Use a heap, it runs in linear time. Accepted | Answer"
+  - "button | caret down\n67 Use a heap, it runs in linear time. Accepted | Answer"
+  - "link: Share\n67 Use a heap, it runs in linear time. Accepted | Answer"
+  - "button: Flag\n67 Use a heap, it runs in linear time. Accepted | Answer"
+  - "button: Show 5 more comments\n67 Use a heap, it runs in linear time. Accepted | Answer"
+  - "button | caret up\n3 Just concatenate them and sort again | Answer"
+  - "button | caret down\n3 Just concatenate them and sort again | Answer"
+  - "link: Share\n3 Just concatenate them and sort again | Answer"
+  - "button: Flag\n3 Just concatenate them and sort again | Answer"
+  - "button | bold\nYour Answer"
+  - "button: { } | Code sample\nYour Answer"
+  - "button | image\nYour Answer"
+  - "textbox\nYour Answer"
+  - "button: Post Your Answer\nYour Answer"
+  - "link: Discard\nYour Answer"
+  - "link: Removing duplicates from a lazy sequence\nRelated"
+  - "link: Why is my sort unstable?\nRelated"
+  tasks:
+  - [context, "Upvote the heap solution", 15]
+  - [context, "Downvote the suggestion to concatenate", 21]
+  - [context, "Give the question a vote up", 6]
+  - [context, "Get a link to the accepted answer", 17]
+  - [context, "Report the low-scoring answer to moderators", 23]
+  - [paraphrase, "Start a thread about my own problem", 5]
+  - [paraphrase, "Write \"Try a two-pointer loop\" as my solution", 27]
+  - [paraphrase, "Submit my solution", 28]
+  - [paraphrase, "Throw away my draft", 29]
+  - [paraphrase, "Show newest answers first", 14]
+  - [paraphrase, "Expand the hidden remarks", 19]
+  - [paraphrase, "How to dedupe a stream", 30]
+  - [icon, "Save this question for later", 8]
+  - [icon, "Curly braces button", 25]
+  - [icon, "See my achievements", 4]
+  - [absent, "Start a bounty"]
+  - [absent, "Make the text italic"]
+  - [absent, "Delete the question"]
+"Today - Tickly":
+  controls:
+  - "button | sidebar, toggle"
+  - "link: Inbox 4\nnavigation"
+  - "link: Today | current\nnavigation"
+  - "link: Upcoming\nnavigation"
+  - "link: Household\nProjects"
+  - "button | plus\nProjects"
+  - "textbox: What needs doing?"
+  - "button: Add"
+  - "checkbox | unchecked\nRenew passport"
+  - "button | pen\nRenew passport"
+  - "button | calendar\nRenew passport"
+  - "button | trash\nRenew passport"
+  - "checkbox | unchecked\nWater the ferns"
+  - "button | pen\nWater the ferns"
+  - "button | calendar\nWater the ferns"
+  - "button | trash\nWater the ferns"
+  - "checkbox | checked\nPay electricity bill"
+  - "button | pen\nPay electricity bill"
+  - "button | calendar\nPay electricity bill"
+  - "button | trash\nPay electricity bill"
+  - "link: All\n2 items left"
+  - "link: Active\n2 items left"
+  - "link: Completed\n2 items left"
+  - "button: Clear completed\n2 items left"
+  - "button | gear"
+  - "link: Garden\nProjects"
+  - "link: Logbook\nnavigation"
+  - "button | magnifying glass\nheader"
+  - "button | bell\nheader"
+  - "button: Sort | arrows up down"
+  - "button: Reschedule all\nOverdue"
+  - "link: Get the mobile app\nfooter"
+  tasks:
+  - [context, "I've watered the plants", 13]
+  - [context, "Move the passport task to another day", 11]
+  - [context, "Get rid of the power bill item", 20]
+  - [context, "Reword the fern reminder", 14]
+  - [context, "The bill isn't actually paid, reopen it", 17]
+  - [context, "Start a new project", 6]
+  - [paraphrase, "Type \"buy milk\" as a new to-do", 7]
+  - [paraphrase, "Show only unfinished things", 22]
+  - [paraphrase, "Remove everything that's done", 24]
+  - [paraphrase, "What's due next week?", 4]
+  - [icon, "Preferences", 25]
+  - [icon, "Hide the left panel", 1]
+  - [literal, "Completed filter", 23]
+  - [absent, "Check off the dentist appointment"]
+  - [absent, "Assign the passport task to someone"]
+  - [absent, "Print my list"]
+  - [paraphrase, "Push all the late tasks to a new date", 31]
+  - [paraphrase, "Install it on my phone", 32]
+  - [icon, "Look for a task", 28]
+"Lighthouse of Varn - Openpedia":
+  controls:
+  - "button: Main menu | collapsed\nheader"
+  - "searchbox: Search Openpedia\nheader"
+  - "link: Donate\nheader"
+  - "link: Create account\nheader"
+  - "link: Log in\nheader"
+  - "link: Random article\nnavigation"
+  - "link: Recent changes\nnavigation"
+  - "link: Article | current"
+  - "link: Talk"
+  - "link: Edit source"
+  - "link: View history"
+  - "link | star, Watch this page"
+  - "button: 23 languages | collapsed"
+  - "button: hide\nContents"
+  - "link: 1 Construction\nContents"
+  - "link: 2 Keepers\nContents"
+  - "link: 3 In popular culture\nContents"
+  - "link: 4 References\nContents"
+  - "link: edit\nConstruction"
+  - "link: granite\nThe tower was built of in 1841 | Construction"
+  - "link: [1]\nThe tower was built of in 1841 | Construction"
+  - "link: edit\nKeepers"
+  - "link: [2]\nThe last keeper left in 1974 | Keepers"
+  - "link: edit\nIn popular culture"
+  - "link: What links here\nTools"
+  - "link: Permanent link\nTools"
+  - "link: Cite this page\nTools"
+  - "link: Printable version\nTools"
+  - "link: 58.21°N 6.40°E\nCoordinates"
+  - "link: Mobile view\nfooter"
+  tasks:
+  - [paraphrase, "Who changed this article and when?", 11]
+  - [paraphrase, "Discuss the article with other editors", 9]
+  - [paraphrase, "Read it in German", 13]
+  - [paraphrase, "I need a BibTeX entry for this", 27]
+  - [paraphrase, "Surprise me", 6]
+  - [paraphrase, "Show the backlinks", 25]
+  - [paraphrase, "Where is it on a map?", 29]
+  - [paraphrase, "Jump to the part about films and novels", 17]
+  - [paraphrase, "Latest edits across the whole wiki", 7]
+  - [context, "Correct the section on how it was built", 19]
+  - [context, "Check the footnote for the 1974 claim", 23]
+  - [context, "Amend the keepers section", 22]
+  - [context, "Collapse the table of contents", 14]
+  - [icon, "Add to my watchlist", 12]
+  - [absent, "Upload a photo"]
+  - [absent, "Edit the Shipwrecks section"]
+  - [absent, "Log out"]
+"Two-step verification":
+  controls:
+  - "textbox: 6-digit code\nCheck your phone"
+  - "checkbox: Trust this device for 30 days | unchecked\nCheck your phone"
+  - "button: Verify\nCheck your phone"
+  - "button: Resend\nCheck your phone"
+  - "link: Try another way\nCheck your phone"
+  tasks:
+  - [paraphrase, "Put in 482913", 1]
+  - [paraphrase, "The text never arrived, send it again", 4]
+  - [paraphrase, "Don't ask me again on this laptop", 2]
+  - [paraphrase, "I lost my phone", 5]
+  - [paraphrase, "Submit the code", 3]
+  - [absent, "Create a new account"]
+  - [absent, "Enter my email address"]
+"Run 5821 - Conveyor CI":
+  controls:
+  - "link: Conveyor\nheader"
+  - "link: Runs\nnavigation"
+  - "link: Runners\nnavigation"
+  - "link: Secrets\nnavigation"
+  - "link: Caches\nnavigation"
+  - "link: Usage\nnavigation"
+  - "button: Re-run all jobs | sync\nRun 5821 Failed"
+  - "button: Re-run failed jobs\nRun 5821 Failed"
+  - "button | kebab horizontal\nRun 5821 Failed"
+  - "link: 9f3c2ab | git commit\nRun 5821 Failed"
+  - "link: fix/timeouts | git branch\nRun 5821 Failed"
+  - "link: lint | check circle, green\n41s | Jobs"
+  - "button | redo\nlint 41s | Jobs"
+  - "link: test-linux | x circle, red\n6m 12s | Jobs"
+  - "button | redo\ntest-linux 6m 12s | Jobs"
+  - "link: test-windows | check circle, green\n9m 03s | Jobs"
+  - "button | redo\ntest-windows 9m 03s | Jobs"
+  - "button: Approve\ndeploy-staging Waiting for review | Jobs"
+  - "button: Reject\ndeploy-staging Waiting for review | Jobs"
+  - "searchbox: Search logs"
+  - "checkbox: Show timestamps | unchecked"
+  - "checkbox: Wrap lines | checked"
+  - "button | expand, arrows"
+  - "link: View raw"
+  - "button | download\ncoverage.html 2 MB | Artifacts"
+  - "button | trash\ncoverage.html 2 MB | Artifacts"
+  - "button | download\nscreenshots.zip 48 MB | Artifacts"
+  - "button | trash\nscreenshots.zip 48 MB | Artifacts"
+  - "link: Workflow file"
+  - "link: 3 warnings | alert\nAnnotations"
+  - "button: Create status badge"
+  - "link: Run 5820 | arrow left"
+  - "link: Docs\nfooter"
+  tasks:
+  - [paraphrase, "Retry only what broke", 8]
+  - [paraphrase, "Start the whole thing over", 7]
+  - [paraphrase, "Find \"ECONNRESET\" in the output", 20]
+  - [paraphrase, "Display when each line was printed", 21]
+  - [paraphrase, "Set up an API token for the builds", 4]
+  - [paraphrase, "How many build minutes have we spent?", 6]
+  - [paraphrase, "See the YAML that defines this pipeline", 29]
+  - [paraphrase, "Let the staging deployment go ahead", 18]
+  - [context, "Open the job that failed", 14]
+  - [context, "Run the Windows tests again", 17]
+  - [context, "Save the coverage report", 25]
+  - [context, "Remove the 48 MB artifact", 28]
+  - [context, "Which commit triggered this?", 10]
+  - [icon, "Make the log full screen", 23]
+  - [icon, "three dots", 9]
+  - [absent, "Re-run the macOS job"]
+  - [absent, "Approve the production deploy"]
+  - [paraphrase, "Get a shield image for my readme", 31]
+  - [paraphrase, "Open the build before this one", 32]
+"Renew a vehicle permit - Ostmere Council":
+  controls:
+  - "button: Accept additional cookies\nCookies"
+  - "button: Reject additional cookies\nCookies"
+  - "link: Ostmere Council\nheader"
+  - "link: Cymraeg\nheader"
+  - "link: Back | chevron left"
+  - "textbox: Registration number\nYour vehicle"
+  - "radio: Petrol or diesel | unchecked\nFuel | Your vehicle"
+  - "radio: Electric | unchecked\nFuel | Your vehicle"
+  - "textbox: Day\nDate of birth"
+  - "textbox: Month\nDate of birth"
+  - "textbox: Year\nDate of birth"
+  - "textbox: Day\nPermit start date"
+  - "textbox: Month\nPermit start date"
+  - "textbox: Year\nPermit start date"
+  - "textbox: Postcode\nYour address"
+  - "button: Find address\nYour address"
+  - "link: Enter address manually\nYour address"
+  - "button: Choose file\nProof of residence"
+  - "button: Choose file\nInsurance certificate"
+  - "checkbox: I confirm these details are correct | unchecked"
+  - "button: Continue | green"
+  - "link: Save and come back later"
+  - "link: Accessibility statement\nfooter"
+  - "link: Report a problem with this page\nfooter"
+  - "radio: 6 months | unchecked\nPermit length"
+  - "radio: 12 months | unchecked\nPermit length"
+  - "checkbox: Email | unchecked\nHow should we remind you?"
+  - "checkbox: Text message | unchecked\nHow should we remind you?"
+  - "link: Map of parking zones\nRelated"
+  - "link: Visitor vouchers\nRelated"
+  - "link: Privacy notice\nfooter"
+  tasks:
+  - [paraphrase, "Type in my number plate", 6]
+  - [paraphrase, "My car runs on batteries", 8]
+  - [paraphrase, "Switch to Welsh", 4]
+  - [paraphrase, "I can't finish now, keep my progress", 22]
+  - [paraphrase, "No tracking please", 2]
+  - [paraphrase, "My house isn't found by the lookup, let me type it", 17]
+  - [paraphrase, "Tick the declaration", 20]
+  - [paraphrase, "next step", 21]
+  - [context, "I was born in 1986", 11]
+  - [context, "The permit should begin in month 04", 13]
+  - [context, "Upload a utility bill showing where I live", 18]
+  - [context, "Attach the motor policy document", 19]
+  - [absent, "Enter my card number"]
+  - [absent, "Appeal a parking fine"]
+  - [absent, "Enter the vehicle's colour"]
+  - [paraphrase, "I want it for a whole year", 26]
+  - [paraphrase, "Remind me by SMS", 28]
+  - [paraphrase, "Where can my guests get passes?", 30]
+"brindle.table.Frame - API reference":
+  controls:
+  - "link: brindle\nheader"
+  - "link: User Guide\nnavigation"
+  - "link: API reference | current\nnavigation"
+  - "link: Development\nnavigation"
+  - "link: Release notes\nnavigation"
+  - "button: Search Ctrl K\nheader"
+  - "button: 3.1 (stable) | collapsed\nheader"
+  - "link | discourse\nheader"
+  - "link | mastodon\nheader"
+  - "link: [source]\nclass Frame(data, index=None)"
+  - "link: # | Link to this definition\nclass Frame(data, index=None)"
+  - "link: Column\nSee also"
+  - "link: drop_missing\nRemove rows with empty values. | Methods"
+  - "link: join\nCombine with another frame on a key. | Methods"
+  - "link: head\nReturn the first n rows. | Methods"
+  - "link: tail\nReturn the last n rows. | Methods"
+  - "link: to_csv\nWrite to a comma-separated file. | Methods"
+  - "link: from_csv\nRead a comma-separated file. | Methods"
+  - "link: shape\nNumber of rows and columns. | Attributes"
+  - "link: [source]\nFrame.join(other, on)"
+  - "link: # | Link to this definition\nFrame.join(other, on)"
+  - "link: KeyError\nRaises | Frame.join(other, on)"
+  - "link: [source]\nFrame.head(n=5)"
+  - "link: # | Link to this definition\nFrame.head(n=5)"
+  - "button: >>> | Hide the prompts and output\nExamples"
+  - "button | copy\nExamples"
+  - "link: previous brindle.table | angle left"
+  - "link: next brindle.table.Column | angle right"
+  - "button: Back to top | arrow up"
+  - "link: sort_by\nOrder rows by a column. | Methods"
+  - "link: dedupe\nKeep one of each repeated row. | Methods"
+  - "link: Module index\nfooter"
+  - "link: Edit on Forgehub | pencil"
+  tasks:
+  - [context, "Show how join is implemented", 20]
+  - [context, "View the code of the class itself", 10]
+  - [context, "Permalink to the head method", 24]
+  - [context, "Which method loads a CSV?", 18]
+  - [context, "Docs for getting the final few rows", 16]
+  - [context, "The exception that join can throw", 22]
+  - [paraphrase, "How do I get rid of nulls?", 13]
+  - [paraphrase, "I'd like to contribute", 4]
+  - [paraphrase, "What's new", 5]
+  - [paraphrase, "Pick version 2.8 of the docs", 7]
+  - [paraphrase, "Go back one page in the reference", 27]
+  - [paraphrase, "Find the dimensions of a table", 19]
+  - [icon, "Put the example on my clipboard", 26]
+  - [icon, "The elephant social icon", 9]
+  - [literal, "Open Column under See also", 12]
+  - [absent, "Open the to_parquet method"]
+  - [absent, "Run the example in a notebook"]
+  - [paraphrase, "How do I remove duplicates?", 31]
+  - [paraphrase, "Propose a fix to these docs", 33]
+"Budget 2031 - Gridlet spreadsheet":
+  controls:
+  - "textbox: Document title | Budget 2031"
+  - "button | star outline"
+  - "button: Share | lock"
+  - "menuitem: File\nmenubar"
+  - "menuitem: Insert\nmenubar"
+  - "menuitem: Data\nmenubar"
+  - "button | undo\ntoolbar"
+  - "button | redo\ntoolbar"
+  - "button | print\ntoolbar"
+  - "button | format paint\ntoolbar"
+  - "button: $\ntoolbar"
+  - "button: %\ntoolbar"
+  - "button: .00 | Increase decimal places\ntoolbar"
+  - "button: .0 | Decrease decimal places\ntoolbar"
+  - "combobox: Arial\ntoolbar"
+  - "spinbutton: 10 | size\ntoolbar"
+  - "button | format bold\ntoolbar"
+  - "button | strikethrough s\ntoolbar"
+  - "button | format color fill\ntoolbar"
+  - "button | border all\ntoolbar"
+  - "button | cell merge\ntoolbar"
+  - "button | wrap text\ntoolbar"
+  - "button | insert chart\ntoolbar"
+  - "button | filter alt\ntoolbar"
+  - "button: Σ\ntoolbar"
+  - "textbox: Name box | B4"
+  - "textbox: fx"
+  - "button | add\nSheets"
+  - "tab: Income | selected\nSheets"
+  - "button | arrow drop down\nIncome | Sheets"
+  - "tab: Expenses\nSheets"
+  - "button | arrow drop down\nExpenses | Sheets"
+  tasks:
+  - [icon, "Take back my last change", 7]
+  - [icon, "Add up the column", 25]
+  - [icon, "The paint bucket", 19]
+  - [icon, "Make a graph of the selection", 23]
+  - [icon, "Click the funnel", 24]
+  - [icon, "Cross out the text", 18]
+  - [paraphrase, "Show these numbers as money", 11]
+  - [paraphrase, "Fewer digits after the point", 14]
+  - [paraphrase, "Change the typeface", 15]
+  - [paraphrase, "Enter =B2*B3 in the formula bar", 27]
+  - [paraphrase, "Rename the spreadsheet", 1]
+  - [paraphrase, "Give my accountant access", 3]
+  - [paraphrase, "Combine the selected cells into one", 21]
+  - [context, "Open the options for the Expenses tab", 32]
+  - [context, "Go to the sheet with our spending", 31]
+  - [context, "Create another sheet", 28]
+  - [absent, "Underline the heading"]
+  - [absent, "Switch to the Savings sheet"]
+  - [absent, "Centre the text"]
+"Wirefeed - top links":
+  controls:
+  - "link: Wirefeed\nheader"
+  - "link: new\nheader"
+  - "link: past\nheader"
+  - "link: ask\nheader"
+  - "link: jobs\nheader"
+  - "link: submit\nheader"
+  - "link: login\nheader"
+  - "link: ▲\n1. A compiler in 400 lines (tinyforge.example)"
+  - "link: A compiler in 400 lines\n312 points 3 hours ago"
+  - "link: tinyforge.example\n1. A compiler in 400 lines"
+  - "link: hide\n1. A compiler in 400 lines"
+  - "link: 88 comments\n1. A compiler in 400 lines"
+  - "link: ▲\n2. Why bridges hum in the wind (spanlog.example)"
+  - "link: Why bridges hum in the wind\n140 points 5 hours ago"
+  - "link: spanlog.example\n2. Why bridges hum in the wind"
+  - "link: hide\n2. Why bridges hum in the wind"
+  - "link: 31 comments\n2. Why bridges hum in the wind"
+  - "link: ▲\n3. Sodium batteries reach mass production (voltwire.example)"
+  - "link: Sodium batteries reach mass production\n9 points 12 minutes ago"
+  - "link: voltwire.example\n3. Sodium batteries reach mass production"
+  - "link: hide\n3. Sodium batteries reach mass production"
+  - "link: discuss\n3. Sodium batteries reach mass production"
+  - "link: More"
+  - "link: Guidelines\nfooter"
+  - "link: API\nfooter"
+  - "link: Legal\nfooter"
+  - "textbox: Search:\nfooter"
+  - "link: ▲\n4. Show: a pocket weather station (breezebox.example)"
+  - "link: Show: a pocket weather station\n54 points 1 hour ago"
+  - "link: breezebox.example\n4. Show: a pocket weather station"
+  - "link: hide\n4. Show: a pocket weather station"
+  - "link: 7 comments\n4. Show: a pocket weather station"
+  tasks:
+  - [context, "Vote for the bridge story", 13]
+  - [context, "What are people saying about the compiler?", 12]
+  - [context, "Be the first to comment on the battery news", 22]
+  - [context, "I don't want to see the top story any more", 11]
+  - [context, "Read the article on batteries", 19]
+  - [context, "Other posts from the site that wrote about bridges", 15]
+  - [paraphrase, "Post a link of my own", 6]
+  - [paraphrase, "Who is hiring?", 5]
+  - [paraphrase, "next page", 23]
+  - [paraphrase, "Yesterday's front page", 3]
+  - [paraphrase, "What are the rules here?", 24]
+  - [icon, "Triangle beside the third item", 18]
+  - [literal, "new", 2]
+  - [absent, "Downvote the compiler post"]
+  - [absent, "Open the comments on the Mars rover story"]
+  - [context, "Open the thread under the weather gadget", 32]
+  - [context, "Hide item four", 31]
+"Unsaved changes":
+  controls:
+  - "button: Save\nSave changes to \"chapter-3.odt\" before closing? | dialog"
+  - "button: Don't Save\nSave changes to \"chapter-3.odt\" before closing? | dialog"
+  - "button: Cancel\nSave changes to \"chapter-3.odt\" before closing? | dialog"
+  tasks:
+  - [paraphrase, "Discard my edits and close", 2]
+  - [paraphrase, "Keep what I wrote", 1]
+  - [paraphrase, "Wait, go back to editing", 3]
+  - [literal, "Press Save", 1]
+  - [absent, "Print the chapter"]
+  - [absent, "Share the document"]
+"Help centre - Parcelbox Cloud":
+  controls:
+  - "link: Parcelbox Help\nheader"
+  - "link: Community\nheader"
+  - "link: Submit a request\nheader"
+  - "link: Sign in\nheader"
+  - "searchbox: How can we help?"
+  - "link: Getting started | rocket"
+  - "link: Billing and plans | credit card"
+  - "link: Privacy and security | shield"
+  - "link: Integrations | puzzle piece"
+  - "link: See all 14 articles\nSyncing"
+  - "link: Files stuck on pending\nSyncing"
+  - "link: Limit bandwidth\nSyncing"
+  - "link: See all 9 articles\nAccount"
+  - "link: Reset a forgotten password\nAccount"
+  - "link: Close your account\nAccount"
+  - "link: Change your sign-in address\nAccount"
+  - "link: See all 11 articles\nSharing"
+  - "link: Set a link to expire\nSharing"
+  - "link: Password-protect a link\nSharing"
+  - "button: Restore deleted files | collapsed\nPopular questions"
+  - "button: What happens when I hit my quota? | collapsed\nPopular questions"
+  - "button | thumbs up\nWas this helpful?"
+  - "button | thumbs down\nWas this helpful?"
+  - "link: All systems operational | circle, green\nfooter"
+  - "button: English (US) | globe\nfooter"
+  - "button | comment dots, launcher"
+  - "link: See all 6 articles\nTeams"
+  - "link: Add or remove seats\nTeams"
+  - "link: Set up single sign-on\nTeams"
+  - "link: Feature requests\nfooter"
+  - "link | youtube\nfooter"
+  tasks:
+  - [paraphrase, "Open a support ticket", 3]
+  - [paraphrase, "I can't remember my password", 14]
+  - [paraphrase, "I was charged twice", 7]
+  - [paraphrase, "The app is hogging my internet connection", 12]
+  - [paraphrase, "I erased a folder by accident", 20]
+  - [paraphrase, "My storage is nearly full, what then?", 21]
+  - [paraphrase, "Is there an outage?", 24]
+  - [paraphrase, "Make a shared URL stop working after a week", 18]
+  - [paraphrase, "Ask other users", 2]
+  - [paraphrase, "I want to leave the service for good", 15]
+  - [context, "List everything about sharing", 17]
+  - [context, "More sync articles", 10]
+  - [icon, "This page didn't help me", 23]
+  - [icon, "Start a live chat", 26]
+  - [absent, "Download the desktop app"]
+  - [absent, "See all the articles on printing"]
+  - [paraphrase, "Configure SAML for my company", 29]
+  - [paraphrase, "I have an idea for the product", 30]
+  - [icon, "Watch their video channel", 31]
+"Lesson 4 Probability - Learnloft":
+  controls:
+  - "link: My courses | arrow left\nheader"
+  - "button: Your progress 35%\nheader"
+  - "button: Leave a rating | star\nheader"
+  - "button | play\nVideo player"
+  - "button | replay 10\nVideo player"
+  - "button | forward 10\nVideo player"
+  - "slider: Seek\nVideo player"
+  - "button | volume up\nVideo player"
+  - "button: 1x\nVideo player"
+  - "button | closed captioning\nVideo player"
+  - "button | fullscreen\nVideo player"
+  - "tab: Overview | selected"
+  - "tab: Transcript"
+  - "tab: Notes"
+  - "tab: Q&A"
+  - "tab: Announcements"
+  - "checkbox | checked\n3. Counting outcomes 8 min"
+  - "link: 3. Counting outcomes\nCourse content"
+  - "button: Resources | folder open\n3. Counting outcomes 8 min"
+  - "checkbox | unchecked\n4. Conditional probability 12 min"
+  - "link: 4. Conditional probability | current\nCourse content"
+  - "button: Resources | folder open\n4. Conditional probability 12 min"
+  - "checkbox | unchecked\n5. Random variables 15 min"
+  - "link: 5. Random variables\nCourse content"
+  - "button: Resources | folder open\n5. Random variables 15 min"
+  - "link: Quiz 1: Check your understanding\nCourse content"
+  - "button: Section 2: Distributions | collapsed\nCourse content"
+  - "button: Get certificate | disabled"
+  - "button | picture in picture\nVideo player"
+  - "switch: Autoplay | checked\nVideo player"
+  - "button: 720p\nVideo player"
+  - "link: Schedule learning time | alarm"
+  tasks:
+  - [paraphrase, "Speed the lecture up", 9]
+  - [paraphrase, "Read what the lecturer says as text", 13]
+  - [paraphrase, "Ask the instructor something", 15]
+  - [paraphrase, "Test myself", 26]
+  - [paraphrase, "Review this course", 3]
+  - [paraphrase, "Jot down a thought", 14]
+  - [paraphrase, "Go on to the next lesson", 24]
+  - [context, "Mark the conditional lesson as watched", 20]
+  - [context, "Get the handouts for counting", 19]
+  - [context, "Materials for lesson five", 25]
+  - [context, "Rewatch the previous lesson", 18]
+  - [icon, "Subtitles on", 10]
+  - [icon, "Mute", 8]
+  - [icon, "Skip back a few seconds", 5]
+  - [absent, "Request a refund"]
+  - [absent, "Open Quiz 3"]
+  - [paraphrase, "Stop the next video starting by itself", 30]
+  - [paraphrase, "The picture is blurry", 31]
+"Explorer - Codenook":
+  controls:
+  - "button | files\nActivity bar"
+  - "button | search\nActivity bar"
+  - "button | source control\nActivity bar"
+  - "button | debug alt\nActivity bar"
+  - "button | extensions\nActivity bar"
+  - "button | new file\nExplorer"
+  - "button | new folder\nExplorer"
+  - "button | refresh\nExplorer"
+  - "button | collapse all\nExplorer"
+  - "treeitem: src | expanded\nFiles"
+  - "treeitem: index.ts\nsrc"
+  - "treeitem: router.ts\nsrc"
+  - "treeitem: theme.css\nsrc"
+  - "treeitem: tests | expanded\nFiles"
+  - "treeitem: index.ts\ntests"
+  - "treeitem: assets | collapsed\nFiles"
+  - "treeitem: .gitignore\nFiles"
+  - "treeitem: LICENSE\nFiles"
+  - "treeitem: package.json\nFiles"
+  - "tab: README.md | selected\nOpen editors"
+  - "button: ×\nREADME.md | Open editors"
+  - "tab: notes.txt\nOpen editors"
+  - "button: ×\nnotes.txt | Open editors"
+  - "button | split horizontal"
+  - "tab: Problems 3\nPanel"
+  - "tab: Terminal\nPanel"
+  - "button: main | git branch\nStatus bar"
+  - "button: Ln 12, Col 4\nStatus bar"
+  - "button: Spaces: 2\nStatus bar"
+  - "button: UTF-8\nStatus bar"
+  tasks:
+  - [context, "Open the index file in the test folder", 15]
+  - [context, "Open src/index.ts", 11]
+  - [context, "Close the notes", 23]
+  - [context, "Shut the readme tab", 21]
+  - [paraphrase, "Edit the stylesheet", 13]
+  - [paraphrase, "I need a shell", 26]
+  - [paraphrase, "Show the errors and warnings", 25]
+  - [paraphrase, "Change the file encoding", 30]
+  - [paraphrase, "Indent with tabs instead", 29]
+  - [paraphrase, "Check out a different branch", 27]
+  - [paraphrase, "Stop git from tracking the build folder", 17]
+  - [icon, "Make a directory", 7]
+  - [icon, "Install a plugin", 5]
+  - [icon, "Two editors side by side", 24]
+  - [icon, "Fold up the entire tree", 9]
+  - [absent, "Open the Dockerfile"]
+  - [absent, "Expand the docs folder"]
+"Course registration - Halden University":
+  controls:
+  - "link: Halden University\nheader"
+  - "link: Timetable\nnavigation"
+  - "link: Grades\nnavigation"
+  - "link: Bursar\nnavigation"
+  - "link: Housing\nnavigation"
+  - "link: Advising\nnavigation"
+  - "button: Sign out\nheader"
+  - "combobox: Term | Autumn"
+  - "combobox: Subject | All"
+  - "textbox: Keyword or course code"
+  - "checkbox: Open sections only | unchecked"
+  - "button: Search"
+  - "button: Reset"
+  - "columnheader: Title | sort"
+  - "columnheader: Credits | sort"
+  - "columnheader: Seats | sort"
+  - "link: CHEM 210\nOrganic Chemistry Mon 9:00 4 credits 12 seats"
+  - "link: Syllabus | file pdf\nCHEM 210 Organic Chemistry Mon 9:00"
+  - "button: Add\nCHEM 210 Organic Chemistry Mon 9:00"
+  - "link: HIST 115\nMedieval Europe Tue 14:00 3 credits Full"
+  - "link: Syllabus | file pdf\nHIST 115 Medieval Europe Tue 14:00"
+  - "button: Join waitlist\nHIST 115 Medieval Europe Tue 14:00"
+  - "link: MUS 101\nMusic Theory Fri 11:00 2 credits 30 seats"
+  - "link: Syllabus | file pdf\nMUS 101 Music Theory Fri 11:00"
+  - "button: Add\nMUS 101 Music Theory Fri 11:00"
+  - "button: Drop\nMATH 140 Calculus | My courses"
+  - "button: Drop\nSPAN 102 Spanish II | My courses"
+  - "link: Academic calendar\nfooter"
+  - "link: Degree audit\nQuick links"
+  - "link: Financial aid\nQuick links"
+  - "link: Order a transcript\nQuick links"
+  - "link: Campus map\nfooter"
+  tasks:
+  - [paraphrase, "Pay my tuition", 4]
+  - [paraphrase, "Hide classes that are full", 11]
+  - [paraphrase, "Switch to spring semester", 8]
+  - [paraphrase, "Apply for a dorm room", 5]
+  - [paraphrase, "Order by how many places are left", 16]
+  - [paraphrase, "When do the holidays begin?", 28]
+  - [paraphrase, "Clear the filters", 13]
+  - [paraphrase, "How did I do in my exams?", 3]
+  - [context, "Enrol in the Friday class", 25]
+  - [context, "Queue for the Middle Ages course", 22]
+  - [context, "Withdraw from my language class", 27]
+  - [context, "Get the chemistry course outline", 18]
+  - [context, "Details page for music theory", 23]
+  - [absent, "Add Intro to Psychology"]
+  - [absent, "Renew a library book"]
+  - [absent, "Drop physics"]
+  - [paraphrase, "What do I still need in order to graduate?", 29]
+  - [paraphrase, "Apply for a student loan", 30]
+"Export image":
+  controls:
+  - "combobox: Format | PNG\nExport | dialog"
+  - "spinbutton: W | px\nExport | dialog"
+  - "spinbutton: H | px\nExport | dialog"
+  - "button | link, chain\nExport | dialog"
+  - "slider: Quality\nExport | dialog"
+  - "checkbox: Transparent background | checked\nExport | dialog"
+  - "checkbox: Strip metadata | unchecked\nExport | dialog"
+  - "button: Cancel\nExport | dialog"
+  - "button: Export | blue\nExport | dialog"
+  tasks:
+  - [paraphrase, "Make it a JPEG", 1]
+  - [paraphrase, "1200 pixels wide", 2]
+  - [paraphrase, "Set the height to 630", 3]
+  - [paraphrase, "Remove the EXIF data", 7]
+  - [paraphrase, "Compress it more", 5]
+  - [paraphrase, "Save the picture out now", 9]
+  - [icon, "Lock the aspect ratio", 4]
+  - [absent, "Add a watermark"]
+  - [absent, "Rotate the image"]
+"Add retry budget, merge request 482 - Forgehub":
+  controls:
+  - "link: harbor-sync\nBreadcrumb"
+  - "button: Edit\nAdd retry budget !482"
+  - "button | copy\nfeature/retry-budget into main"
+  - "tab: Conversation 6"
+  - "tab: Commits 3"
+  - "tab: Checks 5"
+  - "tab: Files changed 2 | selected"
+  - "radio: Unified | checked\nDiff view"
+  - "radio: Split | unchecked\nDiff view"
+  - "checkbox: Hide whitespace | unchecked\nDiff view"
+  - "button | chevron down\nlib/client.go +48 −6"
+  - "checkbox: Viewed | unchecked\nlib/client.go +48 −6"
+  - "button | comment\nlib/client.go +48 −6"
+  - "button | chevron down\ndocs/config.rst +9 −0"
+  - "checkbox: Viewed | unchecked\ndocs/config.rst +9 −0"
+  - "button | comment\ndocs/config.rst +9 −0"
+  - "textbox: Reply…\nShould this be configurable?"
+  - "button: Resolve thread\nShould this be configurable?"
+  - "button | smiley\nShould this be configurable?"
+  - "radio: Approve | unchecked\nFinish your review"
+  - "radio: Request changes | unchecked\nFinish your review"
+  - "button: Submit review\nFinish your review"
+  - "button | gear\nReviewers"
+  - "button | gear\nLabels"
+  - "button | gear\nMilestone"
+  - "button: Squash and merge | green"
+  - "button: Close request"
+  - "link: Convert to draft"
+  - "button: Unsubscribe | bell slash"
+  - "button: Update branch\nThis branch is 4 commits behind main"
+  - "checkbox: Delete source branch | checked"
+  - "link: #455 Retries flood the server\nLinked issues"
+  - "button: Commit suggestion\nShould this be configurable?"
+  tasks:
+  - [paraphrase, "Show old and new side by side", 9]
+  - [paraphrase, "Looks good to me, sign off", 20]
+  - [paraphrase, "Land it", 26]
+  - [paraphrase, "Abandon this without merging", 27]
+  - [paraphrase, "It's still work in progress", 28]
+  - [paraphrase, "Stop emailing me about this", 29]
+  - [paraphrase, "Did CI pass?", 6]
+  - [paraphrase, "Ignore indentation-only differences", 10]
+  - [context, "Mark the Go file as seen", 12]
+  - [context, "Leave a remark on the markdown file", 16]
+  - [context, "Fold away the client diff", 11]
+  - [context, "Ask someone to review", 23]
+  - [context, "Tag this as a bug", 24]
+  - [icon, "React with an emoji", 19]
+  - [icon, "Copy the branch name", 3]
+  - [absent, "Mark the lockfile as viewed"]
+  - [absent, "Log time spent on this"]
+  - [paraphrase, "Bring in the latest from main", 30]
+  - [paraphrase, "Keep my branch after merging", 31]
+  - [context, "Open the ticket this fixes", 32]
+"Example gallery - Plotwick":
+  controls:
+  - "link: Plotwick logo\nheader"
+  - "link: Install\nnavigation"
+  - "link: Tutorials\nnavigation"
+  - "link: Examples | current\nnavigation"
+  - "link: Reference\nnavigation"
+  - "link: Cheatsheets\nnavigation"
+  - "button: More | collapsed\nnavigation"
+  - "button | magnifying glass\nheader"
+  - "button: light/dark | sun\nheader"
+  - "link | gitlab\nheader"
+  - "link | twitter\nheader"
+  - "link: # | Link to this heading\nLines and bars"
+  - "link: sphx_thumb_stacked | image\nStacked bars | Lines and bars"
+  - "link: Stacked bars\nLines and bars"
+  - "link: sphx_thumb_errband | image\nShaded error bands | Lines and bars"
+  - "link: Shaded error bands\nLines and bars"
+  - "link: sphx_thumb_twin | image\nTwo y axes | Lines and bars"
+  - "link: Two y axes\nLines and bars"
+  - "link: # | Link to this heading\nStatistics"
+  - "link: sphx_thumb_hist | image\nHistogram with density | Statistics"
+  - "link: Histogram with density\nStatistics"
+  - "link: sphx_thumb_box | image\nBox and whisker | Statistics"
+  - "link: Box and whisker\nStatistics"
+  - "link: # | Link to this heading\nMaps"
+  - "link: sphx_thumb_choro | image\nChoropleth of rainfall | Maps"
+  - "link: Choropleth of rainfall\nMaps"
+  - "link: sphx_thumb_globe | image\nRotating globe animation | Maps"
+  - "link: Rotating globe animation\nMaps"
+  - "link: Download all examples in Python source code: gallery_py.zip | download"
+  - "link: Download all examples in notebooks: gallery_nb.zip | download"
+  - "link: Lines and bars\nOn this page"
+  - "link: Statistics\nOn this page"
+  - "link: Maps\nOn this page"
+  - "link: Previous Styling figures | angle left"
+  - "link: Next Stacked bars | angle right"
+  - "link: Code of conduct\nfooter"
+  - "link: Citing Plotwick\nfooter"
+  - "link: Built with Pagewright 7.2\nfooter"
+  tasks:
+  - [paraphrase, "I want to show uncertainty around a curve", 15, 16]
+  - [paraphrase, "How do I plot two different scales on one chart?", 17, 18]
+  - [paraphrase, "An example that shows quartiles and outliers", 22, 23]
+  - [paraphrase, "Colour regions by value", 25, 26]
+  - [paraphrase, "How should I credit this library in my paper?", 37]
+  - [paraphrase, "Is there a one-page summary I can print?", 6]
+  - [paraphrase, "Step-by-step lessons for beginners", 3]
+  - [paraphrase, "Which tool generated this site?", 38]
+  - [paraphrase, "Return to the preceding page of the docs", 34]
+  - [paraphrase, "Community behaviour rules", 36]
+  - [context, "Get every example as ipynb files", 30]
+  - [context, "Download the lot as plain scripts", 29]
+  - [context, "Copy an anchor to the stats heading", 19]
+  - [context, "Permalink for Maps", 24]
+  - [context, "Open the spinning Earth demo", 27, 28]
+  - [icon, "Click the fox logo", 10]
+  - [icon, "The bird", 11]
+  - [icon, "Start a search", 8]
+  - [literal, "Click Maps in the on-page contents", 33]
+  - [absent, "Show the pie chart example"]
+  - [absent, "Download all examples in R"]
+  - [absent, "Join the chat server"]
+  - [absent, "Open the Sankey diagram"]
+"Portrait.pxl - Pixelmoor editor":
+  controls:
+  - "menuitem: File\nmenubar"
+  - "menuitem: Image\nmenubar"
+  - "menuitem: Filter\nmenubar"
+  - "menuitem: Help\nmenubar"
+  - "button | arrows move\nTools"
+  - "button | lasso\nTools"
+  - "button | magic wand\nTools"
+  - "button | crop\nTools"
+  - "button | eyedropper\nTools"
+  - "button | brush\nTools"
+  - "button | eraser\nTools"
+  - "button | fill drip\nTools"
+  - "button: T\nTools"
+  - "button | stamp\nTools"
+  - "button | hand paper\nTools"
+  - "button | search plus\nTools"
+  - "button | search minus\nTools"
+  - "button | rotate 90 degrees ccw\nTools"
+  - "button | flip horizontal\nTools"
+  - "slider: Size\nBrush"
+  - "slider: Hardness\nBrush"
+  - "textbox: # | hex\nColour"
+  - "button: ⇄\nColour"
+  - "slider: Brightness\nAdjust"
+  - "slider: Saturation\nAdjust"
+  - "combobox: Blend | Normal\nLayers"
+  - "slider: Opacity\nLayers"
+  - "button | eye\nCaption | Layers"
+  - "button | lock open\nCaption | Layers"
+  - "button | eye\nShadow | Layers"
+  - "button | lock open\nShadow | Layers"
+  - "button | eye slash\nBackground | Layers"
+  - "button | lock\nBackground | Layers"
+  - "button | plus square\nLayers"
+  - "button | clone\nLayers"
+  - "button | trash alt\nLayers"
+  - "button: Export | blue"
+  tasks:
+  - [icon, "Trim the edges of the picture", 8]
+  - [icon, "Pick a colour from the photo", 9]
+  - [icon, "Rub something out", 11]
+  - [icon, "Add some text", 13]
+  - [icon, "Mirror it", 19]
+  - [icon, "Zoom out", 17]
+  - [icon, "Draw a freehand selection", 6]
+  - [icon, "Swap the two colours", 23]
+  - [paraphrase, "The photo is too dark", 24]
+  - [paraphrase, "Make the colours more vivid", 25]
+  - [paraphrase, "Make the layer half see-through", 27]
+  - [paraphrase, "Use ff8800", 22]
+  - [paraphrase, "I want a thicker stroke", 20]
+  - [paraphrase, "Set the layer mode to multiply", 26]
+  - [paraphrase, "Apply a Gaussian blur", 3]
+  - [paraphrase, "Download the finished picture", 37]
+  - [context, "Hide the shadow", 30]
+  - [context, "Unlock the backdrop", 33]
+  - [context, "Protect the caption from edits", 29]
+  - [context, "Make the background visible again", 32]
+  - [context, "Duplicate the current layer", 35]
+  - [absent, "Hide the Logo layer"]
+  - [absent, "Invite a collaborator"]
+  - [absent, "Order a print"]
+  - [absent, "Sign in"]
+"The Merrow Courier - Technology":
+  controls:
+  - "button: Accept all\nWe value your privacy | dialog"
+  - "button: Manage options\nWe value your privacy | dialog"
+  - "button: Continue without agreeing\nWe value your privacy | dialog"
+  - "button: Sections | menu\nheader"
+  - "link: The Merrow Courier\nheader"
+  - "link: Subscribe for £1\nheader"
+  - "link: Sign in\nheader"
+  - "link: World\nnavigation"
+  - "link: Business\nnavigation"
+  - "link: Opinion\nnavigation"
+  - "link: Sport\nnavigation"
+  - "link: Obituaries\nnavigation"
+  - "link: Puzzles\nnavigation"
+  - "link: 14°C | cloud sun\nheader"
+  - "link: Undersea cable cut leaves islands offline\nLive"
+  - "button | bookmark outline\nUndersea cable cut leaves islands offline"
+  - "button | share nodes\nUndersea cable cut leaves islands offline"
+  - "link: 204 | speech bubble\nUndersea cable cut leaves islands offline"
+  - "link: Chipmaker to shed 3,000 jobs\nBusiness"
+  - "button | bookmark outline\nChipmaker to shed 3,000 jobs"
+  - "button | share nodes\nChipmaker to shed 3,000 jobs"
+  - "link: 57 | speech bubble\nChipmaker to shed 3,000 jobs"
+  - "link: Schools ban phones, and grades climb\nEducation"
+  - "button | bookmark outline\nSchools ban phones, and grades climb"
+  - "button | share nodes\nSchools ban phones, and grades climb"
+  - "button: Listen 6 min | headphones\nSchools ban phones, and grades climb"
+  - "button | chevron left\nVideo"
+  - "button | chevron right\nVideo"
+  - "button: Load more"
+  - "textbox: Your email\nThe morning briefing"
+  - "button: Sign up\nThe morning briefing"
+  - "link: Corrections\nfooter"
+  - "link: Send a confidential tip\nfooter"
+  - "link: Advertise\nfooter"
+  - "link: Today's paper\nfooter"
+  - "link: Syndication\nfooter"
+  tasks:
+  - [paraphrase, "Refuse the cookies", 3]
+  - [paraphrase, "Do the crossword", 13]
+  - [paraphrase, "Will it rain tomorrow?", 14]
+  - [paraphrase, "Football results", 11]
+  - [paraphrase, "I have documents to leak to a reporter", 33]
+  - [paraphrase, "Get past the paywall by paying", 6]
+  - [paraphrase, "Show older stories", 29]
+  - [paraphrase, "Death notices", 12]
+  - [paraphrase, "Read the editorials and columnists", 10]
+  - [paraphrase, "Can I license an article to republish it?", 36]
+  - [context, "Save the layoffs story for later", 20]
+  - [context, "Send the internet outage piece to a friend", 17]
+  - [context, "Readers' reactions to the job cuts", 22]
+  - [context, "Hear the classroom article read aloud", 26]
+  - [context, "Read about the islands losing their connection", 15]
+  - [context, "Confirm my newsletter subscription", 31]
+  - [icon, "Advance the video carousel", 28]
+  - [literal, "Sign in", 7]
+  - [absent, "Listen to the chipmaker story"]
+  - [absent, "Bookmark the election article"]
+  - [absent, "Check my horoscope"]
+  - [absent, "Make the font bigger"]
+"Access tokens - Forgehub settings":
+  controls:
+  - "link: Profile\nSettings | navigation"
+  - "link: Appearance\nSettings | navigation"
+  - "link: Notifications\nSettings | navigation"
+  - "link: Billing\nSettings | navigation"
+  - "link: Password and authentication\nSettings | navigation"
+  - "link: Sessions\nSettings | navigation"
+  - "link: SSH keys\nSettings | navigation"
+  - "link: Access tokens | current\nSettings | navigation"
+  - "link: Blocked users\nSettings | navigation"
+  - "link: Webhooks\nSettings | navigation"
+  - "textbox: Note | What's this token for?\nNew token"
+  - "combobox: Expiration | 30 days\nNew token"
+  - "checkbox: Read | unchecked\nRepositories"
+  - "checkbox: Write | unchecked\nRepositories"
+  - "checkbox: Read | unchecked\nPackages"
+  - "checkbox: Write | unchecked\nPackages"
+  - "checkbox: Read | unchecked\nIssues"
+  - "checkbox: Write | unchecked\nIssues"
+  - "button: Generate token | green\nNew token"
+  - "link: Cancel\nNew token"
+  - "link: nightly-backup\nLast used today Expires in 9 days"
+  - "button | arrows rotate, Regenerate\nnightly-backup Last used today"
+  - "button: Revoke | red\nnightly-backup Last used today"
+  - "link: old laptop\nNever used Expired"
+  - "button | arrows rotate, Regenerate\nold laptop Never used"
+  - "button: Revoke | red\nold laptop Never used"
+  - "link: docs-deploy\nLast used last week No expiry"
+  - "button | arrows rotate, Regenerate\ndocs-deploy Last used last week"
+  - "button: Revoke | red\ndocs-deploy Last used last week"
+  - "button: Revoke all"
+  - "link | question circle\nAccess tokens"
+  - "link: Delete account | red\nnavigation"
+  tasks:
+  - [paraphrase, "Call it \"release script\"", 11]
+  - [paraphrase, "Make it last a year", 12]
+  - [paraphrase, "Where am I currently logged in?", 6]
+  - [paraphrase, "Turn on 2FA", 5]
+  - [paraphrase, "Change my avatar", 1]
+  - [paraphrase, "I get too many emails", 3]
+  - [paraphrase, "Add my ed25519 public key", 7]
+  - [paraphrase, "Invalidate every token at once", 30]
+  - [paraphrase, "Download last month's invoice", 4]
+  - [context, "Allow it to push code", 14]
+  - [context, "Let it publish packages", 16]
+  - [context, "View-only permission for tickets", 17]
+  - [context, "Remove the token that has never been used", 26]
+  - [context, "Rotate the backup credential", 22]
+  - [context, "See the details of the documentation token", 27]
+  - [icon, "Explain what these are, the question mark", 31]
+  - [literal, "Generate token", 19]
+  - [absent, "Revoke the staging token"]
+  - [absent, "Give admin rights on packages"]
+  - [absent, "Copy the backup token to my clipboard"]
+"Rename file":
+  controls:
+  - "textbox: New name | report-final.pdf\nRename | dialog"
+  - "button | times circle, clear\nRename | dialog"
+  - "button: Cancel\nRename | dialog"
+  - "button: OK\nRename | dialog"
+  tasks:
+  - [paraphrase, "Call it \"q3-summary.pdf\"", 1]
+  - [paraphrase, "Apply the new name", 4]
+  - [paraphrase, "Never mind", 3]
+  - [icon, "Empty the field", 2]
+  - [absent, "Move the file to another folder"]
+  - [absent, "Download the report"]
+"7. Transactions - Oakbase 12 Handbook":
+  controls:
+  - "link: Prev | 6. Indexes\nNavigation header"
+  - "link: Up | Part II. The query language\nNavigation header"
+  - "link: Home | Oakbase 12 Handbook\nNavigation header"
+  - "link: Next | 8. Replication\nNavigation header"
+  - "link: 13\nSupported versions:"
+  - "link: 12 | current\nSupported versions:"
+  - "link: 11\nSupported versions:"
+  - "link: devel\nDevelopment versions:"
+  - "textbox | Search the handbook"
+  - "button: Go"
+  - "link: 7.1. Starting and committing\nTable of Contents"
+  - "link: 7.2. Savepoints\nTable of Contents"
+  - "link: 7.3. Isolation levels\nTable of Contents"
+  - "link: 7.4. Deadlocks\nTable of Contents"
+  - "link: 7.5. Two-phase commit\nTable of Contents"
+  - "link: §\n7.1. Starting and committing"
+  - "link: BEGIN\nA block is opened with | 7.1. Starting and committing"
+  - "link: ROLLBACK\nTo abandon the work, issue | 7.1. Starting and committing"
+  - "button: Copy\nBEGIN; UPDATE accounts SET balance = 0; COMMIT;"
+  - "link: §\n7.2. Savepoints"
+  - "button: Copy\nSAVEPOINT before_import;"
+  - "link: [3]\nSavepoints are released at commit | 7.2. Savepoints"
+  - "link: §\n7.4. Deadlocks"
+  - "link: Section 19.6\nThe timeout is configurable, see | 7.4. Deadlocks"
+  - "link: Appendix B\nFor the list of error codes see | 7.4. Deadlocks"
+  - "link: ↩\n[3] Unless the block is prepared. | Footnotes"
+  - "link: Prev | 6. Indexes\nNavigation footer"
+  - "link: Up\nNavigation footer"
+  - "link: Home\nNavigation footer"
+  - "link: Next | 8. Replication\nNavigation footer"
+  - "link: this form\nIf you see anything incorrect, please use | Submit correction"
+  - "link: Mailing lists\nfooter"
+  - "link: Security\nfooter"
+  tasks:
+  - [paraphrase, "Continue reading with chapter eight", 4, 30]
+  - [paraphrase, "Back a chapter", 1, 27]
+  - [paraphrase, "Go to the parent section", 2, 28]
+  - [paraphrase, "Take me to the handbook's front page", 3, 29]
+  - [paraphrase, "Two queries are waiting on each other forever", 14]
+  - [paraphrase, "Serializable versus read committed", 13]
+  - [paraphrase, "Show the docs for the unreleased version", 8]
+  - [paraphrase, "Look up \"vacuum\"", 9]
+  - [paraphrase, "Report a vulnerability", 33]
+  - [context, "Tell them there's a mistake on this page", 31]
+  - [context, "Where are the error codes listed?", 25]
+  - [context, "How to configure the timeout", 24]
+  - [context, "Copy the savepoint snippet", 21]
+  - [context, "Copy the SQL that updates the accounts", 19]
+  - [context, "Link straight to the deadlock heading", 23]
+  - [context, "Same page for the newest supported release", 5]
+  - [icon, "Jump back from the footnote to the text", 26]
+  - [literal, "Click the ROLLBACK keyword", 18]
+  - [absent, "Switch to version 9"]
+  - [absent, "Download the handbook as a PDF"]
+  - [absent, "Open the section on triggers"]
+"My files - Stowaway Drive":
+  controls:
+  - "button: New | plus"
+  - "searchbox: Search in Stowaway\nheader"
+  - "button | tune, sliders\nheader"
+  - "button | apps, grid dots\nheader"
+  - "link: My files | current\nnavigation"
+  - "link: Shared with me\nnavigation"
+  - "link: Recent\nnavigation"
+  - "link: Starred\nnavigation"
+  - "link: Bin\nnavigation"
+  - "link: Get more storage\n13.8 GB of 15 GB used"
+  - "button | cloud upload"
+  - "button | view list | pressed"
+  - "button | grid view"
+  - "button | info outline"
+  - "checkbox: Select all | unchecked"
+  - "columnheader: Name | arrow upward"
+  - "columnheader: Modified"
+  - "columnheader: Size"
+  - "checkbox | unchecked\nHoliday photos Folder 2 June"
+  - "link: Holiday photos | folder"
+  - "button | person add\nHoliday photos Folder 2 June"
+  - "button | more vert\nHoliday photos Folder 2 June"
+  - "checkbox | unchecked\nlease-signed.pdf 840 KB 9 May"
+  - "link: lease-signed.pdf | file pdf"
+  - "button | person add\nlease-signed.pdf 840 KB 9 May"
+  - "button | file download\nlease-signed.pdf 840 KB 9 May"
+  - "button | more vert\nlease-signed.pdf 840 KB 9 May"
+  - "checkbox | unchecked\ninterview.mp3 61 MB 30 April"
+  - "link: interview.mp3 | file audio"
+  - "button | person add\ninterview.mp3 61 MB 30 April"
+  - "button | file download\ninterview.mp3 61 MB 30 April"
+  - "button | more vert\ninterview.mp3 61 MB 30 April"
+  - "button: Undo\n1 file moved to bin | alert"
+  - "button | close\n1 file moved to bin | alert"
+  tasks:
+  - [paraphrase, "Find what's taking the most room", 18]
+  - [paraphrase, "Show documents other people sent me", 6]
+  - [paraphrase, "See what I deleted last week", 9]
+  - [paraphrase, "I'm running out of space", 10]
+  - [paraphrase, "Oops, bring back the file I just removed", 33]
+  - [paraphrase, "My favourites", 8]
+  - [paraphrase, "Order alphabetically", 16]
+  - [paraphrase, "Tick everything", 15]
+  - [context, "Give my sister access to the vacation pictures", 21]
+  - [context, "Save the rental contract to my computer", 26]
+  - [context, "More actions for the audio recording", 32]
+  - [context, "Select the PDF", 23]
+  - [context, "Look inside the photo folder", 20]
+  - [context, "Dismiss the toast", 34]
+  - [icon, "Show thumbnails instead of rows", 13]
+  - [icon, "Add a file from my computer", 11, 1]
+  - [icon, "Advanced search options", 3]
+  - [absent, "Download the tax return"]
+  - [absent, "Share the slides with my team"]
+  - [absent, "Sort by owner"]
+"Tax account - Revenue Office of Calder":
+  controls:
+  - "link: Skip to main content"
+  - "link: Revenue Office\nheader"
+  - "link: Français\nheader"
+  - "button: A+\nheader"
+  - "button: A−\nheader"
+  - "button | circle half stroke, contrast\nheader"
+  - "link: Messages 2 | envelope\nheader"
+  - "link: Sign out\nheader"
+  - "link: File a return\nServices"
+  - "link: Make a payment\nServices"
+  - "link: Arrange instalments\nServices"
+  - "link: Where's my refund?\nServices"
+  - "link: Lodge an objection\nServices"
+  - "link: Authorise a representative\nServices"
+  - "link: Register a business\nServices"
+  - "link: Forms and publications\nServices"
+  - "link: Change\nPostal address 4 Mill Lane | Your details"
+  - "link: Change\nBank account ending 0042 | Your details"
+  - "link: Change\nMarital status Single | Your details"
+  - "link: Change\nCorrespondence By post | Your details"
+  - "link: View\n2029 Assessed Balance 0.00 | Returns"
+  - "link: Amend\n2029 Assessed Balance 0.00 | Returns"
+  - "link: PDF | file pdf\n2029 Assessed Balance 0.00 | Returns"
+  - "link: View\n2028 Assessed Balance 312.40 | Returns"
+  - "link: Amend\n2028 Assessed Balance 312.40 | Returns"
+  - "link: PDF | file pdf\n2028 Assessed Balance 312.40 | Returns"
+  - "button: Stay signed in\nYour session ends in 2 minutes | alert"
+  - "link: Report a scam\nfooter"
+  - "link: Find an office\nfooter"
+  - "link: Freedom of information\nfooter"
+  - "link: Rates and thresholds\nfooter"
+  - "button: Yes\nIs this page useful?"
+  - "button: No\nIs this page useful?"
+  tasks:
+  - [paraphrase, "I can't pay it all at once", 11]
+  - [paraphrase, "I disagree with my assessment and want to appeal", 13]
+  - [paraphrase, "Let my accountant act for me", 14]
+  - [paraphrase, "Track the money I'm owed back", 12]
+  - [paraphrase, "I got a suspicious text claiming to be from you", 28]
+  - [paraphrase, "What are this year's tax brackets?", 31]
+  - [paraphrase, "I need more time, don't log me out", 27]
+  - [paraphrase, "Talk to someone in person", 29]
+  - [paraphrase, "Read it in French", 3]
+  - [context, "I've moved house", 17]
+  - [context, "I just got married", 19]
+  - [context, "Go paperless", 20]
+  - [context, "Update where refunds are deposited", 18]
+  - [context, "Correct my 2028 filing", 25]
+  - [context, "Download a copy of the most recent return", 23]
+  - [icon, "Bigger text", 4]
+  - [icon, "High contrast mode", 6]
+  - [literal, "Answer No to the feedback question", 33]
+  - [absent, "Amend the 2025 return"]
+  - [absent, "Renew my driving licence"]
+  - [absent, "Change my date of birth"]
+"Sprint board - Lanework":
+  controls:
+  - "link: Boards\nheader"
+  - "searchbox: Filter cards\nheader"
+  - "button: Invite | user plus\nheader"
+  - "button | bolt, Automation\nheader"
+  - "tab: Board | selected"
+  - "tab: Timeline"
+  - "tab: Calendar"
+  - "tab: Reports"
+  - "button: Only my cards"
+  - "button: Group by: None | collapsed"
+  - "button: Complete sprint"
+  - "button: ···\nBacklog"
+  - "link: Redesign the onboarding emails\nLW-41 | Backlog"
+  - "link: Audit colour contrast\nLW-44 | Backlog"
+  - "button: + Add a card\nBacklog"
+  - "button: ···\nIn progress"
+  - "link: Migrate billing database\nLW-37 Due Friday | In progress"
+  - "button | user circle, Unassigned\nMigrate billing database LW-37"
+  - "button | flag\nMigrate billing database LW-37"
+  - "link: 2 | paperclip\nMigrate billing database LW-37"
+  - "link: Fix crash on tablet rotation\nLW-39 | In progress"
+  - "button | user circle, Unassigned\nFix crash on tablet rotation LW-39"
+  - "button | flag\nFix crash on tablet rotation LW-39"
+  - "button: + Add a card\nIn progress"
+  - "button: ···\nDone"
+  - "link: Write launch blog post\nLW-30 | Done"
+  - "button | box archive\nWrite launch blog post LW-30"
+  - "button: + Add a card\nDone"
+  - "button: + Add another list"
+  - "button: ? | Keyboard shortcuts"
+  tasks:
+  - [paraphrase, "Show the Gantt view", 6]
+  - [paraphrase, "Bring a teammate onto this board", 3]
+  - [paraphrase, "Just what's assigned to me", 9]
+  - [paraphrase, "I need a new column for QA", 29]
+  - [paraphrase, "See the burndown chart", 8]
+  - [paraphrase, "Wrap up this iteration", 11]
+  - [paraphrase, "Split into swimlanes", 10]
+  - [paraphrase, "List the hotkeys", 30]
+  - [context, "Create a ticket in the backlog", 15]
+  - [context, "Give the tablet bug an owner", 22]
+  - [context, "Mark the database move as urgent", 19]
+  - [context, "See the files attached to the billing task", 20]
+  - [context, "Open the accessibility check card", 14]
+  - [context, "Menu for the finished column", 25]
+  - [context, "Put the blog card away in the archive", 27]
+  - [icon, "The lightning icon", 4]
+  - [literal, "Open LW-41", 13]
+  - [absent, "Add a card to the Blocked list"]
+  - [absent, "Open the card about password resets"]
+  - [absent, "Upgrade our plan"]
+"Regex tester - Patternpad":
+  controls:
+  - "textbox: Expression"
+  - "checkbox: i | Ignore case | unchecked\nFlags"
+  - "checkbox: g | Global | checked\nFlags"
+  - "checkbox: m | Multiline | unchecked\nFlags"
+  - "textbox: Test string"
+  - "textbox: Substitution"
+  - "combobox: Flavour | ECMAScript"
+  - "button | link"
+  - "button | broom"
+  - "link: Quick reference"
+  tasks:
+  - [paraphrase, "Type \\d{3}-\\d{4} as the pattern", 1]
+  - [paraphrase, "Paste in some sample text to match against", 5]
+  - [paraphrase, "Treat capitals and lowercase the same", 2]
+  - [paraphrase, "Replace matches with \"$1\"", 6]
+  - [paraphrase, "Use the Python dialect", 7]
+  - [paraphrase, "I forget the syntax for lookaheads", 10]
+  - [icon, "Clear it all", 9]
+  - [icon, "Get a shareable URL", 8]
+  - [literal, "Untick g", 3]
+  - [absent, "Turn on the unicode flag"]
+  - [absent, "Log in"]
+"Create a shipment - Postwing REST API":
+  controls:
+  - "link: Postwing Developers\nheader"
+  - "link: Guides\nheader"
+  - "link: Client libraries\nheader"
+  - "link: Get API keys\nheader"
+  - "button: Ask AI | sparkles\nheader"
+  - "link: Authentication\nnavigation"
+  - "link: Errors\nnavigation"
+  - "link: Rate limits\nnavigation"
+  - "link: Pagination\nnavigation"
+  - "link: Webhooks\nnavigation"
+  - "link: POST Create\nShipments | navigation"
+  - "link: GET List\nShipments | navigation"
+  - "link: DELETE Cancel\nShipments | navigation"
+  - "link: POST Create\nAddresses | navigation"
+  - "link: GET List\nAddresses | navigation"
+  - "link: PATCH Update\nAddresses | navigation"
+  - "button: Show child attributes | collapsed\nparcel object required"
+  - "button: Show child attributes | collapsed\ncustoms object optional"
+  - "tab: cURL | selected\nRequest"
+  - "tab: Python\nRequest"
+  - "tab: Node\nRequest"
+  - "tab: Go\nRequest"
+  - "button | content copy\nRequest"
+  - "button: Try it | play\nRequest"
+  - "tab: 201 | selected\nResponse"
+  - "tab: 401\nResponse"
+  - "tab: 422\nResponse"
+  - "button | content copy\nResponse"
+  - "textbox: Bearer | token\nAuthorization"
+  - "combobox: Server | Production"
+  - "link: OpenAPI spec | download"
+  - "button: Copy page as Markdown"
+  - "link: Deprecations\nfooter"
+  - "link: Status\nfooter"
+  tasks:
+  - [paraphrase, "How many requests a minute can I make?", 8]
+  - [paraphrase, "Show the sample in JavaScript", 21]
+  - [paraphrase, "Send a test call from the browser", 24]
+  - [paraphrase, "Point it at the sandbox", 30]
+  - [paraphrase, "Get the swagger file", 31]
+  - [paraphrase, "Is there an SDK?", 3]
+  - [paraphrase, "I want a callback when a parcel is delivered", 10]
+  - [paraphrase, "What's being phased out?", 33]
+  - [paraphrase, "Paste my token", 29]
+  - [paraphrase, "What comes back when I'm unauthorised?", 26]
+  - [context, "Endpoint for adding a new address", 14]
+  - [context, "How do I fetch all my shipments?", 12]
+  - [context, "Expand the customs fields", 18]
+  - [context, "Copy the JSON that comes back", 28]
+  - [context, "Copy the curl call", 23]
+  - [icon, "The sparkly assistant", 5]
+  - [literal, "Select the Go tab", 22]
+  - [absent, "Show the Ruby example"]
+  - [absent, "Open the endpoint to delete an address"]
+  - [absent, "View the 500 response"]
+"Thesis draft - Inkwell writer":
+  controls:
+  - "link | file lines, home"
+  - "button | clock rotate left, Last edit 2 minutes ago"
+  - "button | message"
+  - "button: Share"
+  - "combobox: Editing | pen"
+  - "button: ↶\ntoolbar"
+  - "button: ↷\ntoolbar"
+  - "button | spellcheck\ntoolbar"
+  - "combobox: 100%\ntoolbar"
+  - "combobox: Normal text\ntoolbar"
+  - "button: B\ntoolbar"
+  - "button: I\ntoolbar"
+  - "button: U\ntoolbar"
+  - "button | highlighter\ntoolbar"
+  - "button | link\ntoolbar"
+  - "button | image\ntoolbar"
+  - "button | table\ntoolbar"
+  - "button | align left | pressed\ntoolbar"
+  - "button | align center\ntoolbar"
+  - "button | align justify\ntoolbar"
+  - "button | list ul\ntoolbar"
+  - "button | list ol\ntoolbar"
+  - "button | indent\ntoolbar"
+  - "button | outdent\ntoolbar"
+  - "button | quote right\ntoolbar"
+  - "button: x²\ntoolbar"
+  - "button: Ω\ntoolbar"
+  - "button | remove format\ntoolbar"
+  - "textbox: Document body"
+  - "link: Introduction\nOutline"
+  - "link: Methods\nOutline"
+  - "link: Results\nOutline"
+  - "button | check\nReplace \"alot\" with \"a lot\" | Suggestion"
+  - "button | xmark\nReplace \"alot\" with \"a lot\" | Suggestion"
+  - "button | check\nDelete \"very very\" | Suggestion"
+  - "button | xmark\nDelete \"very very\" | Suggestion"
+  - "textbox: Reply\nNeeds a citation here | Comment"
+  - "button: Resolve\nNeeds a citation here | Comment"
+  - "button: 8,412 words"
+  tasks:
+  - [icon, "Slant the selected words", 12]
+  - [icon, "Turn these lines into bullet points", 21]
+  - [icon, "Numbered list", 22]
+  - [icon, "Insert a special character", 27]
+  - [icon, "Make it superscript", 26]
+  - [icon, "Redo", 7]
+  - [icon, "Strip all styling", 28]
+  - [paraphrase, "Make this line a Heading 2", 10]
+  - [paraphrase, "Switch to suggesting mode", 5]
+  - [paraphrase, "Restore an earlier version", 2]
+  - [paraphrase, "How long is my document?", 39]
+  - [paraphrase, "Zoom to 150%", 9]
+  - [paraphrase, "Check for typos", 8]
+  - [paraphrase, "Send it to my supervisor", 4]
+  - [context, "Accept the spelling fix", 33]
+  - [context, "Reject the proposed deletion", 36]
+  - [context, "Answer the note about the missing reference", 37]
+  - [context, "Jump to my findings", 32]
+  - [literal, "Press U", 13]
+  - [absent, "Align the paragraph to the right"]
+  - [absent, "Jump to the Conclusion"]
+  - [absent, "Dictate with the microphone"]
+  - [absent, "Make it subscript"]
+"Releases - emberlight/kiln":
+  controls:
+  - "link: emberlight\nheader"
+  - "link: kiln\nheader"
+  - "link: Sponsor | heart\nheader"
+  - "link: Releases | current"
+  - "link: Tags"
+  - "searchbox: Find a release"
+  - "link: Draft a new release"
+  - "link: v3.0.0-rc1\nPre-release 2 days ago"
+  - "button: Compare | collapsed\nv3.0.0-rc1 Pre-release"
+  - "link | pencil\nv3.0.0-rc1 Pre-release"
+  - "button | trash\nv3.0.0-rc1 Pre-release"
+  - "link: migration guide\nBreaking: config moved, read the | v3.0.0-rc1"
+  - "button: Assets 6 | collapsed\nv3.0.0-rc1 Pre-release"
+  - "link: v2.9.4\nLatest 3 weeks ago"
+  - "button: Compare | collapsed\nv2.9.4 Latest"
+  - "link | pencil\nv2.9.4 Latest"
+  - "button | trash\nv2.9.4 Latest"
+  - "link: #2210\nFixed hang on empty input | v2.9.4"
+  - "link: #2198\nFaster startup | v2.9.4"
+  - "link: Full Changelog\nv2.9.4 Latest"
+  - "link: kiln_amd64.deb | package\nAssets | v2.9.4"
+  - "link: kiln.x86_64.rpm | package\nAssets | v2.9.4"
+  - "link: kiln-universal.dmg | package\nAssets | v2.9.4"
+  - "link: kiln-setup.exe | package\nAssets | v2.9.4"
+  - "link: SHA256SUMS\nAssets | v2.9.4"
+  - "link: Source code (zip) | file zip\nAssets | v2.9.4"
+  - "link: Source code (tar.gz) | file zip\nAssets | v2.9.4"
+  - "button: 🎉 31\nv2.9.4 Latest"
+  - "button: 🚀 12\nv2.9.4 Latest"
+  - "link: Previous | disabled\nPagination"
+  - "link: Next\nPagination"
+  tasks:
+  - [paraphrase, "Download it for Ubuntu", 21]
+  - [paraphrase, "I'm on a MacBook", 23]
+  - [paraphrase, "Get the Windows installer", 24]
+  - [paraphrase, "Fedora package", 22]
+  - [paraphrase, "Verify my download isn't corrupted", 25]
+  - [paraphrase, "Give the author some money", 3]
+  - [paraphrase, "Publish version 3.1", 7]
+  - [paraphrase, "See older versions", 31]
+  - [paraphrase, "How do I upgrade my config to 3.0?", 12]
+  - [context, "Edit the notes of the release candidate", 10]
+  - [context, "Diff the stable version against another", 15]
+  - [context, "Open the pull request that sped up launching", 19]
+  - [context, "Show the downloads for the pre-release", 13]
+  - [context, "Delete 2.9.4", 17]
+  - [icon, "React with the party popper", 28]
+  - [literal, "Source code as tar.gz", 27]
+  - [absent, "Download the APK"]
+  - [absent, "Open the v1.0 release"]
+  - [absent, "React with a thumbs down"]
+"Sign in - Campus single sign-on":
+  controls:
+  - "textbox: NetID"
+  - "textbox: Passphrase"
+  - "button | eye"
+  - "checkbox: This is a shared computer | unchecked"
+  - "button: Continue"
+  - "link: Forgot?\nNetID"
+  - "link: Forgot?\nPassphrase"
+  - "link: Activate your account"
+  - "link: IT Service Desk\nfooter"
+  tasks:
+  - [paraphrase, "Enter my username", 1]
+  - [paraphrase, "Type the password", 2]
+  - [paraphrase, "Log me in", 5]
+  - [paraphrase, "I'm a new student and have never signed in", 8]
+  - [paraphrase, "I'm on a library PC", 4]
+  - [paraphrase, "Contact tech support", 9]
+  - [context, "Reset my password", 7]
+  - [context, "I don't remember my login name", 6]
+  - [icon, "Reveal what I typed", 3]
+  - [absent, "Sign in with a social account"]
+  - [absent, "Apply for admission"]
+"Library catalogue - Westmarch University":
+  controls:
+  - "link: Westmarch Library\nheader"
+  - "link: Databases A-Z\nnavigation"
+  - "link: Interlibrary loan\nnavigation"
+  - "link: Book a study room\nnavigation"
+  - "link: Hours\nnavigation"
+  - "link: My loans\nnavigation"
+  - "link: Ask a librarian\nnavigation"
+  - "combobox: Any field\nsearch"
+  - "searchbox | coastal erosion\nsearch"
+  - "button | search\nsearch"
+  - "link: Advanced\nsearch"
+  - "checkbox: Peer-reviewed | unchecked\nRefine"
+  - "checkbox: Available online | unchecked\nRefine"
+  - "checkbox: Theses (41) | unchecked\nType | Refine"
+  - "checkbox: Maps (8) | unchecked\nType | Refine"
+  - "spinbutton: From\nPublication year"
+  - "spinbutton: To\nPublication year"
+  - "button: Apply\nPublication year"
+  - "combobox: Sort by | Relevance"
+  - "link: Cliffs in Retreat\nBook 2019 On shelf"
+  - "button | quote left\nCliffs in Retreat Book 2019"
+  - "button | thumbtack\nCliffs in Retreat Book 2019"
+  - "link: Locate | map marker\nCliffs in Retreat Book 2019"
+  - "link: Salt marshes as storm buffers\nArticle 2024"
+  - "button | quote left\nSalt marshes as storm buffers Article 2024"
+  - "button | thumbtack\nSalt marshes as storm buffers Article 2024"
+  - "link: Full text | external link\nSalt marshes as storm buffers Article 2024"
+  - "link: Sand Budgets of the North Coast\nBook 2003 Checked out"
+  - "button | quote left\nSand Budgets of the North Coast Book 2003"
+  - "button | thumbtack\nSand Budgets of the North Coast Book 2003"
+  - "button: Place hold\nSand Budgets of the North Coast Book 2003"
+  - "link: 2\nPagination"
+  - "link: ›\nPagination"
+  - "link: » | Last\nPagination"
+  - "button: Save query | bell"
+  tasks:
+  - [paraphrase, "When do you close on Sunday?", 5]
+  - [paraphrase, "Borrow something from another university", 3]
+  - [paraphrase, "Renew my books", 6]
+  - [paraphrase, "Only refereed work", 12]
+  - [paraphrase, "Limit to dissertations", 14]
+  - [paraphrase, "Newest first", 19]
+  - [paraphrase, "Alert me to new results for this search", 35]
+  - [paraphrase, "Reserve a space for my group", 4]
+  - [paraphrase, "Search by author only", 8]
+  - [context, "Nothing published before 2015", 16]
+  - [context, "Cite the marsh paper", 25]
+  - [context, "Which shelf is the cliff book on?", 23]
+  - [context, "Reserve the one that's on loan", 31]
+  - [context, "Pin the 2003 book", 30]
+  - [context, "Read the whole 2024 article online", 27]
+  - [icon, "Jump to the final page of results", 34]
+  - [literal, "page 2", 32, 33]
+  - [absent, "Cite the book on volcanoes"]
+  - [absent, "Filter to audiobooks"]
+  - [absent, "Buy printing credit"]
+"analysis.nb - Cellbook notebook":
+  controls:
+  - "menuitem: File\nmenubar"
+  - "menuitem: Run\nmenubar"
+  - "menuitem: Kernel\nmenubar"
+  - "button | floppy disk\ntoolbar"
+  - "button | plus\ntoolbar"
+  - "button | scissors\ntoolbar"
+  - "button | paste\ntoolbar"
+  - "button: ▶\ntoolbar"
+  - "button: ■\ntoolbar"
+  - "button | rotate right, Restart\ntoolbar"
+  - "button | fast forward, Restart and run all\ntoolbar"
+  - "combobox: Code | Cell type\ntoolbar"
+  - "button | bug\ntoolbar"
+  - "button: Python 3.12 Idle\ntoolbar"
+  - "textbox: In [1]\nimport tables"
+  - "button | play circle\n[1] import tables"
+  - "button | arrow down\n[1] import tables"
+  - "button | trash\n[1] import tables"
+  - "textbox: In [2]\nsales = load(\"sales.csv\")"
+  - "button | play circle\n[2] sales = load(\"sales.csv\")"
+  - "button | arrow up\n[2] sales = load(\"sales.csv\")"
+  - "button | arrow down\n[2] sales = load(\"sales.csv\")"
+  - "button | trash\n[2] sales = load(\"sales.csv\")"
+  - "textbox: In [3]\nsales.plot()"
+  - "button | play circle\n[3] sales.plot()"
+  - "button | arrow up\n[3] sales.plot()"
+  - "button | trash\n[3] sales.plot()"
+  - "button: Clear output\n[3] sales.plot()"
+  - "tab: Variables\nSidebar"
+  - "tab: Table of contents\nSidebar"
+  - "tab: Running sessions\nSidebar"
+  - "link: Not Trusted\nStatus bar"
+  tasks:
+  - [paraphrase, "Turn this cell into markdown", 12]
+  - [paraphrase, "Execute everything from a clean state", 11]
+  - [paraphrase, "Switch to the R interpreter", 14, 3]
+  - [paraphrase, "Inspect what's in memory", 29]
+  - [paraphrase, "Which other notebooks are still active?", 31]
+  - [paraphrase, "Mark this notebook as safe", 32]
+  - [context, "Execute the cell that reads the CSV", 20]
+  - [context, "Remove the import cell", 18]
+  - [context, "Move the plotting cell higher", 26]
+  - [context, "Wipe the chart under the last cell", 28]
+  - [context, "Edit the code in the second cell", 19]
+  - [icon, "Interrupt, it's taking forever", 9]
+  - [icon, "Save my work", 4]
+  - [icon, "Cut the cell", 6]
+  - [icon, "Start the debugger", 13]
+  - [absent, "Run cell 7"]
+  - [absent, "Comment on the plot"]
+  - [absent, "Invite someone to edit with me"]
+"Wi-Fi drops after suspend - Tuxhollow forums":
+  controls:
+  - "link: Board index\nBreadcrumb"
+  - "link: Networking\nBreadcrumb"
+  - "link: Unanswered topics\nheader"
+  - "link: Private messages (0)\nheader"
+  - "link: User control panel\nheader"
+  - "link: FAQ\nheader"
+  - "link: Post Reply | reply"
+  - "button | wrench, Topic tools"
+  - "searchbox: Search this topic…"
+  - "link: #1\nSince the update my card disconnects on wake"
+  - "link | quote left\nSince the update my card disconnects on wake"
+  - "link | exclamation\nSince the update my card disconnects on wake"
+  - "link | pencil\nSince the update my card disconnects on wake"
+  - "link: dmesg.txt | paperclip\nSince the update my card disconnects on wake"
+  - "link: #2\nTry disabling power saving"
+  - "link | quote left\nTry disabling power saving"
+  - "link | exclamation\nTry disabling power saving"
+  - "button | thumbs o up\nTry disabling power saving"
+  - "link: Select all\nCode: options radio powersave=0"
+  - "button: Mark as solution\nTry disabling power saving"
+  - "link: #3\nCHEAP WATCHES visit my site"
+  - "link | quote left\nCHEAP WATCHES visit my site"
+  - "link | exclamation\nCHEAP WATCHES visit my site"
+  - "button | thumbs o up\nCHEAP WATCHES visit my site"
+  - "link: Top | chevron circle up"
+  - "textbox: Subject\nQuick Reply"
+  - "textbox: Message\nQuick Reply"
+  - "checkbox: Notify me when a reply is posted | checked\nQuick Reply"
+  - "button: Preview\nQuick Reply"
+  - "button: Submit\nQuick Reply"
+  - "link: Previous topic"
+  - "link: Next topic"
+  - "combobox: Jump to"
+  - "link: Delete cookies\nfooter"
+  - "link: The team\nfooter"
+  tasks:
+  - [context, "Report the spam", 23]
+  - [context, "Quote the power saving advice", 16]
+  - [context, "Edit my opening post", 13]
+  - [context, "Open the attached log", 14]
+  - [context, "Like the second post", 18]
+  - [context, "Highlight the config line so I can copy it", 19]
+  - [paraphrase, "That fixed it, accept the answer", 20]
+  - [paraphrase, "Write \"Thanks, that worked\"", 27]
+  - [paraphrase, "See how my post will look before sending", 29]
+  - [paraphrase, "Don't email me about responses", 28]
+  - [paraphrase, "Check my DMs", 4]
+  - [paraphrase, "Who are the moderators?", 35]
+  - [paraphrase, "Find threads nobody has replied to", 3]
+  - [paraphrase, "Change my signature", 5]
+  - [icon, "The spanner", 8]
+  - [literal, "Next topic", 32]
+  - [absent, "Delete the third post"]
+  - [absent, "Open the attached screenshot"]
+  - [absent, "Vote in the poll"]
+"Quiz: Cell biology - Studyhall":
+  controls:
+  - "link: Exit quiz | times\nheader"
+  - "button: 12:40 Hide timer | stopwatch\nheader"
+  - "button | calculator\nheader"
+  - "radio: Nucleus | unchecked\nQuestion 1 Which organelle makes ATP?"
+  - "radio: Mitochondrion | unchecked\nQuestion 1 Which organelle makes ATP?"
+  - "radio: Ribosome | unchecked\nQuestion 1 Which organelle makes ATP?"
+  - "button | flag outline\nQuestion 1 Which organelle makes ATP?"
+  - "button: Hint | lightbulb\nQuestion 1 Which organelle makes ATP?"
+  - "radio: True | unchecked\nQuestion 2 Plant cells have walls."
+  - "radio: False | unchecked\nQuestion 2 Plant cells have walls."
+  - "button | flag outline\nQuestion 2 Plant cells have walls."
+  - "button: Hint | lightbulb\nQuestion 2 Plant cells have walls."
+  - "radio: True | unchecked\nQuestion 3 Viruses are cells."
+  - "radio: False | unchecked\nQuestion 3 Viruses are cells."
+  - "button | flag outline\nQuestion 3 Viruses are cells."
+  - "link: Clear my choice\nQuestion 3 Viruses are cells."
+  - "textbox: Answer\nQuestion 4 How many chromosomes do humans have?"
+  - "button | flag outline\nQuestion 4 How many chromosomes do humans have?"
+  - "textbox: Answer\nQuestion 5 Describe osmosis in your own words."
+  - "button | microphone\nQuestion 5 Describe osmosis in your own words."
+  - "button: Attach | paperclip\nQuestion 5 Describe osmosis in your own words."
+  - "button: Previous page"
+  - "button: Save draft"
+  - "button: Finish attempt… | blue"
+  - "link: 1\nQuiz navigation"
+  - "link: 2\nQuiz navigation"
+  - "link: 3\nQuiz navigation"
+  - "link: 4\nQuiz navigation"
+  - "link: 5\nQuiz navigation"
+  - "link: Report an error in a question\nfooter"
+  - "link: Honour code\nfooter"
+  tasks:
+  - [context, "Say it's true that plants have cell walls", 9]
+  - [context, "Answer no to the virus question", 14]
+  - [context, "Put 46 for the chromosome count", 17]
+  - [context, "Write my explanation of osmosis", 19]
+  - [context, "Give me a clue on the ATP one", 8]
+  - [context, "Mark question four to come back to", 18]
+  - [context, "Undo my selection on the third question", 16]
+  - [paraphrase, "Hand it in", 24]
+  - [paraphrase, "The countdown is stressing me out", 2]
+  - [paraphrase, "Keep my answers without submitting", 23]
+  - [paraphrase, "What counts as cheating?", 31]
+  - [paraphrase, "Leave the test", 1]
+  - [icon, "Record a spoken answer", 20]
+  - [icon, "I need to do some arithmetic", 3]
+  - [literal, "Choose Ribosome", 6]
+  - [absent, "Pick Chloroplast"]
+  - [absent, "Get a hint for question 4"]
+  - [absent, "See my classmates' scores"]
+"Find and replace":
+  controls:
+  - "textbox: Find"
+  - "button: Aa"
+  - "button: .*"
+  - "button: ↑"
+  - "button: ↓"
+  - "textbox: Replace with"
+  - "button: Replace"
+  - "button: Replace all"
+  - "button: ✕"
+  tasks:
+  - [paraphrase, "Look for \"colour\"", 1]
+  - [paraphrase, "The new word should be \"color\"", 6]
+  - [paraphrase, "Change every occurrence", 8]
+  - [paraphrase, "Swap just this one", 7]
+  - [icon, "Make it case sensitive", 2]
+  - [icon, "Use a regular expression", 3]
+  - [icon, "Next match", 5]
+  - [icon, "Go to the match before", 4]
+  - [icon, "Dismiss the bar", 9]
+  - [absent, "Match whole words only"]
+  - [absent, "Save the file"]
+"Team handbook - Burrow wiki":
+  controls:
+  - "button: Spaces | collapsed\nheader"
+  - "link: People\nheader"
+  - "link: Templates\nheader"
+  - "button: Create | blue\nheader"
+  - "searchbox: Search\nheader"
+  - "button | notification\nheader"
+  - "button | chevron right | collapsed\nEngineering | Page tree"
+  - "link: Engineering\nPage tree"
+  - "button | add\nEngineering | Page tree"
+  - "button | chevron down | expanded\nPeople ops | Page tree"
+  - "link: People ops\nPage tree"
+  - "button | add\nPeople ops | Page tree"
+  - "link: Annual leave\nPeople ops | Page tree"
+  - "link: Expenses\nPeople ops | Page tree"
+  - "link: Your first week | current\nPeople ops | Page tree"
+  - "link: Remote working\nPeople ops | Page tree"
+  - "button | chevron right | collapsed\nSales | Page tree"
+  - "link: Sales\nPage tree"
+  - "button | add\nSales | Page tree"
+  - "link: Archived pages\nnavigation"
+  - "link: Space settings\nnavigation"
+  - "button | edit, pencil\nYour first week"
+  - "button | unlock, Restrictions\nYour first week"
+  - "button: Watch | eye\nYour first week"
+  - "button: Export to PDF\nYour first week"
+  - "link: 212 views | graph\nYour first week"
+  - "checkbox: Collect your laptop | unchecked\nDay one"
+  - "checkbox: Meet your buddy | unchecked\nDay one"
+  - "checkbox: Finish security training | unchecked\nDay two"
+  - "link: floorplan.png\nAttachments"
+  - "link: benefits.docx\nAttachments"
+  - "button: Add label | tag"
+  - "textbox: Write a comment…"
+  tasks:
+  - [paraphrase, "How do I book a holiday?", 13]
+  - [paraphrase, "Get reimbursed for a train ticket", 14]
+  - [paraphrase, "Policy on working from home", 16]
+  - [paraphrase, "Limit who can see this page", 23]
+  - [paraphrase, "Tell me when this page changes", 24]
+  - [paraphrase, "Staff directory", 2]
+  - [paraphrase, "See the map of the office", 30]
+  - [paraphrase, "I've picked up my computer", 27]
+  - [paraphrase, "Tag the page \"onboarding\"", 32]
+  - [paraphrase, "Page analytics", 26]
+  - [context, "Show the pages beneath Engineering", 7]
+  - [context, "Make a child page under Sales", 19]
+  - [context, "Collapse the HR branch", 10]
+  - [context, "Tick off the second day's item", 29]
+  - [icon, "Modify this page", 22]
+  - [literal, "Go to the Sales page", 18]
+  - [absent, "Expand Marketing"]
+  - [absent, "Tick \"Order business cards\""]
+  - [absent, "Download the org chart attachment"]
+"Search results \"yaml\" - Modshelf registry":
+  controls:
+  - "link: Modshelf\nheader"
+  - "searchbox | yaml\nheader"
+  - "button | times, Clear\nheader"
+  - "link: Publish\nheader"
+  - "link: Advisories\nheader"
+  - "link: Pricing\nheader"
+  - "radio: Best match | checked\nSort"
+  - "radio: Most downloaded | unchecked\nSort"
+  - "radio: Recently updated | unchecked\nSort"
+  - "checkbox: MIT | unchecked\nLicence"
+  - "checkbox: GPL | unchecked\nLicence"
+  - "checkbox: Browser | unchecked\nRuntime"
+  - "checkbox: Server | unchecked\nRuntime"
+  - "checkbox: Has type definitions | unchecked\nOther"
+  - "checkbox: Hide deprecated | unchecked\nOther"
+  - "link: Reset filters"
+  - "link: yamlet\nTiny, fast parser 2.4.1"
+  - "button | clipboard\nyamlet Tiny, fast parser"
+  - "link | git alt\nyamlet Tiny, fast parser"
+  - "checkbox: Compare | unchecked\nyamlet Tiny, fast parser"
+  - "link: yaml-tidyup\nFormatter and linter 0.9.0"
+  - "button | clipboard\nyaml-tidyup Formatter and linter"
+  - "link | git alt\nyaml-tidyup Formatter and linter"
+  - "checkbox: Compare | unchecked\nyaml-tidyup Formatter and linter"
+  - "link: yam2json\nConvert to JSON 5.0.2 Deprecated"
+  - "button | clipboard\nyam2json Convert to JSON"
+  - "link: 1 vulnerability | triangle exclamation, red\nyam2json Convert to JSON"
+  - "checkbox: Compare | unchecked\nyam2json Convert to JSON"
+  - "combobox: Per page | 20"
+  - "link: Next →\nPagination"
+  - "link: Name disputes\nfooter"
+  - "link: Mirrors\nfooter"
+  tasks:
+  - [paraphrase, "Put the popular ones on top", 8]
+  - [paraphrase, "Leave out abandoned packages", 15]
+  - [paraphrase, "It has to work with TypeScript", 14]
+  - [paraphrase, "Upload my own library", 4]
+  - [paraphrase, "Show 100 results at a time", 29]
+  - [paraphrase, "Someone is squatting on my package's name", 31]
+  - [paraphrase, "Search for \"toml\" instead", 2]
+  - [paraphrase, "Only copyleft", 11]
+  - [paraphrase, "How much do private packages cost?", 6]
+  - [context, "Copy the install command of the linter", 22]
+  - [context, "Source repository of the small parser", 19]
+  - [context, "What's the security problem in the converter?", 27]
+  - [context, "Add the formatter to the comparison", 24]
+  - [context, "Open the package that turns YAML into JSON", 25]
+  - [icon, "Empty the search box", 3]
+  - [literal, "Tick Browser", 12]
+  - [absent, "Filter by BSD licence"]
+  - [absent, "Star yamlet"]
+  - [absent, "Compare the schema validator"]
+"Instances - Nimbary console":
+  controls:
+  - "button | navicon\nheader"
+  - "combobox: Project | storefront\nheader"
+  - "combobox: Region | north-2\nheader"
+  - "button: >_\nheader"
+  - "button | life ring\nheader"
+  - "link: Instances | current\nnavigation"
+  - "link: Volumes\nnavigation"
+  - "link: Snapshots\nnavigation"
+  - "link: Firewalls\nnavigation"
+  - "link: DNS\nnavigation"
+  - "link: Load balancers\nnavigation"
+  - "link: Access control\nnavigation"
+  - "link: Cost explorer\nnavigation"
+  - "link: Audit log\nnavigation"
+  - "button: Launch instance | orange"
+  - "textbox: Filter by name or tag"
+  - "button | sync alt"
+  - "button | columns"
+  - "link: web-01\nRunning 2 vCPU"
+  - "button | power off\nweb-01 Running 2 vCPU"
+  - "button: Reboot\nweb-01 Running 2 vCPU"
+  - "button: Resize\nweb-01 Running 2 vCPU"
+  - "link | chart area\nweb-01 Running 2 vCPU"
+  - "link: db-primary\nRunning 8 vCPU"
+  - "button | power off\ndb-primary Running 8 vCPU"
+  - "button: Reboot\ndb-primary Running 8 vCPU"
+  - "button: Resize\ndb-primary Running 8 vCPU"
+  - "link | chart area\ndb-primary Running 8 vCPU"
+  - "link: batch-worker\nStopped 4 vCPU"
+  - "button: Start\nbatch-worker Stopped 4 vCPU"
+  - "button: Resize\nbatch-worker Stopped 4 vCPU"
+  - "button: Terminate | red\nbatch-worker Stopped 4 vCPU"
+  - "link: Request increase\n14 of 16 vCPU quota used"
+  - "link: Export CSV"
+  tasks:
+  - [paraphrase, "Spin up a new VM", 15]
+  - [paraphrase, "Why is the bill so high?", 13]
+  - [paraphrase, "Open port 443", 9]
+  - [paraphrase, "Who deleted the server yesterday?", 14]
+  - [paraphrase, "Add a CNAME record", 10]
+  - [paraphrase, "Look at a different data centre", 3]
+  - [paraphrase, "We need a higher CPU limit on the account", 33]
+  - [paraphrase, "Get this table as a spreadsheet", 34]
+  - [paraphrase, "Grant a new hire permissions", 12]
+  - [context, "Restart the database", 26]
+  - [context, "Shut down the web server", 20]
+  - [context, "Give the database more memory", 27]
+  - [context, "Boot the machine that's off", 30]
+  - [context, "Graphs for web-01", 23]
+  - [context, "Destroy the worker", 32]
+  - [icon, "Open the cloud shell", 4]
+  - [icon, "Reload the list", 17]
+  - [icon, "The lifebuoy", 5]
+  - [absent, "Reboot the cache server"]
+  - [absent, "Create a storage bucket"]
+  - [absent, "Resize web-02"]
+"Contents - The Tarn Programming Language":
+  controls:
+  - "button | bars, Toggle Table of Contents\nheader"
+  - "button | paint brush, Change theme\nheader"
+  - "button | search\nheader"
+  - "link | print\nheader"
+  - "link: Foreword\nnavigation"
+  - "link: 1. Hello, Tarn\nnavigation"
+  - "link: 2. Values and types\nnavigation"
+  - "link: 3. Control flow\nnavigation"
+  - "link: 4. Functions and closures\nnavigation"
+  - "link: 5. When things go wrong\nnavigation"
+  - "link: 6. Collections\nnavigation"
+  - "link: 7. Modules and packages\nnavigation"
+  - "link: 8. Concurrency\nnavigation"
+  - "link: 9. Input and output\nnavigation"
+  - "link: 10. Testing\nnavigation"
+  - "link: 11. Calling C\nnavigation"
+  - "link: A. Reserved words\nnavigation"
+  - "link: B. Operator precedence\nnavigation"
+  - "link: C. Solutions\nnavigation"
+  - "link: Translations\nnavigation"
+  - "button | play, Run this code\nListing 1-1: Printing a greeting"
+  - "button | copy\nListing 1-1: Printing a greeting"
+  - "button | eye, Show hidden lines\nListing 1-1: Printing a greeting"
+  - "button | play, Run this code\nListing 1-2: Reading a number"
+  - "button | copy\nListing 1-2: Reading a number"
+  - "button | history, Undo changes\nListing 1-2: Reading a number"
+  - "link: playground\nYou can also experiment in the online"
+  - "link: paperback\nThis text is also sold as a"
+  - "link: errata\nKnown mistakes are listed in the"
+  - "link | angle left"
+  - "link | angle right"
+  - "link: CC BY-SA 4.0\nfooter"
+  tasks:
+  - [paraphrase, "Learn about loops and if statements", 8]
+  - [paraphrase, "Error handling chapter", 10]
+  - [paraphrase, "How do threads work?", 13]
+  - [paraphrase, "Lists and dictionaries", 11]
+  - [paraphrase, "Reading and writing files", 14]
+  - [paraphrase, "Foreign function interface", 16]
+  - [paraphrase, "Check my answers to the exercises", 19]
+  - [paraphrase, "Does * bind tighter than +?", 18]
+  - [paraphrase, "Buy a printed copy", 28]
+  - [paraphrase, "Is this available in Spanish?", 20]
+  - [paraphrase, "Under what terms can I reuse the text?", 32]
+  - [paraphrase, "List of keywords", 17]
+  - [context, "Execute the greeting example", 21]
+  - [context, "Copy the second listing", 25]
+  - [context, "Reset my edits to the number example", 26]
+  - [context, "Reveal the boilerplate in 1-1", 23]
+  - [icon, "Turn the page", 31]
+  - [icon, "Use a darker colour scheme", 2]
+  - [literal, "10. Testing", 15]
+  - [absent, "Run Listing 1-5"]
+  - [absent, "Listen to the audiobook"]
+  - [absent, "Leave a comment"]
+  - [absent, "Open the chapter on macros"]
+"Update available":
+  controls:
+  - "button: Restart now | primary\nVersion 8.2 is ready to install | dialog"
+  - "button: Remind me tomorrow\nVersion 8.2 is ready to install | dialog"
+  - "link: Skip this version\nVersion 8.2 is ready to install | dialog"
+  - "link: What's new\nVersion 8.2 is ready to install | dialog"
+  - "checkbox: Install updates automatically | unchecked\nVersion 8.2 is ready to install | dialog"
+  tasks:
+  - [paraphrase, "Not now, ask later", 2]
+  - [paraphrase, "Apply the update right away", 1]
+  - [paraphrase, "Read the release notes", 4]
+  - [paraphrase, "I never want 8.2", 3]
+  - [paraphrase, "In future just do it without asking", 5]
+  - [absent, "Roll back to version 7"]
+  - [absent, "Enter my licence key"]
+"Submit a request - Voxa support":
+  controls:
+  - "link: Voxa Support\nheader"
+  - "link: My requests\nheader"
+  - "link: Knowledge base\nheader"
+  - "combobox: What is this about? | -\nSubmit a request"
+  - "textbox: Full name\nYour details"
+  - "textbox: Email\nYour details"
+  - "textbox: Phone (optional)\nYour details"
+  - "textbox: Full name\nAlternative contact"
+  - "textbox: Email\nAlternative contact"
+  - "textbox: Subject\nProblem"
+  - "textbox: Steps to reproduce\nProblem"
+  - "textbox: Expected result\nProblem"
+  - "textbox: Actual result\nProblem"
+  - "combobox: Operating system\nEnvironment"
+  - "textbox: App version\nEnvironment"
+  - "button | info circle\nApp version | Environment"
+  - "textbox: Serial number\nEnvironment"
+  - "button | info circle\nSerial number | Environment"
+  - "radio: Low | unchecked\nPriority"
+  - "radio: Normal | checked\nPriority"
+  - "radio: Critical, service down | unchecked\nPriority"
+  - "button: Add file or drop files here\nAttachments"
+  - "button: ×\ncrash.log | Attachments"
+  - "button: ×\nscreen.png | Attachments"
+  - "checkbox: Allow agents to access my account | unchecked"
+  - "checkbox: I'm not a robot | unchecked"
+  - "button: Submit"
+  - "link: Headset not detected\nSuggested articles"
+  - "link: Echo during calls\nSuggested articles"
+  - "link: Warranty terms\nfooter"
+  - "link: Privacy\nfooter"
+  tasks:
+  - [paraphrase, "Title it \"No sound after update\"", 10]
+  - [paraphrase, "Describe what I did before it broke", 11]
+  - [paraphrase, "Say what should have happened", 12]
+  - [paraphrase, "I'm on Linux", 14]
+  - [paraphrase, "This is an emergency, nothing works", 21]
+  - [paraphrase, "Upload a video of the fault", 22]
+  - [paraphrase, "Pass the captcha", 26]
+  - [paraphrase, "Check on the ticket I sent last week", 2]
+  - [paraphrase, "People hear themselves when they ring me", 29]
+  - [paraphrase, "Choose the category", 4]
+  - [context, "Enter my colleague's address as the backup email", 9]
+  - [context, "Fill in my own name", 5]
+  - [context, "Remove the screenshot", 24]
+  - [context, "Where do I find the serial?", 18]
+  - [icon, "X next to the log", 23]
+  - [literal, "Click the Submit button", 27]
+  - [absent, "Enter the alternative contact's phone"]
+  - [absent, "Start a live chat"]
+  - [absent, "Type my shipping address"]
+"Open data portal - City of Brennock":
+  controls:
+  - "link: Brennock Open Data\nheader"
+  - "link: Datasets\nnavigation"
+  - "link: Publishers\nnavigation"
+  - "link: Suggest a dataset\nnavigation"
+  - "link: Developers\nnavigation"
+  - "button: Follow\nStreet trees inventory"
+  - "link: Parks Department\nPublished by"
+  - "link: Open Government Licence\nLicence"
+  - "tab: Table | selected"
+  - "tab: Map"
+  - "tab: Chart"
+  - "tab: Data dictionary"
+  - "tab: Activity stream"
+  - "link: Trees 2030\nCSV 4 MB | Resources"
+  - "link: Preview | eye\nTrees 2030 CSV 4 MB"
+  - "link: Download | arrow circle down\nTrees 2030 CSV 4 MB"
+  - "link: Trees 2025\nCSV 3 MB | Resources"
+  - "link: Preview | eye\nTrees 2025 CSV 3 MB"
+  - "link: Download | arrow circle down\nTrees 2025 CSV 3 MB"
+  - "link: Canopy boundaries\nGeoJSON 22 MB | Resources"
+  - "link: Preview | eye\nCanopy boundaries GeoJSON 22 MB"
+  - "link: Download | arrow circle down\nCanopy boundaries GeoJSON 22 MB"
+  - "button: Add filter"
+  - "columnheader: Species"
+  - "columnheader: Planted"
+  - "columnheader: Height (m)"
+  - "columnheader: Ward"
+  - "button: </> | Embed"
+  - "link | facebook f\nShare"
+  - "link | linkedin in\nShare"
+  - "link | envelope\nShare"
+  - "link: Contact the data owner\nfooter"
+  - "link: Records request\nfooter"
+  tasks:
+  - [paraphrase, "What do the columns mean?", 12]
+  - [paraphrase, "Plot the trees geographically", 10]
+  - [paraphrase, "Tallest first", 26]
+  - [paraphrase, "Sort by age of the tree", 25]
+  - [paraphrase, "Order by district", 27]
+  - [paraphrase, "Can I use this commercially?", 8]
+  - [paraphrase, "Ask the city to publish bus delay figures", 4]
+  - [paraphrase, "Notify me of updates", 6]
+  - [paraphrase, "API documentation", 5]
+  - [paraphrase, "Restrict the rows to oaks", 23]
+  - [context, "Get the older CSV", 19]
+  - [context, "Take a quick look at the GeoJSON", 21]
+  - [context, "Save the latest tree list", 16]
+  - [context, "See the agency behind this dataset", 7]
+  - [icon, "Put this on my own website", 28]
+  - [icon, "Share by email", 31]
+  - [absent, "Download the 2020 file"]
+  - [absent, "Sort by trunk diameter"]
+  - [absent, "Share on Reddit"]
+"Feeds - Skimmer reader":
+  controls:
+  - "button | plus, Add subscription"
+  - "button | arrows rotate"
+  - "button | check double, Mark all as read"
+  - "button | cog"
+  - "treeitem: All items 182\nFeeds"
+  - "treeitem: Read later\nFeeds"
+  - "treeitem: Science 40 | expanded\nFeeds"
+  - "treeitem: Orbit Weekly 12\nScience"
+  - "treeitem: Fossil Notes 28\nScience"
+  - "treeitem: Cooking 9 | collapsed\nFeeds"
+  - "treeitem: Broken feeds 2 | warning\nFeeds"
+  - "radio: Unread | checked\nShow"
+  - "radio: All | unchecked\nShow"
+  - "combobox: Newest first"
+  - "link: Probe finds ice on a distant moon\nOrbit Weekly 1h"
+  - "button | star o\nProbe finds ice on a distant moon"
+  - "button | envelope open\nProbe finds ice on a distant moon"
+  - "link | external link\nProbe finds ice on a distant moon"
+  - "link: A feathered giant from the desert\nFossil Notes 4h"
+  - "button | star o\nA feathered giant from the desert"
+  - "button | envelope open\nA feathered giant from the desert"
+  - "link | external link\nA feathered giant from the desert"
+  - "link: Sourdough without a starter\nCrumb Diary 1d"
+  - "button | star\nSourdough without a starter"
+  - "button | envelope open\nSourdough without a starter"
+  - "link | external link\nSourdough without a starter"
+  - "button: Play episode | podcast\nSourdough without a starter"
+  - "link: Import OPML\nfooter"
+  - "link: Export OPML\nfooter"
+  - "link: Filters and rules\nfooter"
+  - "link: Log out\nfooter"
+  tasks:
+  - [paraphrase, "Follow a new blog", 1]
+  - [paraphrase, "Bring in my subscriptions from another reader", 28]
+  - [paraphrase, "Back up my feed list", 29]
+  - [paraphrase, "Which sources stopped working?", 11]
+  - [paraphrase, "Include things I've already seen", 13]
+  - [paraphrase, "Mute posts containing a keyword", 30]
+  - [paraphrase, "Reverse the order", 14]
+  - [paraphrase, "Just the palaeontology feed", 9]
+  - [context, "Favourite the space story", 16]
+  - [context, "Open the dinosaur post on its original site", 22]
+  - [context, "Mark the bread article as read", 25]
+  - [context, "Unstar the baking post", 24]
+  - [context, "Listen to the sourdough one", 27]
+  - [icon, "Fetch new items", 2]
+  - [icon, "Double tick", 3]
+  - [literal, "Select All items", 5]
+  - [absent, "Star the article about electric cars"]
+  - [absent, "Open the Politics folder"]
+  - [absent, "Translate the moon story"]
+"Compare revisions: Iron sword - Emberfall game wiki":
+  controls:
+  - "link: Emberfall Wiki\nheader"
+  - "link: Weapons\nnavigation"
+  - "link: Bosses\nnavigation"
+  - "link: Quests\nnavigation"
+  - "link: Interactive map\nnavigation"
+  - "link: Special pages\nnavigation"
+  - "link: Upload file\nnavigation"
+  - "link: Iron sword\nBack to page"
+  - "textbox: From date\nFilter revisions"
+  - "checkbox: Hide minor edits | unchecked\nFilter revisions"
+  - "button: Show revisions\nFilter revisions"
+  - "button: Compare selected revisions"
+  - "link: cur\n14 May 09:12 (−2,310) blanked the page"
+  - "link: prev\n14 May 09:12 (−2,310) blanked the page"
+  - "link: undo\n14 May 09:12 (−2,310) blanked the page"
+  - "link: thank\n14 May 09:12 (−2,310) blanked the page"
+  - "link: block\n14 May 09:12 (−2,310) blanked the page"
+  - "link: cur\n11 May 18:40 (+88) added drop rates"
+  - "link: prev\n11 May 18:40 (+88) added drop rates"
+  - "link: undo\n11 May 18:40 (+88) added drop rates"
+  - "link: thank\n11 May 18:40 (+88) added drop rates"
+  - "link: cur\n2 April 07:05 (+2) fixed damage value"
+  - "link: prev\n2 April 07:05 (+2) fixed damage value"
+  - "link: undo\n2 April 07:05 (+2) fixed damage value"
+  - "link: thank\n2 April 07:05 (+2) fixed damage value"
+  - "link: older 50"
+  - "link: 500\nView"
+  - "link: Move\nPage actions"
+  - "link: Protect\nPage actions"
+  - "link: Purge\nPage actions"
+  - "link: Atom | feed\nTools"
+  - "button: × | Close ad\nAdvertisement"
+  - "link | discord\nfooter"
+  tasks:
+  - [context, "Revert the vandalism that emptied the page", 15]
+  - [context, "Show appreciation for the drop rate addition", 21]
+  - [context, "See what the April edit changed", 23]
+  - [context, "Compare the 11 May version with the current one", 18]
+  - [context, "Ban whoever blanked it", 17]
+  - [paraphrase, "Rename this article", 28]
+  - [paraphrase, "Lock the page against edits", 29]
+  - [paraphrase, "Clear the cached copy", 30]
+  - [paraphrase, "Go further back in the history", 26]
+  - [paraphrase, "Leave out trivial changes", 10]
+  - [paraphrase, "Return to the article", 8]
+  - [paraphrase, "Add a screenshot to the wiki", 7]
+  - [paraphrase, "Mission walkthroughs", 4]
+  - [icon, "Get rid of the advert", 32]
+  - [icon, "Join their Discord", 33]
+  - [literal, "View 500", 27]
+  - [absent, "Undo the January edit"]
+  - [absent, "Buy the game"]
+  - [absent, "Open the talk page"]
+"Unit converter":
+  controls:
+  - "combobox: Quantity | Length"
+  - "spinbutton: Value\nFrom"
+  - "combobox: Unit | miles\nFrom"
+  - "button | arrow right arrow left"
+  - "combobox: Unit | kilometres\nTo"
+  - "button | copy\n42.16 | To"
+  - "spinbutton: Decimal places"
+  tasks:
+  - [paraphrase, "Convert temperatures instead", 1]
+  - [paraphrase, "Enter 26.2", 2]
+  - [paraphrase, "Round to one digit", 7]
+  - [context, "I want the result in metres", 5]
+  - [context, "My input is in feet", 3]
+  - [icon, "Reverse the direction", 4]
+  - [icon, "Copy the answer", 6]
+  - [absent, "Show my past conversions"]
+  - [absent, "Switch to dark theme"]
+"Query editor - Tablewright":
+  controls:
+  - "combobox: Connection | staging"
+  - "button | plug, Disconnect"
+  - "treeitem: Tables | expanded\nSchema"
+  - "treeitem: customers | table\nTables"
+  - "button | ellipsis h\ncustomers | Tables"
+  - "treeitem: invoices | table\nTables"
+  - "button | ellipsis h\ninvoices | Tables"
+  - "treeitem: shipments | table\nTables"
+  - "button | ellipsis h\nshipments | Tables"
+  - "treeitem: Views | collapsed\nSchema"
+  - "treeitem: Routines | collapsed\nSchema"
+  - "treeitem: Roles | collapsed\nSchema"
+  - "tab: Untitled 1 | selected"
+  - "tab: monthly revenue"
+  - "button: + | New tab"
+  - "textbox: SQL editor"
+  - "button: Run | play, green"
+  - "button: Explain"
+  - "button: Format | magic"
+  - "button: Commit | check"
+  - "button: Rollback | undo"
+  - "switch: Auto-commit | unchecked"
+  - "spinbutton: Limit | 1000"
+  - "tab: Results | selected\nOutput"
+  - "tab: Messages\nOutput"
+  - "tab: History\nOutput"
+  - "button | file excel\nOutput"
+  - "button | file csv\nOutput"
+  - "button: «\nRows 1-50 of 812"
+  - "button: <\nRows 1-50 of 812"
+  - "button: >\nRows 1-50 of 812"
+  - "link: ER diagram | sitemap"
+  tasks:
+  - [paraphrase, "Execute the query", 17]
+  - [paraphrase, "Why is it slow? Show the plan", 18]
+  - [paraphrase, "Tidy up the indentation of my SQL", 19]
+  - [paraphrase, "Abandon this transaction", 21]
+  - [paraphrase, "Make my changes permanent", 20]
+  - [paraphrase, "Switch to the production database", 1]
+  - [paraphrase, "Return at most 10 rows", 23]
+  - [paraphrase, "Queries I ran earlier", 26]
+  - [paraphrase, "See how the tables relate to each other", 32]
+  - [paraphrase, "Browse the stored procedures", 11]
+  - [paraphrase, "Type SELECT count(*) FROM invoices", 16]
+  - [context, "Options for the clients table", 5]
+  - [context, "Open the table of bills", 6]
+  - [context, "Next fifty rows", 31]
+  - [icon, "Export as a workbook", 27]
+  - [icon, "Pull the plug", 2]
+  - [literal, "Toggle Auto-commit", 22]
+  - [absent, "Open the employees table"]
+  - [absent, "Export the results as XML"]
+  - [absent, "Schedule this query to run nightly"]
+"src/cache.rs - ledgerline - Codeharbour":
+  controls:
+  - "link: Explore\nheader"
+  - "link: Sign in\nheader"
+  - "link: ledgerline\nBreadcrumb"
+  - "link: src\nBreadcrumb"
+  - "button | copy, Copy path\nBreadcrumb"
+  - "button: trunk | code branch, caret down"
+  - "button: Go to file"
+  - "button: Clone | collapsed"
+  - "link: a41d9e0\nEvict by size, not count 3 days ago"
+  - "button: Verified | green\nEvict by size, not count 3 days ago"
+  - "link: History | clock"
+  - "tab: Code | selected"
+  - "tab: Blame"
+  - "link: Raw"
+  - "button | copy, Copy raw content"
+  - "button | download"
+  - "button | pencil"
+  - "button | trash"
+  - "link: Permalink"
+  - "link: 1\nuse std::time::Duration;"
+  - "link: 14\npub struct Cache {"
+  - "link: 38\nfn evict(&mut self) {"
+  - "button | chevron down, fold\nfn evict(&mut self) {"
+  - "button | unfold, Expand hidden lines"
+  - "textbox: Filter symbols\nSymbols"
+  - "link: struct Cache\nSymbols"
+  - "link: fn insert\nSymbols"
+  - "link: fn evict\nSymbols"
+  - "treeitem: benches | folder\nFiles"
+  - "treeitem: main.rs\nFiles"
+  - "treeitem: CONTRIBUTING.md\nFiles"
+  - "treeitem: SECURITY.md\nFiles"
+  - "treeitem: COPYING\nFiles"
+  tasks:
+  - [paraphrase, "Who wrote each line?", 13]
+  - [paraphrase, "Get the git URL to check this out locally", 8]
+  - [paraphrase, "View this file on another branch", 6]
+  - [paraphrase, "Show it as plain text", 14]
+  - [paraphrase, "All the commits that touched this file", 11]
+  - [paraphrase, "How do I send a patch?", 31]
+  - [paraphrase, "Read the licence", 33]
+  - [paraphrase, "A URL that won't change when the branch moves", 19]
+  - [paraphrase, "Look at the performance tests", 29]
+  - [paraphrase, "Go up to the containing folder", 4]
+  - [context, "Open the commit about eviction by size", 9]
+  - [context, "Check that commit's signature", 10]
+  - [context, "Highlight the line where the struct is declared", 21]
+  - [context, "Copy the contents of the file", 15]
+  - [context, "Copy the file's location", 5]
+  - [icon, "Remove this file", 18]
+  - [icon, "Make a change to the code", 17]
+  - [literal, "fn insert in the symbols list", 27]
+  - [absent, "Jump to fn clear"]
+  - [absent, "Star the repository"]
+  - [absent, "Open the Makefile"]
+"Graduate application - Selwyn Institute":
+  controls:
+  - "link: Selwyn Institute\nheader"
+  - "link: Save and exit\nheader"
+  - "link: 1 Personal | check\nSteps"
+  - "link: 2 Education | current\nSteps"
+  - "link: 3 Statement\nSteps"
+  - "link: 4 Funding\nSteps"
+  - "link: 5 Review and pay\nSteps"
+  - "textbox: Institution\nBachelor's degree"
+  - "textbox: Field of study\nBachelor's degree"
+  - "textbox: GPA\nBachelor's degree"
+  - "button | calendar alt\nDate awarded | Bachelor's degree"
+  - "button: Upload transcript\nBachelor's degree"
+  - "textbox: Institution\nMaster's degree"
+  - "textbox: Field of study\nMaster's degree"
+  - "textbox: GPA\nMaster's degree"
+  - "button | calendar alt\nDate awarded | Master's degree"
+  - "button: Upload transcript\nMaster's degree"
+  - "button: Remove\nMaster's degree"
+  - "button: + Add another qualification"
+  - "radio: Yes | unchecked\nIs English your first language?"
+  - "radio: No | unchecked\nIs English your first language?"
+  - "radio: Yes | unchecked\nWill you need a student visa?"
+  - "radio: No | unchecked\nWill you need a student visa?"
+  - "textbox: Email\nAcademic referee"
+  - "button: Send reminder\nAcademic referee"
+  - "textbox: Email\nProfessional referee"
+  - "button: Send reminder\nProfessional referee"
+  - "checkbox: I waive my right to read the letters | unchecked"
+  - "button: Back"
+  - "button: Next"
+  - "link: Deadlines\nfooter"
+  - "link: Fee waivers\nfooter"
+  - "link: Disability services\nfooter"
+  - "link: Contact Admissions\nfooter"
+  tasks:
+  - [context, "My undergraduate major was geology", 9]
+  - [context, "Enter 3.8 as my master's grade average", 15]
+  - [context, "Attach my undergrad marks", 12]
+  - [context, "I'm a native English speaker", 20]
+  - [context, "I don't require a visa", 23]
+  - [context, "Nudge my professor about the letter", 25]
+  - [context, "Put in my manager's address for the reference", 26]
+  - [context, "Pick when I finished my MSc", 16]
+  - [paraphrase, "I also have a diploma to list", 19]
+  - [paraphrase, "When is the application due?", 31]
+  - [paraphrase, "I can't afford the application charge", 32]
+  - [paraphrase, "Go to the scholarships step", 6]
+  - [paraphrase, "Write my essay", 5]
+  - [paraphrase, "Stop for today", 2]
+  - [paraphrase, "Keep the recommendations confidential from me", 28]
+  - [icon, "The first calendar icon", 11]
+  - [literal, "Next", 30]
+  - [absent, "Enter my GRE score"]
+  - [absent, "Book a campus tour"]
+  - [absent, "Upload a portfolio"]
+"Service status - Relaymint":
+  controls:
+  - "link: Relaymint\nheader"
+  - "button: Subscribe to updates\nheader"
+  - "combobox: UTC | Time zone\nheader"
+  - "tab | envelope | selected\nSubscribe | dialog"
+  - "tab | mobile\nSubscribe | dialog"
+  - "tab | slack\nSubscribe | dialog"
+  - "tab | rss\nSubscribe | dialog"
+  - "textbox: Email address\nSubscribe | dialog"
+  - "button: Subscribe via email\nSubscribe | dialog"
+  - "button: ×\nSubscribe | dialog"
+  - "link: Delayed outbound mail\nInvestigating 20 minutes ago"
+  - "button | plus square o | collapsed\nAPI Operational"
+  - "button: ?\nAPI Operational"
+  - "link: 99.98% uptime\nAPI Operational"
+  - "button | plus square o | collapsed\nDashboard Operational"
+  - "button: ?\nDashboard Operational"
+  - "link: 100% uptime\nDashboard Operational"
+  - "button | plus square o | collapsed\nMail delivery Degraded"
+  - "button: ?\nMail delivery Degraded"
+  - "link: 98.7% uptime\nMail delivery Degraded"
+  - "tab: Day | selected\nResponse time"
+  - "tab: Week\nResponse time"
+  - "tab: Month\nResponse time"
+  - "link: Database upgrade\nScheduled for Saturday 02:00"
+  - "link: Add to calendar\nDatabase upgrade Scheduled for Saturday 02:00"
+  - "link: Login failures\nResolved 3 March"
+  - "link: Read postmortem\nLogin failures Resolved 3 March"
+  - "link: ← Incident history"
+  - "link: SLA\nfooter"
+  - "link: Support\nfooter"
+  tasks:
+  - [paraphrase, "What's going wrong right now?", 11]
+  - [paraphrase, "Details of the planned maintenance", 24]
+  - [paraphrase, "Show times in my local zone", 3]
+  - [paraphrase, "List all past outages", 28]
+  - [paraphrase, "What availability do they guarantee?", 29]
+  - [paraphrase, "Latency over the last seven days", 22]
+  - [paraphrase, "Remind me about Saturday's downtime", 25]
+  - [context, "Root cause of the sign-in trouble", 27]
+  - [context, "Expand the component that's degraded", 18]
+  - [context, "Availability record of the API", 14]
+  - [context, "Explain what Dashboard covers", 16]
+  - [icon, "Get alerts by text message", 5]
+  - [icon, "Close the popup", 10]
+  - [literal, "Click Subscribe via email", 9]
+  - [absent, "Show response time for the whole year"]
+  - [absent, "Expand the Billing component"]
+  - [absent, "Open the postmortem for the DNS outage"]
+"Print":
+  controls:
+  - "combobox: Destination | Office laser\nPrint | dialog"
+  - "textbox: Pages | e.g. 1-5, 8\nPrint | dialog"
+  - "spinbutton: Copies\nPrint | dialog"
+  - "radio: Portrait | checked\nLayout"
+  - "radio: Landscape | unchecked\nLayout"
+  - "checkbox: Two-sided | unchecked\nPrint | dialog"
+  - "checkbox: Greyscale | unchecked\nPrint | dialog"
+  - "button: More settings | collapsed\nPrint | dialog"
+  - "button: Cancel\nPrint | dialog"
+  - "button: Print\nPrint | dialog"
+  tasks:
+  - [paraphrase, "Save as a PDF instead", 1]
+  - [paraphrase, "I need twelve of them", 3]
+  - [paraphrase, "Only 2 to 4", 2]
+  - [paraphrase, "Turn the page sideways", 5]
+  - [paraphrase, "Duplex", 6]
+  - [paraphrase, "Don't use colour ink", 7]
+  - [paraphrase, "Send it to the printer", 10]
+  - [literal, "More settings", 8]
+  - [absent, "Order more toner"]
+  - [absent, "Scan a document"]
+"Components: Tooltip - Loamkit UI":
+  controls:
+  - "link: Loamkit\nheader"
+  - "link: Docs\nheader"
+  - "link: Themes\nheader"
+  - "link: Showcase\nheader"
+  - "link: Blog\nheader"
+  - "button: Search ⌘K\nheader"
+  - "button | translate, language\nheader"
+  - "button | moon\nheader"
+  - "link | npm\nheader"
+  - "button: Dismiss | x\nv5 is out, see what's changed | banner"
+  - "link: Accordion\nComponents | navigation"
+  - "link: Breadcrumb\nComponents | navigation"
+  - "link: Date picker\nComponents | navigation"
+  - "link: Modal\nComponents | navigation"
+  - "link: Spinner\nComponents | navigation"
+  - "link: Switch\nComponents | navigation"
+  - "link: Toast\nComponents | navigation"
+  - "link: Tooltip | current\nComponents | navigation"
+  - "button: Hover me\nBasic usage"
+  - "button | code, Show code\nBasic usage"
+  - "button | copy\nBasic usage"
+  - "link | codepen\nBasic usage"
+  - "button: Top\nPlacement"
+  - "button: Bottom\nPlacement"
+  - "button | code, Show code\nPlacement"
+  - "button | copy\nPlacement"
+  - "link | codepen\nPlacement"
+  - "spinbutton: ms\nDelay"
+  - "button | code, Show code\nDelay"
+  - "button | copy\nDelay"
+  - "button | mobile screen\nPreview size"
+  - "button | desktop\nPreview size"
+  - "link: Props\nOn this page"
+  - "link: Accessibility\nOn this page"
+  - "link: CSS variables\nOn this page"
+  - "link: Suggest changes to this page | pen to square"
+  - "link: Design files | figma\nfooter"
+  tasks:
+  - [paraphrase, "I need a loading indicator", 15]
+  - [paraphrase, "Component for a brief pop-up notification", 17]
+  - [paraphrase, "Collapsible sections widget", 11]
+  - [paraphrase, "An on/off toggle component", 16]
+  - [paraphrase, "Which attributes does it accept?", 33]
+  - [paraphrase, "Does it work with screen readers?", 34]
+  - [paraphrase, "See sites built with this", 4]
+  - [paraphrase, "Improve this documentation", 36]
+  - [context, "Reveal the source of the positioning demo", 25]
+  - [context, "Copy the delay example", 30]
+  - [context, "Open the first example in an online sandbox", 22]
+  - [context, "Close the v5 announcement", 10]
+  - [icon, "Night mode", 8]
+  - [icon, "See how it looks on a phone", 31]
+  - [icon, "Change the site's language", 7]
+  - [literal, "Press the Top button", 23]
+  - [absent, "Go to the Carousel component"]
+  - [absent, "Place the tooltip on the left"]
+  - [absent, "Buy the Pro licence"]
+"Preprint 3104.0917 - Papyrine archive":
+  controls:
+  - "link: Papyrine\nheader"
+  - "link: Submit\nheader"
+  - "textbox: Search papers\nheader"
+  - "link: Earth science\nBreadcrumb"
+  - "link: View PDF\nGlacier flow from sparse radar | Access"
+  - "link: HTML (experimental)\nGlacier flow from sparse radar | Access"
+  - "link: TeX Source\nGlacier flow from sparse radar | Access"
+  - "link: Supplementary material\nGlacier flow from sparse radar | Access"
+  - "link: doi:10.0000/pap.0917\nPublished version"
+  - "button: Show all 24 authors"
+  - "button: ▽ More\nAbstract"
+  - "link: [v1]\n4 January 812 KB | Submission history"
+  - "link: [v2]\n19 February 840 KB | Submission history"
+  - "link: [v3]\n2 May 1,020 KB | Submission history"
+  - "button: Export BibTeX"
+  - "link: Cited by 37"
+  - "link: References 58"
+  - "tab: Code and data"
+  - "tab: Peer reviews"
+  - "tab: Metrics"
+  - "link: < prev\nBrowse context"
+  - "link: next >\nBrowse context"
+  - "link: recent\nBrowse context"
+  - "link: Ice shelves under warm currents\nSimilar papers"
+  - "link: pdf\nIce shelves under warm currents"
+  - "button | bookmark\nIce shelves under warm currents"
+  - "link: Denoising satellite altimetry\nSimilar papers"
+  - "link: pdf\nDenoising satellite altimetry"
+  - "button | bookmark\nDenoising satellite altimetry"
+  - "link | creative commons\nLicence"
+  - "link: Daily digest\nfooter"
+  - "link: Moderation policy\nfooter"
+  - "link: Disable math rendering\nfooter"
+  tasks:
+  - [paraphrase, "Who has built on this work?", 16]
+  - [paraphrase, "Get the citation for my LaTeX bibliography", 15]
+  - [paraphrase, "Read the rest of the summary", 11]
+  - [paraphrase, "What did the referees say?", 19]
+  - [paraphrase, "I want to reproduce the experiments", 18]
+  - [paraphrase, "How many times has it been downloaded?", 20]
+  - [paraphrase, "Go to the journal's copy", 9]
+  - [paraphrase, "Email me new papers each morning", 31]
+  - [paraphrase, "Upload my manuscript", 2]
+  - [paraphrase, "The equations are garbled, turn that off", 33]
+  - [context, "The original version of the paper", 12]
+  - [context, "Open the February revision", 13]
+  - [context, "PDF of the altimetry paper", 28]
+  - [context, "Save the related ice shelf paper", 26]
+  - [context, "Download this glacier paper", 5]
+  - [icon, "The CC badge", 30]
+  - [literal, "Click recent", 23]
+  - [absent, "Open v5"]
+  - [absent, "Withdraw this paper"]
+  - [absent, "Watch the conference talk"]
+"Deck: Quarterly review - Slidesmith":
+  controls:
+  - "link | arrow back"
+  - "textbox: Title | Quarterly review"
+  - "button: Present | play"
+  - "button: Rehearse"
+  - "button: Share"
+  - "button | add, New slide\ntoolbar"
+  - "button | text fields\ntoolbar"
+  - "button | shapes\ntoolbar"
+  - "button | add photo alternate\ntoolbar"
+  - "button | videocam\ntoolbar"
+  - "button | pie chart\ntoolbar"
+  - "button | flip to front\ntoolbar"
+  - "button | flip to back\ntoolbar"
+  - "button: Theme\ntoolbar"
+  - "button: Transition\ntoolbar"
+  - "button: Layout\ntoolbar"
+  - "option: 1 Welcome\nSlides"
+  - "button | content copy\n1 Welcome | Slides"
+  - "button | visibility off\n1 Welcome | Slides"
+  - "button | delete\n1 Welcome | Slides"
+  - "option: 2 Revenue by region | selected\nSlides"
+  - "button | content copy\n2 Revenue by region | Slides"
+  - "button | visibility off\n2 Revenue by region | Slides"
+  - "button | delete\n2 Revenue by region | Slides"
+  - "option: 3 Hiring plan\nSlides"
+  - "button | content copy\n3 Hiring plan | Slides"
+  - "button | visibility off\n3 Hiring plan | Slides"
+  - "button | delete\n3 Hiring plan | Slides"
+  - "textbox: Click to add speaker notes"
+  - "spinbutton: X\nPosition"
+  - "spinbutton: Y\nPosition"
+  - "spinbutton: Angle\nPosition"
+  - "switch: Snap to grid | checked"
+  - "button | fit screen"
+  tasks:
+  - [paraphrase, "Start the slideshow", 3]
+  - [paraphrase, "Practise with a timer", 4]
+  - [paraphrase, "Make the slides fade into each other", 15]
+  - [paraphrase, "Write myself a reminder of what to say", 29]
+  - [paraphrase, "Tilt the box by 45 degrees", 32]
+  - [paraphrase, "Change the colours and fonts of the whole deck", 14]
+  - [paraphrase, "Set the vertical coordinate to 200", 31]
+  - [paraphrase, "Let me move objects freely without them jumping", 33]
+  - [context, "Duplicate the sales figures slide", 22]
+  - [context, "Skip the recruitment slide when presenting", 27]
+  - [context, "Throw out the opening slide", 20]
+  - [context, "Go to the last slide", 25]
+  - [icon, "Draw a rectangle", 8]
+  - [icon, "Insert a clip", 10]
+  - [icon, "Send this object behind the others", 13]
+  - [icon, "Add a text box", 7]
+  - [absent, "Delete the Roadmap slide"]
+  - [absent, "Start an audience poll"]
+  - [absent, "Check the spelling"]
+"Planning applications - Dunmere County":
+  controls:
+  - "link: Dunmere County\nheader"
+  - "link: Bins and recycling\nnavigation"
+  - "link: Roads\nnavigation"
+  - "link: Schools\nnavigation"
+  - "link: Elections\nnavigation"
+  - "link: Births, deaths and marriages\nnavigation"
+  - "link: Meetings and minutes\nnavigation"
+  - "button: Listen | volume high\nheader"
+  - "tab: Simple | selected\nSearch"
+  - "tab: Weekly list\nSearch"
+  - "tab: Map\nSearch"
+  - "textbox: Keyword, reference or postcode\nSearch"
+  - "combobox: Status | All\nSearch"
+  - "textbox: From\nDate received"
+  - "textbox: To\nDate received"
+  - "textbox: From\nDate decided"
+  - "textbox: To\nDate decided"
+  - "button: Search"
+  - "link: 31/0442/FUL\nRear extension, 8 Orchard Way Pending"
+  - "link: Documents (12)\n31/0442/FUL Rear extension, 8 Orchard Way"
+  - "link: Comment\n31/0442/FUL Rear extension, 8 Orchard Way"
+  - "button: Track | star\n31/0442/FUL Rear extension, 8 Orchard Way"
+  - "link: 31/0437/TPO\nFell one oak, Church Green Pending"
+  - "link: Documents (3)\n31/0437/TPO Fell one oak, Church Green"
+  - "link: Comment\n31/0437/TPO Fell one oak, Church Green"
+  - "button: Track | star\n31/0437/TPO Fell one oak, Church Green"
+  - "link: 31/0390/FUL\nSolar farm, Heath Road Refused"
+  - "link: Documents (64)\n31/0390/FUL Solar farm, Heath Road"
+  - "link: Decision notice\n31/0390/FUL Solar farm, Heath Road"
+  - "link: Do I need permission?\nRelated"
+  - "link: Report a breach\nRelated"
+  - "link: Fee calculator\nRelated"
+  - "link | print"
+  tasks:
+  - [paraphrase, "When is my rubbish collected?", 2]
+  - [paraphrase, "Register to vote", 5]
+  - [paraphrase, "Report a pothole", 3]
+  - [paraphrase, "My neighbour is building without consent", 31]
+  - [paraphrase, "How much will my application cost?", 32]
+  - [paraphrase, "Read the page aloud", 8]
+  - [paraphrase, "Only show approved ones", 13]
+  - [paraphrase, "Order a copy of a wedding certificate", 6]
+  - [context, "Object to the tree being cut down", 25]
+  - [context, "See the drawings for the house extension", 20]
+  - [context, "Why was the solar scheme turned down?", 29]
+  - [context, "Keep me posted on Orchard Way", 22]
+  - [context, "Open the Heath Road case", 27]
+  - [context, "Decisions made after 1 March", 16]
+  - [icon, "Get a paper copy of this page", 33]
+  - [literal, "The Map tab", 11]
+  - [absent, "Comment on the supermarket application"]
+  - [absent, "Pay a parking ticket"]
+  - [absent, "Open the decision notice for the wind turbine"]
+"Page not found - Harrowdocs":
+  controls:
+  - "link: Harrowdocs\nheader"
+  - "searchbox: Try searching\n404 This page has moved"
+  - "link: Take me home\n404 This page has moved"
+  - "link: latest version of this page\nYou may want the | 404 This page has moved"
+  - "link: Let us know\nThink this is a mistake?"
+  - "link: Sitemap\nfooter"
+  tasks:
+  - [paraphrase, "Report the broken link", 5]
+  - [paraphrase, "Go to the start page", 3, 1]
+  - [paraphrase, "Look up \"proxy settings\"", 2]
+  - [paraphrase, "Open the up-to-date copy", 4]
+  - [paraphrase, "List every page on the site", 6]
+  - [absent, "Open the previous chapter"]
+  - [absent, "Sign up for the newsletter"]
+"Exercise: Reverse a list - Katapath":
+  controls:
+  - "link: Tracks\nheader"
+  - "link: Leaderboard\nheader"
+  - "link: Mentoring\nheader"
+  - "link: 12 | fire, Streak\nheader"
+  - "link: Go Premium\nheader"
+  - "button | chevron left\nExercise 14 of 80"
+  - "button | chevron right\nExercise 14 of 80"
+  - "button | shuffle\nExercise 14 of 80"
+  - "tab: Instructions | selected"
+  - "tab: Editorial | lock"
+  - "tab: Community solutions"
+  - "tab: Submissions"
+  - "button: Hint 1 | collapsed"
+  - "button: Hint 2 | collapsed"
+  - "button | copy\nExample 1 Input: [1,2,3]"
+  - "button | copy\nExample 2 Input: []"
+  - "link: Recursion\nTopics"
+  - "link: Linked lists\nTopics"
+  - "combobox: Python"
+  - "button | rotate left, Reset to starter code"
+  - "button | gear"
+  - "button | maximize"
+  - "textbox: Code editor"
+  - "checkbox: Use custom input | unchecked"
+  - "button: Run tests"
+  - "button: Submit | green"
+  - "button: Details | collapsed\nTest 1 three elements Passed"
+  - "button: Details | collapsed\nTest 2 empty input Failed"
+  - "button: Details | collapsed\nTest 3 one million elements Timed out"
+  - "button: 1.2k | thumbs up"
+  - "button: 48 | thumbs down"
+  - "link: Discuss (310)"
+  tasks:
+  - [paraphrase, "Solve it in Java instead", 19]
+  - [paraphrase, "Check my code without handing it in", 25]
+  - [paraphrase, "How did other people do it?", 11]
+  - [paraphrase, "See my earlier attempts", 12]
+  - [paraphrase, "Where do I rank?", 2]
+  - [paraphrase, "Get one-to-one feedback from a person", 3]
+  - [paraphrase, "Start over from the template", 20]
+  - [paraphrase, "Try it with my own test data", 24]
+  - [paraphrase, "Upgrade my account", 5]
+  - [context, "Why was the big test too slow?", 29]
+  - [context, "Expand the empty input test", 28]
+  - [context, "Copy the first example", 15]
+  - [context, "Move on to exercise 15", 7]
+  - [icon, "Give me a random problem", 8]
+  - [icon, "The flame", 4]
+  - [icon, "I dislike this exercise", 31]
+  - [literal, "Open Hint 2", 14]
+  - [absent, "Show Hint 4"]
+  - [absent, "Download my certificate"]
+  - [absent, "Share my solution on social media"]

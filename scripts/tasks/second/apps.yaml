@@ -1,0 +1,4773 @@
+# Model-written pages and tasks. Every name is invented. docs/reference/datasets.md has the format.
+"Fernhollow clinic front desk":
+  controls:
+  - "button | bars\nheader"
+  - "searchbox | Name or chart no.\nheader"
+  - "link: 4 | bell\nheader"
+  - "link: Schedule | calendar alt\nsidebar"
+  - "link: Patients | user injured\nsidebar"
+  - "link: Claims | file invoice dollar\nsidebar"
+  - "link: Referrals | share\nsidebar"
+  - "link: Recalls | history\nsidebar"
+  - "link: View\n6 In waiting room"
+  - "link: View\n3 No-shows"
+  - "button: Walk-in | plus\nToday's appointments"
+  - "button | print\nToday's appointments"
+  - "combobox: Provider | All providers\nToday's appointments"
+  - "button | chevron left\nToday's appointments"
+  - "button | chevron right\nToday's appointments"
+  - "link: C-2041\n08:30 Flu vaccination Room 2 Booked | Today's appointments"
+  - "button: Check in\n08:30 Flu vaccination Room 2 Booked | Today's appointments"
+  - "button | pencil alt\n08:30 Flu vaccination Room 2 Booked | Today's appointments"
+  - "button | ban, red\n08:30 Flu vaccination Room 2 Booked | Today's appointments"
+  - "link: C-1877\n09:15 Diabetes review Room 1 Booked | Today's appointments"
+  - "button: Check in\n09:15 Diabetes review Room 1 Booked | Today's appointments"
+  - "button | pencil alt\n09:15 Diabetes review Room 1 Booked | Today's appointments"
+  - "button | ban, red\n09:15 Diabetes review Room 1 Booked | Today's appointments"
+  - "link: C-3302\n10:00 Suture removal Room 4 Booked | Today's appointments"
+  - "button: Check in\n10:00 Suture removal Room 4 Booked | Today's appointments"
+  - "button | pencil alt\n10:00 Suture removal Room 4 Booked | Today's appointments"
+  - "button | ban, red\n10:00 Suture removal Room 4 Booked | Today's appointments"
+  - "textbox: Handover note\nDesk notes"
+  - "button: Post\nDesk notes"
+  - "link: Lock screen\nfooter"
+  tasks:
+  - [paraphrase, "Look up a patient by chart number", 2]
+  - [paraphrase, "See what we billed to insurers", 6]
+  - [paraphrase, "Who has been sent on to a specialist?", 7]
+  - [paraphrase, "List people due to be called back for screening", 8]
+  - [paraphrase, "Someone turned up without a booking, add them", 11]
+  - [paraphrase, "Show only one doctor's appointments", 13]
+  - [paraphrase, "Go to tomorrow", 15]
+  - [paraphrase, "What was booked yesterday?", 14]
+  - [paraphrase, "Write a message for the next shift", 28]
+  - [paraphrase, "Publish the note I typed", 29]
+  - [paraphrase, "I'm stepping away, secure this workstation", 30]
+  - [paraphrase, "Browse everyone registered at the practice", 5]
+  - [paraphrase, "I need today's list on paper", 12]
+  - [context, "The flu shot patient has arrived", 17]
+  - [context, "Call off the diabetes review", 23]
+  - [context, "Change the details of the stitches appointment", 26]
+  - [context, "Open the chart for the 9:15 visit", 20]
+  - [context, "Who failed to turn up?", 10]
+  - [context, "See who is sitting and waiting", 9]
+  - [context, "Mark the ten o'clock as here", 25]
+  - [context, "Cancel the vaccination", 19]
+  - [context, "Edit the booking in room 1", 22]
+  - [context, "Pull up the record of the suture patient", 24]
+  - [icon, "Click the hamburger", 1]
+  - [icon, "Check my alerts", 3]
+  - [icon, "The printer icon", 12]
+  - [icon, "Press the right-pointing arrow", 15]
+  - [literal, "Open Schedule in the sidebar", 4]
+  - [literal, "Click C-2041", 16]
+  - [absent, "Check in the 11:30 asthma review"]
+  - [absent, "Order more vaccine stock"]
+  - [absent, "Delete the handover note"]
+  - [absent, "Switch to dark mode"]
+  - [absent, "Start a video consultation"]
+  - [absent, "Cancel the appointment in room 7"]
+"Larkmoor school gradebook":
+  controls:
+  - "link: Larkmoor Staffroom\nheader"
+  - "link | envelope\nheader"
+  - "link | question circle\nheader"
+  - "link: Attendance\nnavigation"
+  - "link: Timetable\nnavigation"
+  - "link: Behaviour\nnavigation"
+  - "link: Guardians\nnavigation"
+  - "tab: Assignments | selected\nYear 9 Science"
+  - "tab: Roster\nYear 9 Science"
+  - "tab: Seating plan\nYear 9 Science"
+  - "tab: Weighting\nYear 9 Science"
+  - "button: New assignment\nYear 9 Science"
+  - "button | file excel, green\nYear 9 Science"
+  - "clickable: Title | sort\nAssignments"
+  - "clickable: Due | sort\nAssignments"
+  - "clickable: Mean | sort\nAssignments"
+  - "link: Photosynthesis quiz\n4 Oct 72% 28/30 handed in | Assignments"
+  - "button: Mark\n4 Oct 72% 28/30 handed in | Assignments"
+  - "button | clone\n4 Oct 72% 28/30 handed in | Assignments"
+  - "button | trash\n4 Oct 72% 28/30 handed in | Assignments"
+  - "link: Circuits practical\n11 Oct 64% 22/30 handed in | Assignments"
+  - "button: Mark\n11 Oct 64% 22/30 handed in | Assignments"
+  - "button | clone\n11 Oct 64% 22/30 handed in | Assignments"
+  - "button | trash\n11 Oct 64% 22/30 handed in | Assignments"
+  - "link: Volcano essay\n18 Oct 81% 9/30 handed in | Assignments"
+  - "button: Mark\n18 Oct 81% 9/30 handed in | Assignments"
+  - "button | clone\n18 Oct 81% 9/30 handed in | Assignments"
+  - "button | trash\n18 Oct 81% 9/30 handed in | Assignments"
+  - "checkbox: Show scores to families | unchecked\nVisibility"
+  - "combobox: Term | Autumn, Spring, Summer\nVisibility"
+  tasks:
+  - [paraphrase, "Take the morning register", 4]
+  - [paraphrase, "When do I teach next?", 5]
+  - [paraphrase, "Log a detention", 6]
+  - [paraphrase, "Find a parent's contact details", 7]
+  - [paraphrase, "List the pupils in this class", 9]
+  - [paraphrase, "Rearrange who sits where", 10]
+  - [paraphrase, "Make tests count more toward the final grade", 11]
+  - [paraphrase, "Set some homework", 12]
+  - [paraphrase, "Order by deadline", 15]
+  - [paraphrase, "Rank the work by average score", 16]
+  - [paraphrase, "Let parents see the marks", 29]
+  - [paraphrase, "Switch to spring", 30]
+  - [paraphrase, "Put the assignments in alphabetical order", 14]
+  - [context, "Grade the volcano essays", 26]
+  - [context, "Duplicate the electricity practical", 23]
+  - [context, "Get rid of the quiz", 20]
+  - [context, "Open the work due on 11 October", 21]
+  - [context, "Enter scores for photosynthesis", 18]
+  - [context, "Make a copy of the essay task", 27]
+  - [context, "Remove the circuits work", 24]
+  - [context, "Read the essay instructions", 25]
+  - [context, "Mark the one averaging 64%", 22]
+  - [context, "Reuse the plant quiz as a new copy", 19]
+  - [icon, "Download as a spreadsheet", 13]
+  - [icon, "Open my messages", 2]
+  - [icon, "Click the question mark", 3]
+  - [icon, "The bin beside the volcano row", 28]
+  - [literal, "Click Photosynthesis quiz", 17]
+  - [literal, "Select the Assignments tab", 8]
+  - [absent, "Mark the genetics test"]
+  - [absent, "Sort by number handed in"]
+  - [absent, "Pay for the school trip"]
+  - [absent, "Restore a deleted assignment"]
+  - [absent, "Log out"]
+  - [absent, "Check the essay for plagiarism"]
+"Stackwell warehouse bins":
+  controls:
+  - "link: Receiving | dolly\nsidebar"
+  - "link: Picking | hand paper\nsidebar"
+  - "link: Dispatch | truck\nsidebar"
+  - "link: Cycle counts | clipboard check\nsidebar"
+  - "link: Vendors\nsidebar"
+  - "textbox | SKU or description\nheader"
+  - "button | barcode\nheader"
+  - "button | cog\nheader"
+  - "combobox: Zone | All, Ambient, Chilled\nStock on hand"
+  - "checkbox: Below minimum only | unchecked\nStock on hand"
+  - "button: Import CSV\nStock on hand"
+  - "button | sync\nStock on hand"
+  - "checkbox | unchecked\nSKU Item Bin Qty | Stock on hand"
+  - "checkbox | unchecked\nPW-110 Pallet wrap A-03 42 | Stock on hand"
+  - "button: Adjust\nPW-110 Pallet wrap A-03 42 | Stock on hand"
+  - "button | exchange alt, Transfer\nPW-110 Pallet wrap A-03 42 | Stock on hand"
+  - "button | tag, Print label\nPW-110 Pallet wrap A-03 42 | Stock on hand"
+  - "checkbox | unchecked\nGL-208 Nitrile gloves B-11 6 | Stock on hand"
+  - "button: Adjust\nGL-208 Nitrile gloves B-11 6 | Stock on hand"
+  - "button | exchange alt, Transfer\nGL-208 Nitrile gloves B-11 6 | Stock on hand"
+  - "button | tag, Print label\nGL-208 Nitrile gloves B-11 6 | Stock on hand"
+  - "checkbox | unchecked\nTP-054 Packing tape C-02 310 | Stock on hand"
+  - "button: Adjust\nTP-054 Packing tape C-02 310 | Stock on hand"
+  - "button | exchange alt, Transfer\nTP-054 Packing tape C-02 310 | Stock on hand"
+  - "button | tag, Print label\nTP-054 Packing tape C-02 310 | Stock on hand"
+  - "button: Reorder selected\nStock on hand"
+  - "combobox: Rows | 25, 50, 100\nStock on hand"
+  - "link: 2\npagination"
+  - "link: 3\npagination"
+  - "link: Last | angle double right\npagination"
+  tasks:
+  - [paraphrase, "Book in a delivery that just arrived", 1]
+  - [paraphrase, "See outgoing shipments", 3]
+  - [paraphrase, "Start a stocktake", 4]
+  - [paraphrase, "Who supplies us?", 5]
+  - [paraphrase, "Type \"bubble wrap\" to find it", 6]
+  - [paraphrase, "Restrict the list to refrigerated goods", 9]
+  - [paraphrase, "What's running low?", 10]
+  - [paraphrase, "Load items from a spreadsheet", 11]
+  - [paraphrase, "Buy more of the ticked items", 26]
+  - [paraphrase, "Show 100 at a time", 27]
+  - [paraphrase, "Jump to the end of the list", 30]
+  - [paraphrase, "Collect goods from the shelves for orders", 2]
+  - [paraphrase, "next page", 28]
+  - [context, "Correct the glove count", 19]
+  - [context, "Move the tape to another bin", 24]
+  - [context, "I need a sticker for the pallet wrap", 17]
+  - [context, "Tick the gloves", 18]
+  - [context, "Select every row", 13]
+  - [context, "Change the quantity in A-03", 15]
+  - [context, "Relocate GL-208", 20]
+  - [context, "Print a label for bin C-02", 25]
+  - [context, "Select the item with 310 in stock", 22]
+  - [context, "Shift the wrap elsewhere", 16]
+  - [icon, "Scan an item", 7]
+  - [icon, "Click the gear", 8]
+  - [icon, "Reload the table", 12]
+  - [icon, "The tag icon on the gloves line", 21]
+  - [literal, "Page 3", 29]
+  - [literal, "Adjust Packing tape", 23]
+  - [absent, "Delete the pallet wrap"]
+  - [absent, "Adjust the safety boots"]
+  - [absent, "Go to page 9 of staff timesheets"]
+  - [absent, "Book a forklift service"]
+  - [absent, "Upload a photo of the gloves"]
+  - [absent, "Change the price of tape"]
+"Hotel Marrowgate new reservation":
+  controls:
+  - "link: Room rack\nnavigation"
+  - "link: Housekeeping\nnavigation"
+  - "link: Rates\nnavigation"
+  - "link: Night audit\nnavigation"
+  - "button | user circle\nheader"
+  - "textbox: Arrival\nStay"
+  - "textbox: Departure\nStay"
+  - "button | calendar\nStay"
+  - "combobox: Source | Phone, Walk-in, Agency\nStay"
+  - "combobox: Type | Twin, King, Suite\nRoom 1"
+  - "spinbutton: Adults\nRoom 1"
+  - "spinbutton: Children\nRoom 1"
+  - "checkbox: Breakfast | unchecked\nRoom 1"
+  - "button | times, red\nRoom 1"
+  - "combobox: Type | Twin, King, Suite\nRoom 2"
+  - "spinbutton: Adults\nRoom 2"
+  - "spinbutton: Children\nRoom 2"
+  - "checkbox: Breakfast | unchecked\nRoom 2"
+  - "button | times, red\nRoom 2"
+  - "button: Add room | plus\nRooms"
+  - "textbox: Name\nLead guest"
+  - "textbox: Phone\nLead guest"
+  - "textbox: Name\nBilling company"
+  - "textbox: Phone\nBilling company"
+  - "textbox: VAT no.\nBilling company"
+  - "radio: Card guarantee | checked\nPayment"
+  - "radio: Pay at desk | unchecked\nPayment"
+  - "textbox: Special requests"
+  - "button: Hold as tentative"
+  - "button: Confirm booking"
+  tasks:
+  - [paraphrase, "Which rooms still need cleaning?", 2]
+  - [paraphrase, "Change nightly prices", 3]
+  - [paraphrase, "Run the end-of-day close", 4]
+  - [paraphrase, "Enter the check-in date", 6]
+  - [paraphrase, "They leave on 14 May", 7]
+  - [paraphrase, "Record that this came through a travel agent", 9]
+  - [paraphrase, "The party needs a third room", 20]
+  - [paraphrase, "Fill in the tax ID", 25]
+  - [paraphrase, "They'll settle up when they get here", 27]
+  - [paraphrase, "Note that they want feather-free pillows", 28]
+  - [paraphrase, "Pencil it in for now", 29]
+  - [paraphrase, "Finalise the reservation", 30]
+  - [paraphrase, "Secure the stay with a credit card", 26]
+  - [context, "Make the second room a suite", 15]
+  - [context, "Two kids in the first room", 12]
+  - [context, "Include the morning meal for room 2", 18]
+  - [context, "Drop the second room", 19]
+  - [context, "Enter the guest's mobile", 22]
+  - [context, "Type the firm that gets the invoice", 23]
+  - [context, "Number of grown-ups in room 2", 16]
+  - [context, "Who is staying? Enter their name", 21]
+  - [context, "Company telephone", 24]
+  - [context, "King bed for room one", 10]
+  - [icon, "Open the date picker", 8]
+  - [icon, "Click my avatar", 5]
+  - [icon, "The red X on Room 1", 14]
+  - [icon, "Little calendar symbol", 8]
+  - [literal, "Open Room rack", 1]
+  - [literal, "Tick Breakfast under Room 1", 13]
+  - [absent, "Set adults for room 3"]
+  - [absent, "Enter the guest's passport number"]
+  - [absent, "Apply a promo code"]
+  - [absent, "Pay by bank transfer"]
+  - [absent, "Enter the company's postcode"]
+  - [absent, "Encode a key card"]
+"Axleby fleet overview":
+  controls:
+  - "link: Live map | map marked\nsidebar"
+  - "link: Drivers | id card\nsidebar"
+  - "link: Fuel | gas pump\nsidebar"
+  - "link: Workshop | wrench\nsidebar"
+  - "link: Penalties | gavel\nsidebar"
+  - "link: Geofences | draw polygon\nsidebar"
+  - "button | moon\nheader"
+  - "button | sign out alt\nheader"
+  - "link: Details\n5 Inspections overdue"
+  - "link: Details\n12 Idling now"
+  - "link: Details\n2 Collisions this month"
+  - "button: Register vehicle\nVehicles"
+  - "textbox | Filter by plate\nVehicles"
+  - "clickable: Odometer | sort\nVehicles"
+  - "link: VN-14\nRefrigerated van 88,410 km Moving | Vehicles"
+  - "button | map marker alt\nRefrigerated van 88,410 km Moving | Vehicles"
+  - "button: Assign\nRefrigerated van 88,410 km Moving | Vehicles"
+  - "button: Book service\nRefrigerated van 88,410 km Moving | Vehicles"
+  - "link: TK-03\nTipper truck 201,300 km Parked | Vehicles"
+  - "button | map marker alt\nTipper truck 201,300 km Parked | Vehicles"
+  - "button: Assign\nTipper truck 201,300 km Parked | Vehicles"
+  - "button: Book service\nTipper truck 201,300 km Parked | Vehicles"
+  - "link: MB-07\nMinibus 45,020 km Offline | Vehicles"
+  - "button | map marker alt\nMinibus 45,020 km Offline | Vehicles"
+  - "button: Assign\nMinibus 45,020 km Offline | Vehicles"
+  - "button: Book service\nMinibus 45,020 km Offline | Vehicles"
+  - "button | minus\nUtilisation"
+  - "button | expand\nUtilisation"
+  - "button: Week\nUtilisation"
+  - "button: Quarter\nUtilisation"
+  tasks:
+  - [paraphrase, "See where the whole fleet is right now", 1]
+  - [paraphrase, "How much diesel did we buy?", 3]
+  - [paraphrase, "Review speeding tickets", 5]
+  - [paraphrase, "Set up a virtual boundary round the depot", 6]
+  - [paraphrase, "We bought a new lorry, add it", 12]
+  - [paraphrase, "Search by registration number", 13]
+  - [paraphrase, "Order by mileage", 14]
+  - [paraphrase, "Chart the last seven days", 29]
+  - [paraphrase, "Show usage over three months", 30]
+  - [paraphrase, "List the people who operate our vehicles", 2]
+  - [paraphrase, "See repairs in progress", 4]
+  - [paraphrase, "I'm done for today, end my session", 8]
+  - [paraphrase, "Make the screen darker", 7]
+  - [context, "Where is the tipper?", 20]
+  - [context, "Give the minibus a driver", 25]
+  - [context, "The chilled van needs an oil change", 18]
+  - [context, "Which vehicles missed their checks?", 9]
+  - [context, "Look at recent accidents", 11]
+  - [context, "Who's standing with the engine running?", 10]
+  - [context, "Open the offline vehicle's record", 23]
+  - [context, "Schedule maintenance for the parked truck", 22]
+  - [context, "Put someone on VN-14", 17]
+  - [context, "Locate the bus", 24]
+  - [icon, "Click the crescent", 7]
+  - [icon, "Enlarge the utilisation chart", 28]
+  - [icon, "Collapse the chart card", 27]
+  - [icon, "The pin next to the van", 16]
+  - [literal, "Open TK-03", 19]
+  - [literal, "Book service for MB-07", 26]
+  - [absent, "Locate the motorbike"]
+  - [absent, "Unlock the van's doors remotely"]
+  - [absent, "Sort vehicles by age"]
+  - [absent, "Change my password"]
+  - [absent, "Export the chart as PDF"]
+  - [absent, "Assign the crane"]
+"Quillbrief legal matter":
+  controls:
+  - "link: Matters\nnavigation"
+  - "link: Conflict check\nnavigation"
+  - "link: Trust ledger\nnavigation"
+  - "link: Precedents\nnavigation"
+  - "button | stopwatch\nheader"
+  - "button | search\nheader"
+  - "button | star\nOrvane Mills lease dispute"
+  - "button: Close matter\nOrvane Mills lease dispute"
+  - "button: Generate bill\nOrvane Mills lease dispute"
+  - "tab: Documents | selected\nOrvane Mills lease dispute"
+  - "tab: Parties\nOrvane Mills lease dispute"
+  - "tab: Key dates\nOrvane Mills lease dispute"
+  - "tab: Disbursements\nOrvane Mills lease dispute"
+  - "button: Upload\nDocuments"
+  - "link: Statement of claim.pdf\nFiled 2 Feb v3 | Documents"
+  - "button | download\nFiled 2 Feb v3 | Documents"
+  - "button | history\nFiled 2 Feb v3 | Documents"
+  - "button: Request signature\nFiled 2 Feb v3 | Documents"
+  - "link: Settlement offer.docx\nDraft 9 Mar v1 | Documents"
+  - "button | download\nDraft 9 Mar v1 | Documents"
+  - "button | history\nDraft 9 Mar v1 | Documents"
+  - "button: Request signature\nDraft 9 Mar v1 | Documents"
+  - "link: Surveyor report.pdf\nReceived 20 Mar v2 | Documents"
+  - "button | download\nReceived 20 Mar v2 | Documents"
+  - "button | history\nReceived 20 Mar v2 | Documents"
+  - "button: Request signature\nReceived 20 Mar v2 | Documents"
+  - "textbox: Duration\nQuick time entry"
+  - "textbox: Narrative\nQuick time entry"
+  - "checkbox: Billable | checked\nQuick time entry"
+  - "button: Record\nQuick time entry"
+  tasks:
+  - [paraphrase, "Make sure we never acted for the other side", 2]
+  - [paraphrase, "How much client money do we hold?", 3]
+  - [paraphrase, "Find a template contract", 4]
+  - [paraphrase, "The case is over, wrap it up", 8]
+  - [paraphrase, "Invoice the client", 9]
+  - [paraphrase, "Who is the defendant?", 11]
+  - [paraphrase, "When is the hearing?", 12]
+  - [paraphrase, "See court fees we paid on their behalf", 13]
+  - [paraphrase, "Add a scanned letter to the file", 14]
+  - [paraphrase, "Put in 1.5 hours", 27]
+  - [paraphrase, "Describe the work I did", 28]
+  - [paraphrase, "Don't charge for this time", 29]
+  - [paraphrase, "Save my time entry", 30]
+  - [context, "Get the offer signed", 22]
+  - [context, "Save the surveyor's findings to my laptop", 24]
+  - [context, "Earlier versions of the claim", 17]
+  - [context, "Read the draft settlement", 19]
+  - [context, "Download the filed pleading", 16]
+  - [context, "Who revised the report?", 25]
+  - [context, "Send the statement out for signing", 18]
+  - [context, "Grab a local copy of the Word file", 20]
+  - [context, "View the document received on 20 March", 23]
+  - [context, "Revision log for the offer", 21]
+  - [icon, "Start the timer", 5]
+  - [icon, "Favourite this case", 7]
+  - [icon, "Magnifying glass", 6]
+  - [icon, "Click the star", 7]
+  - [literal, "Go to Matters", 1]
+  - [literal, "Request signature on Surveyor report", 26]
+  - [absent, "Download the witness statement"]
+  - [absent, "Delete the settlement offer"]
+  - [absent, "Reopen an archived email"]
+  - [absent, "Redact the report"]
+  - [absent, "Request annual leave"]
+  - [absent, "Translate the claim into French"]
+"Pipettra lab sample queue":
+  controls:
+  - "link: Accessioning\nsidebar"
+  - "link: Instruments\nsidebar"
+  - "link: Reagents\nsidebar"
+  - "link: Freezer map\nsidebar"
+  - "link: Audit trail\nsidebar"
+  - "button | qrcode\nheader"
+  - "button | filter\nPending results"
+  - "link: S-5501\nRiver water Nitrate 12 mg/L | Pending results"
+  - "button | check, green\nRiver water Nitrate 12 mg/L | Pending results"
+  - "button | redo\nRiver water Nitrate 12 mg/L | Pending results"
+  - "button | flag\nRiver water Nitrate 12 mg/L | Pending results"
+  - "link: S-5502\nTopsoil Lead 410 ppm | Pending results"
+  - "button | check, green\nTopsoil Lead 410 ppm | Pending results"
+  - "button | redo\nTopsoil Lead 410 ppm | Pending results"
+  - "button | flag\nTopsoil Lead 410 ppm | Pending results"
+  - "link: S-5503\nRaw milk Listeria Not detected | Pending results"
+  - "button | check, green\nRaw milk Listeria Not detected | Pending results"
+  - "button | redo\nRaw milk Listeria Not detected | Pending results"
+  - "button | flag\nRaw milk Listeria Not detected | Pending results"
+  - "button: Issue certificates\nPending results"
+  - "button: Close | times\nReject sample | dialog"
+  - "radio: Haemolysed | unchecked\nReject sample | dialog"
+  - "radio: Insufficient volume | unchecked\nReject sample | dialog"
+  - "radio: Unlabelled | unchecked\nReject sample | dialog"
+  - "radio: Temperature excursion | unchecked\nReject sample | dialog"
+  - "textbox: Comment\nReject sample | dialog"
+  - "checkbox: Notify submitter | checked\nReject sample | dialog"
+  - "textbox: PIN\nReject sample | dialog"
+  - "button: Keep sample\nReject sample | dialog"
+  - "button: Reject | red\nReject sample | dialog"
+  tasks:
+  - [paraphrase, "Log newly arrived specimens", 1]
+  - [paraphrase, "Is the spectrometer calibrated?", 2]
+  - [paraphrase, "Check chemical stock", 3]
+  - [paraphrase, "Find where a frozen vial is stored", 4]
+  - [paraphrase, "Who changed what and when?", 5]
+  - [paraphrase, "There wasn't enough liquid in the tube", 23]
+  - [paraphrase, "It had no sticker on it", 24]
+  - [paraphrase, "It got too warm in transit", 25]
+  - [paraphrase, "Explain in my own words", 26]
+  - [paraphrase, "Don't email the client about it", 27]
+  - [paraphrase, "Enter my four-digit code", 28]
+  - [paraphrase, "Go ahead and refuse the sample", 30]
+  - [paraphrase, "Produce the official reports", 20]
+  - [context, "Approve the nitrate result", 9]
+  - [context, "Rerun the lead test", 14]
+  - [context, "Flag the milk", 19]
+  - [context, "Open the soil sample", 12]
+  - [context, "Sign off the listeria test", 17]
+  - [context, "Repeat the river analysis", 10]
+  - [context, "410 ppm looks suspicious, mark it for attention", 15]
+  - [context, "Details of the dairy specimen", 16]
+  - [context, "Accept S-5502", 13]
+  - [context, "Test the milk again", 18]
+  - [icon, "The funnel", 7]
+  - [icon, "Scan a QR code", 6]
+  - [icon, "X in the popup's corner", 21]
+  - [icon, "Flag symbol on the water row", 11]
+  - [literal, "Keep sample", 29]
+  - [literal, "Choose Haemolysed", 22]
+  - [absent, "Approve the arsenic result"]
+  - [absent, "Choose broken container as the reason"]
+  - [absent, "Attach a photo to the rejection"]
+  - [absent, "Reset my PIN"]
+  - [absent, "Next page of results"]
+  - [absent, "Book a meeting room"]
+"Helpwren ticket view":
+  controls:
+  - "link | arrow left\nheader"
+  - "link: My queue\nsidebar"
+  - "link: Unassigned\nsidebar"
+  - "link: SLA breaches\nsidebar"
+  - "link: Knowledge base\nsidebar"
+  - "link: Satisfaction\nsidebar"
+  - "button: Merge\n#7712 Scanner will not connect"
+  - "button: Escalate\n#7712 Scanner will not connect"
+  - "button: Mark as spam\n#7712 Scanner will not connect"
+  - "button | ellipsis v\n#7712 Scanner will not connect"
+  - "button: Quote\nCustomer 09:02 It stopped after the update"
+  - "button | link\nCustomer 09:02 It stopped after the update"
+  - "button: Quote\nAgent 09:40 Please try another cable"
+  - "button | link\nAgent 09:40 Please try another cable"
+  - "link: error-log.txt\nCustomer 10:15 Still failing, log attached"
+  - "button: Quote\nCustomer 10:15 Still failing, log attached"
+  - "button | link\nCustomer 10:15 Still failing, log attached"
+  - "tab: Public reply | selected\nCompose"
+  - "tab: Internal note\nCompose"
+  - "textbox | Write something\nCompose"
+  - "button | paperclip\nCompose"
+  - "button: Macros\nCompose"
+  - "button: Send and solve\nCompose"
+  - "button: Send\nCompose"
+  - "combobox: Priority | Low, Normal, Urgent\nProperties"
+  - "combobox: Assignee\nProperties"
+  - "button | times\nhardware | Tags"
+  - "button | times\nwarranty | Tags"
+  - "button | times\nvip | Tags"
+  - "textbox | Add tag\nTags"
+  tasks:
+  - [paraphrase, "Tickets nobody has picked up", 3]
+  - [paraphrase, "Which cases missed their response target?", 4]
+  - [paraphrase, "Look for a how-to article", 5]
+  - [paraphrase, "How do customers rate us?", 6]
+  - [paraphrase, "Combine this with a duplicate", 7]
+  - [paraphrase, "Pass it up to second line", 8]
+  - [paraphrase, "This is junk", 9]
+  - [paraphrase, "Leave a remark the customer can't see", 19]
+  - [paraphrase, "Insert a canned answer", 22]
+  - [paraphrase, "Reply and close the ticket in one go", 23]
+  - [paraphrase, "Make it urgent", 25]
+  - [paraphrase, "Hand it to a colleague", 26]
+  - [paraphrase, "Label it \"drivers\"", 30]
+  - [context, "Cite the cable suggestion", 13]
+  - [context, "Copy the URL of the first message", 12]
+  - [context, "Take off the warranty label", 28]
+  - [context, "They aren't a VIP", 29]
+  - [context, "Open what the customer attached", 15]
+  - [context, "Quote the latest message", 16]
+  - [context, "Permalink to the agent's answer", 14]
+  - [context, "It's not hardware, drop that", 27]
+  - [context, "Quote the bit about the update", 11]
+  - [context, "Get a link to the 10:15 message", 17]
+  - [icon, "Attach a file", 21]
+  - [icon, "Three dots", 10]
+  - [icon, "Go back", 1]
+  - [icon, "Click the paperclip", 21]
+  - [literal, "Just Send", 24]
+  - [literal, "Open My queue", 2]
+  - [absent, "Remove the billing tag"]
+  - [absent, "Refund the scanner"]
+  - [absent, "Phone the customer"]
+  - [absent, "Make the text bold"]
+  - [absent, "Quote the 11:30 message"]
+  - [absent, "Share my screen"]
+"Pulsegrove monitors":
+  controls:
+  - "link: Incidents\nnavigation"
+  - "link: On-call\nnavigation"
+  - "link: Status page\nnavigation"
+  - "link: Logs\nnavigation"
+  - "link: Integrations\nnavigation"
+  - "combobox | Last hour, Last day, Last week\nheader"
+  - "button | sync alt\nheader"
+  - "button | tv\nheader"
+  - "button: New monitor\nheader"
+  - "button | search plus\nCPU load"
+  - "button | download\nCPU load"
+  - "button | times\nCPU load"
+  - "button | search plus\nMemory use"
+  - "button | download\nMemory use"
+  - "button | times\nMemory use"
+  - "link: db-east\nDisk 94% full Critical | Firing alerts"
+  - "button: Ack\nDisk 94% full Critical | Firing alerts"
+  - "button | bell slash\nDisk 94% full Critical | Firing alerts"
+  - "link: Runbook\nDisk 94% full Critical | Firing alerts"
+  - "link: shop-web\nCertificate expires in 5 days Warning | Firing alerts"
+  - "button: Ack\nCertificate expires in 5 days Warning | Firing alerts"
+  - "button | bell slash\nCertificate expires in 5 days Warning | Firing alerts"
+  - "link: Runbook\nCertificate expires in 5 days Warning | Firing alerts"
+  - "link: mail-relay\nQueue backlog 8,200 Warning | Firing alerts"
+  - "button: Ack\nQueue backlog 8,200 Warning | Firing alerts"
+  - "button | bell slash\nQueue backlog 8,200 Warning | Firing alerts"
+  - "link: Runbook\nQueue backlog 8,200 Warning | Firing alerts"
+  - "switch: Maintenance mode | unchecked\nfooter"
+  - "link: API keys\nfooter"
+  - "link: Changelog\nfooter"
+  tasks:
+  - [paraphrase, "Who gets paged tonight?", 2]
+  - [paraphrase, "Review past outages", 1]
+  - [paraphrase, "What do customers see about our uptime?", 3]
+  - [paraphrase, "Read raw server output", 4]
+  - [paraphrase, "Hook up our chat tool", 5]
+  - [paraphrase, "Widen the time range", 6]
+  - [paraphrase, "Start watching another endpoint", 9]
+  - [paraphrase, "Tell the system we're doing planned work", 28]
+  - [paraphrase, "I need a token for my script", 29]
+  - [paraphrase, "What's new in this release?", 30]
+  - [paraphrase, "Fetch the latest numbers", 7]
+  - [paraphrase, "Put this on the wall display", 8]
+  - [paraphrase, "Set up a ping check", 9]
+  - [context, "Acknowledge the disk alert", 17]
+  - [context, "Silence the TLS warning", 22]
+  - [context, "How do I fix the mail backlog?", 27]
+  - [context, "Zoom into the processor graph", 10]
+  - [context, "Export the RAM data", 14]
+  - [context, "Remove the memory panel", 15]
+  - [context, "Open the host that is running out of space", 16]
+  - [context, "I'm on the queue problem, mark it seen", 25]
+  - [context, "Steps for renewing the cert", 23]
+  - [context, "Mute the critical one", 18]
+  - [icon, "The circular arrows", 7]
+  - [icon, "Television icon", 8]
+  - [icon, "X on the CPU card", 12]
+  - [icon, "Crossed-out bell for mail-relay", 26]
+  - [literal, "Click shop-web", 20]
+  - [literal, "Runbook for db-east", 19]
+  - [absent, "Reboot db-east"]
+  - [absent, "Zoom into network traffic"]
+  - [absent, "Ack the DNS alert"]
+  - [absent, "Download my invoice"]
+  - [absent, "Renew the certificate now"]
+  - [absent, "Change the language"]
+"Inkmere CMS post editor":
+  controls:
+  - "link: Posts\nsidebar"
+  - "link: Media\nsidebar"
+  - "link: Comments 8\nsidebar"
+  - "link: Appearance\nsidebar"
+  - "link: Redirects\nsidebar"
+  - "textbox | Headline\nEdit post"
+  - "button | bold\ntoolbar"
+  - "button | italic\ntoolbar"
+  - "button | list ul\ntoolbar"
+  - "button | image\ntoolbar"
+  - "button | undo\ntoolbar"
+  - "textbox: Body\nEdit post"
+  - "textbox: Slug\nEdit post"
+  - "textbox: Title\nSearch engines"
+  - "textbox: Description\nSearch engines"
+  - "checkbox: noindex | unchecked\nSearch engines"
+  - "textbox: Title\nSocial card"
+  - "textbox: Description\nSocial card"
+  - "button: Choose image\nSocial card"
+  - "button: Choose image\nCover"
+  - "textbox: Alt text\nCover"
+  - "link: Compare\nAutosave 14:05 | Revisions"
+  - "button: Restore\nAutosave 14:05 | Revisions"
+  - "link: Compare\nMonday 09:12 | Revisions"
+  - "button: Restore\nMonday 09:12 | Revisions"
+  - "button: Preview\nPublishing"
+  - "button: Save draft\nPublishing"
+  - "button: Schedule\nPublishing"
+  - "button: Publish\nPublishing"
+  - "link: Move to bin | red\nPublishing"
+  tasks:
+  - [paraphrase, "Browse uploaded photos", 2]
+  - [paraphrase, "Moderate what readers wrote", 3]
+  - [paraphrase, "Change the site theme", 4]
+  - [paraphrase, "Forward an old URL to a new one", 5]
+  - [paraphrase, "Edit the last part of this post's address", 13]
+  - [paraphrase, "Keep this out of search results", 16]
+  - [paraphrase, "Describe the picture for blind readers", 21]
+  - [paraphrase, "How will it look?", 26]
+  - [paraphrase, "Keep my work without going live", 27]
+  - [paraphrase, "Have it go out next Friday", 28]
+  - [paraphrase, "Make it live now", 29]
+  - [paraphrase, "Delete this article", 30]
+  - [paraphrase, "Write the main text", 12]
+  - [context, "Set the SEO title", 14]
+  - [context, "Blurb shown when it's shared", 18]
+  - [context, "Pick the cover photo", 20]
+  - [context, "Roll back to Monday", 25]
+  - [context, "What differs from the autosave?", 22]
+  - [context, "Fill the meta description", 15]
+  - [context, "Picture for social networks", 19]
+  - [context, "Bring back the 14:05 version", 23]
+  - [context, "Heading on the share card", 17]
+  - [context, "Diff against Monday's copy", 24]
+  - [icon, "The thick B", 7]
+  - [icon, "Slant the text", 8]
+  - [icon, "Make bullet points", 9]
+  - [icon, "Take back my last edit", 11]
+  - [literal, "Type in Headline", 6]
+  - [literal, "Open Posts", 1]
+  - [absent, "Underline the sentence"]
+  - [absent, "Restore last year's revision"]
+  - [absent, "Insert a table"]
+  - [absent, "Change the post's author"]
+  - [absent, "Password-protect the post"]
+  - [absent, "View visitor statistics"]
+"Sendlark campaigns":
+  controls:
+  - "link: Audience | users\nsidebar"
+  - "link: Automations | project diagram\nsidebar"
+  - "link: Templates | th large\nsidebar"
+  - "link: Signup forms | wpforms\nsidebar"
+  - "link: Suppression list | ban\nsidebar"
+  - "link: Sender domains | globe\nsidebar"
+  - "button | gift\nheader"
+  - "link: Upgrade\nheader"
+  - "link: See report | arrow right\n38% Open rate"
+  - "link: See report | arrow right\n114 Unsubscribes"
+  - "link: See report | arrow right\n27 Bounces"
+  - "button: Create campaign\nCampaigns"
+  - "tab: All | selected\nCampaigns"
+  - "tab: Drafts\nCampaigns"
+  - "tab: Sent\nCampaigns"
+  - "button | th\nCampaigns"
+  - "button | list\nCampaigns"
+  - "link: Spring seed sale\nDraft 4,200 recipients | Campaigns"
+  - "button: Send test\nDraft 4,200 recipients | Campaigns"
+  - "button | copy\nDraft 4,200 recipients | Campaigns"
+  - "button | archive\nDraft 4,200 recipients | Campaigns"
+  - "link: We miss you\nScheduled 6 Apr 980 recipients | Campaigns"
+  - "button: Send test\nScheduled 6 Apr 980 recipients | Campaigns"
+  - "button | copy\nScheduled 6 Apr 980 recipients | Campaigns"
+  - "button | archive\nScheduled 6 Apr 980 recipients | Campaigns"
+  - "button | pause\nScheduled 6 Apr 980 recipients | Campaigns"
+  - "link: Pruning webinar invite\nDraft 1,150 recipients | Campaigns"
+  - "button: Send test\nDraft 1,150 recipients | Campaigns"
+  - "button | copy\nDraft 1,150 recipients | Campaigns"
+  - "button | archive\nDraft 1,150 recipients | Campaigns"
+  - "link: Older\npagination"
+  tasks:
+  - [paraphrase, "Manage my subscribers", 1]
+  - [paraphrase, "Set up a welcome drip series", 2]
+  - [paraphrase, "Browse ready-made layouts", 3]
+  - [paraphrase, "Get a newsletter box for our website", 4]
+  - [paraphrase, "Addresses we must never mail", 5]
+  - [paraphrase, "Configure DKIM", 6]
+  - [paraphrase, "Move to a bigger plan", 8]
+  - [paraphrase, "Start a fresh mailing", 12]
+  - [paraphrase, "Only the unfinished ones", 14]
+  - [paraphrase, "What has already gone out?", 15]
+  - [paraphrase, "Show earlier mailings", 31]
+  - [paraphrase, "Stop the scheduled mail for now", 26]
+  - [paraphrase, "Display campaigns as tiles", 16]
+  - [context, "Who opted out?", 10]
+  - [context, "See mail that couldn't be delivered", 11]
+  - [context, "Mail me a trial of the seed promo", 19]
+  - [context, "Duplicate the win-back email", 24]
+  - [context, "Shelve the webinar invitation", 30]
+  - [context, "Keep working on the sale", 18]
+  - [context, "How many people read our mail?", 9]
+  - [context, "Proof the pruning invite in my inbox", 28]
+  - [context, "Clone the spring campaign", 20]
+  - [context, "Look at the one going out on 6 April", 22]
+  - [icon, "The wrapped present", 7]
+  - [icon, "Switch to list view", 17]
+  - [icon, "Two vertical bars", 26]
+  - [icon, "Box icon on We miss you", 25]
+  - [literal, "Click All", 13]
+  - [literal, "Send test for We miss you", 23]
+  - [absent, "Duplicate the Christmas campaign"]
+  - [absent, "See the click rate report"]
+  - [absent, "Buy a search ad"]
+  - [absent, "Cancel my subscription"]
+  - [absent, "Sort by recipients"]
+  - [absent, "Chat with support"]
+"Tallybrook journal entry":
+  controls:
+  - "link: Chart of accounts\nnavigation"
+  - "link: Receivables\nnavigation"
+  - "link: Payables\nnavigation"
+  - "link: Reconcile\nnavigation"
+  - "link: Fixed assets\nnavigation"
+  - "link: Period close\nnavigation"
+  - "button | calculator\nheader"
+  - "button | keyboard\nheader"
+  - "textbox: Posting date\nNew journal"
+  - "textbox: Reference\nNew journal"
+  - "combobox: Currency | GBP, EUR, USD\nNew journal"
+  - "checkbox: Auto-reverse | unchecked\nNew journal"
+  - "combobox: Account\nLine 1"
+  - "textbox: Debit\nLine 1"
+  - "textbox: Credit\nLine 1"
+  - "button | trash alt\nLine 1"
+  - "combobox: Account\nLine 2"
+  - "textbox: Debit\nLine 2"
+  - "textbox: Credit\nLine 2"
+  - "button | trash alt\nLine 2"
+  - "combobox: Account\nLine 3"
+  - "textbox: Debit\nLine 3"
+  - "textbox: Credit\nLine 3"
+  - "button | trash alt\nLine 3"
+  - "button: Add line\nNew journal"
+  - "textbox: Memo\nNew journal"
+  - "button | paperclip\nNew journal"
+  - "button: Make recurring\nNew journal"
+  - "button: Discard\nNew journal"
+  - "button: Post\nNew journal"
+  - "button: Post and new\nNew journal"
+  tasks:
+  - [paraphrase, "Who owes us money?", 2]
+  - [paraphrase, "Bills we still have to pay", 3]
+  - [paraphrase, "Match the books to the bank statement", 4]
+  - [paraphrase, "Run depreciation on the machinery", 5]
+  - [paraphrase, "Lock last month", 6]
+  - [paraphrase, "List all ledger codes", 1]
+  - [paraphrase, "Book this in euros", 11]
+  - [paraphrase, "Have the accrual undo itself next month", 12]
+  - [paraphrase, "I need a fourth row", 25]
+  - [paraphrase, "Repeat this every month", 28]
+  - [paraphrase, "Throw this entry away", 29]
+  - [paraphrase, "Book it and start another", 31]
+  - [paraphrase, "Write why the entry was made", 26]
+  - [context, "Debit 400 on the first line", 14]
+  - [context, "Credit 250 on the second", 19]
+  - [context, "Choose the ledger for the last line", 21]
+  - [context, "Remove the middle line", 20]
+  - [context, "Set line two to Rent expense", 17]
+  - [context, "Third row, credit side", 23]
+  - [context, "Delete the top line", 16]
+  - [context, "Enter 90 as Dr on line 3", 22]
+  - [context, "Pick the account in row one", 13]
+  - [context, "Cr amount for the first row", 15]
+  - [icon, "Do a quick sum", 7]
+  - [icon, "Show shortcut keys", 8]
+  - [icon, "Attach the receipt", 27]
+  - [icon, "Dustbin on line 3", 24]
+  - [literal, "Click Post", 30]
+  - [literal, "Fill in Posting date", 9]
+  - [absent, "Debit 10 on line 5"]
+  - [absent, "Run payroll"]
+  - [absent, "Set the cost centre for line 1"]
+  - [absent, "Print the journal"]
+  - [absent, "Invite my accountant"]
+  - [absent, "Move line 2 up"]
+"Postmoth inbox":
+  controls:
+  - "button: Compose | pen\nsidebar"
+  - "link: Inbox 12\nsidebar"
+  - "link: Snoozed\nsidebar"
+  - "link: Sent\nsidebar"
+  - "link: Drafts 2\nsidebar"
+  - "link: Junk\nsidebar"
+  - "link: Bin\nsidebar"
+  - "button | plus\nFolders | sidebar"
+  - "searchbox: Search mail\nheader"
+  - "button | sliders h\nheader"
+  - "button | cog\nheader"
+  - "checkbox: Select all | unchecked\ntoolbar"
+  - "button | redo alt\ntoolbar"
+  - "button | envelope open\ntoolbar"
+  - "button: Move to | collapsed\ntoolbar"
+  - "button | chevron left | disabled\n1-50 of 412"
+  - "button | chevron right\n1-50 of 412"
+  - "checkbox | unchecked\nFacilities Car park closed Friday 09:14"
+  - "button | star\nFacilities Car park closed Friday 09:14"
+  - "link: Car park closed Friday\nFacilities Car park closed Friday 09:14"
+  - "button | clock\nFacilities Car park closed Friday 09:14"
+  - "checkbox | unchecked\nPayroll Your June payslip Yesterday"
+  - "button | star\nPayroll Your June payslip Yesterday"
+  - "link: Your June payslip\nPayroll Your June payslip Yesterday"
+  - "button | clock\nPayroll Your June payslip Yesterday"
+  - "checkbox | unchecked\nTravel desk Flights to Oslo confirmed 3 Jun"
+  - "button | star\nTravel desk Flights to Oslo confirmed 3 Jun"
+  - "link: Flights to Oslo confirmed\nTravel desk Flights to Oslo confirmed 3 Jun"
+  - "button | clock\nTravel desk Flights to Oslo confirmed 3 Jun"
+  - "link: 7.1 GB of 10 GB used\nfooter"
+  - "link: Recent sign-ins\nfooter"
+  tasks:
+  - [paraphrase, "Write a new email", 1]
+  - [paraphrase, "Check what I mailed out yesterday", 4]
+  - [paraphrase, "Finish the message I started earlier", 5]
+  - [paraphrase, "Maybe it landed in spam", 6]
+  - [paraphrase, "Recover something I deleted", 7]
+  - [paraphrase, "See mail I put off till later", 3]
+  - [paraphrase, "Find messages about the audit", 9]
+  - [paraphrase, "Tick everything on the page", 12]
+  - [paraphrase, "File the ticked messages in a folder", 15]
+  - [paraphrase, "What's eating my storage?", 30]
+  - [paraphrase, "Has anyone else accessed my account?", 31]
+  - [paraphrase, "Show the next fifty", 17]
+  - [paraphrase, "Mark the selection as read", 14]
+  - [context, "Read the parking notice", 20]
+  - [context, "Star the salary mail", 23]
+  - [context, "Snooze the Norway trip message", 29]
+  - [context, "Select the one from Facilities", 18]
+  - [context, "What time is my plane?", 28]
+  - [context, "Remind me later about the payslip", 25]
+  - [context, "Make a new folder", 8]
+  - [context, "Tick the travel desk email", 26]
+  - [context, "Favourite the car park message", 19]
+  - [context, "See how much I was paid", 24]
+  - [icon, "Check for new mail", 13]
+  - [icon, "Advanced search options", 10]
+  - [icon, "Open settings", 11]
+  - [icon, "Clock on the first message", 21]
+  - [literal, "Go to Inbox", 2]
+  - [literal, "Checkbox for Your June payslip", 22]
+  - [absent, "Open the July payslip"]
+  - [absent, "Reply to all"]
+  - [absent, "Star the message from Legal"]
+  - [absent, "Open the calendar"]
+  - [absent, "Sort by sender"]
+  - [absent, "Start a video meeting"]
+"Natterbox team chat":
+  controls:
+  - "button: Copperfield Studio | caret down\nsidebar"
+  - "button | edit\nsidebar"
+  - "link: Threads\nsidebar"
+  - "link: Mentions\nsidebar"
+  - "link: Saved\nsidebar"
+  - "button | plus\nChannels"
+  - "link: # announcements\nChannels"
+  - "link: # design\nChannels"
+  - "link: # lunch\nChannels"
+  - "link: # it-help\nChannels"
+  - "button | plus\nDirect messages"
+  - "button: 18 | users\n# design | header"
+  - "button | headphones\n# design | header"
+  - "button | thumbtack\n# design | header"
+  - "button | smile\n10:02 New logo drafts are ready"
+  - "button: Reply in thread\n10:02 New logo drafts are ready"
+  - "button | bookmark\n10:02 New logo drafts are ready"
+  - "link: logo-v4.png\n10:02 New logo drafts are ready"
+  - "button | smile\n10:20 Review moved to Thursday"
+  - "button: Reply in thread\n10:20 Review moved to Thursday"
+  - "button | bookmark\n10:20 Review moved to Thursday"
+  - "button | smile\n11:05 Font licence runs out next week"
+  - "button: Reply in thread\n11:05 Font licence runs out next week"
+  - "button | bookmark\n11:05 Font licence runs out next week"
+  - "link: 4 replies\n11:05 Font licence runs out next week"
+  - "textbox: Message #design"
+  - "button | at"
+  - "button | microphone"
+  - "button | code"
+  - "button | paper plane, green"
+  - "button: Set yourself away\nfooter"
+  tasks:
+  - [paraphrase, "Where was I tagged?", 4]
+  - [paraphrase, "Things I kept for later", 5]
+  - [paraphrase, "Read company news", 7]
+  - [paraphrase, "What are people eating today?", 9]
+  - [paraphrase, "My laptop is broken, where do I ask?", 10]
+  - [paraphrase, "Type \"looks great\" to the channel", 26]
+  - [paraphrase, "Show that I'm not at my desk", 31]
+  - [paraphrase, "Switch workspace", 1]
+  - [paraphrase, "Who's in this channel?", 12]
+  - [paraphrase, "See pinned items", 14]
+  - [paraphrase, "Catch up on the side conversations I follow", 3]
+  - [paraphrase, "Record a voice note", 28]
+  - [paraphrase, "Start an audio huddle", 13]
+  - [context, "Create a channel", 6]
+  - [context, "Add a one-to-one conversation", 11]
+  - [context, "React to the logo post", 15]
+  - [context, "Answer the rescheduling message", 20]
+  - [context, "Save the font reminder", 24]
+  - [context, "Read what others said about the licence", 25]
+  - [context, "View the logo picture", 18]
+  - [context, "Put an emoji on the Thursday message", 19]
+  - [context, "Respond to the 10:02 post", 16]
+  - [context, "Keep the review notice for later", 21]
+  - [icon, "Send it", 30]
+  - [icon, "The @ sign", 27]
+  - [icon, "Insert a code snippet", 29]
+  - [icon, "The pushpin", 14]
+  - [literal, "Open # design", 8]
+  - [literal, "Click Threads", 3]
+  - [absent, "Open the finance channel"]
+  - [absent, "Delete the 10:20 message"]
+  - [absent, "Create a poll"]
+  - [absent, "Download logo-v2.pdf"]
+  - [absent, "Turn on my camera"]
+  - [absent, "React to the birthday post"]
+"Daymarrow calendar event dialog":
+  controls:
+  - "button: Today\nheader"
+  - "button | angle left\nheader"
+  - "button | angle right\nheader"
+  - "button: Day\nheader"
+  - "button: Month\nheader"
+  - "button: Agenda\nheader"
+  - "checkbox: Team | checked\nMy calendars"
+  - "checkbox: Public holidays | checked\nMy calendars"
+  - "checkbox: Birthdays | unchecked\nMy calendars"
+  - "button | times\nNew event | dialog"
+  - "textbox | Add title\nNew event | dialog"
+  - "textbox: Date\nStarts | dialog"
+  - "combobox: Time\nStarts | dialog"
+  - "textbox: Date\nEnds | dialog"
+  - "combobox: Time\nEnds | dialog"
+  - "checkbox: All day | unchecked\nNew event | dialog"
+  - "combobox: Does not repeat\nNew event | dialog"
+  - "textbox: Guests\nNew event | dialog"
+  - "textbox: Location\nNew event | dialog"
+  - "button: Add conferencing | video\nNew event | dialog"
+  - "button | palette\nNew event | dialog"
+  - "combobox: Method | Email, Pop-up\nReminder 1 | dialog"
+  - "spinbutton: Minutes before\nReminder 1 | dialog"
+  - "button | minus circle\nReminder 1 | dialog"
+  - "combobox: Method | Email, Pop-up\nReminder 2 | dialog"
+  - "spinbutton: Minutes before\nReminder 2 | dialog"
+  - "button | minus circle\nReminder 2 | dialog"
+  - "checkbox: Private | unchecked\nNew event | dialog"
+  - "button: Find a time\nNew event | dialog"
+  - "button: Save\nNew event | dialog"
+  tasks:
+  - [paraphrase, "Jump back to the current date", 1]
+  - [paraphrase, "List what's coming up", 6]
+  - [paraphrase, "Hide bank holidays", 8]
+  - [paraphrase, "Call it \"Budget review\"", 11]
+  - [paraphrase, "It lasts from morning to night, no set hours", 16]
+  - [paraphrase, "Make it weekly", 17]
+  - [paraphrase, "Invite the sales team", 18]
+  - [paraphrase, "It's in the boardroom", 19]
+  - [paraphrase, "Include a link for remote people", 20]
+  - [paraphrase, "Don't let colleagues see the details", 28]
+  - [paraphrase, "When is everyone free?", 29]
+  - [paraphrase, "Put it in the diary", 30]
+  - [paraphrase, "Show the whole of March at once", 5]
+  - [context, "Begin at 2 pm", 13]
+  - [context, "Finish at half past three", 15]
+  - [context, "Set the last day", 14]
+  - [context, "Which day does it kick off? Enter 5 May", 12]
+  - [context, "First alert by email", 22]
+  - [context, "Second alert 60 minutes ahead", 26]
+  - [context, "Drop the second reminder", 27]
+  - [context, "Warn me ten minutes early in reminder 1", 23]
+  - [context, "Make the other, second, reminder a pop-up", 25]
+  - [context, "Get rid of the first alert", 24]
+  - [icon, "Change the event colour", 21]
+  - [icon, "Dismiss the dialog", 10]
+  - [icon, "Left arrow at the top", 2]
+  - [icon, "Go forward a week", 3]
+  - [literal, "Click Day in the top bar", 4]
+  - [literal, "Tick Birthdays", 9]
+  - [absent, "Attach the slides"]
+  - [absent, "Change the time zone"]
+  - [absent, "Remove reminder 3"]
+  - [absent, "Print my calendar"]
+  - [absent, "Decline the invitation"]
+  - [absent, "Show the year view"]
+"Cratefold file manager":
+  controls:
+  - "button: New | plus\nsidebar"
+  - "link: My files\nsidebar"
+  - "link: Shared with me\nsidebar"
+  - "link: Recent\nsidebar"
+  - "link: Deleted items\nsidebar"
+  - "link: Get more space\nsidebar"
+  - "link: Projects\nbreadcrumb"
+  - "link: Harbour bridge\nbreadcrumb"
+  - "button | cloud upload alt\ntoolbar"
+  - "button | folder plus\ntoolbar"
+  - "button | info circle\ntoolbar"
+  - "button | th large\ntoolbar"
+  - "columnheader: Name\nFiles"
+  - "columnheader: Modified\nFiles"
+  - "columnheader: Size\nFiles"
+  - "checkbox | unchecked\nSite photos Folder 2 May | Files"
+  - "link: Site photos\nSite photos Folder 2 May | Files"
+  - "button | share alt\nSite photos Folder 2 May | Files"
+  - "button | ellipsis h\nSite photos Folder 2 May | Files"
+  - "checkbox | unchecked\nCost plan.xlsx 340 KB 9 May | Files"
+  - "link: Cost plan.xlsx\nCost plan.xlsx 340 KB 9 May | Files"
+  - "button | share alt\nCost plan.xlsx 340 KB 9 May | Files"
+  - "button | ellipsis h | expanded\nCost plan.xlsx 340 KB 9 May | Files"
+  - "menuitem: Rename\nmenu"
+  - "menuitem: Make a copy\nmenu"
+  - "menuitem: Move\nmenu"
+  - "menuitem: Version history\nmenu"
+  - "menuitem: Available offline\nmenu"
+  - "checkbox | unchecked\nDrone survey.mp4 1.2 GB 11 May | Files"
+  - "link: Drone survey.mp4\nDrone survey.mp4 1.2 GB 11 May | Files"
+  - "button | share alt\nDrone survey.mp4 1.2 GB 11 May | Files"
+  - "button | ellipsis h\nDrone survey.mp4 1.2 GB 11 May | Files"
+  tasks:
+  - [paraphrase, "Documents other people gave me access to", 3]
+  - [paraphrase, "What did I open lately?", 4]
+  - [paraphrase, "Look in the trash", 5]
+  - [paraphrase, "My storage is full, buy extra", 6]
+  - [paraphrase, "Go up to the parent folder", 7]
+  - [paraphrase, "Biggest first", 15]
+  - [paraphrase, "Order by last change", 14]
+  - [paraphrase, "Sort A to Z", 13]
+  - [paraphrase, "Give the file a different name", 24]
+  - [paraphrase, "Duplicate it", 25]
+  - [paraphrase, "Put it in another folder", 26]
+  - [paraphrase, "Get last week's edit back", 27]
+  - [paraphrase, "I need it on the plane with no wifi", 28]
+  - [context, "Play the video", 30]
+  - [context, "Let the client see the spreadsheet", 22]
+  - [context, "Tick the pictures folder", 16]
+  - [context, "More options for the drone footage", 32]
+  - [context, "Open the budget", 21]
+  - [context, "Share the photos", 18]
+  - [context, "Select the 1.2 GB file", 29]
+  - [context, "Browse the pictures", 17]
+  - [context, "Send someone the survey", 31]
+  - [context, "Check the box by the cost plan", 20]
+  - [icon, "Upload from my computer", 9]
+  - [icon, "Create a directory", 10]
+  - [icon, "The little i", 11]
+  - [icon, "Dots on Site photos", 19]
+  - [literal, "Harbour bridge in the breadcrumb", 8]
+  - [literal, "Go to My files", 2]
+  - [absent, "Open the contract PDF"]
+  - [absent, "Sort by owner"]
+  - [absent, "Share the meeting minutes"]
+  - [absent, "Scan for viruses"]
+  - [absent, "Sign out"]
+  - [absent, "Install the desktop app"]
+"Staffnook leave approvals":
+  controls:
+  - "link: Directory\nsidebar"
+  - "link: Org chart\nsidebar"
+  - "link: Onboarding\nsidebar"
+  - "link: Appraisals\nsidebar"
+  - "link: Policies\nsidebar"
+  - "button | bell\nheader"
+  - "button | globe\nheader"
+  - "button: Request time off\nLeave"
+  - "tab: Pending | selected\nLeave"
+  - "tab: Decided\nLeave"
+  - "tab: Balances\nLeave"
+  - "tab: Team calendar\nLeave"
+  - "combobox: Department\nLeave"
+  - "button | file csv\nLeave"
+  - "link: LV-301\nDesigner Annual leave 3-14 July 10 days | Leave"
+  - "button: Approve | green\nDesigner Annual leave 3-14 July 10 days | Leave"
+  - "button: Decline | red\nDesigner Annual leave 3-14 July 10 days | Leave"
+  - "button | comment\nDesigner Annual leave 3-14 July 10 days | Leave"
+  - "link: LV-302\nStorekeeper Sick leave 20 June 1 day | Leave"
+  - "button: Approve | green\nStorekeeper Sick leave 20 June 1 day | Leave"
+  - "button: Decline | red\nStorekeeper Sick leave 20 June 1 day | Leave"
+  - "button | comment\nStorekeeper Sick leave 20 June 1 day | Leave"
+  - "link: doctor-note.jpg\nStorekeeper Sick leave 20 June 1 day | Leave"
+  - "link: LV-303\nAnalyst Parental leave 1 Sep 60 days | Leave"
+  - "button: Approve | green\nAnalyst Parental leave 1 Sep 60 days | Leave"
+  - "button: Decline | red\nAnalyst Parental leave 1 Sep 60 days | Leave"
+  - "button | comment\nAnalyst Parental leave 1 Sep 60 days | Leave"
+  - "button: Approve all\nLeave"
+  - "link: Delegate approvals\nLeave"
+  - "link: Privacy\nfooter"
+  tasks:
+  - [paraphrase, "Find a colleague's extension", 1]
+  - [paraphrase, "Who reports to whom?", 2]
+  - [paraphrase, "Checklist for the new hire", 3]
+  - [paraphrase, "Do a performance review", 4]
+  - [paraphrase, "Read the staff handbook", 5]
+  - [paraphrase, "Book my own holiday", 8]
+  - [paraphrase, "Requests I've already dealt with", 10]
+  - [paraphrase, "How many days does everyone have left?", 11]
+  - [paraphrase, "See who is off next week", 12]
+  - [paraphrase, "Only show Finance", 13]
+  - [paraphrase, "Say yes to the lot", 28]
+  - [paraphrase, "Let my deputy sign these while I'm away", 29]
+  - [paraphrase, "How is my data used?", 30]
+  - [context, "Grant the July vacation", 16]
+  - [context, "Refuse the parental request", 26]
+  - [context, "Ask the storekeeper a question", 22]
+  - [context, "See the medical certificate", 23]
+  - [context, "Open the analyst's request", 24]
+  - [context, "OK the sick day", 20]
+  - [context, "Turn down the designer", 17]
+  - [context, "Comment on the 60-day absence", 27]
+  - [context, "Details of the annual leave", 15]
+  - [context, "Allow the September leave", 25]
+  - [icon, "Change language", 7]
+  - [icon, "Export the list", 14]
+  - [icon, "Ring the bell icon", 6]
+  - [icon, "Speech bubble on LV-301", 18]
+  - [literal, "Decline LV-302", 21]
+  - [literal, "Pending tab", 9]
+  - [absent, "Approve the jury service request"]
+  - [absent, "Download my payslip"]
+  - [absent, "Claim travel expenses"]
+  - [absent, "Decline all"]
+  - [absent, "Post a job advert"]
+  - [absent, "Clock in"]
+"Dealharbor pipeline board":
+  controls:
+  - "link: Leads\nnavigation"
+  - "link: Companies\nnavigation"
+  - "link: Forecast\nnavigation"
+  - "link: Quotes\nnavigation"
+  - "searchbox | Search deals\nheader"
+  - "button | question\nheader"
+  - "combobox: Owner | Everyone, Me\nPipeline"
+  - "button | table\nPipeline"
+  - "button: Edit stages\nPipeline"
+  - "button | plus\nQualified"
+  - "link: Bakery ovens\nCrumbleton Ltd $18,000 | Qualified"
+  - "button | phone\nCrumbleton Ltd $18,000 | Qualified"
+  - "button | envelope\nCrumbleton Ltd $18,000 | Qualified"
+  - "button: Won\nCrumbleton Ltd $18,000 | Qualified"
+  - "button: Lost\nCrumbleton Ltd $18,000 | Qualified"
+  - "button | plus\nProposal"
+  - "link: Gym lockers\nFlexhaven $7,400 | Proposal"
+  - "button | phone\nFlexhaven $7,400 | Proposal"
+  - "button | envelope\nFlexhaven $7,400 | Proposal"
+  - "button: Won\nFlexhaven $7,400 | Proposal"
+  - "button: Lost\nFlexhaven $7,400 | Proposal"
+  - "button | plus\nNegotiation"
+  - "link: School canteen refit\nOakspire Trust $92,000 | Negotiation"
+  - "button | phone\nOakspire Trust $92,000 | Negotiation"
+  - "button | envelope\nOakspire Trust $92,000 | Negotiation"
+  - "button: Won\nOakspire Trust $92,000 | Negotiation"
+  - "button: Lost\nOakspire Trust $92,000 | Negotiation"
+  - "button: Show closed deals\nPipeline"
+  - "link: Import\nfooter"
+  - "link: Mobile app\nfooter"
+  tasks:
+  - [paraphrase, "See fresh prospects", 1]
+  - [paraphrase, "List the organisations we sell to", 2]
+  - [paraphrase, "How much will we bring in next quarter?", 3]
+  - [paraphrase, "Find the price estimates we sent", 4]
+  - [paraphrase, "Just my own opportunities", 7]
+  - [paraphrase, "Rename the board columns", 9]
+  - [paraphrase, "Include finished business too", 28]
+  - [paraphrase, "Bring in data from our old CRM", 29]
+  - [paraphrase, "Can I use this on my phone?", 30]
+  - [paraphrase, "Look for \"freezer\"", 5]
+  - [paraphrase, "See the deals as rows instead", 8]
+  - [paraphrase, "I'm stuck and need help", 6]
+  - [paraphrase, "Add another step to the sales process", 9]
+  - [context, "Ring the bakery", 12]
+  - [context, "Write to Flexhaven", 19]
+  - [context, "The school signed!", 26]
+  - [context, "The gym went with a competitor", 21]
+  - [context, "New deal in Proposal", 16]
+  - [context, "Open the biggest deal", 23]
+  - [context, "Call Oakspire", 24]
+  - [context, "We got the ovens order", 14]
+  - [context, "Add a card under Negotiation", 22]
+  - [context, "View the Crumbleton opportunity", 11]
+  - [icon, "Envelope on the canteen card", 25]
+  - [icon, "Plus in the first column", 10]
+  - [icon, "Handset on Gym lockers", 18]
+  - [icon, "Question mark", 6]
+  - [literal, "Click Gym lockers", 17]
+  - [literal, "Lost on Bakery ovens", 15]
+  - [absent, "Call the dental practice"]
+  - [absent, "Delete the gym deal"]
+  - [absent, "Add a deal under Demo"]
+  - [absent, "Text the bakery"]
+  - [absent, "Work out my commission"]
+  - [absent, "Reset my password"]
+"Pawsley vet patient card":
+  controls:
+  - "link: Whiteboard\nsidebar"
+  - "link: Boarding\nsidebar"
+  - "link: Dispensary\nsidebar"
+  - "link: Till\nsidebar"
+  - "button | home\nheader"
+  - "button | camera\nBiscuit Beagle 6 y"
+  - "button: Record weight\nBiscuit Beagle 6 y"
+  - "button: Transfer ownership\nBiscuit Beagle 6 y"
+  - "button: Mark deceased\nBiscuit Beagle 6 y"
+  - "textbox: Microchip\nBiscuit Beagle 6 y"
+  - "checkbox: Neutered | checked\nBiscuit Beagle 6 y"
+  - "checkbox: Muzzle required | unchecked\nBiscuit Beagle 6 y"
+  - "tab: Preventives | selected\nBiscuit Beagle 6 y"
+  - "tab: Imaging\nBiscuit Beagle 6 y"
+  - "tab: Bloods\nBiscuit Beagle 6 y"
+  - "tab: Estimates\nBiscuit Beagle 6 y"
+  - "button: Give now\nRabies Due 2 Aug | Preventives"
+  - "button: Remind owner\nRabies Due 2 Aug | Preventives"
+  - "button | certificate\nRabies Due 2 Aug | Preventives"
+  - "button: Give now\nKennel cough Overdue | Preventives"
+  - "button: Remind owner\nKennel cough Overdue | Preventives"
+  - "button | certificate\nKennel cough Overdue | Preventives"
+  - "button: Give now\nWorming Due 9 Oct | Preventives"
+  - "button: Remind owner\nWorming Due 9 Oct | Preventives"
+  - "button: Refill\nMeloxicam 1.5 mg daily | Medication"
+  - "button: Stop\nMeloxicam 1.5 mg daily | Medication"
+  - "button | print\nMeloxicam 1.5 mg daily | Medication"
+  - "button: Refill\nEar drops twice daily | Medication"
+  - "button: Stop\nEar drops twice daily | Medication"
+  - "button | print\nEar drops twice daily | Medication"
+  tasks:
+  - [paraphrase, "Book an overnight kennel stay", 2]
+  - [paraphrase, "Take a payment", 4]
+  - [paraphrase, "Check the drug cupboard", 3]
+  - [paraphrase, "He's 14.2 kg today", 7]
+  - [paraphrase, "The dog has been rehomed", 8]
+  - [paraphrase, "Sadly the animal passed away", 9]
+  - [paraphrase, "Enter the implant ID number", 10]
+  - [paraphrase, "Warn staff that he bites", 12]
+  - [paraphrase, "Look at the X-rays", 14]
+  - [paraphrase, "See haematology results", 15]
+  - [paraphrase, "What did we quote for the dental?", 16]
+  - [paraphrase, "He hasn't been castrated, fix that flag", 11]
+  - [paraphrase, "Take the pet's picture", 6]
+  - [context, "Administer the overdue vaccine", 20]
+  - [context, "Nudge the family about rabies", 18]
+  - [context, "Proof of rabies vaccination", 19]
+  - [context, "Deworm him today", 23]
+  - [context, "More meloxicam please", 25]
+  - [context, "Discontinue the drops", 29]
+  - [context, "Label for the ear medicine", 30]
+  - [context, "Text the owner about the October treatment", 24]
+  - [context, "Take him off the 1.5 mg tablets", 26]
+  - [context, "Repeat the ear prescription", 28]
+  - [icon, "The house", 5]
+  - [icon, "Rosette by kennel cough", 22]
+  - [icon, "Printer next to meloxicam", 27]
+  - [icon, "Camera icon", 6]
+  - [literal, "Open Whiteboard", 1]
+  - [literal, "Give now for Rabies", 17]
+  - [absent, "Give the flea treatment"]
+  - [absent, "Refill the insulin"]
+  - [absent, "Change the breed"]
+  - [absent, "Submit an insurance claim"]
+  - [absent, "Edit the owner's address"]
+  - [absent, "Change the meloxicam dose"]
+"Lettwick property maintenance":
+  controls:
+  - "link: Units\nnavigation"
+  - "link: Tenancies\nnavigation"
+  - "link: Arrears\nnavigation"
+  - "link: Deposits\nnavigation"
+  - "link: Contractors\nnavigation"
+  - "link: Viewings\nnavigation"
+  - "button | key\nheader"
+  - "button | user\nheader"
+  - "button: Log a repair\nWork orders"
+  - "checkbox: Emergencies only | unchecked\nWork orders"
+  - "combobox: Building\nWork orders"
+  - "button: Reset filters\nWork orders"
+  - "clickable: Reported | sort down\nWork orders"
+  - "clickable: Cost | sort\nWork orders"
+  - "link: WO-88\nFlat 2A Boiler leaking £240 | Work orders"
+  - "button: Dispatch\nFlat 2A Boiler leaking £240 | Work orders"
+  - "button | images\nFlat 2A Boiler leaking £240 | Work orders"
+  - "button | check circle\nFlat 2A Boiler leaking £240 | Work orders"
+  - "link: WO-89\nFlat 5C Broken window £130 | Work orders"
+  - "button: Dispatch\nFlat 5C Broken window £130 | Work orders"
+  - "button | images\nFlat 5C Broken window £130 | Work orders"
+  - "button | check circle\nFlat 5C Broken window £130 | Work orders"
+  - "link: WO-90\nLobby Lift stuck £900 | Work orders"
+  - "button: Dispatch\nLobby Lift stuck £900 | Work orders"
+  - "button | images\nLobby Lift stuck £900 | Work orders"
+  - "button | check circle\nLobby Lift stuck £900 | Work orders"
+  - "link: «\npagination"
+  - "link: 1\npagination"
+  - "link: 3\npagination"
+  - "link: »\npagination"
+  tasks:
+  - [paraphrase, "Who is behind on rent?", 3]
+  - [paraphrase, "Find a lease", 2]
+  - [paraphrase, "Refund a security bond", 4]
+  - [paraphrase, "List our plumbers and electricians", 5]
+  - [paraphrase, "Arrange to show a flat", 6]
+  - [paraphrase, "A tenant says the tap drips, record it", 9]
+  - [paraphrase, "Just the urgent jobs", 10]
+  - [paraphrase, "Narrow to one block", 11]
+  - [paraphrase, "Clear my selections and show everything", 12]
+  - [paraphrase, "Most expensive first", 14]
+  - [paraphrase, "Order by when they were raised", 13]
+  - [paraphrase, "Browse all apartments", 1]
+  - [paraphrase, "Go to my profile", 8]
+  - [context, "Send someone to the boiler", 16]
+  - [context, "Pictures of the smashed glass", 21]
+  - [context, "The elevator is fixed", 26]
+  - [context, "Open the 5C job", 19]
+  - [context, "Get an engineer out to the lobby", 24]
+  - [context, "Close off the leak as done", 18]
+  - [context, "See photos from 2A", 17]
+  - [context, "Read about the £900 job", 23]
+  - [context, "Send the glazier", 20]
+  - [context, "Complete the window repair", 22]
+  - [icon, "Key symbol", 7]
+  - [icon, "Double arrow to the right", 30]
+  - [icon, "Previous page", 27]
+  - [icon, "Gallery icon on the lift row", 25]
+  - [literal, "Page 1", 28]
+  - [literal, "WO-88", 15]
+  - [absent, "Dispatch someone for the roof"]
+  - [absent, "Cancel the window job"]
+  - [absent, "Sort by flat number"]
+  - [absent, "Submit a meter reading"]
+  - [absent, "Export the work orders"]
+  - [absent, "Apply for a mortgage"]
+"Mortarline pharmacy queue":
+  controls:
+  - "link: Intake\nsidebar"
+  - "link: Will-call\nsidebar"
+  - "link: Controlled register\nsidebar"
+  - "link: Wholesaler orders\nsidebar"
+  - "link: Expiring stock\nsidebar"
+  - "button | fax\nheader"
+  - "button | lock\nheader"
+  - "textbox | Rx number\nheader"
+  - "link: Open list\n14 Awaiting prescriber"
+  - "link: Open list\n5 Insurance rejections"
+  - "link: Open list\n9 Home deliveries"
+  - "link: RX-6610\nAmoxicillin 500 mg 21 caps | To verify"
+  - "button: Verify\nAmoxicillin 500 mg 21 caps | To verify"
+  - "button: Hold\nAmoxicillin 500 mg 21 caps | To verify"
+  - "button | print\nAmoxicillin 500 mg 21 caps | To verify"
+  - "link: RX-6611\nWarfarin 3 mg 28 tabs | To verify"
+  - "button | exclamation triangle, orange\nWarfarin 3 mg 28 tabs | To verify"
+  - "button: Verify\nWarfarin 3 mg 28 tabs | To verify"
+  - "button: Hold\nWarfarin 3 mg 28 tabs | To verify"
+  - "button | print\nWarfarin 3 mg 28 tabs | To verify"
+  - "link: RX-6612\nSalbutamol inhaler 1 unit | To verify"
+  - "button: Verify\nSalbutamol inhaler 1 unit | To verify"
+  - "button: Hold\nSalbutamol inhaler 1 unit | To verify"
+  - "button | print\nSalbutamol inhaler 1 unit | To verify"
+  - "checkbox: Allow generic | checked\nDispensing options"
+  - "checkbox: Child-resistant cap | checked\nDispensing options"
+  - "checkbox: Large print | unchecked\nDispensing options"
+  - "checkbox: Text when ready | unchecked\nDispensing options"
+  - "spinbutton: Days supply\nDispensing options"
+  - "button: Apply\nDispensing options"
+  tasks:
+  - [paraphrase, "Enter a paper prescription just handed in", 1]
+  - [paraphrase, "Bags waiting to be collected", 2]
+  - [paraphrase, "Open the narcotics book", 3]
+  - [paraphrase, "Buy stock from our supplier", 4]
+  - [paraphrase, "What's about to go out of date?", 5]
+  - [paraphrase, "Look up script 5590", 8]
+  - [paraphrase, "Brand name only, no substitutes", 25]
+  - [paraphrase, "She has arthritis and wants an easy-open lid", 26]
+  - [paraphrase, "The patient has poor eyesight", 27]
+  - [paraphrase, "Send an SMS once it's done", 28]
+  - [paraphrase, "It should last a month", 29]
+  - [paraphrase, "Save these options", 30]
+  - [paraphrase, "Secure the terminal", 7]
+  - [context, "Sign off the antibiotic", 13]
+  - [context, "Pause the blood thinner", 19]
+  - [context, "Label for the inhaler", 24]
+  - [context, "Which claims were denied?", 10]
+  - [context, "Scripts waiting on the doctor", 9]
+  - [context, "What goes out with the driver?", 11]
+  - [context, "Open the asthma prescription", 21]
+  - [context, "Put amoxicillin aside for now", 14]
+  - [context, "Confirm the warfarin is correct", 18]
+  - [context, "Print for the capsules", 15]
+  - [icon, "The warning triangle", 17]
+  - [icon, "Send a fax", 6]
+  - [icon, "Padlock", 7]
+  - [icon, "Read the orange alert", 17]
+  - [literal, "Verify RX-6612", 22]
+  - [literal, "Click RX-6611", 16]
+  - [absent, "Verify the metformin"]
+  - [absent, "Delete the inhaler prescription"]
+  - [absent, "Book a flu jab"]
+  - [absent, "View the staff rota"]
+  - [absent, "Sort the queue by drug"]
+  - [absent, "Log the fridge temperature"]
+"Ladlepoint restaurant menu admin":
+  controls:
+  - "link: Floor plan\nnavigation"
+  - "link: Bookings\nnavigation"
+  - "link: Rota\nnavigation"
+  - "link: Takings\nnavigation"
+  - "link: Wastage\nnavigation"
+  - "button | qrcode\nheader"
+  - "button | eye\nheader"
+  - "tab: Starters\nDinner menu"
+  - "tab: Mains | selected\nDinner menu"
+  - "tab: Puddings\nDinner menu"
+  - "tab: Drinks\nDinner menu"
+  - "button: Add dish\nDinner menu"
+  - "button | grip vertical\nMushroom risotto | Mains"
+  - "textbox: Price\nMushroom risotto | Mains"
+  - "switch: Available | checked\nMushroom risotto | Mains"
+  - "button: Allergens\nMushroom risotto | Mains"
+  - "button | trash\nMushroom risotto | Mains"
+  - "button | grip vertical\nGrilled sea bass | Mains"
+  - "textbox: Price\nGrilled sea bass | Mains"
+  - "switch: Available | checked\nGrilled sea bass | Mains"
+  - "button: Allergens\nGrilled sea bass | Mains"
+  - "button | trash\nGrilled sea bass | Mains"
+  - "button | grip vertical\nLamb shank | Mains"
+  - "textbox: Price\nLamb shank | Mains"
+  - "switch: Available | unchecked\nLamb shank | Mains"
+  - "button: Allergens\nLamb shank | Mains"
+  - "button | trash\nLamb shank | Mains"
+  - "spinbutton: Service charge %\nDinner menu"
+  - "button: Revert\nDinner menu"
+  - "button: Push to tills\nDinner menu"
+  tasks:
+  - [paraphrase, "Rearrange the tables", 1]
+  - [paraphrase, "Who has reserved tonight?", 2]
+  - [paraphrase, "Which waiters work Saturday?", 3]
+  - [paraphrase, "How much did we make yesterday?", 4]
+  - [paraphrase, "Record food we threw out", 5]
+  - [paraphrase, "Edit the desserts", 10]
+  - [paraphrase, "Go to the wine list", 11]
+  - [paraphrase, "Show the appetisers", 8]
+  - [paraphrase, "Put a new meal on the menu", 12]
+  - [paraphrase, "Set the automatic tip to 12", 28]
+  - [paraphrase, "Undo my unsaved changes", 29]
+  - [paraphrase, "Send the updated menu to the registers", 30]
+  - [paraphrase, "Preview what diners see", 7]
+  - [context, "We've run out of fish", 20]
+  - [context, "Charge 17.50 for the risotto", 14]
+  - [context, "Does the lamb contain gluten?", 26]
+  - [context, "Delete the rice dish for good", 17]
+  - [context, "Lamb is back on", 25]
+  - [context, "Raise what the bass costs", 19]
+  - [context, "Declare dairy in the risotto", 16]
+  - [context, "Remove the shank from the menu permanently", 27]
+  - [context, "Mark the mushroom dish sold out", 15]
+  - [context, "Reprice the meat dish", 24]
+  - [icon, "Get the scannable table code", 6]
+  - [icon, "The eye", 7]
+  - [icon, "Drag handle for sea bass", 18]
+  - [icon, "Grab the dots beside Lamb shank", 23]
+  - [literal, "Mains tab", 9]
+  - [literal, "Allergens for Grilled sea bass", 21]
+  - [absent, "Change the burger price"]
+  - [absent, "Add a photo of the risotto"]
+  - [absent, "Reply to a diner's review"]
+  - [absent, "Enter calories for the lamb"]
+  - [absent, "Order more napkins"]
+  - [absent, "Mark the steak unavailable"]
+"Gatewick user administration":
+  controls:
+  - "link: Users\nsidebar"
+  - "link: Groups\nsidebar"
+  - "link: Single sign-on\nsidebar"
+  - "link: Password policy\nsidebar"
+  - "link: Audit log\nsidebar"
+  - "link: Seats and billing\nsidebar"
+  - "button | angle double left\nsidebar"
+  - "button: Invite | user plus\nUsers"
+  - "searchbox | Filter users\nUsers"
+  - "button | columns\nUsers"
+  - "checkbox | unchecked\nAccount Role Last seen | Users"
+  - "checkbox | unchecked\nReception kiosk Viewer Today | Users"
+  - "combobox: Role\nReception kiosk Viewer Today | Users"
+  - "button | key, Reset password\nReception kiosk Viewer Today | Users"
+  - "button | user slash, Suspend\nReception kiosk Viewer Today | Users"
+  - "checkbox | unchecked\nSummer intern Editor 90 days ago | Users"
+  - "combobox: Role\nSummer intern Editor 90 days ago | Users"
+  - "button | key, Reset password\nSummer intern Editor 90 days ago | Users"
+  - "button | user slash, Suspend\nSummer intern Editor 90 days ago | Users"
+  - "checkbox | unchecked\nExternal auditor Invitation pending | Users"
+  - "combobox: Role\nExternal auditor Invitation pending | Users"
+  - "button: Resend\nExternal auditor Invitation pending | Users"
+  - "button: Revoke\nExternal auditor Invitation pending | Users"
+  - "button: Require 2FA\nBulk actions"
+  - "button: Sign out everywhere\nBulk actions"
+  - "button: Export\nBulk actions"
+  - "button: Previous | disabled\npagination"
+  - "button: Next\npagination"
+  - "link: System status\nfooter"
+  - "link: Docs\nfooter"
+  tasks:
+  - [paraphrase, "Set up SAML", 3]
+  - [paraphrase, "Require at least 12 characters", 4]
+  - [paraphrase, "Who deleted that account?", 5]
+  - [paraphrase, "Buy more licences", 6]
+  - [paraphrase, "Organise people into teams", 2]
+  - [paraphrase, "Bring a new colleague on board", 8]
+  - [paraphrase, "Look for a specific account", 9]
+  - [paraphrase, "Force authenticator codes on the selected people", 24]
+  - [paraphrase, "End all sessions for those ticked", 25]
+  - [paraphrase, "Download the selected accounts", 26]
+  - [paraphrase, "Is the service down?", 29]
+  - [paraphrase, "Read the manual", 30]
+  - [paraphrase, "More users on the following page", 28]
+  - [context, "The intern has left, block them", 19]
+  - [context, "The kiosk forgot its login", 14]
+  - [context, "Make the intern an admin", 17]
+  - [context, "The auditor never got the email", 22]
+  - [context, "Withdraw the pending invitation", 23]
+  - [context, "Tick the front desk machine", 12]
+  - [context, "Select all accounts", 11]
+  - [context, "Change the auditor's permissions", 21]
+  - [context, "Disable the kiosk", 15]
+  - [context, "Select the one unseen for 90 days", 16]
+  - [icon, "Collapse the side menu", 7]
+  - [icon, "Choose which columns show", 10]
+  - [icon, "Key icon for Summer intern", 18]
+  - [icon, "The two left chevrons", 7]
+  - [literal, "Users in the sidebar", 1]
+  - [literal, "Role for Reception kiosk", 13]
+  - [absent, "Suspend the night porter"]
+  - [absent, "Log in as the intern"]
+  - [absent, "Upload a company logo"]
+  - [absent, "Restore a database backup"]
+  - [absent, "Change the kiosk's avatar"]
+  - [absent, "Resend the accountant's invitation"]
+"Forgeway production orders":
+  controls:
+  - "link: Bills of materials\nsidebar"
+  - "link: Work centres\nsidebar"
+  - "link: Downtime\nsidebar"
+  - "link: Quality\nsidebar"
+  - "link: Shift handover\nsidebar"
+  - "button | expand arrows alt\nheader"
+  - "button | bullhorn, red\nheader"
+  - "button | chart line\nOEE 71%"
+  - "button | chart line\nScrap 2.4%"
+  - "button | chart line\nOn-time 93%"
+  - "button: Release order\nProduction orders"
+  - "button: Gantt\nProduction orders"
+  - "combobox: Line | All, Press, Paint, Assembly\nProduction orders"
+  - "link: MO-410\nDoor hinges 5,000 pcs Running | Production orders"
+  - "button | pause\nDoor hinges 5,000 pcs Running | Production orders"
+  - "button: Report qty\nDoor hinges 5,000 pcs Running | Production orders"
+  - "button | file pdf, Drawing\nDoor hinges 5,000 pcs Running | Production orders"
+  - "link: MO-411\nShelf brackets 1,200 pcs Paused | Production orders"
+  - "button | play\nShelf brackets 1,200 pcs Paused | Production orders"
+  - "button: Report qty\nShelf brackets 1,200 pcs Paused | Production orders"
+  - "button | file pdf, Drawing\nShelf brackets 1,200 pcs Paused | Production orders"
+  - "link: MO-412\nGate latches 800 pcs Queued | Production orders"
+  - "button | play\nGate latches 800 pcs Queued | Production orders"
+  - "button: Split\nGate latches 800 pcs Queued | Production orders"
+  - "button | file pdf, Drawing\nGate latches 800 pcs Queued | Production orders"
+  - "button | arrow up\nGate latches 800 pcs Queued | Production orders"
+  - "textbox: Badge ID\nOperator"
+  - "button: Clock on\nOperator"
+  - "button: Take break\nOperator"
+  - "button: Call maintenance\nOperator"
+  tasks:
+  - [paraphrase, "Which parts go into a product?", 1]
+  - [paraphrase, "Why were the machines stopped?", 3]
+  - [paraphrase, "Record an inspection defect", 4]
+  - [paraphrase, "Notes from the night crew", 5]
+  - [paraphrase, "Send a new job to the floor", 11]
+  - [paraphrase, "See the schedule as a timeline", 12]
+  - [paraphrase, "Only the paint shop", 13]
+  - [paraphrase, "Type my employee number", 27]
+  - [paraphrase, "Start my shift", 28]
+  - [paraphrase, "I'm off to lunch", 29]
+  - [paraphrase, "The press is jammed, get a technician", 30]
+  - [paraphrase, "List our machines and stations", 2]
+  - [paraphrase, "Go full screen", 6]
+  - [context, "Halt the hinges", 15]
+  - [context, "Resume the brackets", 19]
+  - [context, "Blueprint for the latches", 25]
+  - [context, "Log 300 hinges made", 16]
+  - [context, "Divide the queued job in two", 24]
+  - [context, "Trend of rejected material", 9]
+  - [context, "Open the paused order", 18]
+  - [context, "Begin making latches", 23]
+  - [context, "Graph our punctuality", 10]
+  - [context, "Enter how many brackets are finished", 20]
+  - [icon, "The red megaphone", 7]
+  - [icon, "Bump the latches up the queue", 26]
+  - [icon, "PDF icon on the first order", 17]
+  - [icon, "Chart symbol on the OEE tile", 8]
+  - [literal, "MO-412", 22]
+  - [literal, "Drawing for MO-411", 21]
+  - [absent, "Start the drawer runners"]
+  - [absent, "Cancel the hinge order"]
+  - [absent, "Invoice the customer"]
+  - [absent, "Chart energy use"]
+  - [absent, "Request holiday"]
+  - [absent, "Print pallet labels"]
+"Shelfmark library circulation":
+  controls:
+  - "link: Catalogue\nnavigation"
+  - "link: Interlibrary loans\nnavigation"
+  - "link: Acquisitions\nnavigation"
+  - "link: Serials\nnavigation"
+  - "link: Room bookings\nnavigation"
+  - "tab: Check out | selected\nDesk"
+  - "tab: Check in\nDesk"
+  - "textbox | Scan item barcode\nDesk"
+  - "button | volume up\nDesk"
+  - "button | receipt\nDesk"
+  - "button: Replace card\nBorrower 20417 Adult"
+  - "button: Extend membership\nBorrower 20417 Adult"
+  - "button | pencil\nBorrower 20417 Adult"
+  - "link: The Salt Orchard\nNovel Due 4 May | Loans"
+  - "button: Renew\nNovel Due 4 May | Loans"
+  - "button: Lost\nNovel Due 4 May | Loans"
+  - "link: Beekeeping Made Plain\nNon-fiction Overdue | Loans"
+  - "button: Renew\nNon-fiction Overdue | Loans"
+  - "button: Lost\nNon-fiction Overdue | Loans"
+  - "link: Moon Pirates\nDVD Due 9 May | Loans"
+  - "button: Renew\nDVD Due 9 May | Loans"
+  - "button: Lost\nDVD Due 9 May | Loans"
+  - "button: Renew all\nLoans"
+  - "button: Pay\nLate fee £1.80 | Charges"
+  - "button: Waive\nLate fee £1.80 | Charges"
+  - "button: Pay\nDamaged cover £6.00 | Charges"
+  - "button: Waive\nDamaged cover £6.00 | Charges"
+  - "button | times\nAtlas of Rivers Position 3 | Holds"
+  - "button: Place hold\nHolds"
+  - "button: Done\nDesk"
+  tasks:
+  - [paraphrase, "Search the collection", 1]
+  - [paraphrase, "Borrow a title from another institution", 2]
+  - [paraphrase, "Order new books", 3]
+  - [paraphrase, "Manage magazine subscriptions", 4]
+  - [paraphrase, "Reserve the study space", 5]
+  - [paraphrase, "Process returns", 7]
+  - [paraphrase, "Enter the book's number", 8]
+  - [paraphrase, "The reader mislaid their card", 11]
+  - [paraphrase, "Their subscription is about to lapse, renew it", 12]
+  - [paraphrase, "Give more time on everything they have out", 23]
+  - [paraphrase, "Reserve a book for them", 29]
+  - [paraphrase, "Finish with this borrower", 30]
+  - [paraphrase, "Update the borrower's details", 13]
+  - [context, "Extend the film", 21]
+  - [context, "They can't find the bee book", 19]
+  - [context, "Forgive the overdue fine", 25]
+  - [context, "Take the six pounds", 26]
+  - [context, "Cancel the atlas reservation", 28]
+  - [context, "Show the novel's record", 14]
+  - [context, "Keep the overdue one longer", 18]
+  - [context, "Let them off the damage", 27]
+  - [context, "The DVD has gone missing", 22]
+  - [context, "Settle the late fee", 24]
+  - [icon, "Mute the beeps", 9]
+  - [icon, "Print a slip", 10]
+  - [icon, "The pencil", 13]
+  - [icon, "Loudspeaker icon", 9]
+  - [literal, "Renew The Salt Orchard", 15]
+  - [literal, "Check out tab", 6]
+  - [absent, "Renew the cookbook"]
+  - [absent, "Waive the printing charge"]
+  - [absent, "Register a new borrower"]
+  - [absent, "Refund a payment"]
+  - [absent, "Rate Moon Pirates"]
+  - [absent, "Sign up for story time"]
+"Claimsworth adjuster form":
+  controls:
+  - "link: Worklist\nheader"
+  - "link: Policies\nheader"
+  - "link: Recoveries\nheader"
+  - "button | life ring\nheader"
+  - "button: Refer to fraud\nClaim 55-1903 Motor"
+  - "button: Set reserve\nClaim 55-1903 Motor"
+  - "button | copy\nClaim 55-1903 Motor"
+  - "textbox: Date of loss\nIncident"
+  - "textbox: Circumstances\nIncident"
+  - "checkbox: Police attended | unchecked\nIncident"
+  - "checkbox: Injuries | unchecked\nIncident"
+  - "button | map pin\nIncident"
+  - "textbox: Registration\nInsured vehicle"
+  - "textbox: Make\nInsured vehicle"
+  - "textbox: Repair estimate\nInsured vehicle"
+  - "checkbox: Driveable | checked\nInsured vehicle"
+  - "button | camera\nInsured vehicle"
+  - "textbox: Registration\nThird-party vehicle"
+  - "textbox: Make\nThird-party vehicle"
+  - "textbox: Repair estimate\nThird-party vehicle"
+  - "checkbox: Driveable | checked\nThird-party vehicle"
+  - "button | camera\nThird-party vehicle"
+  - "textbox: Insurer\nThird-party vehicle"
+  - "button: Add witness\nWitnesses"
+  - "slider: Liability split\nDecision"
+  - "textbox: Excess\nDecision"
+  - "checkbox: Courtesy car | unchecked\nDecision"
+  - "button: Repudiate\nDecision"
+  - "button: Save for later\nDecision"
+  - "button: Authorise payment\nDecision"
+  tasks:
+  - [paraphrase, "Back to my assigned cases", 1]
+  - [paraphrase, "This looks staged, send it for investigation", 5]
+  - [paraphrase, "Put money aside for the expected cost", 6]
+  - [paraphrase, "When did the crash happen?", 8]
+  - [paraphrase, "Describe what went on", 9]
+  - [paraphrase, "Officers came to the scene", 10]
+  - [paraphrase, "Somebody got hurt", 11]
+  - [paraphrase, "A bystander saw it, record them", 24]
+  - [paraphrase, "Share the blame 70/30", 25]
+  - [paraphrase, "Enter the deductible", 26]
+  - [paraphrase, "They need a loan vehicle", 27]
+  - [paraphrase, "Deny the claim", 28]
+  - [paraphrase, "Pay out", 30]
+  - [context, "Our customer's number plate", 13]
+  - [context, "The other car's plate", 18]
+  - [context, "Brand of the other driver's car", 19]
+  - [context, "Cost to fix our policyholder's car", 15]
+  - [context, "The third party had to be towed", 21]
+  - [context, "Add photos of the insured's damage", 17]
+  - [context, "Who covers the other side?", 23]
+  - [context, "Garage quote for the other vehicle", 20]
+  - [context, "Manufacturer of the insured car", 14]
+  - [context, "Our client's car can't be driven", 16]
+  - [icon, "Get help", 4]
+  - [icon, "Copy the claim number", 7]
+  - [icon, "Mark the spot on a map", 12]
+  - [icon, "Camera under third party", 22]
+  - [literal, "Save for later", 29]
+  - [literal, "Open Recoveries", 3]
+  - [absent, "Enter the insured vehicle's mileage"]
+  - [absent, "Remove the witness"]
+  - [absent, "Email the broker"]
+  - [absent, "Enter the payee's bank details"]
+  - [absent, "Record the weather"]
+  - [absent, "Set the third party's colour"]
+"Hirelark applicants":
+  controls:
+  - "link: Openings\nsidebar"
+  - "link: Talent pool\nsidebar"
+  - "link: Interviews\nsidebar"
+  - "link: Careers site\nsidebar"
+  - "link: Referrals\nsidebar"
+  - "button | inbox\nheader"
+  - "button: Edit posting\nWarehouse supervisor"
+  - "button: Close role\nWarehouse supervisor"
+  - "button | linkedin\nWarehouse supervisor"
+  - "button | twitter\nWarehouse supervisor"
+  - "tab: New 14 | selected\nWarehouse supervisor"
+  - "tab: Screening 5\nWarehouse supervisor"
+  - "tab: Offer 1\nWarehouse supervisor"
+  - "tab: Disqualified 22\nWarehouse supervisor"
+  - "combobox: Sort | Newest, Best match\nWarehouse supervisor"
+  - "link: Applicant 118\nForklift trainer 8 years Leeds"
+  - "button | file alt, CV\nForklift trainer 8 years Leeds"
+  - "button | thumbs up\nForklift trainer 8 years Leeds"
+  - "button | thumbs down\nForklift trainer 8 years Leeds"
+  - "button: Schedule\nForklift trainer 8 years Leeds"
+  - "link: Applicant 121\nRetail manager 3 years Bristol"
+  - "button | file alt, CV\nRetail manager 3 years Bristol"
+  - "button | thumbs up\nRetail manager 3 years Bristol"
+  - "button | thumbs down\nRetail manager 3 years Bristol"
+  - "button: Schedule\nRetail manager 3 years Bristol"
+  - "link: Applicant 126\nArmy logistics 12 years Hull"
+  - "button | file alt, CV\nArmy logistics 12 years Hull"
+  - "button | thumbs up\nArmy logistics 12 years Hull"
+  - "button | thumbs down\nArmy logistics 12 years Hull"
+  - "button: Schedule\nArmy logistics 12 years Hull"
+  - "button: Load more"
+  tasks:
+  - [paraphrase, "All our vacancies", 1]
+  - [paraphrase, "People we kept on file", 2]
+  - [paraphrase, "Customise the public jobs page", 4]
+  - [paraphrase, "Candidates recommended by staff", 5]
+  - [paraphrase, "Fix a typo in the job ad", 7]
+  - [paraphrase, "We've filled the position", 8]
+  - [paraphrase, "Who did we turn down?", 14]
+  - [paraphrase, "Who has been sent a contract?", 13]
+  - [paraphrase, "Strongest candidates first", 15]
+  - [paraphrase, "Show further applicants", 31]
+  - [paraphrase, "See upcoming candidate meetings", 3]
+  - [paraphrase, "Those at the phone-check stage", 12]
+  - [paraphrase, "Check my messages", 6]
+  - [context, "Read the forklift trainer's résumé", 17]
+  - [context, "Reject the one from Bristol", 24]
+  - [context, "Set up a call with the ex-military candidate", 30]
+  - [context, "Shortlist the Leeds person", 18]
+  - [context, "Open the retail manager's profile", 21]
+  - [context, "CV of the most experienced", 27]
+  - [context, "Book a slot with 118", 20]
+  - [context, "Pass on the Hull applicant", 29]
+  - [context, "I like the shop manager", 23]
+  - [context, "Profile for the logistics veteran", 26]
+  - [icon, "The little bird", 10]
+  - [icon, "Share the role on LinkedIn", 9]
+  - [icon, "Thumbs up on 126", 28]
+  - [icon, "Thumb down for the first candidate", 19]
+  - [literal, "Schedule Applicant 121", 25]
+  - [literal, "New tab", 11]
+  - [absent, "Reject the Glasgow applicant"]
+  - [absent, "Share on Facebook"]
+  - [absent, "Run a background check"]
+  - [absent, "Download all CVs as a zip"]
+  - [absent, "Open Applicant 140"]
+  - [absent, "Approve timesheets"]
+"Givenly donor records":
+  controls:
+  - "link: Donors\nnavigation"
+  - "link: Appeals\nnavigation"
+  - "link: Grants\nnavigation"
+  - "link: Volunteers\nnavigation"
+  - "link: Legacies\nnavigation"
+  - "link: Gift Aid\nnavigation"
+  - "button | adjust\nheader"
+  - "link: Breakdown\n£48,200 Raised this year"
+  - "link: Breakdown\n312 Monthly givers"
+  - "link: Breakdown\n41 Lapsed"
+  - "button: Record gift\nRecent gifts"
+  - "textbox: From\nRecent gifts"
+  - "textbox: To\nRecent gifts"
+  - "button | download\nRecent gifts"
+  - "clickable: Amount\nRecent gifts"
+  - "link: G-901\nRotherby Choir £500 Roof fund Cheque | Recent gifts"
+  - "button: Thank\nRotherby Choir £500 Roof fund Cheque | Recent gifts"
+  - "button | receipt\nRotherby Choir £500 Roof fund Cheque | Recent gifts"
+  - "button | undo, Refund\nRotherby Choir £500 Roof fund Cheque | Recent gifts"
+  - "link: G-902\nAnonymous £25 Food bank Card | Recent gifts"
+  - "button | receipt\nAnonymous £25 Food bank Card | Recent gifts"
+  - "button | undo, Refund\nAnonymous £25 Food bank Card | Recent gifts"
+  - "link: G-903\nPellam Motors £2,000 Youth club Transfer | Recent gifts"
+  - "button: Thank\nPellam Motors £2,000 Youth club Transfer | Recent gifts"
+  - "button | receipt\nPellam Motors £2,000 Youth club Transfer | Recent gifts"
+  - "button | undo, Refund\nPellam Motors £2,000 Youth club Transfer | Recent gifts"
+  - "button | chevron up\nGoal progress"
+  - "button | wrench\nGoal progress"
+  - "button: Find duplicates\nData tools"
+  - "button: Mail merge\nData tools"
+  tasks:
+  - [paraphrase, "List our supporters", 1]
+  - [paraphrase, "Fundraising campaigns", 2]
+  - [paraphrase, "Track applications to foundations", 3]
+  - [paraphrase, "Who helps out unpaid?", 4]
+  - [paraphrase, "Money left to us in wills", 5]
+  - [paraphrase, "Reclaim tax on donations", 6]
+  - [paraphrase, "Someone handed in cash, enter it", 11]
+  - [paraphrase, "Start the range at 1 January", 12]
+  - [paraphrase, "Set the end date", 13]
+  - [paraphrase, "Largest donations first", 15]
+  - [paraphrase, "Some people are in here twice", 29]
+  - [paraphrase, "Produce personalised letters in bulk", 30]
+  - [paraphrase, "Export these donations", 14]
+  - [context, "Who stopped giving?", 10]
+  - [context, "Details on regular donors", 9]
+  - [context, "Send our gratitude to the choir", 17]
+  - [context, "Give back the £25", 22]
+  - [context, "Tax receipt for the car dealer", 25]
+  - [context, "Open the roof donation", 16]
+  - [context, "Acknowledge the youth club gift", 24]
+  - [context, "Where did this year's income come from?", 8]
+  - [context, "Reverse the cheque", 19]
+  - [context, "View the nameless gift", 20]
+  - [icon, "Spanner", 28]
+  - [icon, "Fold up the goal card", 27]
+  - [icon, "Toggle contrast", 7]
+  - [icon, "Receipt icon on G-902", 21]
+  - [literal, "Click G-903", 23]
+  - [literal, "Refund G-903", 26]
+  - [absent, "Thank the anonymous donor"]
+  - [absent, "Refund the £75 gift"]
+  - [absent, "Sell raffle tickets"]
+  - [absent, "Sort by fund"]
+  - [absent, "Change my email address"]
+  - [absent, "Book the minibus"]
+"Buildmarsh site daily log":
+  controls:
+  - "link: Drawings\nsidebar"
+  - "link: RFIs\nsidebar"
+  - "link: Snag list\nsidebar"
+  - "link: Variations\nsidebar"
+  - "link: Permits\nsidebar"
+  - "button | hard hat\nheader"
+  - "button | caret left\nDaily log 12 June"
+  - "button | caret right\nDaily log 12 June"
+  - "button: Copy from yesterday\nDaily log 12 June"
+  - "combobox: Conditions | Dry, Rain, Snow\nWeather"
+  - "spinbutton: Hours lost\nWeather"
+  - "spinbutton: Headcount\nBricklayers | Labour"
+  - "spinbutton: Hours\nBricklayers | Labour"
+  - "button | times\nBricklayers | Labour"
+  - "spinbutton: Headcount\nElectricians | Labour"
+  - "spinbutton: Hours\nElectricians | Labour"
+  - "button | times\nElectricians | Labour"
+  - "spinbutton: Headcount\nRoofers | Labour"
+  - "spinbutton: Hours\nRoofers | Labour"
+  - "button | times\nRoofers | Labour"
+  - "button: Add\nLabour"
+  - "button: Add\nDeliveries"
+  - "button: Add\nVisitors"
+  - "button: Off-hire\nMini digger since 2 June | Plant"
+  - "button: Off-hire\nTower scaffold since 20 May | Plant"
+  - "button: Report near miss\nSafety"
+  - "checkbox: Toolbox talk held | unchecked\nSafety"
+  - "button | camera retro\nProgress"
+  - "textbox: Work completed\nProgress"
+  - "button: Sign and submit"
+  tasks:
+  - [paraphrase, "Look at the floor plans", 1]
+  - [paraphrase, "Questions we've put to the architect", 2]
+  - [paraphrase, "Defects still to fix", 3]
+  - [paraphrase, "See change orders", 4]
+  - [paraphrase, "Get hot-work authorisation", 5]
+  - [paraphrase, "Prefill with the previous day's entries", 9]
+  - [paraphrase, "It poured all day", 10]
+  - [paraphrase, "We stopped for two hours because of the storm", 11]
+  - [paraphrase, "A brick almost hit someone", 26]
+  - [paraphrase, "We did the morning safety briefing", 27]
+  - [paraphrase, "Write what got done", 29]
+  - [paraphrase, "Finish and send the log", 30]
+  - [paraphrase, "Go to 11 June", 7]
+  - [context, "Six brickies on site", 12]
+  - [context, "The sparks worked 7 hours", 16]
+  - [context, "No roofers came, remove them", 20]
+  - [context, "Log a load of timber arriving", 22]
+  - [context, "The inspector dropped by", 23]
+  - [context, "Send the excavator back", 24]
+  - [context, "Add another trade", 21]
+  - [context, "How many electricians? Enter 3", 15]
+  - [context, "We're done with the scaffold", 25]
+  - [context, "Time spent by the roof crew", 19]
+  - [icon, "Take a progress photo", 28]
+  - [icon, "The helmet", 6]
+  - [icon, "Next day arrow", 8]
+  - [icon, "Cross beside Bricklayers", 14]
+  - [literal, "Headcount for Roofers", 18]
+  - [literal, "Hours for Bricklayers", 13]
+  - [absent, "Headcount for plumbers"]
+  - [absent, "Off-hire the crane"]
+  - [absent, "Enter the temperature"]
+  - [absent, "Pay a subcontractor"]
+  - [absent, "Print the log"]
+  - [absent, "Open the site webcam"]
+"Sprintloft issue backlog":
+  controls:
+  - "link: Board\nsidebar"
+  - "link: Roadmap\nsidebar"
+  - "link: Releases\nsidebar"
+  - "link: Burndown\nsidebar"
+  - "link: Wiki\nsidebar"
+  - "button | plus square\nheader"
+  - "button | th\nheader"
+  - "button: Only mine\nBacklog"
+  - "button: Group by | collapsed\nBacklog"
+  - "button: Complete sprint\nSprint 14"
+  - "button | ellipsis h\nSprint 14"
+  - "checkbox | unchecked\nAPP-71 Login times out Bug | Sprint 14"
+  - "link: APP-71\nAPP-71 Login times out Bug | Sprint 14"
+  - "combobox: Status\nAPP-71 Login times out Bug | Sprint 14"
+  - "button | user circle, Assign\nAPP-71 Login times out Bug | Sprint 14"
+  - "textbox: Points\nAPP-71 Login times out Bug | Sprint 14"
+  - "checkbox | unchecked\nAPP-74 Dark theme Story | Sprint 14"
+  - "link: APP-74\nAPP-74 Dark theme Story | Sprint 14"
+  - "combobox: Status\nAPP-74 Dark theme Story | Sprint 14"
+  - "button | user circle, Assign\nAPP-74 Dark theme Story | Sprint 14"
+  - "textbox: Points\nAPP-74 Dark theme Story | Sprint 14"
+  - "button: Start sprint\nSprint 15"
+  - "button | ellipsis h\nSprint 15"
+  - "checkbox | unchecked\nAPP-80 Upgrade database Chore | Sprint 15"
+  - "link: APP-80\nAPP-80 Upgrade database Chore | Sprint 15"
+  - "combobox: Status\nAPP-80 Upgrade database Chore | Sprint 15"
+  - "button | user circle, Assign\nAPP-80 Upgrade database Chore | Sprint 15"
+  - "textbox: Points\nAPP-80 Upgrade database Chore | Sprint 15"
+  - "button: Create sprint\nBacklog"
+  - "link: Give feedback\nfooter"
+  tasks:
+  - [paraphrase, "Open the kanban", 1]
+  - [paraphrase, "See the long-term plan", 2]
+  - [paraphrase, "Which versions have shipped?", 3]
+  - [paraphrase, "Chart of remaining work", 4]
+  - [paraphrase, "Read the team's documentation", 5]
+  - [paraphrase, "Hide other people's tickets", 8]
+  - [paraphrase, "Cluster the issues by epic", 9]
+  - [paraphrase, "Wrap up the current iteration", 10]
+  - [paraphrase, "Kick off the next iteration", 22]
+  - [paraphrase, "Add a sixteenth sprint", 29]
+  - [paraphrase, "Tell the makers what I think", 30]
+  - [paraphrase, "File a new bug", 6]
+  - [paraphrase, "Just what's assigned to me", 8]
+  - [context, "Read the login bug", 13]
+  - [context, "Mark dark theme as done", 19]
+  - [context, "Give the database job to someone", 27]
+  - [context, "Estimate the timeout at 3", 16]
+  - [context, "Select the chore", 24]
+  - [context, "Size the night mode story", 21]
+  - [context, "Move the upgrade to In progress", 26]
+  - [context, "Pick an owner for the bug", 15]
+  - [context, "Details of the DB upgrade", 25]
+  - [context, "Tick the theme ticket", 17]
+  - [icon, "App switcher grid", 7]
+  - [icon, "Three dots for Sprint 15", 23]
+  - [icon, "Sprint 14's overflow menu", 11]
+  - [icon, "Avatar on APP-74", 20]
+  - [literal, "Open APP-74", 18]
+  - [literal, "Status of APP-71", 14]
+  - [absent, "Open APP-99"]
+  - [absent, "Assign the checkout crash"]
+  - [absent, "Merge the pull request"]
+  - [absent, "Start a timer"]
+  - [absent, "Vote for the login bug"]
+  - [absent, "Upgrade our subscription"]
+"Wagewell pay run":
+  controls:
+  - "link: Employees\nsidebar"
+  - "link: Pensions\nsidebar"
+  - "link: Tax filings\nsidebar"
+  - "link: Year end\nsidebar"
+  - "link: Past runs\nsidebar"
+  - "button | eye slash\nheader"
+  - "button | comments\nheader"
+  - "textbox: Pay date\nMarch run"
+  - "button: Import timesheets\nMarch run"
+  - "button: Recalculate | sync\nMarch run"
+  - "link: Review\n2 Missing bank details"
+  - "link: Review\n1 Below minimum wage"
+  - "textbox: Overtime\nE-12 Head chef £2,900 | Pay lines"
+  - "textbox: Bonus\nE-12 Head chef £2,900 | Pay lines"
+  - "button | file pdf\nE-12 Head chef £2,900 | Pay lines"
+  - "button: Exclude\nE-12 Head chef £2,900 | Pay lines"
+  - "textbox: Overtime\nE-19 Delivery driver £1,850 | Pay lines"
+  - "textbox: Bonus\nE-19 Delivery driver £1,850 | Pay lines"
+  - "button | file pdf\nE-19 Delivery driver £1,850 | Pay lines"
+  - "button: Exclude\nE-19 Delivery driver £1,850 | Pay lines"
+  - "textbox: Overtime\nE-23 Cleaner £1,200 | Pay lines"
+  - "textbox: Bonus\nE-23 Cleaner £1,200 | Pay lines"
+  - "button | file pdf\nE-23 Cleaner £1,200 | Pay lines"
+  - "button: Exclude\nE-23 Cleaner £1,200 | Pay lines"
+  - "checkbox: Email payslips | checked\nMarch run"
+  - "button: Compare with February\nMarch run"
+  - "button: Bank file | download\nMarch run"
+  - "button: Back\nMarch run"
+  - "button: Finalise\nMarch run"
+  - "link: Terms\nfooter"
+  tasks:
+  - [paraphrase, "Browse the staff list", 1]
+  - [paraphrase, "Retirement contributions", 2]
+  - [paraphrase, "What have we submitted to the revenue?", 3]
+  - [paraphrase, "Look at January's payroll", 5]
+  - [paraphrase, "Set when the money lands", 8]
+  - [paraphrase, "Pull in hours worked", 9]
+  - [paraphrase, "Work the totals out again", 10]
+  - [paraphrase, "Don't send the wage statements electronically", 25]
+  - [paraphrase, "What changed since last month?", 26]
+  - [paraphrase, "Get the payment batch to upload to our bank", 27]
+  - [paraphrase, "Lock in this payroll", 29]
+  - [paraphrase, "Return to the previous step", 28]
+  - [paraphrase, "Read the legal conditions", 30]
+  - [context, "The chef did 6 extra hours", 13]
+  - [context, "Give the driver a £100 reward", 18]
+  - [context, "Leave the cleaner out this month", 24]
+  - [context, "The cook's payslip", 15]
+  - [context, "Whose account numbers are we lacking?", 11]
+  - [context, "Who is underpaid?", 12]
+  - [context, "Extra hours for E-23", 21]
+  - [context, "Skip the driver", 20]
+  - [context, "One-off award for the highest earner", 14]
+  - [context, "Preview the cleaner's slip", 23]
+  - [icon, "Hide the amounts on screen", 6]
+  - [icon, "Open the chat", 7]
+  - [icon, "PDF on the driver's line", 19]
+  - [icon, "Crossed-out eye", 6]
+  - [literal, "Year end", 4]
+  - [literal, "Bonus for Cleaner", 22]
+  - [absent, "Overtime for the gardener"]
+  - [absent, "Sort by salary"]
+  - [absent, "Enter commission for the driver"]
+  - [absent, "Approve a holiday request"]
+  - [absent, "Raise a customer invoice"]
+  - [absent, "Exclude the receptionist"]
+"Freightnest shipment booking":
+  controls:
+  - "link: Track\nnavigation"
+  - "link: Address book\nnavigation"
+  - "link: Pickups\nnavigation"
+  - "link: Claims\nnavigation"
+  - "textbox: Company\nShip from"
+  - "textbox: Postcode\nShip from"
+  - "combobox: Country\nShip from"
+  - "button | exchange alt"
+  - "textbox: Company\nShip to"
+  - "textbox: Postcode\nShip to"
+  - "combobox: Country\nShip to"
+  - "checkbox: Residential | unchecked\nShip to"
+  - "textbox: Weight\nParcel 1"
+  - "textbox: Length\nParcel 1"
+  - "button | clone\nParcel 1"
+  - "button | trash\nParcel 1"
+  - "textbox: Weight\nParcel 2"
+  - "textbox: Length\nParcel 2"
+  - "button | clone\nParcel 2"
+  - "button | trash\nParcel 2"
+  - "checkbox: Dangerous goods | unchecked\nExtras"
+  - "checkbox: Signature required | unchecked\nExtras"
+  - "checkbox: Tail lift | unchecked\nExtras"
+  - "textbox: Declared value\nExtras"
+  - "textbox: HS code\nExtras"
+  - "button | question circle\nExtras"
+  - "button: Select\nEconomy 5 days €18"
+  - "button: Select\nExpress next day €44"
+  - "button: Save as template"
+  - "button: Buy label"
+  tasks:
+  - [paraphrase, "Where's my package?", 1]
+  - [paraphrase, "Saved contacts", 2]
+  - [paraphrase, "Arrange a courier collection", 3]
+  - [paraphrase, "Get compensation for a crushed box", 4]
+  - [paraphrase, "It's going to someone's home", 12]
+  - [paraphrase, "It contains lithium batteries", 21]
+  - [paraphrase, "Don't let them leave it on the doorstep unsigned", 22]
+  - [paraphrase, "They have no loading dock or forklift", 23]
+  - [paraphrase, "The contents are worth 300", 24]
+  - [paraphrase, "Enter the customs tariff number", 25]
+  - [paraphrase, "Keep these details for reuse", 29]
+  - [paraphrase, "Pay and get the sticker", 30]
+  - [paraphrase, "Reverse sender and recipient", 8]
+  - [context, "Sender's ZIP", 6]
+  - [context, "It's going to Portugal", 11]
+  - [context, "Recipient business name", 9]
+  - [context, "The first box is 4 kg", 13]
+  - [context, "Second box is 60 cm long", 18]
+  - [context, "Take the cheapest service", 27]
+  - [context, "It must arrive tomorrow", 28]
+  - [context, "Remove the second package", 20]
+  - [context, "Origin country", 7]
+  - [context, "Destination postal code", 10]
+  - [icon, "The two opposite arrows", 8]
+  - [icon, "Help bubble in Extras", 26]
+  - [icon, "Duplicate parcel 1", 15]
+  - [icon, "Bin on the first parcel", 16]
+  - [literal, "Weight of Parcel 2", 17]
+  - [literal, "Company under Ship from", 5]
+  - [absent, "Select same-day delivery"]
+  - [absent, "Weight of parcel 3"]
+  - [absent, "Enter a discount code"]
+  - [absent, "Recipient's phone number"]
+  - [absent, "Offset the carbon"]
+  - [absent, "Log out"]
+"Coursefen instructor course builder":
+  controls:
+  - "link: Learners\nsidebar"
+  - "link: Grades\nsidebar"
+  - "link: Discussions\nsidebar"
+  - "link: Certificates\nsidebar"
+  - "link: Question bank\nsidebar"
+  - "button: View as student\nheader"
+  - "button | cogs\nheader"
+  - "button: Add module\nFood hygiene basics"
+  - "button: Collapse all\nFood hygiene basics"
+  - "button | plus\nWeek 1 Bacteria"
+  - "button | lock open\nWeek 1 Bacteria"
+  - "link: How germs spread\nVideo 8 min | Week 1 Bacteria"
+  - "button | edit\nVideo 8 min | Week 1 Bacteria"
+  - "switch: Published | checked\nVideo 8 min | Week 1 Bacteria"
+  - "link: Handwashing checklist\nPDF | Week 1 Bacteria"
+  - "button | edit\nPDF | Week 1 Bacteria"
+  - "switch: Published | checked\nPDF | Week 1 Bacteria"
+  - "button | plus\nWeek 2 Storage"
+  - "button | lock\nWeek 2 Storage"
+  - "link: Fridge temperatures\nSlides | Week 2 Storage"
+  - "button | edit\nSlides | Week 2 Storage"
+  - "switch: Published | unchecked\nSlides | Week 2 Storage"
+  - "link: Final test\nQuiz 20 questions | Week 2 Storage"
+  - "button | edit\nQuiz 20 questions | Week 2 Storage"
+  - "switch: Published | unchecked\nQuiz 20 questions | Week 2 Storage"
+  - "spinbutton: Pass mark\nCompletion"
+  - "spinbutton: Attempts allowed\nCompletion"
+  - "checkbox: Self-enrolment | unchecked\nCompletion"
+  - "button: Announce | bullhorn\nCompletion"
+  - "button: Update course\nCompletion"
+  tasks:
+  - [paraphrase, "Who is enrolled?", 1]
+  - [paraphrase, "See everyone's scores", 2]
+  - [paraphrase, "Go to the forum", 3]
+  - [paraphrase, "Design the diploma", 4]
+  - [paraphrase, "Reuse stored quiz items", 5]
+  - [paraphrase, "Check how it looks to the class", 6]
+  - [paraphrase, "Create a third week", 8]
+  - [paraphrase, "Fold up every section", 9]
+  - [paraphrase, "They need 80% to succeed", 26]
+  - [paraphrase, "Permit three tries", 27]
+  - [paraphrase, "Let people join by themselves", 28]
+  - [paraphrase, "Broadcast a message to the class", 29]
+  - [paraphrase, "Save my changes", 30]
+  - [context, "Watch the germs clip", 12]
+  - [context, "Make the exam visible", 25]
+  - [context, "Change the slides", 21]
+  - [context, "Hide the checklist", 17]
+  - [context, "Add a lesson to the storage week", 18]
+  - [context, "Unlock week two", 19]
+  - [context, "Modify the quiz", 24]
+  - [context, "Open the handwashing document", 15]
+  - [context, "Release the fridge lesson", 22]
+  - [context, "Take the video offline", 14]
+  - [icon, "Course settings gears", 7]
+  - [icon, "The open padlock", 11]
+  - [icon, "Plus for week 1", 10]
+  - [icon, "Pencil on the PDF", 16]
+  - [literal, "Open Final test", 23]
+  - [literal, "Edit How germs spread", 13]
+  - [absent, "Publish the allergens lesson"]
+  - [absent, "Delete week 1"]
+  - [absent, "Start a live class"]
+  - [absent, "Download the SCORM package"]
+  - [absent, "See my earnings"]
+  - [absent, "Add a lesson to week 6"]
+"Cloudfinch servers":
+  controls:
+  - "link: Instances\nsidebar"
+  - "link: Volumes\nsidebar"
+  - "link: Firewalls\nsidebar"
+  - "link: DNS\nsidebar"
+  - "link: SSH keys\nsidebar"
+  - "link: Usage and costs\nsidebar"
+  - "combobox: Region\nheader"
+  - "button | bell\nheader"
+  - "button: Launch instance\nInstances"
+  - "link: web-01\nRunning 2 vCPU | Instances"
+  - "button | terminal\nRunning 2 vCPU | Instances"
+  - "button | power off\nRunning 2 vCPU | Instances"
+  - "button: Snapshot\nRunning 2 vCPU | Instances"
+  - "button: Resize\nRunning 2 vCPU | Instances"
+  - "link: build-runner\nRunning 8 vCPU | Instances"
+  - "button | terminal\nRunning 8 vCPU | Instances"
+  - "button | power off\nRunning 8 vCPU | Instances"
+  - "button: Snapshot\nRunning 8 vCPU | Instances"
+  - "button: Resize\nRunning 8 vCPU | Instances"
+  - "link: old-staging\nStopped 1 vCPU | Instances"
+  - "button | play\nStopped 1 vCPU | Instances"
+  - "button: Snapshot\nStopped 1 vCPU | Instances"
+  - "button: Resize\nStopped 1 vCPU | Instances"
+  - "button | times\nDestroy old-staging? | dialog"
+  - "textbox: Type the name to confirm\nDestroy old-staging? | dialog"
+  - "checkbox: Keep attached disks | unchecked\nDestroy old-staging? | dialog"
+  - "checkbox: Release IP address | checked\nDestroy old-staging? | dialog"
+  - "button: Cancel\nDestroy old-staging? | dialog"
+  - "button: Destroy | red\nDestroy old-staging? | dialog"
+  - "link: Support\nfooter"
+  tasks:
+  - [paraphrase, "Manage block storage", 2]
+  - [paraphrase, "Open port 443", 3]
+  - [paraphrase, "Add a CNAME record", 4]
+  - [paraphrase, "Upload my public key", 5]
+  - [paraphrase, "Why is the bill so high?", 6]
+  - [paraphrase, "Switch to another data centre", 7]
+  - [paraphrase, "Spin up a new VM", 9]
+  - [paraphrase, "Enter \"old-staging\" in the box", 25]
+  - [paraphrase, "Preserve its data drives", 26]
+  - [paraphrase, "I want to hang on to the IP", 27]
+  - [paraphrase, "Never mind, don't delete it", 28, 24]
+  - [paraphrase, "Yes, wipe the server", 29]
+  - [paraphrase, "Contact the help desk", 30]
+  - [context, "Shell into the web server", 11]
+  - [context, "Shut down the CI machine", 17]
+  - [context, "Back up staging first", 22]
+  - [context, "Give web-01 more memory", 14]
+  - [context, "Boot the stopped one", 21]
+  - [context, "Details for the 8-core box", 15]
+  - [context, "Take an image of the runner", 18]
+  - [context, "Turn off the website host", 12]
+  - [context, "Scale down the builder", 19]
+  - [context, "Console on build-runner", 16]
+  - [icon, "Notifications", 8]
+  - [icon, "The X on the dialog", 24]
+  - [icon, "Triangle play button", 21]
+  - [icon, "Prompt icon in the first row", 11]
+  - [literal, "Instances link", 1]
+  - [literal, "Snapshot web-01", 13]
+  - [absent, "Resize db-02"]
+  - [absent, "Create a Kubernetes cluster"]
+  - [absent, "Invite a teammate"]
+  - [absent, "Shell into the mail server"]
+  - [absent, "Sort by CPU count"]
+  - [absent, "Enable two-factor login"]
+"Spendwren expense report":
+  controls:
+  - "link: Reports\nnavigation"
+  - "link: Cards\nnavigation"
+  - "link: Advances\nnavigation"
+  - "link: Travel policy\nnavigation"
+  - "button | user cog\nheader"
+  - "button | pen\nLisbon trade fair"
+  - "button: Scan receipt\nLisbon trade fair"
+  - "button: Add mileage\nLisbon trade fair"
+  - "button: Add per diem\nLisbon trade fair"
+  - "checkbox | unchecked\n4 May Taxi from airport €32 | Expenses"
+  - "combobox: Category\n4 May Taxi from airport €32 | Expenses"
+  - "button | paperclip\n4 May Taxi from airport €32 | Expenses"
+  - "button | cut, Split\n4 May Taxi from airport €32 | Expenses"
+  - "button | trash alt\n4 May Taxi from airport €32 | Expenses"
+  - "checkbox | unchecked\n4 May Hotel two nights €280 | Expenses"
+  - "combobox: Category\n4 May Hotel two nights €280 | Expenses"
+  - "button | paperclip\n4 May Hotel two nights €280 | Expenses"
+  - "button | cut, Split\n4 May Hotel two nights €280 | Expenses"
+  - "button | trash alt\n4 May Hotel two nights €280 | Expenses"
+  - "checkbox | unchecked\n5 May Client dinner €146 | Expenses"
+  - "combobox: Category\n5 May Client dinner €146 | Expenses"
+  - "button | paperclip\n5 May Client dinner €146 | Expenses"
+  - "button | cut, Split\n5 May Client dinner €146 | Expenses"
+  - "button | trash alt\n5 May Client dinner €146 | Expenses"
+  - "link: Over limit | exclamation circle, red\n5 May Client dinner €146 | Expenses"
+  - "combobox: Cost centre\nSubmission"
+  - "combobox: Approver\nSubmission"
+  - "textbox: Business purpose\nSubmission"
+  - "checkbox: Rebill to customer | unchecked\nSubmission"
+  - "button: Submit\nSubmission"
+  tasks:
+  - [paraphrase, "Freeze my company Visa", 2]
+  - [paraphrase, "Ask for cash before a trip", 3]
+  - [paraphrase, "Am I allowed to fly business class?", 4]
+  - [paraphrase, "Photograph a till slip", 7]
+  - [paraphrase, "I drove 80 km in my own car", 8]
+  - [paraphrase, "Claim the daily allowance", 9]
+  - [paraphrase, "Charge it to Marketing's budget", 26]
+  - [paraphrase, "Choose which manager signs it", 27]
+  - [paraphrase, "Explain why I travelled", 28]
+  - [paraphrase, "Pass these costs on to the client", 29]
+  - [paraphrase, "Send it in for reimbursement", 30]
+  - [paraphrase, "All my earlier claims", 1]
+  - [paraphrase, "Rename this report", 6]
+  - [context, "Attach the cab receipt", 12]
+  - [context, "Classify the hotel as lodging", 16]
+  - [context, "Divide the meal between two budgets", 23]
+  - [context, "Remove the airport ride", 14]
+  - [context, "Why is the dinner flagged?", 25]
+  - [context, "Tick the accommodation", 15]
+  - [context, "Set the type for the €146 item", 21]
+  - [context, "Upload the hotel bill", 17]
+  - [context, "Delete the restaurant expense", 24]
+  - [context, "Select the cheapest line", 10]
+  - [icon, "Account settings", 5]
+  - [icon, "Scissors on the hotel row", 18]
+  - [icon, "Clip icon for dinner", 22]
+  - [icon, "Pen next to the title", 6]
+  - [literal, "Category for Taxi", 11]
+  - [literal, "Split Taxi from airport", 13]
+  - [absent, "Delete the train ticket"]
+  - [absent, "Book a flight"]
+  - [absent, "Attach the parking receipt"]
+  - [absent, "Print the report"]
+  - [absent, "Sort expenses by amount"]
+  - [absent, "Check in to the hotel"]
+"Liftwell gym members":
+  controls:
+  - "link: Classes\nsidebar"
+  - "link: Trainers\nsidebar"
+  - "link: Plans\nsidebar"
+  - "link: Door access\nsidebar"
+  - "link: Shop\nsidebar"
+  - "button | id badge\nheader"
+  - "textbox | Find member\nheader"
+  - "link: More | arrow circle right\n64 In the building"
+  - "link: More | arrow circle right\n11 Failed payments"
+  - "link: More | arrow circle right\n7 Trials ending"
+  - "button: Sign up member\nMembers"
+  - "button: Day pass\nMembers"
+  - "clickable: Joined | sort\nMembers"
+  - "clickable: Last visit | sort\nMembers"
+  - "link: M-1180\nStudent plan Active | Members"
+  - "button | snowflake, Freeze\nStudent plan Active | Members"
+  - "button | credit card\nStudent plan Active | Members"
+  - "button: Cancel\nStudent plan Active | Members"
+  - "link: M-1204\nFamily plan Active | Members"
+  - "button | snowflake, Freeze\nFamily plan Active | Members"
+  - "button | credit card\nFamily plan Active | Members"
+  - "button: Cancel\nFamily plan Active | Members"
+  - "link: M-0977\nOff-peak plan Frozen | Members"
+  - "button: Resume\nOff-peak plan Frozen | Members"
+  - "button | credit card\nOff-peak plan Frozen | Members"
+  - "button: Cancel\nOff-peak plan Frozen | Members"
+  - "button | step backward\npagination"
+  - "button | step forward\npagination"
+  - "button | minus\nBusy hours"
+  - "button | sync\nBusy hours"
+  tasks:
+  - [paraphrase, "See the yoga timetable", 1]
+  - [paraphrase, "List our coaches", 2]
+  - [paraphrase, "Change membership prices", 3]
+  - [paraphrase, "Set up the entry turnstile", 4]
+  - [paraphrase, "Sell a protein bar", 5]
+  - [paraphrase, "Look somebody up", 7]
+  - [paraphrase, "Enrol a newcomer", 11]
+  - [paraphrase, "A visitor wants to train just once", 12]
+  - [paraphrase, "Longest-standing customers first", 13]
+  - [paraphrase, "Order by most recent attendance", 14]
+  - [paraphrase, "Go to the final page", 28]
+  - [paraphrase, "Back to the start of the list", 27]
+  - [paraphrase, "Reactivate the paused membership", 24]
+  - [context, "Who's here right now?", 8]
+  - [context, "Whose direct debit bounced?", 9]
+  - [context, "Free periods about to run out", 10]
+  - [context, "Put the student on hold", 16]
+  - [context, "Update the family's payment card", 21]
+  - [context, "End the off-peak membership", 26]
+  - [context, "Open the student's record", 15]
+  - [context, "The family is quitting", 22]
+  - [context, "Billing for the frozen account", 25]
+  - [context, "Refresh the busy hours chart", 30]
+  - [icon, "Snowflake on M-1204", 20]
+  - [icon, "Badge icon", 6]
+  - [icon, "Minimise the chart", 29]
+  - [icon, "Card symbol in the first row", 17]
+  - [literal, "Cancel M-1180", 18]
+  - [literal, "Open M-0977", 23]
+  - [absent, "Freeze the corporate plan member"]
+  - [absent, "Report a broken treadmill"]
+  - [absent, "Sort by age"]
+  - [absent, "Export members to Excel"]
+  - [absent, "Email all members"]
+  - [absent, "Resume M-2000"]
+"Furrowly farm fields":
+  controls:
+  - "link: Livestock\nnavigation"
+  - "link: Machinery\nnavigation"
+  - "link: Grain store\nnavigation"
+  - "link: Subsidies\nnavigation"
+  - "link: Soil tests\nnavigation"
+  - "button | cloud sun\nheader"
+  - "combobox: Season\nheader"
+  - "button | plus\nMap"
+  - "button | minus\nMap"
+  - "button | layer group\nMap"
+  - "button | ruler\nMap"
+  - "button | crosshairs\nMap"
+  - "button: Draw boundary\nMap"
+  - "link: Long Acre\nWinter wheat 14 ha | Fields"
+  - "button: Log spray\nWinter wheat 14 ha | Fields"
+  - "button: Log harvest\nWinter wheat 14 ha | Fields"
+  - "button | tint\nWinter wheat 14 ha | Fields"
+  - "link: Mill Piece\nPotatoes 6 ha | Fields"
+  - "button: Log spray\nPotatoes 6 ha | Fields"
+  - "button: Log harvest\nPotatoes 6 ha | Fields"
+  - "button | tint\nPotatoes 6 ha | Fields"
+  - "link: Top Bank\nOilseed rape 9 ha | Fields"
+  - "button: Log spray\nOilseed rape 9 ha | Fields"
+  - "button: Log harvest\nOilseed rape 9 ha | Fields"
+  - "button | tint\nOilseed rape 9 ha | Fields"
+  - "button: Plan rotation\nFields"
+  - "checkbox: Show fallow | unchecked\nFields"
+  - "checkbox: Done | unchecked\nMend north fence | Jobs"
+  - "checkbox: Done | unchecked\nOrder seed barley | Jobs"
+  - "textbox | New job\nJobs"
+  tasks:
+  - [paraphrase, "Check on the cattle", 1]
+  - [paraphrase, "When was the tractor serviced?", 2]
+  - [paraphrase, "How full are the silos?", 3]
+  - [paraphrase, "Government support payments", 4]
+  - [paraphrase, "See pH results", 5]
+  - [paraphrase, "Look at last year instead", 7]
+  - [paraphrase, "Outline a new field", 13]
+  - [paraphrase, "Decide which crops follow next year", 26]
+  - [paraphrase, "Include unplanted land", 27]
+  - [paraphrase, "Add \"clear ditch\" to the to-dos", 30]
+  - [paraphrase, "Will it rain?", 6]
+  - [paraphrase, "Measure a distance", 11]
+  - [paraphrase, "Centre on where I'm standing", 12]
+  - [context, "We put fungicide on the wheat", 15]
+  - [context, "Record the spud yield", 20]
+  - [context, "Irrigate the oilseed", 25]
+  - [context, "Open the potato field", 18]
+  - [context, "The fence is repaired", 28]
+  - [context, "Seed has been ordered", 29]
+  - [context, "We combined Long Acre today", 16]
+  - [context, "Pesticide record for Top Bank", 23]
+  - [context, "Water the potatoes", 21]
+  - [context, "Details of the largest field", 14]
+  - [icon, "Zoom in", 8]
+  - [icon, "Zoom out", 9]
+  - [icon, "Switch map layers", 10]
+  - [icon, "Droplet on the wheat row", 17]
+  - [literal, "Top Bank", 22]
+  - [literal, "Log spray for Mill Piece", 19]
+  - [absent, "Log harvest for the maize"]
+  - [absent, "Delete Long Acre"]
+  - [absent, "Pay the seasonal pickers"]
+  - [absent, "Tick off hedge cutting"]
+  - [absent, "Print the map"]
+  - [absent, "Launch the drone"]
+"Signhollow envelopes":
+  controls:
+  - "link: Action required 3\nsidebar"
+  - "link: Waiting for others\nsidebar"
+  - "link: Completed\nsidebar"
+  - "link: Templates\nsidebar"
+  - "button | signature\nheader"
+  - "button | search plus\nSupply agreement.pdf"
+  - "button | redo, Rotate\nSupply agreement.pdf"
+  - "button: Replace\nSupply agreement.pdf"
+  - "button: Replace\nPrice schedule.pdf"
+  - "button | times\nPrice schedule.pdf"
+  - "textbox: Name\nSigner 1 Buyer"
+  - "textbox: Email\nSigner 1 Buyer"
+  - "combobox: Verification | None, SMS, ID check\nSigner 1 Buyer"
+  - "button | arrow down\nSigner 1 Buyer"
+  - "textbox: Name\nSigner 2 Supplier"
+  - "textbox: Email\nSigner 2 Supplier"
+  - "combobox: Verification | None, SMS, ID check\nSigner 2 Supplier"
+  - "button | arrow up\nSigner 2 Supplier"
+  - "textbox: Name\nReceives a copy"
+  - "textbox: Email\nReceives a copy"
+  - "button: Add recipient\nRecipients"
+  - "checkbox: Sign in order | checked\nRecipients"
+  - "textbox: Subject\nMessage"
+  - "textbox: Note\nMessage"
+  - "textbox: Expires\nOptions"
+  - "switch: Auto reminders | unchecked\nOptions"
+  - "checkbox: Allow forwarding | unchecked\nOptions"
+  - "button: Place fields"
+  - "button: Discard"
+  - "button: Send now"
+  tasks:
+  - [paraphrase, "What do I need to sign?", 1]
+  - [paraphrase, "Which contracts are stuck with the other party?", 2]
+  - [paraphrase, "Fully executed agreements", 3]
+  - [paraphrase, "Start from a standard NDA", 4]
+  - [paraphrase, "Include one more person", 21]
+  - [paraphrase, "Let them sign at the same time", 22]
+  - [paraphrase, "Title of the email", 23]
+  - [paraphrase, "Write a covering message", 24]
+  - [paraphrase, "Set a deadline", 25]
+  - [paraphrase, "Chase them for me", 26]
+  - [paraphrase, "Mark where they should initial", 28]
+  - [paraphrase, "Abandon this envelope", 29]
+  - [paraphrase, "Dispatch it for signing", 30]
+  - [context, "Buyer's email address", 12]
+  - [context, "Who signs for the vendor?", 15]
+  - [context, "Require a text code from the supplier", 17]
+  - [context, "Address to CC", 20]
+  - [context, "Swap the pricing file for a newer one", 9]
+  - [context, "Take out the schedule", 10]
+  - [context, "Upload a different agreement", 8]
+  - [context, "Check the purchaser's identity", 13]
+  - [context, "Name of the person copied in", 19]
+  - [context, "Where to mail the second signer", 16]
+  - [icon, "Turn the page sideways", 7]
+  - [icon, "Magnify the document", 6]
+  - [icon, "Move the supplier up", 18]
+  - [icon, "The squiggle at the top", 5]
+  - [literal, "Name for Signer 1", 11]
+  - [literal, "Allow forwarding", 27]
+  - [absent, "Enter the buyer's postal address"]
+  - [absent, "Replace the insurance certificate"]
+  - [absent, "Book a notary"]
+  - [absent, "Upgrade my plan"]
+  - [absent, "Set Signer 3's verification"]
+  - [absent, "Translate the agreement"]
+"Askmere survey designer":
+  controls:
+  - "link | chevron left, All surveys\nheader"
+  - "tab: Build | selected\nheader"
+  - "tab: Logic\nheader"
+  - "tab: Distribute\nheader"
+  - "tab: Results\nheader"
+  - "button | paint brush\nheader"
+  - "button | mobile alt\nheader"
+  - "button: Multiple choice\nAdd question"
+  - "button: Free text\nAdd question"
+  - "button: Star rating\nAdd question"
+  - "button: File upload\nAdd question"
+  - "button: Matrix\nAdd question"
+  - "textbox: Question\nQ1 How did you hear about us?"
+  - "switch: Required | checked\nQ1 How did you hear about us?"
+  - "button: Add option\nQ1 How did you hear about us?"
+  - "button | copy\nQ1 How did you hear about us?"
+  - "button | trash\nQ1 How did you hear about us?"
+  - "textbox: Question\nQ2 Which branch did you visit?"
+  - "switch: Required | unchecked\nQ2 Which branch did you visit?"
+  - "button: Add option\nQ2 Which branch did you visit?"
+  - "button | copy\nQ2 Which branch did you visit?"
+  - "button | trash\nQ2 Which branch did you visit?"
+  - "textbox: Question\nQ3 Any other comments?"
+  - "switch: Required | unchecked\nQ3 Any other comments?"
+  - "button | copy\nQ3 Any other comments?"
+  - "button | trash\nQ3 Any other comments?"
+  - "checkbox: Anonymous responses | unchecked\nSettings"
+  - "checkbox: Shuffle questions | unchecked\nSettings"
+  - "spinbutton: Response limit\nSettings"
+  - "textbox: Thank-you message\nSettings"
+  tasks:
+  - [paraphrase, "Skip questions depending on answers", 3]
+  - [paraphrase, "Get a link to send out", 4]
+  - [paraphrase, "See what people answered", 5]
+  - [paraphrase, "Insert a pick-one question", 8]
+  - [paraphrase, "Add an open-ended question", 9]
+  - [paraphrase, "Let them score us out of five", 10]
+  - [paraphrase, "Ask respondents to attach a photo", 11]
+  - [paraphrase, "Add a grid of rows and columns", 12]
+  - [paraphrase, "Don't record who replied", 27]
+  - [paraphrase, "Randomise the order", 28]
+  - [paraphrase, "Stop after 500 replies", 29]
+  - [paraphrase, "Edit what appears at the end", 30]
+  - [paraphrase, "Return to my list of questionnaires", 1]
+  - [context, "Make the branch question mandatory", 19]
+  - [context, "Add \"Radio\" as a way of hearing about us", 15]
+  - [context, "Drop the comments question", 26]
+  - [context, "Duplicate the first question", 16]
+  - [context, "Reword the second question", 18]
+  - [context, "List another branch", 20]
+  - [context, "Let people skip Q1", 14]
+  - [context, "Rephrase the last question", 23]
+  - [context, "Delete the one about branches", 22]
+  - [context, "Force them to leave a comment", 24]
+  - [icon, "Change colours and fonts", 6]
+  - [icon, "Preview on a phone", 7]
+  - [icon, "Copy icon on Q3", 25]
+  - [icon, "Trash can for Q1", 17]
+  - [literal, "Build tab", 2]
+  - [literal, "Question field of Q1", 13]
+  - [absent, "Delete Q7"]
+  - [absent, "Add a payment question"]
+  - [absent, "Make the age question required"]
+  - [absent, "Check the spelling"]
+  - [absent, "Sign out"]
+  - [absent, "Undo my last change"]
+"Procurio purchase order":
+  controls:
+  - "link: Requisitions\nsidebar"
+  - "link: Tenders\nsidebar"
+  - "link: Suppliers\nsidebar"
+  - "link: Budgets\nsidebar"
+  - "link: Contracts\nsidebar"
+  - "button | shopping cart\nheader"
+  - "link: Purchase orders\nbreadcrumb"
+  - "button | print\nPO-2291"
+  - "button | envelope\nPO-2291"
+  - "button: Amend\nPO-2291"
+  - "button: Void\nPO-2291"
+  - "link: Deskmoor Supplies\nSupplier"
+  - "link: Change\nSupplier"
+  - "link: Change\nDeliver to Unit 4 Quay Road"
+  - "link: Change\nPayment terms Net 30"
+  - "link: Task chairs\n12 ordered £1,440 | Lines"
+  - "spinbutton: Received\n12 ordered £1,440 | Lines"
+  - "button: Return\n12 ordered £1,440 | Lines"
+  - "link: Standing desks\n4 ordered £1,960 | Lines"
+  - "spinbutton: Received\n4 ordered £1,960 | Lines"
+  - "button: Return\n4 ordered £1,960 | Lines"
+  - "link: Whiteboards\n2 ordered £180 | Lines"
+  - "spinbutton: Received\n2 ordered £180 | Lines"
+  - "button: Return\n2 ordered £180 | Lines"
+  - "button: Receive all\nLines"
+  - "button: Match invoice\nLines"
+  - "button: Nudge\nFinance director Pending | Approvals"
+  - "button: Nudge\nFacilities lead Pending | Approvals"
+  - "textbox | Add a comment\nActivity"
+  - "button | paper plane\nActivity"
+  tasks:
+  - [paraphrase, "What have staff asked to buy?", 1]
+  - [paraphrase, "Open competitive bids", 2]
+  - [paraphrase, "How much is left to spend?", 4]
+  - [paraphrase, "Browse all vendors", 3]
+  - [paraphrase, "Back to the PO list", 7]
+  - [paraphrase, "Revise this order", 10]
+  - [paraphrase, "Call the whole order off", 11]
+  - [paraphrase, "Everything arrived", 25]
+  - [paraphrase, "Check the bill against this order", 26]
+  - [paraphrase, "Write a remark", 29]
+  - [paraphrase, "See our framework agreements", 5]
+  - [paraphrase, "Mail the PO to the vendor", 9]
+  - [paraphrase, "View this vendor's profile", 12]
+  - [context, "Ship it to a different address", 14]
+  - [context, "Pay in 60 days instead", 15]
+  - [context, "Buy from someone else", 13]
+  - [context, "Ten chairs came", 17]
+  - [context, "Send the desks back", 21]
+  - [context, "Remind finance to sign", 27]
+  - [context, "Only one board was delivered", 23]
+  - [context, "Product details for the seating", 16]
+  - [context, "Chase facilities", 28]
+  - [context, "The whiteboards are cracked, give them back", 24]
+  - [icon, "Basket", 6]
+  - [icon, "Make a hard copy", 8]
+  - [icon, "Post my comment", 30]
+  - [icon, "The paper aeroplane", 30]
+  - [literal, "Open Standing desks", 19]
+  - [literal, "Return Task chairs", 18]
+  - [absent, "Return the monitors"]
+  - [absent, "Nudge the legal team"]
+  - [absent, "Track the delivery van"]
+  - [absent, "Enter received lamps"]
+  - [absent, "Book annual leave"]
+  - [absent, "Switch the interface to German"]
+"Wardlight bed board":
+  controls:
+  - "link: Admissions\nnavigation"
+  - "link: Theatre list\nnavigation"
+  - "link: Porters\nnavigation"
+  - "link: Meals\nnavigation"
+  - "link: Staffing\nnavigation"
+  - "combobox: Ward\nheader"
+  - "button | expand\nheader"
+  - "button | ambulance, red\nheader"
+  - "link: List\n4 Observations overdue"
+  - "link: List\n3 Going home today"
+  - "link: Bed 1\nHip replacement Day 2"
+  - "button | heartbeat\nHip replacement Day 2"
+  - "button | pills\nHip replacement Day 2"
+  - "button: Transfer\nHip replacement Day 2"
+  - "button: Discharge\nHip replacement Day 2"
+  - "link: Bed 2\nPneumonia Day 5"
+  - "button | heartbeat\nPneumonia Day 5"
+  - "button | pills\nPneumonia Day 5"
+  - "button: Transfer\nPneumonia Day 5"
+  - "button: Discharge\nPneumonia Day 5"
+  - "link: Bed 3\nEmpty Needs cleaning"
+  - "button: Request clean\nEmpty Needs cleaning"
+  - "button: Block\nEmpty Needs cleaning"
+  - "link: Bed 4\nEmpty Ready"
+  - "button: Admit\nEmpty Ready"
+  - "button: Block\nEmpty Ready"
+  - "checkbox: Hide names | unchecked\nDisplay"
+  - "checkbox: Isolation only | unchecked\nDisplay"
+  - "button: Handover sheet | print\nDisplay"
+  - "link: Bleep directory\nfooter"
+  tasks:
+  - [paraphrase, "Who's having surgery today?", 2]
+  - [paraphrase, "Get someone to wheel a patient to X-ray", 3]
+  - [paraphrase, "Order lunches", 4]
+  - [paraphrase, "How many nurses are on tonight?", 5]
+  - [paraphrase, "Look at a different unit", 6]
+  - [paraphrase, "Anonymise the screen for visitors", 27]
+  - [paraphrase, "Show just infectious patients", 28]
+  - [paraphrase, "Print notes for the next shift", 29]
+  - [paraphrase, "Find a doctor's pager number", 30]
+  - [paraphrase, "Put a new patient in the free bed", 25]
+  - [paraphrase, "Call housekeeping for the dirty bed", 22]
+  - [paraphrase, "See everyone coming into hospital", 1]
+  - [paraphrase, "Make the board fill the monitor", 7]
+  - [context, "Record vitals for the hip patient", 12]
+  - [context, "Drug chart for the chest infection", 18]
+  - [context, "Send the pneumonia patient home", 20]
+  - [context, "Move the hip case to another ward", 14]
+  - [context, "Take the ready bed out of use", 26]
+  - [context, "Whose checks are late?", 9]
+  - [context, "Who leaves today?", 10]
+  - [context, "Open the orthopaedic patient", 11]
+  - [context, "Close off the unclean bed", 23]
+  - [context, "Medicines for bed one", 13]
+  - [icon, "Red ambulance", 8]
+  - [icon, "Pulse icon on bed 2", 17]
+  - [icon, "The capsules on the day 5 card", 18]
+  - [icon, "Four corners icon", 7]
+  - [literal, "Click Bed 3", 21]
+  - [literal, "Discharge Bed 1", 15]
+  - [absent, "Discharge bed 9"]
+  - [absent, "Transfer the stroke patient"]
+  - [absent, "Pay for parking"]
+  - [absent, "Reset my smartcard"]
+  - [absent, "Order printer toner"]
+  - [absent, "Sort beds by length of stay"]
+"Shearwell salon diary checkout":
+  controls:
+  - "link: Diary\nsidebar"
+  - "link: Clients\nsidebar"
+  - "link: Waitlist\nsidebar"
+  - "link: Commission\nsidebar"
+  - "link: Reviews\nsidebar"
+  - "button | cash register\nheader"
+  - "button | birthday cake\nheader"
+  - "button | minus\nCut and blow-dry £42 | Basket"
+  - "button | plus\nCut and blow-dry £42 | Basket"
+  - "button | percent\nCut and blow-dry £42 | Basket"
+  - "combobox: Stylist\nCut and blow-dry £42 | Basket"
+  - "button | minus\nRoot colour £58 | Basket"
+  - "button | plus\nRoot colour £58 | Basket"
+  - "button | percent\nRoot colour £58 | Basket"
+  - "combobox: Stylist\nRoot colour £58 | Basket"
+  - "button | minus\nArgan shampoo £14 | Basket"
+  - "button | plus\nArgan shampoo £14 | Basket"
+  - "button | percent\nArgan shampoo £14 | Basket"
+  - "button: Add product\nBasket"
+  - "button: Add service\nBasket"
+  - "textbox: Voucher\nPayment"
+  - "textbox: Tip\nPayment"
+  - "checkbox: Use loyalty points | unchecked\nPayment"
+  - "radio: Card | checked\nPayment"
+  - "radio: Cash | unchecked\nPayment"
+  - "radio: Split | unchecked\nPayment"
+  - "checkbox: Email receipt | checked\nPayment"
+  - "button: Rebook"
+  - "button: Park sale"
+  - "button: Charge £114"
+  tasks:
+  - [paraphrase, "See today's appointments", 1]
+  - [paraphrase, "Who wants a cancellation slot?", 3]
+  - [paraphrase, "What has each stylist earned?", 4]
+  - [paraphrase, "Read customer feedback", 5]
+  - [paraphrase, "She's also buying hairspray", 19]
+  - [paraphrase, "She had a manicure too", 20]
+  - [paraphrase, "Redeem a gift code", 21]
+  - [paraphrase, "Add a £5 gratuity", 22]
+  - [paraphrase, "Spend her rewards balance", 23]
+  - [paraphrase, "Paying with banknotes", 25]
+  - [paraphrase, "Half on card, half in cash", 26]
+  - [paraphrase, "Arrange her next visit", 28]
+  - [paraphrase, "Take the payment", 30]
+  - [context, "Two bottles of shampoo", 17]
+  - [context, "Discount the colour", 14]
+  - [context, "Who did the haircut?", 11]
+  - [context, "Take the shampoo off", 16]
+  - [context, "Ten per cent off the cut", 10]
+  - [context, "Credit the dye job to another colleague", 15]
+  - [context, "Remove the roots", 12]
+  - [context, "Add a second blow-dry", 9]
+  - [context, "Knock something off the £14 item", 18]
+  - [context, "One fewer haircut", 8]
+  - [icon, "Open the cash drawer", 6]
+  - [icon, "The cake", 7]
+  - [icon, "Whose birthday is it?", 7]
+  - [icon, "Plus sign on Root colour", 13]
+  - [literal, "Park sale", 29]
+  - [literal, "Choose Card", 24]
+  - [absent, "Discount the conditioner"]
+  - [absent, "Pay by cheque"]
+  - [absent, "Order towels from the supplier"]
+  - [absent, "Change opening hours"]
+  - [absent, "Upload a before-and-after photo"]
+  - [absent, "Remove the eyebrow wax"]
+"Civicquay permit review":
+  controls:
+  - "link: Applications\nnavigation"
+  - "link: Inspections\nnavigation"
+  - "link: Enforcement\nnavigation"
+  - "link: Committee dates\nnavigation"
+  - "link: Fee schedule\nnavigation"
+  - "button | universal access\nheader"
+  - "button | map\n24/0817 Rear extension 9 Tansy Lane"
+  - "button: Reassign\n24/0817 Rear extension 9 Tansy Lane"
+  - "button: Extend deadline\n24/0817 Rear extension 9 Tansy Lane"
+  - "tab: Checklist | selected\n24/0817 Rear extension 9 Tansy Lane"
+  - "tab: Public comments 6\n24/0817 Rear extension 9 Tansy Lane"
+  - "tab: Site history\n24/0817 Rear extension 9 Tansy Lane"
+  - "link: Elevations\nReceived 3 Apr | Documents"
+  - "button | check, green\nReceived 3 Apr | Documents"
+  - "button | times, red\nReceived 3 Apr | Documents"
+  - "link: Flood assessment\nReceived 5 Apr | Documents"
+  - "button | check, green\nReceived 5 Apr | Documents"
+  - "button | times, red\nReceived 5 Apr | Documents"
+  - "link: Tree survey\nReceived 9 Apr | Documents"
+  - "button | check, green\nReceived 9 Apr | Documents"
+  - "button | times, red\nReceived 9 Apr | Documents"
+  - "button: Chase\nHighways No reply | Consultees"
+  - "button: Chase\nHeritage officer No reply | Consultees"
+  - "link: Read response\nWater authority Replied | Consultees"
+  - "radio: Grant | unchecked\nRecommendation"
+  - "radio: Grant with conditions | unchecked\nRecommendation"
+  - "radio: Refuse | unchecked\nRecommendation"
+  - "textbox: Reasons\nRecommendation"
+  - "button: Generate notice\nRecommendation"
+  - "button: Send to manager\nRecommendation"
+  tasks:
+  - [paraphrase, "Schedule a visit to check building work", 2]
+  - [paraphrase, "Deal with unauthorised construction", 3]
+  - [paraphrase, "When do councillors next meet?", 4]
+  - [paraphrase, "How much does applying cost?", 5]
+  - [paraphrase, "Give this case to another officer", 8]
+  - [paraphrase, "We need two more weeks", 9]
+  - [paraphrase, "What did the neighbours say?", 11]
+  - [paraphrase, "Earlier permissions at this address", 12]
+  - [paraphrase, "Approve it, provided they meet certain terms", 26]
+  - [paraphrase, "Recommend turning it down", 27]
+  - [paraphrase, "Justify my decision", 28]
+  - [paraphrase, "Produce the decision letter", 29]
+  - [paraphrase, "Pass it to my boss for sign-off", 30]
+  - [context, "Accept the flood report", 17]
+  - [context, "The tree document is inadequate", 21]
+  - [context, "View the drawings", 13]
+  - [context, "Remind the roads department", 22]
+  - [context, "What did the water people say?", 24]
+  - [context, "Prod conservation for an answer", 23]
+  - [context, "Reject the elevations", 15]
+  - [context, "Read the arborist's survey", 19]
+  - [context, "Mark the 3 April document valid", 14]
+  - [context, "Open the flooding study", 16]
+  - [icon, "Accessibility options", 6]
+  - [icon, "Show where the property is", 7]
+  - [icon, "Green tick on Tree survey", 20]
+  - [icon, "Red cross for the flood one", 18]
+  - [literal, "Choose plain Grant", 25]
+  - [literal, "Checklist tab", 10]
+  - [absent, "Chase the fire service"]
+  - [absent, "Accept the noise report"]
+  - [absent, "Pay council tax"]
+  - [absent, "Phone the applicant"]
+  - [absent, "Report a missed bin"]
+  - [absent, "Download all documents at once"]
+"Ringmoor call centre supervisor":
+  controls:
+  - "link: Recordings\nsidebar"
+  - "link: IVR flows\nsidebar"
+  - "link: Numbers\nsidebar"
+  - "link: Blocklist\nsidebar"
+  - "link: Voicemail 9\nsidebar"
+  - "link: Opening hours\nsidebar"
+  - "button | th, Dialpad\nheader"
+  - "button | microphone slash\nheader"
+  - "combobox: My status\nheader"
+  - "button: Add agents\nSales 7 waiting"
+  - "button | cog\nSales 7 waiting"
+  - "button: Add agents\nBilling 2 waiting"
+  - "button | cog\nBilling 2 waiting"
+  - "button: Add agents\nRepairs 0 waiting"
+  - "button | cog\nRepairs 0 waiting"
+  - "button: Listen\nDesk 4 Refund dispute 12:40 | Live calls"
+  - "button: Whisper\nDesk 4 Refund dispute 12:40 | Live calls"
+  - "button: Barge\nDesk 4 Refund dispute 12:40 | Live calls"
+  - "button | phone slash, red\nDesk 4 Refund dispute 12:40 | Live calls"
+  - "button: Listen\nDesk 9 New contract 03:15 | Live calls"
+  - "button: Whisper\nDesk 9 New contract 03:15 | Live calls"
+  - "button: Barge\nDesk 9 New contract 03:15 | Live calls"
+  - "button | phone slash, red\nDesk 9 New contract 03:15 | Live calls"
+  - "clickable: Duration | sort\nLive calls"
+  - "link: View\n18 Abandoned"
+  - "link: View\n6 Callbacks due"
+  - "switch: Overflow to partner | unchecked\nRouting"
+  - "button: Change hold music\nRouting"
+  - "button: Wallboard\nfooter"
+  - "button: Export day\nfooter"
+  tasks:
+  - [paraphrase, "Replay yesterday's conversations", 1]
+  - [paraphrase, "Edit the \"press 1 for sales\" menu", 2]
+  - [paraphrase, "Buy a new phone line", 3]
+  - [paraphrase, "Ban a nuisance caller", 4]
+  - [paraphrase, "Hear messages left overnight", 5]
+  - [paraphrase, "We close early on Friday", 6]
+  - [paraphrase, "Set myself to busy", 9]
+  - [paraphrase, "Longest calls first", 24]
+  - [paraphrase, "Send excess calls to the outsourcer", 27]
+  - [paraphrase, "Pick another tune for people waiting", 28]
+  - [paraphrase, "Show stats on the big screen", 29]
+  - [paraphrase, "Download today's figures", 30]
+  - [paraphrase, "Key in a number to ring", 7]
+  - [context, "Put more people on the busiest queue", 10]
+  - [context, "Configure the billing queue", 13]
+  - [context, "Silently monitor the refund call", 16]
+  - [context, "Coach desk 9 without the customer hearing", 21]
+  - [context, "Jump into the dispute", 18]
+  - [context, "Cut off the contract call", 23]
+  - [context, "Who hung up before we answered?", 25]
+  - [context, "People we promised to ring back", 26]
+  - [context, "Staff up Repairs", 14]
+  - [context, "Hear how the new contract is going", 20]
+  - [icon, "Mute myself", 8]
+  - [icon, "Gear on Sales", 11]
+  - [icon, "Red handset for desk 4", 19]
+  - [icon, "The keypad", 7]
+  - [literal, "Whisper to Desk 4", 17]
+  - [literal, "Barge Desk 9", 22]
+  - [absent, "Listen to desk 12"]
+  - [absent, "Add agents to Complaints"]
+  - [absent, "Issue the refund"]
+  - [absent, "Order new headsets"]
+  - [absent, "Sort calls by desk"]
+  - [absent, "Approve overtime pay"]
+"Stubwick event attendees":
+  controls:
+  - "link: Sessions\nsidebar"
+  - "link: Speakers\nsidebar"
+  - "link: Sponsors\nsidebar"
+  - "link: Promo codes\nsidebar"
+  - "link: Payouts\nsidebar"
+  - "link | external link alt\nheader"
+  - "button | qrcode\nheader"
+  - "button: Edit\nEarly bird Sold out | Ticket types"
+  - "button: Edit\nStandard 140 left | Ticket types"
+  - "button: Pause sales\nStandard 140 left | Ticket types"
+  - "button: Edit\nStudent 22 left | Ticket types"
+  - "button: Pause sales\nStudent 22 left | Ticket types"
+  - "searchbox | Order or name\nAttendees"
+  - "button: Add comp ticket\nAttendees"
+  - "button: Message all\nAttendees"
+  - "combobox: Dietary\nAttendees"
+  - "link: #5021\nNorvale Labs Standard Paid | Attendees"
+  - "button: Check in\nNorvale Labs Standard Paid | Attendees"
+  - "button | id card, Badge\nNorvale Labs Standard Paid | Attendees"
+  - "button: Refund\nNorvale Labs Standard Paid | Attendees"
+  - "link: #5022\nTidewick College Student Paid | Attendees"
+  - "button: Check in\nTidewick College Student Paid | Attendees"
+  - "button | id card, Badge\nTidewick College Student Paid | Attendees"
+  - "button: Refund\nTidewick College Student Paid | Attendees"
+  - "link: #5023\nBrightloom Press Early bird Unpaid | Attendees"
+  - "button: Check in\nBrightloom Press Early bird Unpaid | Attendees"
+  - "button | id card, Badge\nBrightloom Press Early bird Unpaid | Attendees"
+  - "button: Send invoice\nBrightloom Press Early bird Unpaid | Attendees"
+  - "link: Next ›\npagination"
+  - "link: Cancel event | red\nfooter"
+  tasks:
+  - [paraphrase, "Edit the programme", 1]
+  - [paraphrase, "Who's presenting?", 2]
+  - [paraphrase, "Companies funding the conference", 3]
+  - [paraphrase, "Create a 20% discount", 4]
+  - [paraphrase, "When do we get our money?", 5]
+  - [paraphrase, "Find a registration", 13]
+  - [paraphrase, "Let a journalist in for free", 14]
+  - [paraphrase, "Tell everyone the venue changed", 15]
+  - [paraphrase, "Filter to vegans", 16]
+  - [paraphrase, "Call the whole thing off", 30]
+  - [paraphrase, "See more attendees", 29]
+  - [paraphrase, "Open the public event page", 6]
+  - [paraphrase, "Scan tickets at the door", 7]
+  - [context, "Change the student price", 11]
+  - [context, "Stop selling regular tickets", 10]
+  - [context, "The college delegate has arrived", 22]
+  - [context, "Give Norvale their money back", 20]
+  - [context, "Name tag for Brightloom", 27]
+  - [context, "Bill the one who hasn't paid", 28]
+  - [context, "Open the lab's order", 17]
+  - [context, "Raise the allocation of the sold-out tier", 8]
+  - [context, "Reimburse the student", 24]
+  - [context, "Admit the publisher", 26]
+  - [icon, "Box with an arrow going out", 6]
+  - [icon, "Square code icon", 7]
+  - [icon, "ID card on #5021", 19]
+  - [icon, "Badge for the second attendee", 23]
+  - [literal, "Open #5023", 25]
+  - [literal, "Edit Standard", 9]
+  - [absent, "Edit the VIP ticket"]
+  - [absent, "Check in order 6100"]
+  - [absent, "Book hotel rooms"]
+  - [absent, "Start the livestream"]
+  - [absent, "Sort attendees by company"]
+  - [absent, "Change my password"]
+"Assetmoor IT inventory":
+  controls:
+  - "link: Hardware\nsidebar"
+  - "link: Licences\nsidebar"
+  - "link: Consumables\nsidebar"
+  - "link: Patching\nsidebar"
+  - "link: Network discovery\nsidebar"
+  - "link: Depreciation\nsidebar"
+  - "button | barcode\nheader"
+  - "button | sun\nheader"
+  - "button | times\nFilter: Location Leeds"
+  - "button | times\nFilter: Age over 3 years"
+  - "button: Save view\nHardware"
+  - "button: New asset\nHardware"
+  - "clickable: Warranty ends | sort\nHardware"
+  - "clickable: Purchase price | sort\nHardware"
+  - "checkbox | unchecked\nLT-044 Laptop 14 inch In use | Hardware"
+  - "link: LT-044\nLT-044 Laptop 14 inch In use | Hardware"
+  - "button | desktop, Remote control\nLT-044 Laptop 14 inch In use | Hardware"
+  - "button: Check in\nLT-044 Laptop 14 inch In use | Hardware"
+  - "button: Retire\nLT-044 Laptop 14 inch In use | Hardware"
+  - "checkbox | unchecked\nPH-310 Mobile phone Reported stolen | Hardware"
+  - "link: PH-310\nPH-310 Mobile phone Reported stolen | Hardware"
+  - "button | eraser, Wipe\nPH-310 Mobile phone Reported stolen | Hardware"
+  - "button: Retire\nPH-310 Mobile phone Reported stolen | Hardware"
+  - "checkbox | unchecked\nPJ-007 Projector In stock | Hardware"
+  - "link: PJ-007\nPJ-007 Projector In stock | Hardware"
+  - "button: Check out\nPJ-007 Projector In stock | Hardware"
+  - "button: Retire\nPJ-007 Projector In stock | Hardware"
+  - "button: Print tags\nSelected"
+  - "button: Bulk edit\nSelected"
+  - "combobox: Per page\npagination"
+  tasks:
+  - [paraphrase, "How many software seats do we own?", 2]
+  - [paraphrase, "Toner and cable stock", 3]
+  - [paraphrase, "Which machines lack security updates?", 4]
+  - [paraphrase, "Find unknown devices on the LAN", 5]
+  - [paraphrase, "What is the equipment worth now?", 6]
+  - [paraphrase, "Remember these filters", 11]
+  - [paraphrase, "Register a monitor we just bought", 12]
+  - [paraphrase, "Order by when cover expires", 13]
+  - [paraphrase, "Dearest first", 14]
+  - [paraphrase, "Make stickers for the ticked items", 28]
+  - [paraphrase, "Change several at once", 29]
+  - [paraphrase, "Show more rows at a time", 30]
+  - [paraphrase, "Scan a device label", 7]
+  - [context, "Erase the stolen handset", 22]
+  - [context, "Lend out the projector", 26]
+  - [context, "The notebook was handed back", 18]
+  - [context, "Take over the laptop's screen", 17]
+  - [context, "Write off the phone", 23]
+  - [context, "Stop filtering by city", 9]
+  - [context, "Include newer kit as well", 10]
+  - [context, "Tick the projector", 24]
+  - [context, "Open the mobile's record", 21]
+  - [context, "Decommission the laptop", 19]
+  - [icon, "The sun", 8]
+  - [icon, "Rubber icon", 22]
+  - [icon, "Little monitor symbol", 17]
+  - [icon, "Switch to light theme", 8]
+  - [literal, "Click PJ-007", 25]
+  - [literal, "Select LT-044's checkbox", 15]
+  - [absent, "Retire the tablet"]
+  - [absent, "Wipe the projector"]
+  - [absent, "Sort by serial number"]
+  - [absent, "Reset a user's email password"]
+  - [absent, "Remove the brand filter"]
+  - [absent, "Raise a support ticket"]
+"Boostfen social scheduler":
+  controls:
+  - "link: Queue\nnavigation"
+  - "link: Listening\nnavigation"
+  - "link: Insights\nnavigation"
+  - "link: Library\nnavigation"
+  - "link: Connect account\nnavigation"
+  - "button | facebook f\nPost to"
+  - "button | instagram\nPost to"
+  - "button | pinterest p\nPost to"
+  - "button | youtube\nPost to"
+  - "textbox | What do you want to say?\nComposer"
+  - "button | smile\nComposer"
+  - "button | hashtag\nComposer"
+  - "button | image\nComposer"
+  - "checkbox: Shorten links | checked\nComposer"
+  - "textbox: First comment\nComposer"
+  - "button: Suggest best time\nComposer"
+  - "button: Request approval\nComposer"
+  - "button: Add to queue\nComposer"
+  - "button | pen\nMon 09:00 Meet our new roaster | Upcoming"
+  - "button: Post now\nMon 09:00 Meet our new roaster | Upcoming"
+  - "button: Boost\nMon 09:00 Meet our new roaster | Upcoming"
+  - "button | trash\nMon 09:00 Meet our new roaster | Upcoming"
+  - "button | pen\nWed 12:30 Win a year of coffee | Upcoming"
+  - "button: Post now\nWed 12:30 Win a year of coffee | Upcoming"
+  - "button: Boost\nWed 12:30 Win a year of coffee | Upcoming"
+  - "button | trash\nWed 12:30 Win a year of coffee | Upcoming"
+  - "button: Retry\nSun 18:00 Latte art reel Failed | Upcoming"
+  - "link: Why?\nSun 18:00 Latte art reel Failed | Upcoming"
+  - "button | trash\nSun 18:00 Latte art reel Failed | Upcoming"
+  - "switch: Pause everything | unchecked\nUpcoming"
+  tasks:
+  - [paraphrase, "What are people saying about our brand?", 2]
+  - [paraphrase, "How is our engagement doing?", 3]
+  - [paraphrase, "Browse saved images and clips", 4]
+  - [paraphrase, "Link another profile", 5]
+  - [paraphrase, "Write the caption", 10]
+  - [paraphrase, "Keep URLs at full length", 14]
+  - [paraphrase, "When is our audience most active?", 16]
+  - [paraphrase, "Have my manager check it first", 17]
+  - [paraphrase, "Line this post up for later", 18]
+  - [paraphrase, "There's a crisis, halt all publishing", 30]
+  - [paraphrase, "Put text in the reply under the post", 15]
+  - [paraphrase, "Attach a picture", 13]
+  - [paraphrase, "Insert an emoji", 11]
+  - [context, "Publish the giveaway immediately", 24]
+  - [context, "Reword Monday's post", 19]
+  - [context, "Pay to promote the roaster intro", 21]
+  - [context, "Try the reel again", 27]
+  - [context, "What went wrong on Sunday?", 28]
+  - [context, "Scrap the competition", 26]
+  - [context, "Delete the failed post", 29]
+  - [context, "Put ad money behind Wednesday's", 25]
+  - [context, "Edit the prize draw", 23]
+  - [context, "Send the roaster one out right away", 20]
+  - [icon, "The lowercase f", 6]
+  - [icon, "Include Instagram", 7]
+  - [icon, "Pound sign", 12]
+  - [icon, "Pinterest logo", 8]
+  - [literal, "Open Queue", 1]
+  - [literal, "Pick YouTube under Post to", 9]
+  - [absent, "Select TikTok as a target"]
+  - [absent, "Boost Friday's post"]
+  - [absent, "Make the caption bold"]
+  - [absent, "See my invoices"]
+  - [absent, "Duplicate the roaster post"]
+  - [absent, "Block a follower"]
+"Spannerby garage job card":
+  controls:
+  - "link: Bays\nsidebar"
+  - "link: Parts counter\nsidebar"
+  - "link: Tyre hotel\nsidebar"
+  - "link: Loan cars\nsidebar"
+  - "link: Recalls\nsidebar"
+  - "button | sms\nJob 3318 Blue hatchback"
+  - "button | history\nJob 3318 Blue hatchback"
+  - "textbox: VIN\nJob 3318 Blue hatchback"
+  - "textbox: Odometer\nJob 3318 Blue hatchback"
+  - "combobox: Technician\nJob 3318 Blue hatchback"
+  - "textbox: Tread mm\nFront left"
+  - "textbox: Pressure\nFront left"
+  - "textbox: Tread mm\nFront right"
+  - "textbox: Pressure\nFront right"
+  - "textbox: Tread mm\nRear left"
+  - "textbox: Pressure\nRear left"
+  - "textbox: Tread mm\nRear right"
+  - "textbox: Pressure\nRear right"
+  - "button: Authorised\nBrake pads worn £120 | Advisories"
+  - "button: Declined\nBrake pads worn £120 | Advisories"
+  - "button | video\nBrake pads worn £120 | Advisories"
+  - "button: Authorised\nWiper blades split £24 | Advisories"
+  - "button: Declined\nWiper blades split £24 | Advisories"
+  - "button | video\nWiper blades split £24 | Advisories"
+  - "checkbox: Road tested | unchecked\nFinish"
+  - "checkbox: Valeted | unchecked\nFinish"
+  - "checkbox: Service light reset | unchecked\nFinish"
+  - "button | stopwatch\nFinish"
+  - "button: Ready for collection\nFinish"
+  - "button: Convert to invoice\nFinish"
+  tasks:
+  - [paraphrase, "Which ramps are free?", 1]
+  - [paraphrase, "Get a spare alternator", 2]
+  - [paraphrase, "Find a customer's stored winter wheels", 3]
+  - [paraphrase, "They need something to drive meanwhile", 4]
+  - [paraphrase, "Manufacturer safety campaigns", 5]
+  - [paraphrase, "Enter the chassis number", 8]
+  - [paraphrase, "Record 61,200 miles", 9]
+  - [paraphrase, "Pick the mechanic", 10]
+  - [paraphrase, "I took it for a spin", 25]
+  - [paraphrase, "It's been washed and vacuumed", 26]
+  - [paraphrase, "The owner can come and get it", 29]
+  - [paraphrase, "Bill the job", 30]
+  - [paraphrase, "See past work on this car", 7]
+  - [context, "Front left has 3 mm", 11]
+  - [context, "32 psi at the back right", 18]
+  - [context, "Rubber depth on the rear left", 15]
+  - [context, "Inflation of the right front", 14]
+  - [context, "Customer agreed to the brakes", 19]
+  - [context, "They don't want new wipers", 23]
+  - [context, "Film the worn pads", 21]
+  - [context, "Go ahead with the £24 item", 22]
+  - [context, "Brake work was refused", 20]
+  - [context, "Back left psi", 16]
+  - [icon, "Text the customer", 6]
+  - [icon, "Start timing labour", 28]
+  - [icon, "Camcorder on the wipers row", 24]
+  - [icon, "Clock with a backwards arrow", 7]
+  - [literal, "Tread mm for Rear right", 17]
+  - [literal, "Tick Service light reset", 27]
+  - [absent, "Pressure of the spare wheel"]
+  - [absent, "Authorise the exhaust repair"]
+  - [absent, "Enter the fuel level"]
+  - [absent, "Call a tow truck"]
+  - [absent, "Value the car for trade-in"]
+  - [absent, "Delete the job card"]
+"Nestling nursery day sheet":
+  controls:
+  - "link: Enrolments\nnavigation"
+  - "link: Fees\nnavigation"
+  - "link: Ratios\nnavigation"
+  - "link: Menus\nnavigation"
+  - "link: Learning journals\nnavigation"
+  - "button | fire extinguisher, red\nheader"
+  - "button | comment dots\nheader"
+  - "tab: Babies\nRooms"
+  - "tab: Toddlers | selected\nRooms"
+  - "tab: Preschool\nRooms"
+  - "link: Peg 3\nNut allergy In since 08:05 | Toddlers"
+  - "button | utensils\nNut allergy In since 08:05 | Toddlers"
+  - "button | bed\nNut allergy In since 08:05 | Toddlers"
+  - "button | baby, Nappy\nNut allergy In since 08:05 | Toddlers"
+  - "button: Sign out\nNut allergy In since 08:05 | Toddlers"
+  - "link: Peg 7\nSettling in In since 09:10 | Toddlers"
+  - "button | utensils\nSettling in In since 09:10 | Toddlers"
+  - "button | bed\nSettling in In since 09:10 | Toddlers"
+  - "button | baby, Nappy\nSettling in In since 09:10 | Toddlers"
+  - "button: Sign out\nSettling in In since 09:10 | Toddlers"
+  - "link: Peg 12\nExpected 13:00 | Toddlers"
+  - "button: Sign in\nExpected 13:00 | Toddlers"
+  - "button: Mark absent\nExpected 13:00 | Toddlers"
+  - "button: Accident form\nQuick actions"
+  - "button: Medicine consent\nQuick actions"
+  - "button: Headcount\nQuick actions"
+  - "button: Share photo\nQuick actions"
+  - "button: Send daily summaries\nQuick actions"
+  - "link: Safeguarding\nfooter"
+  - "link: Log out\nfooter"
+  tasks:
+  - [paraphrase, "Register a new family", 1]
+  - [paraphrase, "Which parents owe money?", 2]
+  - [paraphrase, "Do we have enough adults per child?", 3]
+  - [paraphrase, "What's for lunch this week?", 4]
+  - [paraphrase, "Record a developmental milestone", 5]
+  - [paraphrase, "Go to the infants' room", 8]
+  - [paraphrase, "Show the oldest group", 10]
+  - [paraphrase, "A child bumped their head", 24]
+  - [paraphrase, "Get permission to give paracetamol", 25]
+  - [paraphrase, "Tell parents how the day went", 28]
+  - [paraphrase, "Raise a child protection concern", 29]
+  - [paraphrase, "End my own session", 30]
+  - [paraphrase, "Check that all children are here", 26]
+  - [context, "The allergic child has eaten", 12]
+  - [context, "The new starter is napping", 18]
+  - [context, "Diaper change for peg 3", 14]
+  - [context, "The settling-in child was collected", 20]
+  - [context, "The afternoon child has arrived", 22]
+  - [context, "Peg 12 is off sick", 23]
+  - [context, "Profile of the one with the nut allergy", 11]
+  - [context, "Log a meal for the 09:10 arrival", 17]
+  - [context, "Peg 3 is going home", 15]
+  - [context, "Sleep record for the earliest arrival", 13]
+  - [icon, "Start a fire drill", 6]
+  - [icon, "Open messages", 7]
+  - [icon, "Baby icon on peg 7", 19]
+  - [icon, "Knife and fork for peg 7", 17]
+  - [literal, "Click Peg 12", 21]
+  - [literal, "Toddlers tab", 9]
+  - [absent, "Sign out peg 20"]
+  - [absent, "Open the after-school room"]
+  - [absent, "Order craft supplies"]
+  - [absent, "See my payslip"]
+  - [absent, "Turn up the heating"]
+  - [absent, "Sort children by age"]
+"Querybrook report builder":
+  controls:
+  - "link: Dashboards\nsidebar"
+  - "link: Data sources\nsidebar"
+  - "link: Alerts\nsidebar"
+  - "treeitem: orders | expanded\nTables"
+  - "treeitem: customers | collapsed\nTables"
+  - "treeitem: refunds | collapsed\nTables"
+  - "button | play, green\ntoolbar"
+  - "button | save\ntoolbar"
+  - "button | undo\ntoolbar"
+  - "button: View SQL\ntoolbar"
+  - "button: Schedule email\ntoolbar"
+  - "button: Embed\ntoolbar"
+  - "combobox: Field\nFilter 1"
+  - "combobox: Operator\nFilter 1"
+  - "textbox: Value\nFilter 1"
+  - "button | times\nFilter 1"
+  - "combobox: Field\nFilter 2"
+  - "combobox: Operator\nFilter 2"
+  - "textbox: Value\nFilter 2"
+  - "button | times\nFilter 2"
+  - "button: Add filter\nFilters"
+  - "button | chart bar\nVisualise"
+  - "button | chart pie\nVisualise"
+  - "button | chart line\nVisualise"
+  - "textbox: Label\nX axis"
+  - "checkbox: Log scale | unchecked\nX axis"
+  - "textbox: Label\nY axis"
+  - "checkbox: Log scale | unchecked\nY axis"
+  - "checkbox: Legend | checked\nVisualise"
+  - "spinbutton: Row limit\nVisualise"
+  tasks:
+  - [paraphrase, "Connect a new database", 2]
+  - [paraphrase, "Warn me when sales drop", 3]
+  - [paraphrase, "Expand the table of buyers", 5]
+  - [paraphrase, "Look at money given back", 6]
+  - [paraphrase, "Show the underlying query", 10]
+  - [paraphrase, "Send this to me every Monday", 11]
+  - [paraphrase, "Put the chart on our intranet", 12]
+  - [paraphrase, "I need a third condition", 21]
+  - [paraphrase, "Hide the colour key", 29]
+  - [paraphrase, "Only the top 50", 30]
+  - [paraphrase, "Execute the query", 7]
+  - [paraphrase, "Plot it as a trend over time", 24]
+  - [paraphrase, "See my boards of charts", 1]
+  - [context, "Column for the first condition", 13]
+  - [context, "Make the second condition \"greater than\"", 18]
+  - [context, "Type 100 in filter two", 19]
+  - [context, "Remove the first filter", 16]
+  - [context, "Title the horizontal axis", 25]
+  - [context, "Make the vertical axis logarithmic", 28]
+  - [context, "Caption the vertical axis \"Revenue\"", 27]
+  - [context, "Compare against \"Spain\" in the first filter", 15]
+  - [context, "Drop the second condition", 20]
+  - [context, "Change what filter 2 looks at", 17]
+  - [icon, "Floppy disk", 8]
+  - [icon, "Show it as slices", 23]
+  - [icon, "Column graph", 22]
+  - [icon, "Curved back arrow", 9]
+  - [literal, "orders table", 4]
+  - [literal, "Log scale on X axis", 26]
+  - [absent, "Expand the suppliers table"]
+  - [absent, "Show it as a map"]
+  - [absent, "Set filter 4's value"]
+  - [absent, "Label the Z axis"]
+  - [absent, "Manage user accounts"]
+  - [absent, "Leave a comment on the report"]
+"Hourfern weekly timesheet":
+  controls:
+  - "link: Projects\nnavigation"
+  - "link: Capacity\nnavigation"
+  - "link: Rates\nnavigation"
+  - "link: Team sheets\nnavigation"
+  - "button | play circle\nheader"
+  - "button | arrow left\nWeek 23"
+  - "button | arrow right\nWeek 23"
+  - "button: This week\nWeek 23"
+  - "checkbox: Show weekend | unchecked\nWeek 23"
+  - "textbox: Mon\nBakery rebrand Design"
+  - "textbox: Tue\nBakery rebrand Design"
+  - "textbox: Wed\nBakery rebrand Design"
+  - "button | sticky note\nBakery rebrand Design"
+  - "button | times\nBakery rebrand Design"
+  - "textbox: Mon\nMuseum website Development"
+  - "textbox: Tue\nMuseum website Development"
+  - "textbox: Wed\nMuseum website Development"
+  - "button | sticky note\nMuseum website Development"
+  - "button | times\nMuseum website Development"
+  - "textbox: Mon\nInternal Training"
+  - "textbox: Tue\nInternal Training"
+  - "textbox: Wed\nInternal Training"
+  - "button | sticky note\nInternal Training"
+  - "button | times\nInternal Training"
+  - "button: Add row"
+  - "button: Copy last week"
+  - "button: Import from calendar"
+  - "button: Submit for approval"
+  - "link: Keyboard shortcuts\nfooter"
+  - "link: Report a bug\nfooter"
+  tasks:
+  - [paraphrase, "Who has room for more work?", 2]
+  - [paraphrase, "What do we charge per hour?", 3]
+  - [paraphrase, "Review my staff's hours", 4]
+  - [paraphrase, "Return to the present", 8]
+  - [paraphrase, "I worked on Saturday", 9]
+  - [paraphrase, "Track time on another job", 25]
+  - [paraphrase, "Same as the previous seven days", 26]
+  - [paraphrase, "Turn my meetings into entries", 27]
+  - [paraphrase, "Hand in my hours", 28]
+  - [paraphrase, "List the hotkeys", 29]
+  - [paraphrase, "Something in this app is broken", 30]
+  - [paraphrase, "Go to week 22", 6]
+  - [paraphrase, "Browse all client engagements", 1]
+  - [context, "4 hours on the bakery on Tuesday", 11]
+  - [context, "Monday's coding time", 15]
+  - [context, "I was on a course on Wednesday", 22]
+  - [context, "Comment on the museum work", 18]
+  - [context, "Remove the training line", 24]
+  - [context, "Midweek design hours", 12]
+  - [context, "Put 7.5 for the website on Tuesday", 16]
+  - [context, "Take the rebrand off my sheet", 14]
+  - [context, "First day of the week, internal", 20]
+  - [context, "Explain the bakery hours", 13]
+  - [icon, "Start a timer", 5]
+  - [icon, "Following week", 7]
+  - [icon, "Post-it on Training", 23]
+  - [icon, "X on the museum row", 19]
+  - [literal, "Wed for Museum website", 17]
+  - [literal, "Mon for Bakery rebrand", 10]
+  - [absent, "Monday hours for the airline app"]
+  - [absent, "Add a receipt"]
+  - [absent, "Export as PDF"]
+  - [absent, "Change my profile photo"]
+  - [absent, "Remove the sales row"]
+  - [absent, "Message my manager"]
+"Renewick subscription customer":
+  controls:
+  - "link: Customers\nsidebar"
+  - "link: Dunning\nsidebar"
+  - "link: Disputes\nsidebar"
+  - "link: Tax\nsidebar"
+  - "link: Webhooks\nsidebar"
+  - "switch: Test mode | unchecked\nheader"
+  - "button | clipboard\nGlenmarrow Dental cus_8812"
+  - "button: Add credit\nGlenmarrow Dental cus_8812"
+  - "button: Portal link\nGlenmarrow Dental cus_8812"
+  - "button: Change plan\nTeam monthly 12 seats"
+  - "spinbutton: Seats\nTeam monthly 12 seats"
+  - "button: Pause\nTeam monthly 12 seats"
+  - "button: Apply coupon\nTeam monthly 12 seats"
+  - "button: Cancel at period end\nTeam monthly 12 seats"
+  - "button: Make default\nVisa ending 4410 | Payment methods"
+  - "button | trash\nVisa ending 4410 | Payment methods"
+  - "button: Make default\nBank debit ending 0072 | Payment methods"
+  - "button | trash\nBank debit ending 0072 | Payment methods"
+  - "button | plus\nPayment methods"
+  - "link: INV-310\n1 May $240 Failed | Invoices"
+  - "button: Retry\n1 May $240 Failed | Invoices"
+  - "button: Write off\n1 May $240 Failed | Invoices"
+  - "button | download\n1 May $240 Failed | Invoices"
+  - "link: INV-288\n1 Apr $240 Paid | Invoices"
+  - "button: Refund\n1 Apr $240 Paid | Invoices"
+  - "button | download\n1 Apr $240 Paid | Invoices"
+  - "link: INV-251\n1 Mar $200 Paid | Invoices"
+  - "button: Refund\n1 Mar $200 Paid | Invoices"
+  - "button | download\n1 Mar $200 Paid | Invoices"
+  - "button | plus\nInvoices"
+  tasks:
+  - [paraphrase, "Set up late-payment reminders", 2]
+  - [paraphrase, "Respond to a chargeback", 3]
+  - [paraphrase, "Configure VAT", 4]
+  - [paraphrase, "Notify our server of events", 5]
+  - [paraphrase, "Use the sandbox", 6]
+  - [paraphrase, "Give them a $20 goodwill balance", 8]
+  - [paraphrase, "Get a URL where they can manage it themselves", 9]
+  - [paraphrase, "Upgrade them to annual", 10]
+  - [paraphrase, "They need 15 users", 11]
+  - [paraphrase, "Suspend billing for the summer", 12]
+  - [paraphrase, "Give them a promo discount", 13]
+  - [paraphrase, "Don't renew", 14]
+  - [paraphrase, "Give up on the bad debt", 22]
+  - [context, "Charge the failed bill again", 21]
+  - [context, "Give April's money back", 25]
+  - [context, "PDF of the March invoice", 29]
+  - [context, "Use the bank account from now on", 17]
+  - [context, "Remove their card", 16]
+  - [context, "Add another way to pay", 19]
+  - [context, "Raise a one-off invoice", 30]
+  - [context, "Open the unpaid invoice", 20]
+  - [context, "Reimburse the $200", 28]
+  - [context, "Prefer the Visa", 15]
+  - [icon, "Copy the customer ID", 7]
+  - [icon, "Down arrow on May's row", 23]
+  - [icon, "Bin by the bank debit", 18]
+  - [icon, "Clipboard symbol", 7]
+  - [literal, "INV-288", 24]
+  - [literal, "Refund INV-251", 28]
+  - [absent, "Download January's invoice"]
+  - [absent, "Remove the Amex"]
+  - [absent, "Merge this customer with another"]
+  - [absent, "Phone the customer"]
+  - [absent, "Sort invoices by amount"]
+  - [absent, "Sign out"]
+"Lingomere translation workbench":
+  controls:
+  - "link: Jobs\nnavigation"
+  - "link: Glossary\nnavigation"
+  - "link: Memory\nnavigation"
+  - "link: Style guide\nnavigation"
+  - "combobox: Target | German, Polish, Korean\nheader"
+  - "button | search\nheader"
+  - "button | spell check\nheader"
+  - "button: Pre-translate\ntoolbar"
+  - "button: Run QA\ntoolbar"
+  - "button: Word count\ntoolbar"
+  - "checkbox: Untranslated only | unchecked\ntoolbar"
+  - "button: Find and replace\ntoolbar"
+  - "textbox: Translation\n41 Your basket is empty"
+  - "button | check\n41 Your basket is empty"
+  - "button | arrow right, Copy source\n41 Your basket is empty"
+  - "button | comment\n41 Your basket is empty"
+  - "textbox: Translation\n42 Forgot your password?"
+  - "button | check\n42 Forgot your password?"
+  - "button | arrow right, Copy source\n42 Forgot your password?"
+  - "button | comment\n42 Forgot your password?"
+  - "textbox: Translation\n43 Free delivery over 50"
+  - "button | check\n43 Free delivery over 50"
+  - "button | arrow right, Copy source\n43 Free delivery over 50"
+  - "button | comment\n43 Free delivery over 50"
+  - "button | lock\n43 Free delivery over 50"
+  - "button: Use\n98% match | Suggestions"
+  - "button: Use\nMachine | Suggestions"
+  - "link: Screenshot\nContext"
+  - "button: Export XLIFF\nfooter"
+  - "button: Deliver\nfooter"
+  tasks:
+  - [paraphrase, "Check the approved terminology", 2]
+  - [paraphrase, "Search earlier translations", 3]
+  - [paraphrase, "Formal or informal tone?", 4]
+  - [paraphrase, "Work on Polish instead", 5]
+  - [paraphrase, "Auto-fill all the segments", 8]
+  - [paraphrase, "Check for tag and number errors", 9]
+  - [paraphrase, "How long is this text?", 10]
+  - [paraphrase, "Hide what's already done", 11]
+  - [paraphrase, "Swap one term for another everywhere", 12]
+  - [paraphrase, "See where the string appears in the app", 28]
+  - [paraphrase, "Download the bilingual file", 29]
+  - [paraphrase, "Hand the finished job to the client", 30]
+  - [paraphrase, "My other assignments", 1]
+  - [context, "Type the German for the empty cart message", 13]
+  - [context, "Confirm the password string", 18]
+  - [context, "Ask about the shipping line", 24]
+  - [context, "Take the near-exact match", 26]
+  - [context, "Insert the MT proposal", 27]
+  - [context, "Keep the English for segment 42", 19]
+  - [context, "Translate the delivery offer", 21]
+  - [context, "Approve the first segment", 14]
+  - [context, "Leave a note on the basket text", 16]
+  - [context, "Mark 43 as done", 22]
+  - [icon, "Look for typos", 7]
+  - [icon, "Padlock", 25]
+  - [icon, "The magnifier", 6]
+  - [icon, "Speech bubble on 42", 20]
+  - [literal, "Translation field for Forgot your password?", 17]
+  - [literal, "Copy source on 41", 15]
+  - [absent, "Translate the checkout button string"]
+  - [absent, "Send my invoice"]
+  - [absent, "Dictate by voice"]
+  - [absent, "Split segment 42"]
+  - [absent, "Confirm segment 90"]
+  - [absent, "Increase the font size"]
+"Sparkrota field service dispatch":
+  controls:
+  - "link: Dispatch\nsidebar"
+  - "link: Estimates\nsidebar"
+  - "link: Service plans\nsidebar"
+  - "link: Van stock\nsidebar"
+  - "link: Timesheets\nsidebar"
+  - "button | map\nheader"
+  - "button | phone volume\nheader"
+  - "button: Optimise routes\nToday"
+  - "button: New job\nToday"
+  - "combobox: Skill | Gas, Electrical, Drains\nToday"
+  - "link: J-771\nNo hot water Alder Close Urgent | Unassigned"
+  - "button: Assign\nNo hot water Alder Close Urgent | Unassigned"
+  - "button: Reschedule\nNo hot water Alder Close Urgent | Unassigned"
+  - "button | phone\nNo hot water Alder Close Urgent | Unassigned"
+  - "link: J-772\nBlocked sink Mill Street | Unassigned"
+  - "button: Assign\nBlocked sink Mill Street | Unassigned"
+  - "button: Reschedule\nBlocked sink Mill Street | Unassigned"
+  - "button | phone\nBlocked sink Mill Street | Unassigned"
+  - "link: J-773\nFit car charger Heath Rise | Unassigned"
+  - "button: Assign\nFit car charger Heath Rise | Unassigned"
+  - "button: Reschedule\nFit car charger Heath Rise | Unassigned"
+  - "button | phone\nFit car charger Heath Rise | Unassigned"
+  - "button | location arrow\nCrew North On site"
+  - "button | comment\nCrew North On site"
+  - "button: Mark unavailable\nCrew North On site"
+  - "button | location arrow\nCrew South Travelling"
+  - "button | comment\nCrew South Travelling"
+  - "button: Mark unavailable\nCrew South Travelling"
+  - "switch: Send ETA texts | checked\nToday"
+  - "link: Out-of-hours cover\nfooter"
+  tasks:
+  - [paraphrase, "Quotes awaiting a customer's yes", 2]
+  - [paraphrase, "Annual maintenance contracts", 3]
+  - [paraphrase, "What parts are the engineers carrying?", 4]
+  - [paraphrase, "Hours the crews have logged", 5]
+  - [paraphrase, "Cut down the driving", 8]
+  - [paraphrase, "A customer just reported a fault, book it", 9]
+  - [paraphrase, "Only gas work", 10]
+  - [paraphrase, "Stop messaging customers arrival times", 29]
+  - [paraphrase, "Who handles calls at night?", 30]
+  - [paraphrase, "See all jobs geographically", 6]
+  - [paraphrase, "Create a call-out", 9]
+  - [paraphrase, "Find the most efficient visit order", 8]
+  - [paraphrase, "Turn off the on-our-way SMS", 29]
+  - [context, "Get someone to the boiler emergency", 12]
+  - [context, "Move the EV install to another day", 21]
+  - [context, "Ring the Mill Street customer", 18]
+  - [context, "Read up on the drain job", 15]
+  - [context, "Where is the travelling crew?", 26]
+  - [context, "Message the northern team", 24]
+  - [context, "South's van broke down, take them off", 28]
+  - [context, "Give the charger to an engineer", 20]
+  - [context, "Call Alder Close", 14]
+  - [context, "Postpone the sink", 17]
+  - [icon, "Folded map", 6]
+  - [icon, "Ringing phone in the top bar", 7]
+  - [icon, "Compass arrow for Crew North", 23]
+  - [icon, "Chat bubble for South", 27]
+  - [literal, "Open J-773", 19]
+  - [literal, "Reschedule J-771", 13]
+  - [absent, "Assign the roof leak"]
+  - [absent, "Message Crew West"]
+  - [absent, "Delete the sink job"]
+  - [absent, "Take a card payment"]
+  - [absent, "Print the schedule"]
+  - [absent, "Renew van insurance"]
+"Riskmere compliance register":
+  controls:
+  - "link: Controls\nsidebar"
+  - "link: Evidence\nsidebar"
+  - "link: Third parties\nsidebar"
+  - "link: Training\nsidebar"
+  - "link: Whistleblowing\nsidebar"
+  - "button | book\nheader"
+  - "button | bell\nheader"
+  - "link: Drill down\n6 High risks"
+  - "link: Drill down\n13 Actions overdue"
+  - "button: Raise risk\nRegister"
+  - "button: Heat map\nRegister"
+  - "button: Board pack | file powerpoint\nRegister"
+  - "checkbox: Include closed | unchecked\nRegister"
+  - "columnheader: Score\nRegister"
+  - "columnheader: Next review\nRegister"
+  - "link: R-12\nRansomware attack IT | Register"
+  - "combobox: Likelihood\nRansomware attack IT | Register"
+  - "combobox: Impact\nRansomware attack IT | Register"
+  - "button: Mitigate\nRansomware attack IT | Register"
+  - "button: Accept\nRansomware attack IT | Register"
+  - "link: R-19\nWarehouse flooding Operations | Register"
+  - "combobox: Likelihood\nWarehouse flooding Operations | Register"
+  - "combobox: Impact\nWarehouse flooding Operations | Register"
+  - "button: Mitigate\nWarehouse flooding Operations | Register"
+  - "button: Accept\nWarehouse flooding Operations | Register"
+  - "link: R-27\nKey supplier insolvency Finance | Register"
+  - "combobox: Likelihood\nKey supplier insolvency Finance | Register"
+  - "combobox: Impact\nKey supplier insolvency Finance | Register"
+  - "button: Mitigate\nKey supplier insolvency Finance | Register"
+  - "button: Accept\nKey supplier insolvency Finance | Register"
+  - "button | chevron right\npagination"
+  - "button | chevron left | disabled\npagination"
+  tasks:
+  - [paraphrase, "Upload proof for the auditor", 2]
+  - [paraphrase, "Assess our vendors", 3]
+  - [paraphrase, "Who hasn't done the bribery course?", 4]
+  - [paraphrase, "Report misconduct confidentially", 5]
+  - [paraphrase, "Log a new threat", 10]
+  - [paraphrase, "See the coloured matrix", 11]
+  - [paraphrase, "Make slides for the directors", 12]
+  - [paraphrase, "Show resolved items too", 13]
+  - [paraphrase, "Worst first", 14]
+  - [paraphrase, "Order by when they're due a recheck", 15]
+  - [paraphrase, "List the safeguards we have in place", 1]
+  - [paraphrase, "Further risks", 31]
+  - [paraphrase, "Anything new for me?", 7]
+  - [context, "How probable is the cyber attack? Set it", 17]
+  - [context, "Rate the severity of a flood", 23]
+  - [context, "Plan a fix for the supplier going bust", 29]
+  - [context, "We'll live with the flood risk", 25]
+  - [context, "Read the IT entry", 16]
+  - [context, "Which tasks are late?", 9]
+  - [context, "Look into the most serious ones", 8]
+  - [context, "Reduce the ransomware exposure", 19]
+  - [context, "Chance of insolvency", 27]
+  - [context, "Tolerate the finance risk", 30]
+  - [icon, "Open the handbook", 6]
+  - [icon, "Bell", 7]
+  - [icon, "Right chevron", 31]
+  - [icon, "The book icon", 6]
+  - [literal, "R-19", 21]
+  - [literal, "Impact for R-27", 28]
+  - [absent, "Mitigate the fire risk"]
+  - [absent, "Accept cookies"]
+  - [absent, "Sort by department"]
+  - [absent, "Delete R-12"]
+  - [absent, "Buy insurance"]
+  - [absent, "Set the likelihood of a strike"]
+"Binderly product editor":
+  controls:
+  - "link: Orders 7\nsidebar"
+  - "link: Collections\nsidebar"
+  - "link: Returns\nsidebar"
+  - "link: Abandoned carts\nsidebar"
+  - "link: Shipping zones\nsidebar"
+  - "button | store\nheader"
+  - "textbox: Title\nLinen apron"
+  - "textbox: Description\nLinen apron"
+  - "button | magic\nLinen apron"
+  - "button | crop\nfront.jpg | Media"
+  - "button | trash\nfront.jpg | Media"
+  - "button | crop\npocket-detail.jpg | Media"
+  - "button | trash\npocket-detail.jpg | Media"
+  - "button: Add media\nMedia"
+  - "textbox: Price\nSmall Sage | Variants"
+  - "textbox: Stock\nSmall Sage | Variants"
+  - "textbox: SKU\nSmall Sage | Variants"
+  - "textbox: Price\nLarge Sage | Variants"
+  - "textbox: Stock\nLarge Sage | Variants"
+  - "textbox: SKU\nLarge Sage | Variants"
+  - "textbox: Price\nLarge Rust | Variants"
+  - "textbox: Stock\nLarge Rust | Variants"
+  - "textbox: SKU\nLarge Rust | Variants"
+  - "button: Add variant\nVariants"
+  - "checkbox: Allow backorders | unchecked\nInventory"
+  - "checkbox: Taxable | checked\nPricing"
+  - "textbox: Cost per item\nPricing"
+  - "combobox: Status | Active, Draft\nVisibility"
+  - "button: Duplicate"
+  - "button: Save"
+  tasks:
+  - [paraphrase, "See what customers have bought", 1]
+  - [paraphrase, "Goods being sent back", 3]
+  - [paraphrase, "Shoppers who left without paying", 4]
+  - [paraphrase, "Set postage for Europe", 5]
+  - [paraphrase, "Rename the product", 7]
+  - [paraphrase, "Write about the fabric", 8]
+  - [paraphrase, "Upload another photo", 14]
+  - [paraphrase, "Offer it in medium as well", 24]
+  - [paraphrase, "Keep selling when we run out", 25]
+  - [paraphrase, "It's VAT exempt", 26]
+  - [paraphrase, "What we pay the maker for each", 27]
+  - [paraphrase, "Unpublish it", 28]
+  - [paraphrase, "Use this as the basis for a new product", 29]
+  - [context, "The small one costs 24 to buy in the shop", 15]
+  - [context, "We have 8 of the rust left", 22]
+  - [context, "Item code for the big green one", 20]
+  - [context, "Trim the front picture", 10]
+  - [context, "Remove the close-up", 13]
+  - [context, "Reprice the rust apron", 21]
+  - [context, "Quantity of small", 16]
+  - [context, "Delete the front shot", 11]
+  - [context, "Inventory count for large sage", 19]
+  - [context, "Product code for Rust", 23]
+  - [icon, "View the shopfront", 6]
+  - [icon, "Magic wand", 9]
+  - [icon, "Crop the pocket photo", 12]
+  - [icon, "The shop awning icon", 6]
+  - [literal, "Save", 30]
+  - [literal, "Price for Large Sage", 18]
+  - [absent, "Price for Small Navy"]
+  - [absent, "Enter the product weight"]
+  - [absent, "Delete the back photo"]
+  - [absent, "Reply to a review"]
+  - [absent, "Change the shop theme"]
+  - [absent, "Print a barcode"]
+"Campusquill registrar sections":
+  controls:
+  - "link: Transcripts\nnavigation"
+  - "link: Degree audit\nnavigation"
+  - "link: Exams\nnavigation"
+  - "link: Financial aid\nnavigation"
+  - "link: Commencement\nnavigation"
+  - "button | graduation cap\nheader"
+  - "combobox: Semester\nSections"
+  - "combobox: Faculty\nSections"
+  - "checkbox: Full only | unchecked\nSections"
+  - "button: Detect clashes\nSections"
+  - "button: Roll over\nSections"
+  - "button | file export\nSections"
+  - "clickable: Enrolled | sort amount down\nSections"
+  - "link: CHEM 101\nIntro chemistry Hall B 120/120 | Sections"
+  - "link: Waitlist 14\nIntro chemistry Hall B 120/120 | Sections"
+  - "button: Raise cap\nIntro chemistry Hall B 120/120 | Sections"
+  - "button: Change room\nIntro chemistry Hall B 120/120 | Sections"
+  - "button | envelope\nIntro chemistry Hall B 120/120 | Sections"
+  - "link: HIST 240\nMedieval Europe Room 12 18/40 | Sections"
+  - "button: Raise cap\nMedieval Europe Room 12 18/40 | Sections"
+  - "button: Change room\nMedieval Europe Room 12 18/40 | Sections"
+  - "button | envelope\nMedieval Europe Room 12 18/40 | Sections"
+  - "link: MATH 310\nTopology Room 3 4/25 | Sections"
+  - "button: Raise cap\nTopology Room 3 4/25 | Sections"
+  - "button: Change room\nTopology Room 3 4/25 | Sections"
+  - "button | envelope\nTopology Room 3 4/25 | Sections"
+  - "button: Cancel section\nTopology Room 3 4/25 | Sections"
+  - "link: First\npagination"
+  - "link: 4\npagination"
+  - "link: Last\npagination"
+  tasks:
+  - [paraphrase, "Issue a student's official grade record", 1]
+  - [paraphrase, "Has she met the requirements to graduate?", 2]
+  - [paraphrase, "Timetable the finals", 3]
+  - [paraphrase, "Scholarships and loans", 4]
+  - [paraphrase, "Plan the graduation ceremony", 5]
+  - [paraphrase, "Look at autumn instead", 7]
+  - [paraphrase, "Just Humanities", 8]
+  - [paraphrase, "Classes with no seats left", 9]
+  - [paraphrase, "Find double-booked rooms", 10]
+  - [paraphrase, "Copy these classes into next term", 11]
+  - [paraphrase, "Most popular first", 13]
+  - [paraphrase, "End of the list", 30]
+  - [paraphrase, "Drop the under-subscribed class from the schedule", 27]
+  - [context, "Let more people into chemistry", 16]
+  - [context, "Relocate the history class", 21]
+  - [context, "Email the maths students", 26]
+  - [context, "Who's queuing for chemistry?", 15]
+  - [context, "Details of the Middle Ages course", 19]
+  - [context, "Move topology elsewhere", 25]
+  - [context, "Write to the class in Hall B", 18]
+  - [context, "More seats for HIST 240", 20]
+  - [context, "Open the full course", 14]
+  - [context, "Find chemistry a bigger hall", 17]
+  - [icon, "Mortarboard", 6]
+  - [icon, "Export the table", 12]
+  - [icon, "Envelope on the medieval row", 22]
+  - [icon, "Page with an arrow", 12]
+  - [literal, "Page 4", 29]
+  - [literal, "MATH 310", 23]
+  - [absent, "Change room for biology"]
+  - [absent, "Buy a parking permit"]
+  - [absent, "Sort by instructor"]
+  - [absent, "Borrow a library book"]
+  - [absent, "Email the French class"]
+  - [absent, "Apply for a dorm"]
+"Wattlemoor building controls":
+  controls:
+  - "link: Energy\nsidebar"
+  - "link: Schedules\nsidebar"
+  - "link: Cameras\nsidebar"
+  - "link: Lifts\nsidebar"
+  - "link: Air quality\nsidebar"
+  - "button | bell slash\nheader"
+  - "button: °C / °F\nheader"
+  - "button | minus\nReception 21°"
+  - "button | plus\nReception 21°"
+  - "switch: Lights | checked\nReception 21°"
+  - "button | fan\nReception 21°"
+  - "button | minus\nServer room 18°"
+  - "button | plus\nServer room 18°"
+  - "switch: Lights | unchecked\nServer room 18°"
+  - "button | fan\nServer room 18°"
+  - "button | minus\nCanteen 23°"
+  - "button | plus\nCanteen 23°"
+  - "switch: Lights | checked\nCanteen 23°"
+  - "button | fan\nCanteen 23°"
+  - "slider: Blinds\nCanteen 23°"
+  - "button: Unlock\nMain entrance | Doors"
+  - "link: Log\nMain entrance | Doors"
+  - "button: Unlock\nLoading bay | Doors"
+  - "link: Log\nLoading bay | Doors"
+  - "button: Acknowledge\nWater leak basement | Alarms"
+  - "button: Acknowledge\nFilter dirty roof unit | Alarms"
+  - "button: Holiday mode\nWhole site"
+  - "button: Lockdown | red\nWhole site"
+  - "button: Test sounders\nWhole site"
+  - "link: Installer contact\nfooter"
+  tasks:
+  - [paraphrase, "How much electricity do we use?", 1]
+  - [paraphrase, "Make the heating come on earlier each day", 2]
+  - [paraphrase, "View CCTV", 3]
+  - [paraphrase, "Are the elevators working?", 4]
+  - [paraphrase, "Check CO2 levels", 5]
+  - [paraphrase, "Show Fahrenheit", 7]
+  - [paraphrase, "Lower the shades", 20]
+  - [paraphrase, "We're closed for two weeks", 27]
+  - [paraphrase, "Intruder, secure every door", 28]
+  - [paraphrase, "Do the weekly fire bell check", 29]
+  - [paraphrase, "Who fitted this system?", 30]
+  - [paraphrase, "Mute notifications", 6]
+  - [paraphrase, "See the power consumption", 1]
+  - [context, "The lobby is chilly, warm it up", 9]
+  - [context, "Cool the servers", 12]
+  - [context, "Lights off in the dining area", 18]
+  - [context, "Let the delivery lorry in", 23]
+  - [context, "Who came through the front door?", 22]
+  - [context, "I've seen the flood alarm", 25]
+  - [context, "It's too hot in the canteen", 16]
+  - [context, "Illuminate the server room", 14]
+  - [context, "Buzz a visitor in at the front", 21]
+  - [context, "Confirm the filter warning", 26]
+  - [icon, "Propeller icon in Reception", 11]
+  - [icon, "Fan for the canteen", 19]
+  - [icon, "Plus on the server room card", 13]
+  - [icon, "The bell with a line through it", 6]
+  - [literal, "Log for Loading bay", 24]
+  - [literal, "Lights in Reception", 10]
+  - [absent, "Turn on the gym lights"]
+  - [absent, "Unlock the roof hatch"]
+  - [absent, "Book a desk"]
+  - [absent, "Start the sprinklers"]
+  - [absent, "Acknowledge the smoke alarm"]
+  - [absent, "Play background music"]
+"Modwarden forum moderation":
+  controls:
+  - "link: Queue 23\nsidebar"
+  - "link: Appeals\nsidebar"
+  - "link: Word filters\nsidebar"
+  - "link: Badges\nsidebar"
+  - "link: Mod log\nsidebar"
+  - "button | shield alt\nheader"
+  - "tab: Reported | selected\nQueue"
+  - "tab: First posts\nQueue"
+  - "tab: Images\nQueue"
+  - "combobox: Order | Oldest, Most reports\nQueue"
+  - "link: Cheap watches here\nSpam 9 reports"
+  - "button | check, green\nSpam 9 reports"
+  - "button | trash, red\nSpam 9 reports"
+  - "button: Warn\nSpam 9 reports"
+  - "button: Ban\nSpam 9 reports"
+  - "link: You know nothing about roses\nRudeness 2 reports"
+  - "button | check, green\nRudeness 2 reports"
+  - "button | trash, red\nRudeness 2 reports"
+  - "button: Warn\nRudeness 2 reports"
+  - "button: Ban\nRudeness 2 reports"
+  - "link: Best compost?\nWrong board 1 report"
+  - "button | check, green\nWrong board 1 report"
+  - "button | trash, red\nWrong board 1 report"
+  - "button: Move\nWrong board 1 report"
+  - "button | lock\nWrong board 1 report"
+  - "switch: Slow mode | unchecked\nSite controls"
+  - "switch: Registrations open | checked\nSite controls"
+  - "textbox: Banner text\nSite controls"
+  - "button: Refresh\nQueue"
+  - "link: Community guidelines\nfooter"
+  tasks:
+  - [paraphrase, "Banned members asking to come back", 2]
+  - [paraphrase, "Block a swear word automatically", 3]
+  - [paraphrase, "Manage member awards", 4]
+  - [paraphrase, "What did other moderators do?", 5]
+  - [paraphrase, "Review newcomers' messages", 8]
+  - [paraphrase, "Check uploaded pictures", 9]
+  - [paraphrase, "Most complained-about first", 10]
+  - [paraphrase, "Limit how often people can post", 26]
+  - [paraphrase, "Stop new sign-ups", 27]
+  - [paraphrase, "Write a notice for the top of the site", 28]
+  - [paraphrase, "Load any new reports", 29]
+  - [paraphrase, "Read the house rules", 30]
+  - [paraphrase, "Put the misplaced thread on the right board", 24]
+  - [context, "Kick out the spammer", 15]
+  - [context, "Caution the rude poster", 19]
+  - [context, "The compost thread is fine", 22]
+  - [context, "Delete the watch advert", 13]
+  - [context, "Read the insult in context", 16]
+  - [context, "Remove the roses remark", 18]
+  - [context, "Open the one with a single report", 21]
+  - [context, "Let the roses comment stand", 17]
+  - [context, "Suspend the impolite member", 20]
+  - [context, "Just warn the advertiser", 14]
+  - [icon, "Shield", 6]
+  - [icon, "Close the compost thread to replies", 25]
+  - [icon, "Green tick on the spam", 12]
+  - [icon, "Red bin on Best compost?", 23]
+  - [literal, "Reported tab", 7]
+  - [literal, "Click Cheap watches here", 11]
+  - [absent, "Delete the crypto post"]
+  - [absent, "Pin the compost thread"]
+  - [absent, "Start a new topic"]
+  - [absent, "Change my avatar"]
+  - [absent, "Back up the forum"]
+  - [absent, "Ban the author of the slug pellets post"]
+"Lendmoor loan underwriting":
+  controls:
+  - "link: Pipeline\nnavigation"
+  - "link: Rate sheet\nnavigation"
+  - "link: Brokers\nnavigation"
+  - "link: Collections\nnavigation"
+  - "button | calculator\nheader"
+  - "button | user lock\nheader"
+  - "textbox: Amount\nLoan"
+  - "spinbutton: Term\nLoan"
+  - "radio: Fixed | checked\nLoan"
+  - "radio: Variable | unchecked\nLoan"
+  - "textbox: Deposit\nLoan"
+  - "textbox: Income\nMain applicant"
+  - "textbox: Employer\nMain applicant"
+  - "textbox: Date of birth\nMain applicant"
+  - "button: Pull credit\nMain applicant"
+  - "textbox: Income\nCo-applicant"
+  - "textbox: Employer\nCo-applicant"
+  - "textbox: Date of birth\nCo-applicant"
+  - "button: Pull credit\nCo-applicant"
+  - "button | user minus\nCo-applicant"
+  - "button | eye\nBank statements Received | Documents"
+  - "button: Verify\nBank statements Received | Documents"
+  - "button | eye\nPassport Received | Documents"
+  - "button: Verify\nPassport Received | Documents"
+  - "button: Request\nTax return Missing | Documents"
+  - "button: Order valuation\nProperty"
+  - "button: Add guarantor\nDecision"
+  - "button: Refer\nDecision"
+  - "button: Decline\nDecision"
+  - "button: Issue offer\nDecision"
+  tasks:
+  - [paraphrase, "Today's interest percentages", 2]
+  - [paraphrase, "List our intermediaries", 3]
+  - [paraphrase, "Chase borrowers in default", 4]
+  - [paraphrase, "They want to borrow 180,000", 7]
+  - [paraphrase, "Repay over 25 years", 8]
+  - [paraphrase, "Let the rate float", 10]
+  - [paraphrase, "Enter the down payment", 11]
+  - [paraphrase, "Have the house appraised", 26]
+  - [paraphrase, "A parent will back the loan", 27]
+  - [paraphrase, "Pass it to a senior underwriter", 28]
+  - [paraphrase, "Turn them down", 29]
+  - [paraphrase, "Approve and send the terms", 30]
+  - [paraphrase, "All applications in progress", 1]
+  - [context, "The primary borrower's salary", 12]
+  - [context, "Where does the partner work?", 17]
+  - [context, "Second borrower's birthday", 18]
+  - [context, "Get the lead applicant's score", 15]
+  - [context, "Look at their ID", 23]
+  - [context, "The statements check out", 22]
+  - [context, "Ask for the missing paperwork", 25]
+  - [context, "Joint applicant earns 31,000", 16]
+  - [context, "Run a bureau check on the co-borrower", 19]
+  - [context, "Confirm the passport is genuine", 24]
+  - [icon, "Work out repayments", 5]
+  - [icon, "Remove the second person", 20]
+  - [icon, "Eye beside the statements", 21]
+  - [icon, "Person with a padlock", 6]
+  - [literal, "Employer of Main applicant", 13]
+  - [literal, "Choose Fixed", 9]
+  - [absent, "Enter the co-applicant's phone"]
+  - [absent, "Verify the utility bill"]
+  - [absent, "Open a savings account"]
+  - [absent, "Number of dependants"]
+  - [absent, "Print the application"]
+  - [absent, "Order a debit card"]
+"Molarly dental treatment plan":
+  controls:
+  - "link: Day list\nsidebar"
+  - "link: Lab work\nsidebar"
+  - "link: Sterilisation\nsidebar"
+  - "link: Accounts\nsidebar"
+  - "button | tooth\nheader"
+  - "button | x ray\nheader"
+  - "tab: Plan | selected\nPatient 4471"
+  - "tab: Perio\nPatient 4471"
+  - "tab: Medical history\nPatient 4471"
+  - "tab: Letters\nPatient 4471"
+  - "checkbox | unchecked\nUR6 Composite filling £110 | Plan"
+  - "button: Book\nUR6 Composite filling £110 | Plan"
+  - "button: Complete\nUR6 Composite filling £110 | Plan"
+  - "button | times\nUR6 Composite filling £110 | Plan"
+  - "checkbox | unchecked\nLL7 Root canal £480 | Plan"
+  - "button: Book\nLL7 Root canal £480 | Plan"
+  - "button: Complete\nLL7 Root canal £480 | Plan"
+  - "button | times\nLL7 Root canal £480 | Plan"
+  - "checkbox | unchecked\nScale and polish £60 | Plan"
+  - "button: Book\nScale and polish £60 | Plan"
+  - "button: Complete\nScale and polish £60 | Plan"
+  - "button | times\nScale and polish £60 | Plan"
+  - "button: Add procedure\nPlan"
+  - "button: Pre-authorise\nPlan"
+  - "button: Instalments\nPlan"
+  - "button: Capture consent\nPlan"
+  - "combobox: Recall interval\nPatient 4471"
+  - "checkbox: Nervous patient | unchecked\nPatient 4471"
+  - "textbox: Clinical notes\nPatient 4471"
+  - "button | microphone\nPatient 4471"
+  tasks:
+  - [paraphrase, "Who's coming in today?", 1]
+  - [paraphrase, "Has the crown come back from the technician?", 2]
+  - [paraphrase, "Autoclave records", 3]
+  - [paraphrase, "Record gum pocket depths", 8]
+  - [paraphrase, "Any allergies or conditions?", 9]
+  - [paraphrase, "See correspondence", 10]
+  - [paraphrase, "They also need an extraction", 23]
+  - [paraphrase, "Ask the insurer to approve it beforehand", 24]
+  - [paraphrase, "Spread the cost monthly", 25]
+  - [paraphrase, "Get their signature agreeing to treatment", 26]
+  - [paraphrase, "See them again in six months", 27]
+  - [paraphrase, "Flag that they fear the dentist", 28]
+  - [paraphrase, "Write up my findings", 29]
+  - [context, "Schedule the root treatment", 16]
+  - [context, "The cleaning is done", 21]
+  - [context, "They don't want the filling", 14]
+  - [context, "Tick the most expensive item", 15]
+  - [context, "Appointment for the hygiene visit", 20]
+  - [context, "Finished UR6", 13]
+  - [context, "Take the polish off the plan", 22]
+  - [context, "Select the composite", 11]
+  - [context, "Find a slot for the £110 job", 12]
+  - [context, "Mark the endodontic work finished", 17]
+  - [icon, "Dictate", 30]
+  - [icon, "View radiographs", 6]
+  - [icon, "The tooth", 5]
+  - [icon, "X on the LL7 line", 18]
+  - [literal, "Plan tab", 7]
+  - [literal, "Open Accounts", 4]
+  - [absent, "Book the whitening"]
+  - [absent, "Prescribe antibiotics"]
+  - [absent, "Complete the implant"]
+  - [absent, "Change the patient's address"]
+  - [absent, "Order gloves"]
+  - [absent, "Log off"]
+"Deploywick pipelines":
+  controls:
+  - "link: Repositories\nsidebar"
+  - "link: Runners\nsidebar"
+  - "link: Secrets\nsidebar"
+  - "link: Artifacts\nsidebar"
+  - "link: Feature flags\nsidebar"
+  - "button | code branch\nheader"
+  - "button | rss\nheader"
+  - "button: Run pipeline\nBuilds"
+  - "button: Clear cache\nBuilds"
+  - "combobox: Result | Any, Passed, Failed\nBuilds"
+  - "link: #884\nFix tax rounding Running | Builds"
+  - "button | stop\nFix tax rounding Running | Builds"
+  - "link: Logs\nFix tax rounding Running | Builds"
+  - "link: #883\nAdd search page Failed | Builds"
+  - "button | redo\nAdd search page Failed | Builds"
+  - "link: Logs\nAdd search page Failed | Builds"
+  - "link: #882\nBump dependencies Passed | Builds"
+  - "button | redo\nBump dependencies Passed | Builds"
+  - "link: Logs\nBump dependencies Passed | Builds"
+  - "link: Coverage 84%\nBump dependencies Passed | Builds"
+  - "button: Deploy\nStaging v2.8 | Environments"
+  - "button: Roll back\nStaging v2.8 | Environments"
+  - "link | external link alt\nStaging v2.8 | Environments"
+  - "button: Deploy\nProduction v2.7 | Environments"
+  - "button: Roll back\nProduction v2.7 | Environments"
+  - "link | external link alt\nProduction v2.7 | Environments"
+  - "switch: Change freeze | unchecked\nEnvironments"
+  - "button: Edit YAML\nConfiguration"
+  - "button: Add cron\nConfiguration"
+  - "button: Copy badge\nConfiguration"
+  tasks:
+  - [paraphrase, "Browse the source code", 1]
+  - [paraphrase, "Are the build agents online?", 2]
+  - [paraphrase, "Store an API token safely", 3]
+  - [paraphrase, "Download compiled binaries", 4]
+  - [paraphrase, "Turn a feature on for 10% of users", 5]
+  - [paraphrase, "Trigger a fresh build", 8]
+  - [paraphrase, "Purge stale stored packages", 9]
+  - [paraphrase, "Only the broken builds", 10]
+  - [paraphrase, "How much code do the tests reach?", 20]
+  - [paraphrase, "Block releases over the holidays", 27]
+  - [paraphrase, "Change the pipeline definition", 28]
+  - [paraphrase, "Build every night", 29]
+  - [paraphrase, "Get the status image for the README", 30]
+  - [context, "Abort the tax build", 12]
+  - [context, "Why did the search page break?", 16]
+  - [context, "Retry the failed one", 15]
+  - [context, "Ship to live", 24]
+  - [context, "Revert staging", 22]
+  - [context, "Visit the live site", 26]
+  - [context, "Open the dependency build", 17]
+  - [context, "Watch the output of the current run", 13]
+  - [context, "Undo the production release", 25]
+  - [context, "Push to the pre-production environment", 21]
+  - [icon, "Switch branch", 6]
+  - [icon, "Subscribe to the feed", 7]
+  - [icon, "The square stop button", 12]
+  - [icon, "Circular arrow on #882", 18]
+  - [literal, "Click #883", 14]
+  - [literal, "Logs for #882", 19]
+  - [absent, "Deploy to the demo environment"]
+  - [absent, "Logs for #700"]
+  - [absent, "Invite a developer"]
+  - [absent, "Update payment details"]
+  - [absent, "Delete the staging environment"]
+  - [absent, "Switch to dark theme"]
+"Curatia museum object record":
+  controls:
+  - "link: Objects\nnavigation"
+  - "link: Exhibitions\nnavigation"
+  - "link: Loans\nnavigation"
+  - "link: Conservation\nnavigation"
+  - "link: Thesaurus\nnavigation"
+  - "button | angle up, Previous record\nheader"
+  - "button | angle down, Next record\nheader"
+  - "textbox: Accession no.\nIdentification"
+  - "textbox: Maker\nIdentification"
+  - "textbox: Materials\nIdentification"
+  - "textbox: Period\nIdentification"
+  - "textbox: Height\nUnframed"
+  - "textbox: Width\nUnframed"
+  - "textbox: Height\nFramed"
+  - "textbox: Width\nFramed"
+  - "button | star\nFront view | Images"
+  - "button | download\nFront view | Images"
+  - "button | star\nReverse with label | Images"
+  - "button | download\nReverse with label | Images"
+  - "button: Edit\n1921 Bought at auction | Provenance"
+  - "button: Remove\n1921 Bought at auction | Provenance"
+  - "button: Edit\n1964 Bequeathed to museum | Provenance"
+  - "button: Remove\n1964 Bequeathed to museum | Provenance"
+  - "button: Add owner\nProvenance"
+  - "button: Record move\nStore 2 Rack F"
+  - "textbox: Insurance value\nAdministration"
+  - "checkbox: Publish online | unchecked\nAdministration"
+  - "combobox: Rights\nAdministration"
+  - "button: Deaccession | red\nAdministration"
+  - "button: Save record"
+  tasks:
+  - [paraphrase, "Plan the summer show", 2]
+  - [paraphrase, "Pieces lent to other galleries", 3]
+  - [paraphrase, "Restoration treatments", 4]
+  - [paraphrase, "Look up controlled vocabulary", 5]
+  - [paraphrase, "Enter the inventory number", 8]
+  - [paraphrase, "Who painted it?", 9]
+  - [paraphrase, "It's oil on canvas", 10]
+  - [paraphrase, "Date it to the Victorian era", 11]
+  - [paraphrase, "We found another previous collector", 24]
+  - [paraphrase, "It's been taken to Gallery 3", 25]
+  - [paraphrase, "It's worth 40,000", 26]
+  - [paraphrase, "Show it on our website", 27]
+  - [paraphrase, "Remove it from the collection permanently", 29]
+  - [context, "How tall is it with the frame?", 14]
+  - [context, "How wide is the bare canvas?", 13]
+  - [context, "Make the back the main picture", 18]
+  - [context, "Save the front photo", 17]
+  - [context, "Correct the auction entry", 20]
+  - [context, "Delete the bequest line", 23]
+  - [context, "Breadth including the frame", 15]
+  - [context, "Amend the 1964 event", 22]
+  - [context, "Get a copy of the label photo", 19]
+  - [context, "Strike out the 1921 purchase", 21]
+  - [icon, "Go to the following object", 7]
+  - [icon, "Up caret", 6]
+  - [icon, "Star on Front view", 16]
+  - [icon, "Step back one record", 6]
+  - [literal, "Height under Unframed", 12]
+  - [literal, "Set Rights", 28]
+  - [absent, "Enter the weight"]
+  - [absent, "Download the side view"]
+  - [absent, "Buy admission tickets"]
+  - [absent, "Edit the 1980 entry"]
+  - [absent, "Framed depth"]
+  - [absent, "Print a wall label"]
+"Rosterlark shift planner":
+  controls:
+  - "link: Availability\nsidebar"
+  - "link: Clock-ins\nsidebar"
+  - "link: Labour cost\nsidebar"
+  - "link: Qualifications\nsidebar"
+  - "button | print\nheader"
+  - "button | undo\nheader"
+  - "combobox: Site\nheader"
+  - "button: Auto-fill\nWeek of 8 July"
+  - "button: Load template\nWeek of 8 July"
+  - "button: Clear week\nWeek of 8 July"
+  - "button: Publish\nWeek of 8 July"
+  - "button: Fill\nMon Early 06-14 Barista Open"
+  - "button | pencil alt\nMon Early 06-14 Barista Open"
+  - "button | clone\nMon Early 06-14 Barista Open"
+  - "button: Fill\nWed Late 14-22 Supervisor Open"
+  - "button | pencil alt\nWed Late 14-22 Supervisor Open"
+  - "button | clone\nWed Late 14-22 Supervisor Open"
+  - "button: Fill\nSat Night 22-06 Security Open"
+  - "button | pencil alt\nSat Night 22-06 Security Open"
+  - "button | clone\nSat Night 22-06 Security Open"
+  - "button: Allow\nKitchen porter Tue for Thu | Swap requests"
+  - "button: Deny\nKitchen porter Tue for Thu | Swap requests"
+  - "button: Allow\nCashier Fri for Sun | Swap requests"
+  - "button: Deny\nCashier Fri for Sun | Swap requests"
+  - "button | times\nEdit shift | dialog"
+  - "textbox: Start\nEdit shift | dialog"
+  - "textbox: End\nEdit shift | dialog"
+  - "spinbutton: Unpaid break\nEdit shift | dialog"
+  - "checkbox: Open to bids | unchecked\nEdit shift | dialog"
+  - "button: Delete shift\nEdit shift | dialog"
+  - "button: Apply\nEdit shift | dialog"
+  tasks:
+  - [paraphrase, "When can people work?", 1]
+  - [paraphrase, "Who arrived late?", 2]
+  - [paraphrase, "What's the wage bill?", 3]
+  - [paraphrase, "Who holds a first-aid certificate?", 4]
+  - [paraphrase, "Plan another branch", 7]
+  - [paraphrase, "Let the system assign everyone", 8]
+  - [paraphrase, "Use our standard pattern", 9]
+  - [paraphrase, "Wipe the rota and begin again", 10]
+  - [paraphrase, "Release the rota to staff", 11]
+  - [paraphrase, "It should begin at 7", 26]
+  - [paraphrase, "Knock off at 15:00", 27]
+  - [paraphrase, "Thirty minutes for lunch", 28]
+  - [paraphrase, "Let staff volunteer for this shift", 29]
+  - [context, "Find a guard for the weekend", 18]
+  - [context, "Change Wednesday's hours", 16]
+  - [context, "Copy the barista shift", 14]
+  - [context, "OK the porter's trade", 21]
+  - [context, "Refuse the cashier", 24]
+  - [context, "Cover Monday morning", 12]
+  - [context, "Duplicate the overnight", 20]
+  - [context, "Let the Friday-Sunday swap go ahead", 23]
+  - [context, "Say no to the kitchen swap", 22]
+  - [context, "Get a supervisor in", 15]
+  - [icon, "Reverse my last action", 6]
+  - [icon, "Paper copy for the noticeboard", 5]
+  - [icon, "Close the popup", 25]
+  - [icon, "Pencil on Saturday", 19]
+  - [literal, "Apply", 31]
+  - [literal, "Delete shift", 30]
+  - [absent, "Fill the Thursday chef shift"]
+  - [absent, "Allow the cleaner's swap"]
+  - [absent, "Hire a new employee"]
+  - [absent, "Download my tax form"]
+  - [absent, "Share out the tips"]
+  - [absent, "Open the group chat"]
+"Vaultfern team passwords":
+  controls:
+  - "link: All items\nsidebar"
+  - "link: Secure notes\nsidebar"
+  - "link: Breach report\nsidebar"
+  - "link: Emergency access\nsidebar"
+  - "link: Devices\nsidebar"
+  - "button | lock\nheader"
+  - "button | dice\nheader"
+  - "searchbox | Search vault\nheader"
+  - "button: New item\nheader"
+  - "link: Office wifi\nShared Strong"
+  - "button | copy\nShared Strong"
+  - "button | eye\nShared Strong"
+  - "button: Share\nShared Strong"
+  - "link: Courier portal\nShared Weak"
+  - "button | copy\nShared Weak"
+  - "button | eye\nShared Weak"
+  - "button: Share\nShared Weak"
+  - "button: Rotate\nShared Weak"
+  - "link: Domain registrar\nPrivate Reused"
+  - "button | copy\nPrivate Reused"
+  - "button | eye\nPrivate Reused"
+  - "button: Share\nPrivate Reused"
+  - "button: Rotate\nPrivate Reused"
+  - "spinbutton: Auto-lock minutes\nPreferences"
+  - "switch: Autofill | checked\nPreferences"
+  - "switch: Biometric unlock | unchecked\nPreferences"
+  - "button: Change master password\nPreferences"
+  - "button: Import\nPreferences"
+  - "button: Export\nPreferences"
+  - "link: Browser extension\nfooter"
+  tasks:
+  - [paraphrase, "Have any of our logins leaked?", 3]
+  - [paraphrase, "Name a trusted person in case I'm incapacitated", 4]
+  - [paraphrase, "Which computers am I signed in on?", 5]
+  - [paraphrase, "Find the bank login", 8]
+  - [paraphrase, "Store another login", 9]
+  - [paraphrase, "Time out after five minutes", 24]
+  - [paraphrase, "Stop entering logins into sites for me", 25]
+  - [paraphrase, "Open with my fingerprint", 26]
+  - [paraphrase, "Set a new main passphrase", 27]
+  - [paraphrase, "Bring in entries from another manager", 28]
+  - [paraphrase, "Download a backup", 29]
+  - [paraphrase, "Get the add-on", 30]
+  - [paraphrase, "Read my private memos", 2]
+  - [context, "Put the wireless key on my clipboard", 11]
+  - [context, "Reveal the courier password", 16]
+  - [context, "Replace the weak password", 18]
+  - [context, "Give a colleague the domain login", 22]
+  - [context, "Open the shipping site's entry", 14]
+  - [context, "Change the reused one", 23]
+  - [context, "Show the wifi key", 12]
+  - [context, "Copy the registrar secret", 20]
+  - [context, "Send the network details to a guest", 13]
+  - [context, "Details of the private item", 19]
+  - [icon, "Generate a random password", 7]
+  - [icon, "Lock up now", 6]
+  - [icon, "The dice", 7]
+  - [icon, "Eye on the last row", 21]
+  - [literal, "All items", 1]
+  - [literal, "Share Courier portal", 17]
+  - [absent, "Copy the payroll password"]
+  - [absent, "Delete the wifi entry"]
+  - [absent, "Upgrade our plan"]
+  - [absent, "Sort by strength"]
+  - [absent, "Rotate the alarm code"]
+  - [absent, "Change the display language"]
+"Berthwell marina office":
+  controls:
+  - "link: Pontoon plan\nnavigation"
+  - "link: Tides\nnavigation"
+  - "link: Fuel dock\nnavigation"
+  - "link: Boatyard\nnavigation"
+  - "link: Waiting list\nnavigation"
+  - "button | anchor\nheader"
+  - "button | wind\nheader"
+  - "link: Show\n9 Free berths"
+  - "link: Show\n4 Insurance lapsed"
+  - "link: Show\n6 Departing today"
+  - "button: Visitor booking\nVessels"
+  - "textbox: Min length\nVessels"
+  - "textbox: Max length\nVessels"
+  - "columnheader: Balance\nVessels"
+  - "link: Grey Petrel\nSloop 11 m A4 owes £320 | Vessels"
+  - "button: Move\nSloop 11 m A4 owes £320 | Vessels"
+  - "button | bolt, Meter\nSloop 11 m A4 owes £320 | Vessels"
+  - "button: Invoice\nSloop 11 m A4 owes £320 | Vessels"
+  - "link: Second Wind\nCatamaran 13 m C1 | Vessels"
+  - "button: Move\nCatamaran 13 m C1 | Vessels"
+  - "button | bolt, Meter\nCatamaran 13 m C1 | Vessels"
+  - "button: Invoice\nCatamaran 13 m C1 | Vessels"
+  - "link: Dabchick\nMotor launch 7 m B9 | Vessels"
+  - "button: Move\nMotor launch 7 m B9 | Vessels"
+  - "button | bolt, Meter\nMotor launch 7 m B9 | Vessels"
+  - "button: Invoice\nMotor launch 7 m B9 | Vessels"
+  - "button: Storm notice | bullhorn\nTools"
+  - "button: Reset gate code\nTools"
+  - "button: Issue parking permit\nTools"
+  - "button: Cash up\nTools"
+  tasks:
+  - [paraphrase, "When is high water?", 2]
+  - [paraphrase, "Sell diesel", 3]
+  - [paraphrase, "Arrange a haul-out for repairs", 4]
+  - [paraphrase, "Who's hoping for a permanent mooring?", 5]
+  - [paraphrase, "A passing yacht wants one night", 11]
+  - [paraphrase, "Only boats over 10 m", 12]
+  - [paraphrase, "Nothing longer than 12 m", 13]
+  - [paraphrase, "Biggest debtors first", 14]
+  - [paraphrase, "Warn all owners about the gale", 27]
+  - [paraphrase, "Change the entry PIN", 28]
+  - [paraphrase, "An owner needs a pass for their car", 29]
+  - [paraphrase, "Count the till at close", 30]
+  - [paraphrase, "See the layout of the moorings", 1]
+  - [context, "Shift the catamaran", 20]
+  - [context, "Read the sloop's electricity", 17]
+  - [context, "Bill the motorboat", 26]
+  - [context, "Open the boat that owes money", 15]
+  - [context, "Where is there space?", 8]
+  - [context, "Who's uninsured?", 9]
+  - [context, "Boats leaving", 10]
+  - [context, "Rehome the boat in B9", 24]
+  - [context, "Charge Second Wind", 22]
+  - [context, "Details of the smallest vessel", 23]
+  - [icon, "Anchor icon", 6]
+  - [icon, "Check how breezy it is", 7]
+  - [icon, "Lightning bolt on Dabchick", 25]
+  - [icon, "Zigzag symbol for the catamaran", 21]
+  - [literal, "Click Second Wind", 19]
+  - [literal, "Move Grey Petrel", 16]
+  - [absent, "Invoice the trawler"]
+  - [absent, "Book a sailing lesson"]
+  - [absent, "Sort by boat name"]
+  - [absent, "Reserve a restaurant table"]
+  - [absent, "Delete Dabchick"]
+  - [absent, "Watch the harbour webcam"]
+"Clickmere ad manager":
+  controls:
+  - "link: Keywords\nsidebar"
+  - "link: Audiences\nsidebar"
+  - "link: Creatives\nsidebar"
+  - "link: Conversions\nsidebar"
+  - "link: Experiments\nsidebar"
+  - "button | lightbulb\nheader"
+  - "button | wallet\nheader"
+  - "button: Last 30 days | calendar\nheader"
+  - "checkbox: Compare | unchecked\nheader"
+  - "button: Campaign | plus, blue\nCampaigns"
+  - "button | columns\nCampaigns"
+  - "columnheader: Impr.\nCampaigns"
+  - "columnheader: CTR\nCampaigns"
+  - "columnheader: CPC\nCampaigns"
+  - "columnheader: Spend\nCampaigns"
+  - "switch | checked\nWinter boots Search $812 | Campaigns"
+  - "link: Winter boots\nWinter boots Search $812 | Campaigns"
+  - "textbox: Daily budget\nWinter boots Search $812 | Campaigns"
+  - "button | chart area\nWinter boots Search $812 | Campaigns"
+  - "switch | unchecked\nBrand video Display $0 | Campaigns"
+  - "link: Brand video\nBrand video Display $0 | Campaigns"
+  - "textbox: Daily budget\nBrand video Display $0 | Campaigns"
+  - "button | chart area\nBrand video Display $0 | Campaigns"
+  - "switch | checked\nCart retargeting Social $240 | Campaigns"
+  - "link: Cart retargeting\nCart retargeting Social $240 | Campaigns"
+  - "textbox: Daily budget\nCart retargeting Social $240 | Campaigns"
+  - "button | chart area\nCart retargeting Social $240 | Campaigns"
+  - "button: Apply\nRaise bids on mobile | Recommendations"
+  - "button: Dismiss\nRaise bids on mobile | Recommendations"
+  - "button: Apply\nAdd sitelinks | Recommendations"
+  - "button: Dismiss\nAdd sitelinks | Recommendations"
+  tasks:
+  - [paraphrase, "Which search terms do we bid on?", 1]
+  - [paraphrase, "Define who we target", 2]
+  - [paraphrase, "Manage banners and artwork", 3]
+  - [paraphrase, "Set up purchase tracking", 4]
+  - [paraphrase, "Run an A/B test", 5]
+  - [paraphrase, "Change the reporting period", 8]
+  - [paraphrase, "Show it against the previous month", 9]
+  - [paraphrase, "Launch new advertising", 10]
+  - [paraphrase, "Sort by times shown", 12]
+  - [paraphrase, "Order by click-through rate", 13]
+  - [paraphrase, "Cheapest clicks first", 14]
+  - [paraphrase, "Rank by money used", 15]
+  - [paraphrase, "Top up my account funds", 7]
+  - [context, "Pause the footwear ads", 16]
+  - [context, "Turn the video back on", 20]
+  - [context, "Spend 30 a day on remarketing", 26]
+  - [context, "Graph the boots' performance", 19]
+  - [context, "Open the display campaign", 21]
+  - [context, "Accept the phone bidding tip", 28]
+  - [context, "Ignore the sitelinks idea", 31]
+  - [context, "Cap the search campaign per day", 18]
+  - [context, "Stop the social ads", 24]
+  - [context, "No thanks to higher bids", 29]
+  - [icon, "Light bulb", 6]
+  - [icon, "Pick table columns", 11]
+  - [icon, "Chart icon on the last row", 27]
+  - [icon, "The wallet", 7]
+  - [literal, "Click Cart retargeting", 25]
+  - [literal, "Apply Add sitelinks", 30]
+  - [absent, "Pause the sandals campaign"]
+  - [absent, "Sort by start date"]
+  - [absent, "Delete Brand video"]
+  - [absent, "Call my account manager"]
+  - [absent, "Add a user"]
+  - [absent, "Apply the broad match recommendation"]
+"Notewick team wiki page":
+  controls:
+  - "searchbox | Search pages\nsidebar"
+  - "treeitem: Engineering | collapsed\nsidebar"
+  - "treeitem: People and benefits | collapsed\nsidebar"
+  - "treeitem: Sales playbook | collapsed\nsidebar"
+  - "treeitem: Office | expanded\nsidebar"
+  - "link: Archive\nsidebar"
+  - "button: New page\nsidebar"
+  - "button | pen\nMoving day checklist"
+  - "button | eye, Watch\nMoving day checklist"
+  - "button | star\nMoving day checklist"
+  - "button | ellipsis h\nMoving day checklist"
+  - "link: Edited 2 days ago\nMoving day checklist"
+  - "checkbox | unchecked\nLabel all monitors | To do"
+  - "checkbox | unchecked\nRedirect the post | To do"
+  - "checkbox | checked\nBook the removal van | To do"
+  - "link: floorplan.pdf\nAttachments"
+  - "link: movers-quote.xlsx\nAttachments"
+  - "button: Reply\nIs there bike storage? | Comments"
+  - "button: Resolve\nIs there bike storage? | Comments"
+  - "button | thumbs up\nIs there bike storage? | Comments"
+  - "button: Reply\nWho takes the plants? | Comments"
+  - "button: Resolve\nWho takes the plants? | Comments"
+  - "button | thumbs up\nWho takes the plants? | Comments"
+  - "textbox: Add people\nShare | dialog"
+  - "combobox: Permission | View, Comment, Edit\nShare | dialog"
+  - "switch: Public link | unchecked\nShare | dialog"
+  - "textbox: Link expiry\nShare | dialog"
+  - "checkbox: Include subpages | checked\nShare | dialog"
+  - "button: Copy link\nShare | dialog"
+  - "button: Done\nShare | dialog"
+  tasks:
+  - [paraphrase, "Look for the expenses article", 1]
+  - [paraphrase, "Developer documentation", 2]
+  - [paraphrase, "Read about the pension scheme", 3]
+  - [paraphrase, "How do we pitch to prospects?", 4]
+  - [paraphrase, "Find retired pages", 6]
+  - [paraphrase, "Start a blank document", 7]
+  - [paraphrase, "See this page's change history", 12]
+  - [paraphrase, "Give the facilities team access", 24]
+  - [paraphrase, "Make them read-only", 25]
+  - [paraphrase, "Let anyone on the internet see it", 26]
+  - [paraphrase, "Stop the URL working after Friday", 27]
+  - [paraphrase, "Share only this page, not its children", 28]
+  - [paraphrase, "Grab the URL", 29]
+  - [context, "The screens are all labelled", 13]
+  - [context, "Mail forwarding is sorted", 14]
+  - [context, "The van isn't booked after all", 15]
+  - [context, "See the new office layout", 16]
+  - [context, "How much will the removal firm charge?", 17]
+  - [context, "Answer the cycling question", 18]
+  - [context, "Close the plants discussion", 22]
+  - [context, "Like the bike comment", 20]
+  - [context, "Say I'll take the plants", 21]
+  - [context, "The bike matter is settled", 19]
+  - [icon, "Edit this page", 8]
+  - [icon, "Notify me about changes", 9]
+  - [icon, "Add to favourites", 10]
+  - [icon, "Meatball menu", 11]
+  - [literal, "Done", 30]
+  - [literal, "Office in the tree", 5]
+  - [absent, "Tick off returning the keys"]
+  - [absent, "Reply to the parking comment"]
+  - [absent, "Open lease.pdf"]
+  - [absent, "Start a call"]
+  - [absent, "Sign out"]
+  - [absent, "See billing details"]
+"Carewren home care visit":
+  controls:
+  - "link: My round\nnavigation"
+  - "link: Care plans\nnavigation"
+  - "link: Mileage\nnavigation"
+  - "link: Incidents\nnavigation"
+  - "button: SOS | red\nheader"
+  - "button | cloud upload alt, Sync\nheader"
+  - "button | directions\nVisit 14:00 Rowan Court"
+  - "button | key\nVisit 14:00 Rowan Court"
+  - "button: Arrived\nVisit 14:00 Rowan Court"
+  - "button: No answer\nVisit 14:00 Rowan Court"
+  - "button: Running late\nVisit 14:00 Rowan Court"
+  - "radio: Given | unchecked\nParacetamol 1 g | Medication"
+  - "radio: Refused | unchecked\nParacetamol 1 g | Medication"
+  - "button | info circle\nParacetamol 1 g | Medication"
+  - "radio: Given | unchecked\nEye drops | Medication"
+  - "radio: Refused | unchecked\nEye drops | Medication"
+  - "button | info circle\nEye drops | Medication"
+  - "checkbox: Done | unchecked\nPrepare lunch | Tasks"
+  - "checkbox: Done | unchecked\nHelp with shower | Tasks"
+  - "checkbox: Done | unchecked\nChange bedding | Tasks"
+  - "textbox: Fluids ml\nObservations"
+  - "combobox: Mood\nObservations"
+  - "textbox: Temperature\nObservations"
+  - "button: Body map\nObservations"
+  - "button | phone\nDaughter Next of kin | Contacts"
+  - "button | phone\nGP surgery | Contacts"
+  - "button | phone\nDistrict nurse | Contacts"
+  - "textbox: Visit notes"
+  - "button: Raise concern"
+  - "button: Finish visit"
+  tasks:
+  - [paraphrase, "Who else am I seeing today?", 1]
+  - [paraphrase, "Claim for my driving", 3]
+  - [paraphrase, "I'm in danger, get help", 5]
+  - [paraphrase, "I'm at the door, clock me in", 9]
+  - [paraphrase, "Nobody is opening up", 10]
+  - [paraphrase, "I'm stuck in traffic", 11]
+  - [paraphrase, "She drank 200 of water", 21]
+  - [paraphrase, "She seems low today", 22]
+  - [paraphrase, "Thermometer read 37.9", 23]
+  - [paraphrase, "Mark where the bruise is", 24]
+  - [paraphrase, "Write up how it went", 28]
+  - [paraphrase, "I'm worried about her, tell the office", 29]
+  - [paraphrase, "I'm leaving now", 30]
+  - [context, "She took the painkiller", 12]
+  - [context, "She wouldn't have the drops", 16]
+  - [context, "I made her meal", 18]
+  - [context, "Washing her is done", 19]
+  - [context, "Fresh sheets are on", 20]
+  - [context, "Call the family", 25]
+  - [context, "Ring the doctor", 26]
+  - [context, "How are the drops applied?", 17]
+  - [context, "Paracetamol was declined", 13]
+  - [context, "Phone nursing", 27]
+  - [icon, "Navigate there", 7]
+  - [icon, "Show the key safe code", 8]
+  - [icon, "Cloud with an arrow", 6]
+  - [icon, "The i next to paracetamol", 14]
+  - [literal, "Given for Eye drops", 15]
+  - [literal, "Care plans", 2]
+  - [absent, "Mark insulin as given"]
+  - [absent, "Call the pharmacy"]
+  - [absent, "Tick off the shopping"]
+  - [absent, "Enter blood pressure"]
+  - [absent, "View my payslip"]
+  - [absent, "Request a day off"]
+"Presswold print shop jobs":
+  controls:
+  - "link: Quotes\nsidebar"
+  - "link: Paper stock\nsidebar"
+  - "link: Finishing\nsidebar"
+  - "link: Couriers\nsidebar"
+  - "link: Price lists\nsidebar"
+  - "button | swatchbook\nheader"
+  - "button | question circle\nheader"
+  - "button | redo\nDigital press Cyan 8%"
+  - "button: Calibrate\nDigital press Cyan 8%"
+  - "button: Pause\nDigital press Cyan 8%"
+  - "button | redo\nWide format Ready"
+  - "button: Calibrate\nWide format Ready"
+  - "button: Pause\nWide format Ready"
+  - "tab: Prepress | selected\nJobs"
+  - "tab: On press\nJobs"
+  - "tab: Ready to collect\nJobs"
+  - "clickable: Due | sort\nJobs"
+  - "link: P-601\nWedding invitations 120 Ivory card | Jobs"
+  - "button: Preflight\nWedding invitations 120 Ivory card | Jobs"
+  - "button: Send proof\nWedding invitations 120 Ivory card | Jobs"
+  - "button | fire, Rush\nWedding invitations 120 Ivory card | Jobs"
+  - "link: P-602\nVinyl banner 3 m | Jobs"
+  - "button: Preflight\nVinyl banner 3 m | Jobs"
+  - "button: Send proof\nVinyl banner 3 m | Jobs"
+  - "button | fire, Rush\nVinyl banner 3 m | Jobs"
+  - "link: P-603\nTakeaway menus 5,000 Gloss | Jobs"
+  - "button: Preflight\nTakeaway menus 5,000 Gloss | Jobs"
+  - "button: Send proof\nTakeaway menus 5,000 Gloss | Jobs"
+  - "button | fire, Rush\nTakeaway menus 5,000 Gloss | Jobs"
+  - "button: Gang jobs\nJobs"
+  - "button: Upload artwork\nJobs"
+  tasks:
+  - [paraphrase, "Prepare an estimate for a customer", 1]
+  - [paraphrase, "How many reams are left?", 2]
+  - [paraphrase, "Binding and laminating work", 3]
+  - [paraphrase, "Arrange delivery", 4]
+  - [paraphrase, "Update what we charge", 5]
+  - [paraphrase, "What's printing right now?", 15]
+  - [paraphrase, "Orders waiting for pickup", 16]
+  - [paraphrase, "Earliest deadline first", 17]
+  - [paraphrase, "Combine several orders on one sheet", 30]
+  - [paraphrase, "Add the customer's design file", 31]
+  - [paraphrase, "I need assistance with this screen", 7]
+  - [paraphrase, "Jobs not yet sent to a machine", 14]
+  - [paraphrase, "Browse the colour samples", 6]
+  - [context, "Check the invitation file for errors", 19]
+  - [context, "Let the takeaway approve their design", 28]
+  - [context, "The banner is urgent", 25]
+  - [context, "Open the wedding order", 18]
+  - [context, "Fix the colours on the digital machine", 9]
+  - [context, "Halt the large-format printer", 13]
+  - [context, "Email the couple a preview", 20]
+  - [context, "Check bleed on the vinyl", 23]
+  - [context, "Details of the 5,000 run", 26]
+  - [context, "Stop the machine that's low on cyan", 10]
+  - [icon, "Flame on the menus", 29]
+  - [icon, "Refresh arrow on Wide format", 11]
+  - [icon, "Question mark", 7]
+  - [icon, "Fan of swatches", 6]
+  - [literal, "P-602", 22]
+  - [literal, "Calibrate Wide format", 12]
+  - [absent, "Send a proof of the business cards"]
+  - [absent, "Calibrate the offset press"]
+  - [absent, "Sort by quantity"]
+  - [absent, "Delete the banner job"]
+  - [absent, "Clock out"]
+  - [absent, "Refund the wedding order"]

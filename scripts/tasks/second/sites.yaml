@@ -1,0 +1,3304 @@
+# Model-written pages and tasks. Every name is invented. docs/reference/datasets.md has the format.
+"Wrenfold linen shop":
+  controls:
+  - "link: Wrenfold | logo\nheader"
+  - "searchbox | What are you looking for?\nheader"
+  - "button | magnifying glass\nheader"
+  - "link | person circle\nheader"
+  - "link: 2 | bag\nheader"
+  - "link: Women\nnavigation"
+  - "link: Men\nnavigation"
+  - "link: Home textiles\nnavigation"
+  - "link: Last chance | red\nnavigation"
+  - "checkbox: In stock only | unchecked\nFilters"
+  - "slider: Max price\nFilters"
+  - "button: Clear all\nFilters"
+  - "combobox: Featured | sort\nNew arrivals"
+  - "button | grid 3x3\nNew arrivals"
+  - "button | list ul\nNew arrivals"
+  - "link: Camp collar shirt\n$48.00 4.5 stars | New arrivals"
+  - "button | heart outline\nCamp collar shirt $48.00 4.5 stars | New arrivals"
+  - "button: Add to bag\nCamp collar shirt $48.00 4.5 stars | New arrivals"
+  - "link: Drawstring trousers\n$62.00 4 stars | New arrivals"
+  - "button | heart outline\nDrawstring trousers $62.00 4 stars | New arrivals"
+  - "button: Add to bag\nDrawstring trousers $62.00 4 stars | New arrivals"
+  - "link: Waffle bathrobe\n$95.00 Sold out | New arrivals"
+  - "button | heart outline\nWaffle bathrobe $95.00 Sold out | New arrivals"
+  - "button: Notify me\nWaffle bathrobe $95.00 Sold out | New arrivals"
+  - "link: ‹\npagination"
+  - "link: 2\npagination"
+  - "link: ›\npagination"
+  - "link: Returns\nfooter"
+  - "link: Fabric care\nfooter"
+  - "link | brands pinterest\nfooter"
+  tasks:
+  - [paraphrase, "Hide anything that's sold out", 10]
+  - [paraphrase, "Show the cheapest first", 13]
+  - [paraphrase, "How should I wash linen?", 29]
+  - [paraphrase, "I want to send a shirt back", 28]
+  - [paraphrase, "Browse the clearance items", 9]
+  - [paraphrase, "Looking for sheets and tablecloths", 8]
+  - [context, "Buy the pants", 21]
+  - [context, "Save the shirt for later", 17]
+  - [context, "Tell me when the robe is back", 24]
+  - [context, "Read more about the dressing gown", 22]
+  - [icon, "Open my basket", 5]
+  - [icon, "Show products as rows", 15]
+  - [icon, "next page", 27]
+  - [literal, "Go to page 2 of the results", 26]
+  - [absent, "Add the sun hat to my bag"]
+  - [absent, "Change the currency to euros"]
+  - [absent, "Open their Instagram"]
+"Kettlebrook checkout":
+  controls:
+  - "link: Kettlebrook Supply\nheader"
+  - "link: Basket\nbreadcrumb"
+  - "link: Log in\nAlready a customer? | Contact"
+  - "textbox: Email | email\nContact"
+  - "checkbox: Keep me posted on offers | checked\nContact"
+  - "textbox: Full name\nShipping address"
+  - "textbox: Address line 1\nShipping address"
+  - "textbox: Apt, suite\nShipping address"
+  - "textbox: City\nShipping address"
+  - "textbox: ZIP\nShipping address"
+  - "combobox: Country\nShipping address"
+  - "radio: Economy 5-8 days Free | checked\nMethod"
+  - "radio: Overnight $24 | unchecked\nMethod"
+  - "radio: Collect from depot | unchecked\nMethod"
+  - "textbox: Card number\nPayment"
+  - "textbox | MM / YY\nPayment"
+  - "textbox: CVC\nPayment"
+  - "button | question circle\nCVC | Payment"
+  - "textbox: Full name\nBilling address"
+  - "textbox: Address line 1\nBilling address"
+  - "textbox: City\nBilling address"
+  - "textbox: ZIP\nBilling address"
+  - "combobox: Country\nBilling address"
+  - "textbox | Voucher\nOrder summary"
+  - "button: Apply\nOrder summary"
+  - "button | xmark\nCast iron skillet $39 | Order summary"
+  - "button | xmark\nOak chopping board $27 | Order summary"
+  - "button: Pay $66.00 | lock, green"
+  - "link: Terms of sale\nfooter"
+  - "link: Privacy\nfooter"
+  tasks:
+  - [context, "Enter the postcode the parcel goes to", 10]
+  - [context, "The town on the invoice should be Marlow", 21]
+  - [context, "Type who will receive the package", 6]
+  - [context, "Drop the frying pan from the order", 26]
+  - [context, "billing country", 23]
+  - [paraphrase, "I need it tomorrow", 13]
+  - [paraphrase, "I'll pick the order up myself", 14]
+  - [paraphrase, "Fill in when my card expires", 16]
+  - [paraphrase, "Type the three digits from the back of the card", 17]
+  - [paraphrase, "No marketing emails please", 5]
+  - [paraphrase, "Type the discount code SPRING15", 24]
+  - [paraphrase, "Place the order", 28]
+  - [icon, "What does the security code mean?", 18]
+  - [absent, "Pay by bank transfer"]
+  - [absent, "Add gift wrapping"]
+  - [absent, "Enter a phone number for the courier"]
+"Pedalmoor gravel bike product":
+  controls:
+  - "link: Pedalmoor\nheader"
+  - "button | bars\nheader"
+  - "link | cart shopping\nheader"
+  - "link: Bikes\nbreadcrumb"
+  - "link: Gravel\nbreadcrumb"
+  - "button | chevron left\nGallery"
+  - "button | chevron right\nGallery"
+  - "button | zoom in\nGallery"
+  - "link: 84 reviews\nScree GX 2"
+  - "radio: Moss | green, checked\nColour"
+  - "radio: Ember | orange, unchecked\nColour"
+  - "radio: Midnight | black, unchecked\nColour"
+  - "radio: S\nFrame"
+  - "radio: M | checked\nFrame"
+  - "radio: L\nFrame"
+  - "link: Find my fit | ruler\nFrame"
+  - "button: −\nQuantity"
+  - "spinbutton: Qty\nQuantity"
+  - "button: +\nQuantity"
+  - "button: Add to cart | primary\nScree GX 2"
+  - "link: From £58/month\nScree GX 2"
+  - "button | share nodes\nScree GX 2"
+  - "button: Check store stock\nScree GX 2"
+  - "tab: Specification | selected"
+  - "tab: Geometry"
+  - "tab: Q&A"
+  - "button: Add\nMudguard set £32 | Goes well with"
+  - "button: Add\nD-lock £45 | Goes well with"
+  - "button: Add\nFront lamp 800 lm £29 | Goes well with"
+  - "link: Warranty\nfooter"
+  tasks:
+  - [paraphrase, "I'd like the orange one", 11]
+  - [paraphrase, "Which size suits someone 180 cm tall?", 16]
+  - [paraphrase, "Can I pay in instalments?", 21]
+  - [paraphrase, "See what owners think of it", 9]
+  - [paraphrase, "Is it available at a shop near me?", 23]
+  - [paraphrase, "Choose the large frame", 15]
+  - [context, "Add the fenders as well", 27]
+  - [context, "Add a headlight", 29]
+  - [context, "Add the bike itself", 20]
+  - [icon, "Look at the photo up close", 8]
+  - [icon, "One more of these", 19]
+  - [icon, "Open the hamburger menu", 2]
+  - [absent, "Add a helmet"]
+  - [absent, "Choose the XL frame"]
+  - [absent, "Download the assembly manual"]
+"Greenhamper grocery basket":
+  controls:
+  - "link: Greenhamper\nheader"
+  - "searchbox: Search groceries\nheader"
+  - "button: Thu 6-7pm | clock\nDelivery slot | header"
+  - "link: Aisles\nnavigation"
+  - "link: Offers\nnavigation"
+  - "link: Buy again\nnavigation"
+  - "link: Recipes\nnavigation"
+  - "link: Semi-skimmed milk 2L\n£1.55 | Your trolley"
+  - "button | minus\nSemi-skimmed milk 2L £1.55 | Your trolley"
+  - "button | plus\nSemi-skimmed milk 2L £1.55 | Your trolley"
+  - "button | trash can\nSemi-skimmed milk 2L £1.55 | Your trolley"
+  - "checkbox: Allow substitutes | checked\nSemi-skimmed milk 2L £1.55 | Your trolley"
+  - "link: Seeded sourdough\n£2.80 | Your trolley"
+  - "button | minus\nSeeded sourdough £2.80 | Your trolley"
+  - "button | plus\nSeeded sourdough £2.80 | Your trolley"
+  - "button | trash can\nSeeded sourdough £2.80 | Your trolley"
+  - "checkbox: Allow substitutes | checked\nSeeded sourdough £2.80 | Your trolley"
+  - "link: Braeburn 6 pack\n£1.90 | Your trolley"
+  - "button | minus\nBraeburn 6 pack £1.90 | Your trolley"
+  - "button | plus\nBraeburn 6 pack £1.90 | Your trolley"
+  - "button | trash can\nBraeburn 6 pack £1.90 | Your trolley"
+  - "checkbox: Allow substitutes | checked\nBraeburn 6 pack £1.90 | Your trolley"
+  - "button: Empty trolley\nYour trolley"
+  - "textbox: Note for driver\nSummary"
+  - "checkbox: Pack without bags | unchecked\nSummary"
+  - "button: Redeem 420 points\nSummary"
+  - "button: Checkout\nSummary"
+  - "link: Continue shopping\nSummary"
+  - "link: Product recalls\nfooter"
+  - "link: Help\nfooter"
+  tasks:
+  - [context, "Get another loaf", 15]
+  - [context, "I don't want the apples any more", 21]
+  - [context, "One fewer milk", 9]
+  - [context, "Don't swap the bread for something else if it's out", 17]
+  - [context, "View the milk's product page", 8]
+  - [paraphrase, "Have it come on Friday instead", 3]
+  - [paraphrase, "Write \"ring the side bell\"", 24]
+  - [paraphrase, "Remove everything", 23]
+  - [paraphrase, "Spend my loyalty rewards", 26]
+  - [paraphrase, "Reorder things from past shops", 6]
+  - [paraphrase, "dinner ideas", 7]
+  - [literal, "Click Checkout", 27]
+  - [absent, "Remove the eggs from the trolley"]
+  - [absent, "Tip the driver"]
+  - [absent, "Save the trolley as a list"]
+"Inkhollow books order history":
+  controls:
+  - "link: Inkhollow Books\nheader"
+  - "textbox | Title, author or ISBN\nheader"
+  - "button: Go\nheader"
+  - "link: Orders | current\nMy account"
+  - "link: Addresses\nMy account"
+  - "link: Wallet\nMy account"
+  - "link: Reading list\nMy account"
+  - "link: Sign-in & security\nMy account"
+  - "button | box arrow right\nMy account"
+  - "combobox: Past 6 months\nOrders"
+  - "link: #70412\n3 May Tidal Atlas $31 In transit"
+  - "button: Track\n#70412 3 May Tidal Atlas $31 In transit"
+  - "link | file pdf, Invoice\n#70412 3 May Tidal Atlas $31 In transit"
+  - "link: #69877\n19 April Baking with Rye $24 Delivered"
+  - "button: Return\n#69877 19 April Baking with Rye $24 Delivered"
+  - "button: Write a review\n#69877 19 April Baking with Rye $24 Delivered"
+  - "link | file pdf, Invoice\n#69877 19 April Baking with Rye $24 Delivered"
+  - "link: #68105\n2 March Chess Endings $18 Delivered"
+  - "button: Return\n#68105 2 March Chess Endings $18 Delivered"
+  - "button: Write a review\n#68105 2 March Chess Endings $18 Delivered"
+  - "link | file pdf, Invoice\n#68105 2 March Chess Endings $18 Delivered"
+  - "link: #70590\n8 May The Salt Orchard $22 Pre-order"
+  - "button: Cancel\n#70590 8 May The Salt Orchard $22 Pre-order"
+  - "link | file pdf, Invoice\n#70590 8 May The Salt Orchard $22 Pre-order"
+  - "button: Load older\nOrders"
+  - "link: Sell us your books\nfooter"
+  - "link: Gift cards\nfooter"
+  - "link: Contact\nfooter"
+  - "link | rss\nfooter"
+  - "button | arrow up\nfooter"
+  tasks:
+  - [context, "Where is my atlas?", 12]
+  - [context, "Send the March purchase back", 19]
+  - [context, "Rate the cookbook", 16]
+  - [context, "Get the receipt for the chess book", 21]
+  - [context, "Call off the book that hasn't come out yet", 23]
+  - [context, "Open the April order", 14]
+  - [paraphrase, "Change my password", 8]
+  - [paraphrase, "Update my saved credit card", 6]
+  - [paraphrase, "I've moved house", 5]
+  - [paraphrase, "Trade in used paperbacks", 26]
+  - [icon, "Log out", 9]
+  - [icon, "Jump to the top", 30]
+  - [absent, "Track the January order"]
+  - [absent, "Cancel the chess book order"]
+  - [absent, "Switch to dark mode"]
+"Voltcrate laptop comparison":
+  controls:
+  - "button: Got it\nWe use cookies | dialog"
+  - "button: Manage choices\nWe use cookies | dialog"
+  - "link: Voltcrate\nheader"
+  - "link: Computing\nnavigation"
+  - "link: TV & Audio\nnavigation"
+  - "link: Phones\nnavigation"
+  - "link: Refurbished\nnavigation"
+  - "link: Business\nnavigation"
+  - "link | geo alt, Stores\nheader"
+  - "link | cart3\nheader"
+  - "switch: Differences only | unchecked\nCompare"
+  - "button | printer\nCompare"
+  - "button | link 45deg\nCompare"
+  - "link: Aerlo 13\n1.0 kg €899"
+  - "button: ×\nAerlo 13 1.0 kg €899"
+  - "button: Buy\nAerlo 13 1.0 kg €899"
+  - "link: Brutex 17 Gaming\n3.1 kg €1,749"
+  - "button: ×\nBrutex 17 Gaming 3.1 kg €1,749"
+  - "button: Buy\nBrutex 17 Gaming 3.1 kg €1,749"
+  - "link: Scholar Flip\n1.4 kg €429"
+  - "button: ×\nScholar Flip 1.4 kg €429"
+  - "button: Buy\nScholar Flip 1.4 kg €429"
+  - "button: Add a product | plus\nCompare"
+  - "button: Display | collapsed\nCompare"
+  - "button: Battery | collapsed\nCompare"
+  - "button: Connectivity | collapsed\nCompare"
+  - "button: Processor & memory | collapsed\nCompare"
+  - "button | chat dots"
+  - "link: Price promise\nfooter"
+  - "link: Recycling\nfooter"
+  tasks:
+  - [paraphrase, "Dismiss the cookie banner", 1]
+  - [paraphrase, "Hide the rows where they're all the same", 11]
+  - [paraphrase, "Which has more USB ports?", 26]
+  - [paraphrase, "Compare how much RAM they have", 27]
+  - [paraphrase, "Will they match a cheaper shop?", 29]
+  - [paraphrase, "Put a fourth laptop in the table", 23]
+  - [context, "Take the gaming machine out of the comparison", 18]
+  - [context, "Purchase the Flip", 22]
+  - [context, "Details of the Aerlo", 14]
+  - [icon, "Make a paper copy", 12]
+  - [icon, "Talk to someone live", 28]
+  - [icon, "Click the map pin", 9]
+  - [absent, "Buy the Aerlo 15 Pro"]
+  - [absent, "Export the comparison to a spreadsheet"]
+"Saffron Lantern takeaway":
+  controls:
+  - "link | arrow back\nheader"
+  - "radio: Delivery | checked\nheader"
+  - "radio: Pickup | unchecked\nheader"
+  - "button: ASAP | schedule\nheader"
+  - "button | favorite border\nSaffron Lantern 4.7"
+  - "button: Group order | group add\nSaffron Lantern 4.7"
+  - "link: Allergen info\nSaffron Lantern 4.7"
+  - "link: Opening hours\nSaffron Lantern 4.7"
+  - "tab: Starters\nMenu"
+  - "tab: Mains | selected\nMenu"
+  - "tab: Sweets\nMenu"
+  - "tab: Drinks\nMenu"
+  - "switch: Plant-based | eco, unchecked\nMenu"
+  - "button | add\nLamb rogan josh 13.50 | Mains"
+  - "button: Customise\nLamb rogan josh 13.50 | Mains"
+  - "button | add\nPrawn biryani 14.00 | Mains"
+  - "button: Customise\nPrawn biryani 14.00 | Mains"
+  - "button | add\nChickpea masala 9.50 | Mains"
+  - "button: Customise\nChickpea masala 9.50 | Mains"
+  - "button | edit\n2× Garlic naan | Your order"
+  - "button | delete\n2× Garlic naan | Your order"
+  - "button | edit\n1× Mango lassi | Your order"
+  - "button | delete\n1× Mango lassi | Your order"
+  - "checkbox: Include cutlery | unchecked\nYour order"
+  - "button: No tip\nRider tip"
+  - "button: 10%\nRider tip"
+  - "button: 15%\nRider tip"
+  - "button: Other\nRider tip"
+  - "button: Go to checkout"
+  - "link: Report an issue\nfooter"
+  tasks:
+  - [paraphrase, "Does anything contain nuts?", 7]
+  - [paraphrase, "Show only vegan dishes", 13]
+  - [paraphrase, "Look at the desserts", 11]
+  - [paraphrase, "We need forks", 24]
+  - [paraphrase, "Schedule it for 8pm", 4]
+  - [paraphrase, "Give the rider a custom amount", 28]
+  - [context, "Order the shrimp rice dish", 16]
+  - [context, "Make the lamb less spicy", 15]
+  - [context, "Scrap the mango drink", 23]
+  - [context, "Change the bread I ordered", 20]
+  - [icon, "Heart this restaurant", 5]
+  - [literal, "Tip 15%", 27]
+  - [absent, "Add butter chicken to the order"]
+  - [absent, "Book a table for four"]
+  - [absent, "Enter a promo code"]
+"Gavelnook auction lot":
+  controls:
+  - "link: Gavelnook\nheader"
+  - "link: Sell\nheader"
+  - "link: My bids\nheader"
+  - "button: 3 | bell\nheader"
+  - "combobox: All categories\nsearch"
+  - "searchbox\nsearch"
+  - "button | search\nsearch"
+  - "link: Back to results"
+  - "button: Photo 1\nBrass ship's barometer"
+  - "button: Photo 2\nBrass ship's barometer"
+  - "button | arrows fullscreen\nBrass ship's barometer"
+  - "link: 14 bids\nCurrent £86 Ends in 2h"
+  - "textbox: Your maximum | £88 or more\nCurrent £86 Ends in 2h"
+  - "button: Place bid\nCurrent £86 Ends in 2h"
+  - "button: Buy outright £210\nCurrent £86 Ends in 2h"
+  - "button: Watch | eye\nCurrent £86 Ends in 2h"
+  - "link: Condition report\nBrass ship's barometer"
+  - "button: Calculate\nPostage"
+  - "link: 99.2% positive\nSeller"
+  - "link: Ask a question\nSeller"
+  - "link: Other items\nSeller"
+  - "button: Follow\nSeller"
+  - "button | flag\nLot 4471"
+  - "link: Marine sextant in case\n£140 | Similar lots"
+  - "button: Watch | eye\nMarine sextant in case £140 | Similar lots"
+  - "link: Walnut mantel clock\n£55 | Similar lots"
+  - "button: Watch | eye\nWalnut mantel clock £55 | Similar lots"
+  - "link: Buyer's premium\nfooter"
+  - "link: Valuations\nfooter"
+  - "link: Buyer protection\nfooter"
+  tasks:
+  - [paraphrase, "Type in 120 as the most I'd pay", 13]
+  - [paraphrase, "Skip the auction and get it right now", 15]
+  - [paraphrase, "Is it scratched or damaged?", 17]
+  - [paraphrase, "See the bidding history", 12]
+  - [paraphrase, "Find out what my antique is worth", 29]
+  - [paraphrase, "What fee gets added to the hammer price?", 28]
+  - [context, "How much is shipping?", 18]
+  - [context, "Keep an eye on the clock", 27]
+  - [context, "Check the vendor's feedback", 19]
+  - [context, "What else is this person selling?", 21]
+  - [icon, "Report this listing as fake", 23]
+  - [icon, "notifications", 4]
+  - [absent, "Watch the pocket compass"]
+  - [absent, "Share the lot on Facebook"]
+"Pawparcel subscription":
+  controls:
+  - "link: Pawparcel | paw\nheader"
+  - "link: Dogs\nnavigation"
+  - "link: Cats\nnavigation"
+  - "link: Ask a vet\nnavigation"
+  - "link: Give £10, get £10\nnavigation"
+  - "button | user round\nheader"
+  - "button: Ship now\nNext box 14 June"
+  - "button: Skip\nNext box 14 June"
+  - "button | calendar days\nNext box 14 June"
+  - "combobox: Every 4 weeks\nSalmon kibble 6 kg"
+  - "spinbutton: Qty\nSalmon kibble 6 kg"
+  - "button: Swap\nSalmon kibble 6 kg"
+  - "button | trash 2\nSalmon kibble 6 kg"
+  - "combobox: Every 8 weeks\nClumping litter 10 L"
+  - "spinbutton: Qty\nClumping litter 10 L"
+  - "button: Swap\nClumping litter 10 L"
+  - "button | trash 2\nClumping litter 10 L"
+  - "combobox: Every 12 weeks\nFlea drops"
+  - "spinbutton: Qty\nFlea drops"
+  - "button: Swap\nFlea drops"
+  - "button | trash 2\nFlea drops"
+  - "link: Change\nCard ending 0931"
+  - "link: Change\nDeliver to 8 Alder Row"
+  - "switch: Text me before each box | checked\nReminders"
+  - "button: Pause plan\nManage"
+  - "link: End subscription\nManage"
+  - "link: Past boxes\nManage"
+  - "link: FAQ\nfooter"
+  - "link: Ingredients\nfooter"
+  - "link | tiktok\nfooter"
+  tasks:
+  - [context, "Send the litter more often", 14]
+  - [context, "Try a different dry food flavour", 12]
+  - [context, "Stop including the parasite treatment", 21]
+  - [context, "Pay with another card", 22]
+  - [context, "Have the boxes go to my office", 23]
+  - [context, "Set the kibble to 3 bags", 11]
+  - [paraphrase, "We've run out, send it today", 7]
+  - [paraphrase, "Refer a friend", 5]
+  - [paraphrase, "Cancel for good", 26]
+  - [paraphrase, "Turn off SMS alerts", 24]
+  - [paraphrase, "My dog is limping and I need advice", 4]
+  - [icon, "Pick another date for the next box", 9]
+  - [absent, "Swap the chew toy"]
+  - [absent, "Get insurance for my cat"]
+"Railmint ticket purchase":
+  controls:
+  - "link: Railmint\nheader"
+  - "button: EN | globe\nheader"
+  - "link: My trips\nheader"
+  - "combobox: From\nJourney"
+  - "button | arrows exchange\nJourney"
+  - "combobox: To\nJourney"
+  - "textbox: Out | calendar\nJourney"
+  - "button: Add return\nJourney"
+  - "button: 1 adult\nJourney"
+  - "button: Add railcard\nJourney"
+  - "checkbox: Direct only | unchecked\nJourney"
+  - "button: Earlier | chevron up\nResults"
+  - "radio: Standard €29\n07:10 – 09:45 Direct"
+  - "radio: First €61\n07:10 – 09:45 Direct"
+  - "link: Stops\n07:10 – 09:45 Direct"
+  - "radio: Standard €22\n12:30 – 15:40 1 change"
+  - "radio: First €54\n12:30 – 15:40 1 change"
+  - "link: Stops\n12:30 – 15:40 1 change"
+  - "radio: Standard €18\n19:05 – 21:38 Direct"
+  - "radio: First €47\n19:05 – 21:38 Direct"
+  - "link: Stops\n19:05 – 21:38 Direct"
+  - "button: Later | chevron down\nResults"
+  - "checkbox: Bicycle space €5 | bike\nExtras"
+  - "checkbox: Cancellation cover €3\nExtras"
+  - "button: Choose seat\nExtras"
+  - "button: Continue"
+  - "link: Fare conditions\nfooter"
+  - "link: Assisted travel\nfooter"
+  - "link: Delay compensation\nfooter"
+  - "link: Lost property\nfooter"
+  tasks:
+  - [context, "First class on the evening train", 20]
+  - [context, "Take the ordinary fare on the morning departure", 13]
+  - [context, "Where does the lunchtime train call?", 18]
+  - [paraphrase, "Set the destination to Ghent", 6]
+  - [paraphrase, "Make it a round trip", 8]
+  - [paraphrase, "Two kids are coming too", 9]
+  - [paraphrase, "I don't want to change trains", 11]
+  - [paraphrase, "I use a wheelchair and need help boarding", 28]
+  - [paraphrase, "My train was late and I want money back", 29]
+  - [paraphrase, "I'd like to sit by the window", 25]
+  - [icon, "Reverse the direction of the journey", 5]
+  - [icon, "Change language", 2]
+  - [absent, "Book the 16:20 in standard"]
+  - [absent, "Add a hotel"]
+  - [absent, "Pre-order a meal"]
+"Sawdust Circle forum index":
+  controls:
+  - "link: Sawdust Circle\nheader"
+  - "link: Register\nheader"
+  - "link: Log in\nheader"
+  - "button | fa search\nheader"
+  - "link: What's new\nnavigation"
+  - "link: Members\nnavigation"
+  - "link: Gallery\nnavigation"
+  - "link: Classifieds\nnavigation"
+  - "button | fa times\nScheduled downtime on Sunday | alert"
+  - "button: Post thread | pen square\nHand tools"
+  - "button: Mark read\nHand tools"
+  - "button: Watch\nHand tools"
+  - "button: Filters | caret down\nHand tools"
+  - "link: Read before posting | thumbtack\nSticky"
+  - "link: Chisel won't hold an edge\nReplies 42 Views 1K"
+  - "link: 2\nChisel won't hold an edge Replies 42"
+  - "link: 3\nChisel won't hold an edge Replies 42"
+  - "link: Today at 9:14 | Go to last post\nChisel won't hold an edge Replies 42"
+  - "link: Restoring a rusty jack plane\nReplies 27 Views 860"
+  - "link: 2\nRestoring a rusty jack plane Replies 27"
+  - "link: Yesterday at 22:03 | Go to last post\nRestoring a rusty jack plane Replies 27"
+  - "link: Pull saw or push saw for dovetails?\nReplies 8 Views 310"
+  - "link: Monday at 7:51 | Go to last post\nPull saw or push saw for dovetails? Replies 8"
+  - "link: 1 | current\npagination"
+  - "link: 2\npagination"
+  - "link: 58\npagination"
+  - "link: Next\npagination"
+  - "link: Power tools\nOther boards"
+  - "link: Finishing\nOther boards"
+  - "link: Introductions\nOther boards"
+  - "link: Off topic\nOther boards"
+  - "button: Default style | paint brush\nfooter"
+  - "link: Contact staff\nfooter"
+  - "link | fa rss\nfooter"
+  tasks:
+  - [paraphrase, "Become a member", 2]
+  - [paraphrase, "Start a new discussion", 10]
+  - [paraphrase, "Where do people talk about varnish and oil?", 29]
+  - [paraphrase, "I want to sell my old lathe", 8]
+  - [paraphrase, "Say hello as a newcomer", 30]
+  - [paraphrase, "What are the rules of this board?", 14]
+  - [paraphrase, "Change the forum's theme", 32]
+  - [paraphrase, "Go to the final page of threads", 26]
+  - [paraphrase, "Reach a moderator", 33]
+  - [context, "Page two of the chisel thread", 16]
+  - [context, "Jump to the newest reply about the rusty plane", 21]
+  - [context, "Open the joinery saw debate", 22]
+  - [context, "Second page of the thread list", 25, 27]
+  - [context, "Latest answer on the blunt chisel", 18]
+  - [icon, "Close the downtime notice", 9]
+  - [icon, "Get the feed for my reader", 34]
+  - [icon, "Click the magnifier", 4]
+  - [literal, "Mark the board read", 11]
+  - [absent, "Open the thread about workbench height"]
+  - [absent, "Check my private messages"]
+  - [absent, "Page 4 of the chisel thread"]
+  - [absent, "Upvote the plane restoration"]
+"Murmurly home feed":
+  controls:
+  - "link | house fill\nnavigation"
+  - "link | compass\nnavigation"
+  - "link: 5 | bell\nnavigation"
+  - "link | envelope\nnavigation"
+  - "link | bookmark\nnavigation"
+  - "link | gear\nnavigation"
+  - "tab: For you | selected"
+  - "tab: Following"
+  - "textbox | What's on your mind?\nCompose"
+  - "button | image\nCompose"
+  - "button: GIF\nCompose"
+  - "button | bar chart\nCompose"
+  - "button | emoji smile\nCompose"
+  - "button: Everyone | globe\nCompose"
+  - "button: Post | disabled\nCompose"
+  - "button | three dots\nHarbour Weather: Gale warning for tonight | article"
+  - "button: 12 | chat\nHarbour Weather: Gale warning for tonight | article"
+  - "button: 88 | repeat\nHarbour Weather: Gale warning for tonight | article"
+  - "button: 140 | heart\nHarbour Weather: Gale warning for tonight | article"
+  - "button | three dots\nCrumb Bakery: Cardamom buns are back | article"
+  - "button: 4 | chat\nCrumb Bakery: Cardamom buns are back | article"
+  - "button: 9 | repeat\nCrumb Bakery: Cardamom buns are back | article"
+  - "button: 203 | heart\nCrumb Bakery: Cardamom buns are back | article"
+  - "button | three dots\nCity Library: Closed Monday for repairs | article"
+  - "button: 1 | chat\nCity Library: Closed Monday for repairs | article"
+  - "button: 6 | repeat\nCity Library: Closed Monday for repairs | article"
+  - "button: 11 | heart\nCity Library: Closed Monday for repairs | article"
+  - "link: #meteorshower\nTrending"
+  - "link: #cupfinal\nTrending"
+  - "button: Follow\nNight Sky Society | Suggested"
+  - "button: Follow\nTram Updates | Suggested"
+  - "link: Show more\nSuggested"
+  tasks:
+  - [context, "Like the pastry post", 23]
+  - [context, "Repost the storm alert", 18]
+  - [context, "Reply to the library", 25]
+  - [context, "More options on the bakery's post", 20]
+  - [context, "Follow the astronomy account", 30]
+  - [context, "Keep up with public transport news", 31]
+  - [paraphrase, "Only see people I subscribe to", 8]
+  - [paraphrase, "Write \"Good morning all\"", 9]
+  - [paraphrase, "Limit who can see what I'm writing", 14]
+  - [paraphrase, "What's being said about the football?", 29]
+  - [paraphrase, "See further account recommendations", 32]
+  - [icon, "Open my DMs", 4]
+  - [icon, "Attach a photo", 10]
+  - [icon, "Create a poll", 12]
+  - [icon, "the cog", 6]
+  - [icon, "View posts I saved", 5]
+  - [absent, "Like the museum's post"]
+  - [absent, "Start a live video"]
+  - [absent, "Follow the cycling club"]
+  - [absent, "Sign out"]
+"Askwright question page":
+  controls:
+  - "link: Askwright\nheader"
+  - "searchbox | Search questions\nheader"
+  - "link | inbox\nheader"
+  - "link | trophy\nheader"
+  - "link: Tags\nsidebar"
+  - "link: Unanswered\nsidebar"
+  - "link: Ask Question\nWhy does my radiator stay cold at the bottom?"
+  - "button | caret up\nQuestion 17 votes"
+  - "button | caret down\nQuestion 17 votes"
+  - "button | bookmark outline\nQuestion 17 votes"
+  - "button | clock rotate left\nQuestion 17 votes"
+  - "link: heating\nQuestion 17 votes"
+  - "link: plumbing\nQuestion 17 votes"
+  - "link: Share\nQuestion 17 votes"
+  - "link: Edit\nQuestion 17 votes"
+  - "combobox: Highest score\n2 Answers"
+  - "button | caret up\nIt is sludge; flush the system with a hose. 31 votes | Answer"
+  - "button | caret down\nIt is sludge; flush the system with a hose. 31 votes | Answer"
+  - "button | check\nIt is sludge; flush the system with a hose. 31 votes | Answer"
+  - "link: Share\nIt is sludge; flush the system with a hose. 31 votes | Answer"
+  - "link: Flag\nIt is sludge; flush the system with a hose. 31 votes | Answer"
+  - "link: Add a comment\nIt is sludge; flush the system with a hose. 31 votes | Answer"
+  - "button | caret up\nTry bleeding the air out first. 2 votes | Answer"
+  - "button | caret down\nTry bleeding the air out first. 2 votes | Answer"
+  - "button | check\nTry bleeding the air out first. 2 votes | Answer"
+  - "link: Share\nTry bleeding the air out first. 2 votes | Answer"
+  - "link: Flag\nTry bleeding the air out first. 2 votes | Answer"
+  - "link: Add a comment\nTry bleeding the air out first. 2 votes | Answer"
+  - "button | bold\nYour Answer"
+  - "button | link\nYour Answer"
+  - "button | list ol\nYour Answer"
+  - "textbox\nYour Answer"
+  - "button: Post Your Answer\nYour Answer"
+  - "link: Boiler loses pressure overnight\nRelated"
+  - "link: Banging noise in pipes\nRelated"
+  tasks:
+  - [context, "Upvote the flushing advice", 17]
+  - [context, "Downvote the one about letting air out", 24]
+  - [context, "Accept the sludge answer", 19]
+  - [context, "Report the bleeding suggestion to moderators", 27]
+  - [context, "Get a link to the question itself", 14]
+  - [context, "Respond underneath the top-voted answer", 22]
+  - [context, "Good question, vote it up", 8]
+  - [paraphrase, "I have my own problem to post", 7]
+  - [paraphrase, "Show newest answers first", 16]
+  - [paraphrase, "Type out my solution", 32]
+  - [paraphrase, "Fix a typo in the question", 15]
+  - [paraphrase, "Find questions nobody has replied to", 6]
+  - [paraphrase, "Read about water hammer", 35]
+  - [icon, "Make a numbered list", 31]
+  - [icon, "See this question's timeline", 11]
+  - [icon, "My achievements", 4]
+  - [literal, "Open the plumbing tag", 13]
+  - [absent, "Upvote the answer about replacing the valve"]
+  - [absent, "Offer a bounty"]
+  - [absent, "Insert an image in my answer"]
+  - [absent, "Open the electrical tag"]
+"Eastmere Courier comments":
+  controls:
+  - "link: Eastmere Courier\nheader"
+  - "link: Subscribe\nheader"
+  - "button: Sections | menu\nheader"
+  - "button: Listen 4 min | headphones\nCouncil approves bridge toll"
+  - "button | gift\nCouncil approves bridge toll"
+  - "button: Aa\nCouncil approves bridge toll"
+  - "link: community guidelines\nPlease follow our . | 126 comments"
+  - "tab: Editors' picks\n126 comments"
+  - "tab: Newest | selected\n126 comments"
+  - "tab: Oldest\n126 comments"
+  - "textbox | Join the conversation\n126 comments"
+  - "checkbox: Email me about replies\n126 comments"
+  - "button: Submit\n126 comments"
+  - "button: 34 | thumb up\nCommuters are being squeezed again"
+  - "button: 3 | thumb down\nCommuters are being squeezed again"
+  - "button: Reply\nCommuters are being squeezed again"
+  - "button | outlined flag\nCommuters are being squeezed again"
+  - "button: Show 6 replies\nCommuters are being squeezed again"
+  - "button: 21 | thumb up\nFinally some money for cycle lanes"
+  - "button: 9 | thumb down\nFinally some money for cycle lanes"
+  - "button: Reply\nFinally some money for cycle lanes"
+  - "button | outlined flag\nFinally some money for cycle lanes"
+  - "button: Show 2 replies\nFinally some money for cycle lanes"
+  - "button: 0 | thumb up\nEarn cash from home, click my profile"
+  - "button: 17 | thumb down\nEarn cash from home, click my profile"
+  - "button: Reply\nEarn cash from home, click my profile"
+  - "button | outlined flag\nEarn cash from home, click my profile"
+  - "button: Edit\nYou: Will residents get a discount?"
+  - "button: Delete\nYou: Will residents get a discount?"
+  - "button: Load more"
+  - "link: Corrections\nfooter"
+  - "link: Send a tip\nfooter"
+  - "link: Obituaries\nfooter"
+  tasks:
+  - [context, "Report the spam comment", 27]
+  - [context, "Agree with the person who wants bike lanes", 19]
+  - [context, "Answer the annoyed commuter", 16]
+  - [context, "Expand the discussion under the cycling comment", 23]
+  - [context, "Dislike the get-rich-quick post", 25]
+  - [context, "Take my own comment down", 29]
+  - [paraphrase, "Read the article aloud to me", 4]
+  - [paraphrase, "What am I allowed to say here?", 7]
+  - [paraphrase, "Start from the very first comment", 10]
+  - [paraphrase, "Let me know when somebody responds", 12]
+  - [paraphrase, "I have a story for the newsroom", 32]
+  - [paraphrase, "death notices", 33]
+  - [paraphrase, "Type \"About time\" as a new comment", 11]
+  - [icon, "Make the text bigger", 6]
+  - [icon, "Give this article to a friend for free", 5]
+  - [absent, "Reply to the comment about the ferry"]
+  - [absent, "Edit the commuter's comment"]
+  - [absent, "Print the story"]
+  - [absent, "Do today's crossword"]
+"Huddlebox team chat":
+  controls:
+  - "button: Larch Studio | chevron down\nsidebar"
+  - "button | square pen\nsidebar"
+  - "link: Threads\nsidebar"
+  - "link: Drafts\nsidebar"
+  - "treeitem: announcements | hash\nChannels"
+  - "treeitem: design | hash, selected\nChannels"
+  - "treeitem: lunch | hash\nChannels"
+  - "treeitem: payroll | lock\nChannels"
+  - "treeitem: it-help | hash\nChannels"
+  - "button | plus\nChannels"
+  - "link: Invite people\nsidebar"
+  - "button | star\ndesign"
+  - "button: 14 | users\ndesign"
+  - "button | phone\ndesign"
+  - "button: 3 | pin\ndesign"
+  - "searchbox | Search Larch Studio\nheader"
+  - "button | smile plus\nNew logo drafts attached 10:02"
+  - "button | message square\nNew logo drafts attached 10:02"
+  - "button | forward\nNew logo drafts attached 10:02"
+  - "link: logo-v3.pdf\nNew logo drafts attached 10:02"
+  - "button | download\nNew logo drafts attached 10:02"
+  - "button | smile plus\nReview moved to Thursday 11:40"
+  - "button | message square\nReview moved to Thursday 11:40"
+  - "button | forward\nReview moved to Thursday 11:40"
+  - "button: Jump to latest | arrow down"
+  - "textbox | Message #design\nComposer"
+  - "button | paperclip\nComposer"
+  - "button: @\nComposer"
+  - "button | mic\nComposer"
+  - "button | send horizontal\nComposer"
+  - "button | Schedule, clock\nComposer"
+  tasks:
+  - [paraphrase, "My laptop is broken, where do I ask?", 9]
+  - [paraphrase, "Go to the channel about salaries", 8]
+  - [paraphrase, "Add a new colleague to the workspace", 11]
+  - [paraphrase, "Find messages I never sent", 4]
+  - [paraphrase, "Type \"Looks great\" to the channel", 26]
+  - [paraphrase, "Look for old messages about fonts", 16]
+  - [context, "React to the rescheduled review", 22]
+  - [context, "Reply in thread to the logo message", 18]
+  - [context, "Pass the Thursday notice on to another channel", 24]
+  - [context, "Save the logo file to my computer", 21]
+  - [context, "Create a channel", 10]
+  - [icon, "Start a call", 14]
+  - [icon, "Who's in this channel?", 13]
+  - [icon, "Record a voice note", 29]
+  - [icon, "Mention somebody", 28]
+  - [icon, "Hit the paper plane", 30]
+  - [absent, "Open the marketing channel"]
+  - [absent, "Set my status to away"]
+  - [absent, "React to the budget message"]
+  - [absent, "Make my text italic"]
+"Linkheap front page":
+  controls:
+  - "link: linkheap\nheader"
+  - "link: hot\nheader"
+  - "link: new\nheader"
+  - "link: top\nheader"
+  - "link: jobs\nheader"
+  - "link: submit\nheader"
+  - "link: login\nheader"
+  - "link: ▲\n1. A clock built from falling sand 312 points"
+  - "link: A clock built from falling sand\n312 points"
+  - "link: hide\n1. A clock built from falling sand 312 points"
+  - "link: cached\n1. A clock built from falling sand 312 points"
+  - "link: 96 comments\n1. A clock built from falling sand 312 points"
+  - "link: ▲\n2. Why octopuses dream 201 points"
+  - "link: Why octopuses dream\n201 points"
+  - "link: hide\n2. Why octopuses dream 201 points"
+  - "link: cached\n2. Why octopuses dream 201 points"
+  - "link: 41 comments\n2. Why octopuses dream 201 points"
+  - "link: ▲\n3. Our database outage, explained 158 points"
+  - "link: Our database outage, explained\n158 points"
+  - "link: hide\n3. Our database outage, explained 158 points"
+  - "link: cached\n3. Our database outage, explained 158 points"
+  - "link: 133 comments\n3. Our database outage, explained 158 points"
+  - "link: ▲\n4. Mapping Roman roads by laser 12 points"
+  - "link: Mapping Roman roads by laser\n12 points"
+  - "link: hide\n4. Mapping Roman roads by laser 12 points"
+  - "link: cached\n4. Mapping Roman roads by laser 12 points"
+  - "link: discuss\n4. Mapping Roman roads by laser 12 points"
+  - "link: More"
+  - "link: Moderation log\nfooter"
+  - "link: API\nfooter"
+  - "textbox: Search:\nfooter"
+  tasks:
+  - [context, "Read the postmortem", 19]
+  - [context, "What are people saying about the outage?", 22]
+  - [context, "Vote for the sea creature story", 13]
+  - [context, "I'm not interested in the hourglass thing, remove it", 10]
+  - [context, "The archaeology site is down, get an archived copy", 26]
+  - [context, "Be the first to comment on the Roman piece", 27]
+  - [context, "Open the article about animal sleep", 14]
+  - [paraphrase, "Share a link of my own", 6]
+  - [paraphrase, "Who's hiring?", 5]
+  - [paraphrase, "next page", 28]
+  - [paraphrase, "Show the most recent submissions", 3]
+  - [paraphrase, "Get this data programmatically", 30]
+  - [icon, "Click the little triangle by the first story", 8]
+  - [literal, "Click top", 4]
+  - [absent, "Downvote the clock story"]
+  - [absent, "Open the comments on the electric plane story"]
+  - [absent, "Subscribe to the weekly digest"]
+"Porchlight neighbourhood group":
+  controls:
+  - "link: Porchlight\nheader"
+  - "button | notifications none\nheader"
+  - "button | account circle\nheader"
+  - "button: Joined | check, collapsed\nMillpond Neighbours"
+  - "button: Invite\nMillpond Neighbours"
+  - "tab: Discussion | selected\nMillpond Neighbours"
+  - "tab: Events\nMillpond Neighbours"
+  - "tab: Free & for sale\nMillpond Neighbours"
+  - "tab: Files\nMillpond Neighbours"
+  - "tab: About\nMillpond Neighbours"
+  - "button: Write something…"
+  - "button: Going\nStreet clean-up Saturday 10am"
+  - "button: Maybe\nStreet clean-up Saturday 10am"
+  - "button: Can't go\nStreet clean-up Saturday 10am"
+  - "button: Going\nQuiz night Friday 7pm"
+  - "button: Maybe\nQuiz night Friday 7pm"
+  - "button: Can't go\nQuiz night Friday 7pm"
+  - "radio: Benches\nPoll: what should the grant pay for?"
+  - "radio: Playground\nPoll: what should the grant pay for?"
+  - "radio: Street trees\nPoll: what should the grant pay for?"
+  - "link: View results\nPoll: what should the grant pay for?"
+  - "link: See more\nLost: grey tabby near the canal"
+  - "button: Message\nLost: grey tabby near the canal"
+  - "button | share\nLost: grey tabby near the canal"
+  - "textbox | Write a comment\nLost: grey tabby near the canal"
+  - "link: See more\nFree: two-seat sofa, collect only"
+  - "button: Message\nFree: two-seat sofa, collect only"
+  - "button | share\nFree: two-seat sofa, collect only"
+  - "textbox | Write a comment\nFree: two-seat sofa, collect only"
+  - "button: See translation\nClases de guitarra para niños"
+  - "link: Safety centre\nfooter"
+  tasks:
+  - [context, "Count me in for litter picking", 12]
+  - [context, "Decline the trivia evening", 17]
+  - [context, "I might attend the quiz", 16]
+  - [context, "Contact the person giving away the couch", 27]
+  - [context, "Spread the word about the missing cat", 24]
+  - [context, "Comment \"Saw her by the lock\" on the cat post", 25]
+  - [context, "Expand the full sofa description", 26]
+  - [paraphrase, "Vote for something for the kids", 19]
+  - [paraphrase, "Which option is winning?", 21]
+  - [paraphrase, "Show the Spanish post in English", 30]
+  - [paraphrase, "I want to leave this group", 4]
+  - [paraphrase, "Find shared documents", 9]
+  - [paraphrase, "Create a new post", 11]
+  - [icon, "Click the bell", 2]
+  - [absent, "RSVP to the barbecue"]
+  - [absent, "Vote for speed bumps"]
+  - [absent, "Donate to the group"]
+"Reelnest video comments":
+  controls:
+  - "button | menu\nheader"
+  - "link: Reelnest\nheader"
+  - "combobox: Search\nheader"
+  - "button | keyboard voice\nheader"
+  - "button | video call, Create\nheader"
+  - "link: Tiny Cabin Diaries\n210K subscribers"
+  - "button: Subscribe\nTiny Cabin Diaries"
+  - "button: Join $4\nTiny Cabin Diaries"
+  - "button: 8.1K | thumb up\nBuilding a stone chimney"
+  - "button | thumb down\nBuilding a stone chimney"
+  - "button: Share\nBuilding a stone chimney"
+  - "button | playlist add\nBuilding a stone chimney"
+  - "button: Transcript\nBuilding a stone chimney"
+  - "button: Sort by | sort\n402 Comments"
+  - "textbox | Add a comment\n402 Comments"
+  - "link: 12:48\nThe ladder wobble at made me gasp"
+  - "button: 510 | thumb up\nThe ladder wobble at 12:48 made me gasp"
+  - "button: Reply\nThe ladder wobble at 12:48 made me gasp"
+  - "button | more vert\nThe ladder wobble at 12:48 made me gasp"
+  - "button: 77 | thumb up\nWhat mortar mix did you use?"
+  - "button: Reply\nWhat mortar mix did you use?"
+  - "button | more vert\nWhat mortar mix did you use?"
+  - "button: 4 replies | expand more\nWhat mortar mix did you use?"
+  - "button: 19 | thumb up\nMusic is far too loud"
+  - "button: Reply\nMusic is far too loud"
+  - "button | more vert\nMusic is far too loud"
+  - "switch: Autoplay | checked\nUp next"
+  - "link: Digging the well\n24:10 | Up next"
+  - "button | watch later\nDigging the well 24:10 | Up next"
+  - "link: First winter off grid\n31:55 | Up next"
+  - "button | watch later\nFirst winter off grid 31:55 | Up next"
+  tasks:
+  - [context, "Like the video", 9]
+  - [context, "Thumbs up the complaint about the soundtrack", 24]
+  - [context, "Answer the cement question", 21]
+  - [context, "See what others answered about mortar", 23]
+  - [context, "Save the winter episode for later", 31]
+  - [context, "Play the one about getting water", 28]
+  - [context, "Skip to the moment with the ladder", 16]
+  - [paraphrase, "Read the spoken words as text", 13]
+  - [paraphrase, "Become a paying supporter", 8]
+  - [paraphrase, "Don't start the next video by itself", 27]
+  - [paraphrase, "Newest comments first", 14]
+  - [paraphrase, "Visit the creator's channel", 6]
+  - [icon, "Search by speaking", 4]
+  - [icon, "The three dots on the ladder comment", 19]
+  - [icon, "I didn't enjoy this video", 10]
+  - [absent, "Play the roofing episode"]
+  - [absent, "Download the video"]
+  - [absent, "Open live chat"]
+"Threadkeep moderation queue":
+  controls:
+  - "link: Back to forum | arrow left\nheader"
+  - "link: Queue 3 | current\nModeration"
+  - "link: Banned users\nModeration"
+  - "link: Word filter\nModeration"
+  - "link: Appeals\nModeration"
+  - "link: Audit trail\nModeration"
+  - "link: Team\nModeration"
+  - "combobox: All reasons\nQueue"
+  - "checkbox: Select all\nQueue"
+  - "button | rotate cw\nQueue"
+  - "checkbox\nCheap watches wholesale Reported: spam"
+  - "button: Approve | green\nCheap watches wholesale Reported: spam"
+  - "button: Remove | red\nCheap watches wholesale Reported: spam"
+  - "button | gavel, Ban author\nCheap watches wholesale Reported: spam"
+  - "link: View in thread\nCheap watches wholesale Reported: spam"
+  - "checkbox\nThe killer is the gardener Reported: spoiler"
+  - "button: Approve | green\nThe killer is the gardener Reported: spoiler"
+  - "button: Remove | red\nThe killer is the gardener Reported: spoiler"
+  - "button | gavel, Ban author\nThe killer is the gardener Reported: spoiler"
+  - "link: View in thread\nThe killer is the gardener Reported: spoiler"
+  - "checkbox\nHello from a new reader Held: first post"
+  - "button: Approve | green\nHello from a new reader Held: first post"
+  - "button: Remove | red\nHello from a new reader Held: first post"
+  - "button | gavel, Ban author\nHello from a new reader Held: first post"
+  - "link: View in thread\nHello from a new reader Held: first post"
+  - "textbox: Note to other moderators\nBulk actions"
+  - "button: Move to…\nBulk actions"
+  - "button: Lock\nBulk actions"
+  - "switch: Slow mode | unchecked\nBoard"
+  - "button | keyboard\nfooter"
+  tasks:
+  - [context, "Let the newcomer's greeting through", 22]
+  - [context, "Kick out the spammer", 14]
+  - [context, "Delete the post that gives away the ending", 18]
+  - [context, "See the spoiler in context", 20]
+  - [context, "Tick the watch advert", 11]
+  - [paraphrase, "Add a swear word to the blocklist", 4]
+  - [paraphrase, "Who has contested their ban?", 5]
+  - [paraphrase, "See what actions other mods took", 6]
+  - [paraphrase, "Limit how often people can post", 29]
+  - [paraphrase, "Show only spam reports", 8]
+  - [paraphrase, "Tick every item", 9]
+  - [paraphrase, "Prevent further replies on the selected posts", 28]
+  - [icon, "Reload the queue", 10]
+  - [icon, "Show the hotkeys", 30]
+  - [absent, "Approve the post about audiobooks"]
+  - [absent, "Edit the wording of the spoiler post"]
+  - [absent, "View traffic statistics"]
+"Wishwell feature request board":
+  controls:
+  - "link: Wishwell\nheader"
+  - "link: Roadmap\nheader"
+  - "link: Changelog\nheader"
+  - "button: Sign in\nheader"
+  - "textbox: Title | Short and descriptive\nSuggest an idea"
+  - "textbox: Details\nSuggest an idea"
+  - "combobox: Category\nSuggest an idea"
+  - "button | paperclip\nSuggest an idea"
+  - "button: Create\nSuggest an idea"
+  - "button: Trending | selected\nShowing"
+  - "button: Most voted\nShowing"
+  - "button: Recent\nShowing"
+  - "checkbox: Planned\nStatus"
+  - "checkbox: In progress\nStatus"
+  - "checkbox: Shipped\nStatus"
+  - "checkbox: Declined\nStatus"
+  - "searchbox | Search ideas"
+  - "button: 412 | chevron up\nOffline mode Planned"
+  - "link: Offline mode\nPlanned"
+  - "link: 58 | comment\nOffline mode Planned"
+  - "button | bell plus\nOffline mode Planned"
+  - "button: 290 | chevron up\nDark theme In progress"
+  - "link: Dark theme\nIn progress"
+  - "link: 31 | comment\nDark theme In progress"
+  - "button | bell plus\nDark theme In progress"
+  - "button: 77 | chevron up\nExport to CSV Under review"
+  - "link: Export to CSV\nUnder review"
+  - "link: 6 | comment\nExport to CSV Under review"
+  - "button | bell plus\nExport to CSV Under review"
+  - "link: Powered by Wishwell\nfooter"
+  tasks:
+  - [context, "Vote for working without internet", 18]
+  - [context, "Alert me about progress on night mode", 25]
+  - [context, "Read the comments on the spreadsheet export", 28]
+  - [context, "+1 the CSV request", 26]
+  - [context, "Open the dark theme request", 23]
+  - [paraphrase, "What was released lately?", 3]
+  - [paraphrase, "Filter to ideas that were rejected", 16]
+  - [paraphrase, "Order by number of supporters", 11]
+  - [paraphrase, "Name my suggestion \"Calendar sync\"", 5]
+  - [paraphrase, "Describe my idea at length", 6]
+  - [paraphrase, "Check whether somebody already asked for tags", 17]
+  - [paraphrase, "Submit my suggestion", 9]
+  - [icon, "Attach a screenshot", 8]
+  - [literal, "Tick the In progress filter", 14]
+  - [absent, "Vote for two-factor login"]
+  - [absent, "Merge two duplicate ideas"]
+  - [absent, "See pricing"]
+"Quillstream library docs quickstart":
+  controls:
+  - "link: Skip to content"
+  - "link: Quillstream\nheader"
+  - "combobox: v4.2\nheader"
+  - "button: Search ⌘K\nheader"
+  - "button | sun moon\nheader"
+  - "link | brands github\nheader"
+  - "link | brands discord\nheader"
+  - "link: Installation\nGetting started | sidebar"
+  - "link: Quickstart | current\nGetting started | sidebar"
+  - "link: Upgrading from 3.x\nGetting started | sidebar"
+  - "link: Authentication\nGuides | sidebar"
+  - "link: Retries and backoff\nGuides | sidebar"
+  - "link: Logging\nGuides | sidebar"
+  - "link: Deployment\nGuides | sidebar"
+  - "link: Troubleshooting\nGuides | sidebar"
+  - "link: API reference\nsidebar"
+  - "link: Glossary\nsidebar"
+  - "link: ¶ | Permalink\nCreate a client"
+  - "tab: Python | selected\nCreate a client"
+  - "tab: Go\nCreate a client"
+  - "button | clipboard\nCreate a client"
+  - "link: ¶ | Permalink\nPublish a message"
+  - "tab: Python | selected\nPublish a message"
+  - "tab: Go\nPublish a message"
+  - "button | clipboard\nPublish a message"
+  - "button: Yes\nWas this page helpful?"
+  - "button: No\nWas this page helpful?"
+  - "link: Edit this page | pencil"
+  - "link: Previous Installation\npagination"
+  - "link: Next Upgrading from 3.x\npagination"
+  - "link: Licence\nfooter"
+  - "link: Release notes\nfooter"
+  tasks:
+  - [paraphrase, "How do I migrate from the old major version?", 10, 30]
+  - [paraphrase, "Where do I put my API key?", 11]
+  - [paraphrase, "What happens when a request fails and is sent again?", 12]
+  - [paraphrase, "Running it in production", 14]
+  - [paraphrase, "Read the docs for 3.8", 3]
+  - [paraphrase, "What does \"partition\" mean here?", 17]
+  - [paraphrase, "Can I use this commercially?", 31]
+  - [paraphrase, "I spotted a typo and want to fix it", 28]
+  - [paraphrase, "How do I get it onto my machine?", 8, 29]
+  - [context, "Copy the publishing snippet", 25]
+  - [context, "Show the client setup in Golang", 20]
+  - [context, "Get a direct link to the publish section", 22]
+  - [context, "Tell them this page didn't help", 27]
+  - [icon, "Switch to dark mode", 5]
+  - [icon, "View the source repository", 6]
+  - [icon, "Join the community chat", 7]
+  - [absent, "Show the example in Rust"]
+  - [absent, "Download the docs as PDF"]
+  - [absent, "Sponsor the project"]
+  - [absent, "Read the caching guide"]
+"Openlore wiki article on Varn Lighthouse":
+  controls:
+  - "link: Main page\nnavigation"
+  - "link: Recent changes\nnavigation"
+  - "link: Random article\nnavigation"
+  - "link: Donate\nnavigation"
+  - "searchbox: Search Openlore\nheader"
+  - "link: Create account\nheader"
+  - "link: Log in\nheader"
+  - "link: Article | selected\nVarn Lighthouse"
+  - "link: Talk\nVarn Lighthouse"
+  - "link: Edit source\nVarn Lighthouse"
+  - "link: View history\nVarn Lighthouse"
+  - "link | star, Watch\nVarn Lighthouse"
+  - "button: 12 languages | translate\nVarn Lighthouse"
+  - "button: hide\nContents"
+  - "link: 1 Construction\nContents"
+  - "link: 2 Keepers\nContents"
+  - "link: 3 In popular culture\nContents"
+  - "link: 4 References\nContents"
+  - "link: edit\nConstruction"
+  - "link: granite\nThe tower was built of in 1871 | Construction"
+  - "link: [1]\nThe tower was built of in 1871 | Construction"
+  - "link: edit\nKeepers"
+  - "link: automated\nThe light was in 1964 | Keepers"
+  - "link: [2]\nThe light was in 1964 | Keepers"
+  - "link: edit\nIn popular culture"
+  - "link | Enlarge, magnify\nThe tower at dusk"
+  - "link: What links here\nTools"
+  - "link: Permanent link\nTools"
+  - "link: Cite this page\nTools"
+  - "link: Download as PDF\nTools"
+  - "link: Upload file\nTools"
+  - "link: Lighthouses\nCategories"
+  - "link: Disclaimers\nfooter"
+  - "link: Mobile view\nfooter"
+  tasks:
+  - [paraphrase, "Who changed this article last?", 11]
+  - [paraphrase, "Surprise me", 3]
+  - [paraphrase, "Read it in French", 13]
+  - [paraphrase, "I need a bibliography entry for my essay", 29]
+  - [paraphrase, "Which pages point to this one?", 27]
+  - [paraphrase, "Discuss the article with other editors", 9]
+  - [paraphrase, "Jump to its appearances in films and books", 17]
+  - [paraphrase, "Contribute a photo", 31]
+  - [paraphrase, "Keep an offline copy", 30]
+  - [context, "Change the text about how it was built", 19]
+  - [context, "Edit the section on the people who ran it", 22]
+  - [context, "Check the source for the 1964 date", 24]
+  - [context, "Collapse the table of contents", 14]
+  - [icon, "See the picture bigger", 26]
+  - [icon, "Add to my watchlist", 12]
+  - [literal, "Open the granite link", 20]
+  - [absent, "Edit the Shipwrecks section"]
+  - [absent, "Delete this page"]
+  - [absent, "Show the lighthouse on a map"]
+"Tessel HTTP API reference":
+  controls:
+  - "link: Tessel Developers\nheader"
+  - "link: Dashboard\nheader"
+  - "link: Status\nheader"
+  - "textbox | Filter by tag\nsidebar"
+  - "link: Errors\nsidebar"
+  - "link: Pagination\nsidebar"
+  - "link: Rate limits\nsidebar"
+  - "link: Webhooks\nsidebar"
+  - "link: SDKs\nsidebar"
+  - "link: openapi.yaml | download"
+  - "combobox: Sandbox\nServers"
+  - "button: Authorize | unlock"
+  - "button: GET /invoices | collapsed\nInvoices"
+  - "button | copy\nGET /invoices List invoices"
+  - "button: POST /invoices | expanded\nInvoices"
+  - "button | copy\nPOST /invoices Create an invoice"
+  - "button: Try it out\nPOST /invoices Create an invoice"
+  - "textbox: customer_id\nPOST /invoices Create an invoice"
+  - "textbox: due_date\nPOST /invoices Create an invoice"
+  - "textbox: currency\nPOST /invoices Create an invoice"
+  - "button: Execute | blue\nPOST /invoices Create an invoice"
+  - "tab: 201\nResponses"
+  - "tab: 401\nResponses"
+  - "tab: 422\nResponses"
+  - "button: DELETE /invoices/{id} | collapsed\nInvoices"
+  - "button: GET /customers | collapsed\nCustomers"
+  - "button: PATCH /customers/{id} | collapsed\nCustomers"
+  - "button: POST /refunds | collapsed\nRefunds"
+  - "button: Invoice | chevron right\nSchemas"
+  - "button: Customer | chevron right\nSchemas"
+  - "link: Support\nfooter"
+  tasks:
+  - [paraphrase, "How many calls can I make per minute?", 7]
+  - [paraphrase, "Is the service down?", 3]
+  - [paraphrase, "Enter my bearer token", 12]
+  - [paraphrase, "Point the requests at production", 11]
+  - [paraphrase, "Which endpoint updates a client's details?", 27]
+  - [paraphrase, "How do I give money back?", 28]
+  - [paraphrase, "Get notified on my server when events happen", 8]
+  - [paraphrase, "Send the request", 21]
+  - [paraphrase, "Set it to EUR", 20]
+  - [paraphrase, "Grab the machine-readable spec", 10]
+  - [context, "Show the unauthorized response", 23]
+  - [context, "Copy the path for listing invoices", 14]
+  - [context, "What fields does the customer model have?", 30]
+  - [context, "Expand the call that removes an invoice", 25]
+  - [literal, "Open GET /customers", 26]
+  - [absent, "Expand DELETE /customers/{id}"]
+  - [absent, "Show the 500 response"]
+  - [absent, "Open the GraphQL playground"]
+"Brightledger help centre":
+  controls:
+  - "link: Brightledger Help\nheader"
+  - "link: Submit a request\nheader"
+  - "button: English (US)\nheader"
+  - "link: Sign in\nheader"
+  - "searchbox | How can we help?"
+  - "link: First steps | rocket\nBrowse by topic"
+  - "link: Plans and billing | credit card\nBrowse by topic"
+  - "link: Bank feeds | landmark\nBrowse by topic"
+  - "link: Payroll | users\nBrowse by topic"
+  - "link: Tax filing | percent\nBrowse by topic"
+  - "link: Integrations | puzzle\nBrowse by topic"
+  - "link: Reset two-step verification\nAccount"
+  - "link: Transfer ownership\nAccount"
+  - "link: Close your account\nAccount"
+  - "link: See all 18 articles\nAccount"
+  - "link: Set up recurring invoices\nInvoicing"
+  - "link: Customise your template\nInvoicing"
+  - "link: Chase late payers\nInvoicing"
+  - "link: See all 24 articles\nInvoicing"
+  - "link: Profit and loss explained\nReports"
+  - "link: Export to a spreadsheet\nReports"
+  - "link: See all 9 articles\nReports"
+  - "button: Register\nWebinar: Year end made simple"
+  - "button: Register\nWebinar: Hiring your first employee"
+  - "link: Community\nStill stuck?"
+  - "button: Request a callback\nStill stuck?"
+  - "link: Find an accountant\nStill stuck?"
+  - "button: ? | launcher"
+  - "link | brands youtube\nfooter"
+  - "link: Accessibility\nfooter"
+  tasks:
+  - [paraphrase, "I lost the phone with my authenticator app", 12]
+  - [paraphrase, "Put my logo on invoices", 17]
+  - [paraphrase, "A client hasn't paid and I want to remind them", 18]
+  - [paraphrase, "Bill the same amount every month automatically", 16]
+  - [paraphrase, "Hand the business over to my partner", 13]
+  - [paraphrase, "Open a support ticket", 2]
+  - [paraphrase, "Have somebody phone me", 26]
+  - [paraphrase, "Help with paying staff wages", 9]
+  - [paraphrase, "Ask other users", 25]
+  - [paraphrase, "Why was I charged twice for my subscription?", 7]
+  - [context, "List every article about reports", 22]
+  - [context, "More invoicing articles", 19]
+  - [context, "Sign up for the session on closing the financial year", 23]
+  - [icon, "Click the question mark bubble", 28]
+  - [icon, "Watch their video channel", 29]
+  - [absent, "Register for the inventory webinar"]
+  - [absent, "Download the desktop installer"]
+  - [absent, "See job openings"]
+"Ferrite command-line manual":
+  controls:
+  - "link: Prev\nnavigation header"
+  - "link: Up\nnavigation header"
+  - "link: Home\nnavigation header"
+  - "link: Next\nnavigation header"
+  - "link: Synopsis\nferrite-backup(1)"
+  - "link: Options\nferrite-backup(1)"
+  - "link: Environment\nferrite-backup(1)"
+  - "link: Exit status\nferrite-backup(1)"
+  - "link: Examples\nferrite-backup(1)"
+  - "link: Bugs\nferrite-backup(1)"
+  - "link: --dry-run\nOptions"
+  - "link: --exclude\nOptions"
+  - "link: --quiet\nOptions"
+  - "link: --verbose\nOptions"
+  - "link: --jobs\nOptions"
+  - "link: --bwlimit\nOptions"
+  - "link: --passphrase-file\nOptions"
+  - "link: --follow-symlinks\nOptions"
+  - "link: ferrite-restore(1)\nSee also"
+  - "link: ferrite-prune(1)\nSee also"
+  - "link: ferrite-verify(1)\nSee also"
+  - "link: ferrite.conf(5)\nSee also"
+  - "link: current\nSupported versions"
+  - "link: 2.9\nSupported versions"
+  - "link: devel\nSupported versions"
+  - "link: 1.7\nUnsupported versions"
+  - "textbox | Quick search"
+  - "button: Go"
+  - "link: Index\nnavigation footer"
+  - "link: Prev\nnavigation footer"
+  - "link: Next\nnavigation footer"
+  - "link: Show source\nfooter"
+  tasks:
+  - [paraphrase, "How can I preview without changing anything?", 11]
+  - [paraphrase, "Skip certain folders", 12]
+  - [paraphrase, "Stop it hogging my network", 16]
+  - [paraphrase, "Run it on several cores", 15]
+  - [paraphrase, "Suppress the output", 13]
+  - [paraphrase, "What does return code 3 mean?", 8]
+  - [paraphrase, "Get my files back from a backup", 19]
+  - [paraphrase, "Delete old snapshots", 20]
+  - [paraphrase, "Format of the settings file", 22]
+  - [paraphrase, "Check that an archive isn't corrupt", 21]
+  - [paraphrase, "Go on to the following page", 4, 31]
+  - [context, "Docs for the unreleased version", 25]
+  - [context, "Open the release that's no longer maintained", 26]
+  - [literal, "Click Up", 2]
+  - [absent, "Read about --compress"]
+  - [absent, "Switch to version 2.4"]
+  - [absent, "Open the page for ferrite-mount"]
+  - [absent, "Leave a comment"]
+"Teamleaf internal wiki page":
+  controls:
+  - "button | apps grid\nheader"
+  - "link: Teamleaf\nheader"
+  - "button: Spaces\nheader"
+  - "button: Templates\nheader"
+  - "button: Create | blue\nheader"
+  - "searchbox: Search\nheader"
+  - "button | chevrons left\nsidebar"
+  - "treeitem: Handbook | expanded\nPages"
+  - "treeitem: Onboarding\nPages"
+  - "treeitem: Time off\nPages"
+  - "treeitem: Expenses | selected\nPages"
+  - "treeitem: Remote work\nPages"
+  - "treeitem: Engineering | collapsed\nPages"
+  - "treeitem: Meeting notes | collapsed\nPages"
+  - "link: Archive\nsidebar"
+  - "link: Space settings\nsidebar"
+  - "button | pencil\nExpenses"
+  - "button | star outline\nExpenses"
+  - "button | eye\nExpenses"
+  - "button | lock open, Restrictions\nExpenses"
+  - "button: Share\nExpenses"
+  - "button | ellipsis\nExpenses"
+  - "link: Updated 3 days ago\nExpenses"
+  - "link: mileage-rates.xlsx\nAttachments"
+  - "button | download\nmileage-rates.xlsx 18 KB"
+  - "button | trash\nmileage-rates.xlsx 18 KB"
+  - "link: claim-form.docx\nAttachments"
+  - "button | download\nclaim-form.docx 44 KB"
+  - "button | trash\nclaim-form.docx 44 KB"
+  - "button: Resolve\nIs the hotel cap still 120? | Comments"
+  - "button: Reply\nIs the hotel cap still 120? | Comments"
+  - "button: Resolve\nBroken link in step two | Comments"
+  - "button: Reply\nBroken link in step two | Comments"
+  - "button: Add label | tag"
+  tasks:
+  - [paraphrase, "What's the vacation policy?", 10]
+  - [paraphrase, "It's my first week, what should I read?", 9]
+  - [paraphrase, "Rules for working from home", 12]
+  - [paraphrase, "Start a new page", 5]
+  - [paraphrase, "See what changed in the last revision", 23]
+  - [paraphrase, "Tag this page as finance", 34]
+  - [paraphrase, "Find last Monday's minutes", 14]
+  - [context, "Download the driving reimbursement sheet", 25]
+  - [context, "Remove the Word attachment", 29]
+  - [context, "Mark the dead link comment as done", 32]
+  - [context, "Answer the accommodation question", 31]
+  - [icon, "Edit this page", 17]
+  - [icon, "Control who may view the page", 20]
+  - [icon, "Collapse the side panel", 7]
+  - [icon, "Favourite it", 18]
+  - [icon, "Open the nine-dot launcher", 1]
+  - [absent, "Download the org chart"]
+  - [absent, "Open the Sales section of the tree"]
+  - [absent, "Resolve the comment about taxis"]
+"Lumenpaint downloads and manual":
+  controls:
+  - "link: Lumenpaint\nheader"
+  - "link: Features\nnavigation"
+  - "link: Manual\nnavigation"
+  - "link: Plug-ins\nnavigation"
+  - "link: Get involved\nnavigation"
+  - "link: Donate | heart\nnavigation"
+  - "link: Installer | windows\nWindows 64-bit | Stable 5.1"
+  - "link: Portable zip\nWindows 64-bit | Stable 5.1"
+  - "link: sha256\nWindows 64-bit | Stable 5.1"
+  - "link: Disk image | apple\nmacOS Apple silicon | Stable 5.1"
+  - "link: sha256\nmacOS Apple silicon | Stable 5.1"
+  - "link: Disk image | apple\nmacOS Intel | Stable 5.1"
+  - "link: sha256\nmacOS Intel | Stable 5.1"
+  - "link: AppImage | linux\nLinux x86_64 | Stable 5.1"
+  - "link: sha256\nLinux x86_64 | Stable 5.1"
+  - "link: Source tarball\nStable 5.1"
+  - "link: What's new\nStable 5.1"
+  - "link: Nightly builds\nOther downloads"
+  - "link: Old releases\nOther downloads"
+  - "link: Mirrors\nOther downloads"
+  - "link: System requirements\nBefore you install"
+  - "link: Building from source\nBefore you install"
+  - "link: Tablet setup\nBefore you install"
+  - "link: Uninstalling\nBefore you install"
+  - "link: HTML\nOffline manual"
+  - "link: PDF\nOffline manual"
+  - "link: EPUB\nOffline manual"
+  - "link: Bug tracker\nfooter"
+  - "link: Translate\nfooter"
+  - "link | mastodon\nfooter"
+  tasks:
+  - [context, "Download it for my M2 MacBook", 10]
+  - [context, "Checksum for the Linux build", 15]
+  - [context, "Get the build for an older Intel Mac", 12]
+  - [context, "Verify the Windows download", 9]
+  - [context, "The manual for my e-reader", 27]
+  - [paraphrase, "I want to run it from a USB stick on Windows", 8]
+  - [paraphrase, "I'm on Ubuntu", 14]
+  - [paraphrase, "Will my computer run it?", 21]
+  - [paraphrase, "Go back to version 4", 19]
+  - [paraphrase, "Try the bleeding edge", 18]
+  - [paraphrase, "Report a crash", 28]
+  - [paraphrase, "Configure my drawing stylus", 23]
+  - [paraphrase, "How do I compile it?", 22]
+  - [paraphrase, "Browse extensions", 4]
+  - [icon, "The elephant social icon", 30]
+  - [absent, "Get the Android app"]
+  - [absent, "Download the 32-bit Windows installer"]
+  - [absent, "Buy a licence key"]
+"Emberfall game wiki weapons":
+  controls:
+  - "link: Emberfall Wiki\nheader"
+  - "button | search\nheader"
+  - "button | moon\nheader"
+  - "link: Quests\nnavigation"
+  - "link: Bestiary\nnavigation"
+  - "link: Crafting\nnavigation"
+  - "link: World map\nnavigation"
+  - "link: Patch notes\nnavigation"
+  - "button: ×\nAdvertisement"
+  - "button: Show spoilers\nWeapons"
+  - "tab: Melee | selected\nWeapons"
+  - "tab: Ranged\nWeapons"
+  - "tab: Staves\nWeapons"
+  - "columnheader: Name | sortable\nWeapons"
+  - "columnheader: DMG | sortable\nWeapons"
+  - "columnheader: Wt | sortable\nWeapons"
+  - "columnheader: Value | sortable\nWeapons"
+  - "link: Ashen Cleaver\n44 9.0 320g"
+  - "link: Cinder Mines\nAshen Cleaver 44 9.0 320g"
+  - "link: Recipe\nAshen Cleaver 44 9.0 320g"
+  - "link: Frostpin Dagger\n17 1.5 210g"
+  - "link: Glacier Pass\nFrostpin Dagger 17 1.5 210g"
+  - "link: Recipe\nFrostpin Dagger 17 1.5 210g"
+  - "link: Tidecaller Spear\n31 5.0 480g"
+  - "link: Sunken Chapel\nTidecaller Spear 31 5.0 480g"
+  - "link: Recipe\nTidecaller Spear 31 5.0 480g"
+  - "button: [expand]\nArmour sets"
+  - "button: [expand]\nConsumables"
+  - "link: Add new page\nCommunity"
+  - "link: Style guide\nCommunity"
+  - "link: Do not sell my info\nfooter"
+  tasks:
+  - [paraphrase, "Which weapon hits hardest? Sort for me", 15]
+  - [paraphrase, "Order by how heavy they are", 16]
+  - [paraphrase, "Show the bows", 12]
+  - [paraphrase, "Look up a monster", 5]
+  - [paraphrase, "What changed in the last game update?", 8]
+  - [paraphrase, "Sort alphabetically", 14]
+  - [paraphrase, "Opt out of data sharing", 31]
+  - [paraphrase, "Write a new article", 29]
+  - [context, "How do I craft the knife?", 23]
+  - [context, "Open the place where the spear is found", 25]
+  - [context, "Stats page for the cleaver", 18]
+  - [context, "Unfold the potions and food box", 28]
+  - [context, "Materials needed for the Tidecaller", 26]
+  - [icon, "Close the ad", 9]
+  - [icon, "Night theme", 3]
+  - [absent, "Recipe for the Thunder Maul"]
+  - [absent, "Sort by attack speed"]
+  - [absent, "Buy the game"]
+"Packhouse package page":
+  controls:
+  - "link: Packhouse\nheader"
+  - "searchbox | Search packages\nheader"
+  - "link: Publish\nheader"
+  - "link: Log in\nheader"
+  - "tab: Readme | selected\ntinydate 3.4.1"
+  - "tab: Code\ntinydate 3.4.1"
+  - "tab: 2 Dependencies\ntinydate 3.4.1"
+  - "tab: 918 Dependents\ntinydate 3.4.1"
+  - "tab: 41 Versions\ntinydate 3.4.1"
+  - "link: build passing | badge\nReadme"
+  - "link: coverage 97% | badge\nReadme"
+  - "link: Parsing\nContents"
+  - "link: Formatting\nContents"
+  - "link: Time zones\nContents"
+  - "link: Locales\nContents"
+  - "link: Contributing\nContents"
+  - "button | copy\nInstall"
+  - "button | copy\nImport in the browser"
+  - "link: Repository | git branch\nAbout"
+  - "link: Homepage | link\nAbout"
+  - "link: MIT | scale\nAbout"
+  - "link: 23 Issues\nAbout"
+  - "link: 5 Pull requests\nAbout"
+  - "button: Fund this package | heart\nAbout"
+  - "link: Try in playground\nAbout"
+  - "button: Report malware | red\nAbout"
+  - "link: Notes\n3.4.1 2 weeks ago | Recent releases"
+  - "link: Diff\n3.4.1 2 weeks ago | Recent releases"
+  - "link: Notes\n3.3.0 5 months ago | Recent releases"
+  - "link: Diff\n3.3.0 5 months ago | Recent releases"
+  - "link: Advisories\nfooter"
+  tasks:
+  - [paraphrase, "Who relies on this library?", 8]
+  - [paraphrase, "What does it pull in?", 7]
+  - [paraphrase, "How do I turn a string into a date?", 12]
+  - [paraphrase, "Show month names in German", 15]
+  - [paraphrase, "Check the licence", 21]
+  - [paraphrase, "See open bugs", 22]
+  - [paraphrase, "Support the maintainers with money", 24]
+  - [paraphrase, "Experiment without installing", 25]
+  - [paraphrase, "Upload my own library", 3]
+  - [paraphrase, "Are the CI tests green?", 10]
+  - [context, "Copy the installation command", 17]
+  - [context, "Changelog of the latest release", 27]
+  - [context, "See the code changes in 3.3", 30]
+  - [literal, "Open the Code tab", 6]
+  - [absent, "Star this package"]
+  - [absent, "Deprecate version 3.3.0"]
+  - [absent, "Copy the uninstall command"]
+"Routewell router user guide":
+  controls:
+  - "link: Routewell Support\nheader"
+  - "combobox: RW-600 | Model\nheader"
+  - "button | print\nheader"
+  - "button | picture as pdf\nheader"
+  - "tab: Contents | selected\nsidebar"
+  - "tab: Index\nsidebar"
+  - "tab: Bookmarks\nsidebar"
+  - "button | unfold more, Expand all\nsidebar"
+  - "treeitem: What's in the box\nContents"
+  - "treeitem: LED indicators\nContents"
+  - "treeitem: Wall mounting\nContents"
+  - "treeitem: Wireless | expanded\nContents"
+  - "treeitem: Changing the SSID\nWireless | Contents"
+  - "treeitem: Guest network\nWireless | Contents"
+  - "treeitem: Extending coverage\nWireless | Contents"
+  - "treeitem: Parental controls\nContents"
+  - "treeitem: Port forwarding\nContents"
+  - "treeitem: Firmware\nContents"
+  - "treeitem: Factory reset\nContents"
+  - "treeitem: Regulatory notices\nContents"
+  - "button: Show steps | collapsed\nUsing the mobile app"
+  - "link: Watch video\nUsing the mobile app"
+  - "button: Show steps | collapsed\nUsing a web browser"
+  - "link: Watch video\nUsing a web browser"
+  - "button | navigate before\nTopic"
+  - "button | navigate next\nTopic"
+  - "button | thumb up\nRate this topic"
+  - "button | thumb down\nRate this topic"
+  - "link: Register your product\nfooter"
+  - "link: Warranty claim\nfooter"
+  tasks:
+  - [paraphrase, "Why is the light blinking orange?", 10]
+  - [paraphrase, "Rename my Wi-Fi", 13]
+  - [paraphrase, "Give visitors internet access", 14]
+  - [paraphrase, "The signal is weak upstairs", 15]
+  - [paraphrase, "Block websites for my kids", 16]
+  - [paraphrase, "Wipe it and start over", 19]
+  - [paraphrase, "Update the router's software", 18]
+  - [paraphrase, "Make my game server reachable from outside", 17]
+  - [paraphrase, "I have a different router", 2]
+  - [paraphrase, "Mine died after a month and I want a replacement", 30]
+  - [context, "Instructions for doing it on my phone", 21]
+  - [context, "Play the clip for the browser method", 24]
+  - [icon, "Go to the following topic", 26]
+  - [icon, "Save the guide as a PDF", 4]
+  - [icon, "This was useful", 27]
+  - [absent, "Read the VPN chapter"]
+  - [absent, "Chat with an agent"]
+  - [absent, "Show steps for using the command line"]
+"Shiftloom scheduling landing page":
+  controls:
+  - "link: Read the announcement\nWe raised our Series A"
+  - "button | x\nWe raised our Series A"
+  - "link: Shiftloom | logo\nheader"
+  - "button: Product | collapsed\nnavigation"
+  - "link: Customers\nnavigation"
+  - "link: Pricing\nnavigation"
+  - "link: Log in\nnavigation"
+  - "link: Start free\nnavigation"
+  - "textbox | Work email\nRotas that write themselves"
+  - "button: Book a demo\nRotas that write themselves"
+  - "button | play circle\nRotas that write themselves"
+  - "link: Learn more\nTime clock | Features"
+  - "link: Learn more\nShift swaps | Features"
+  - "link: Learn more\nLabour forecasting | Features"
+  - "switch: Billed annually | checked\nPlans"
+  - "link: Choose\nStarter $0 up to 5 staff"
+  - "link: Choose\nTeam $4 per person Most popular"
+  - "link: Talk to sales\nEnterprise Custom"
+  - "button: Can I cancel any time? | collapsed\nFAQ"
+  - "button: Where is my data stored? | collapsed\nFAQ"
+  - "button: Do you offer charity discounts? | collapsed\nFAQ"
+  - "link: App Store | apple\nfooter"
+  - "link: Google Play\nfooter"
+  - "link: Careers\nfooter"
+  - "link: Press kit\nfooter"
+  - "link: Trust centre\nfooter"
+  - "link: Pricing\nfooter"
+  - "link | linkedin in\nfooter"
+  - "link | twitter\nfooter"
+  - "button: Cookie settings\nfooter"
+  tasks:
+  - [paraphrase, "How much does it cost?", 6, 27]
+  - [paraphrase, "Show month-to-month prices", 15]
+  - [paraphrase, "We're a nonprofit, is it cheaper?", 21]
+  - [paraphrase, "Am I locked into a contract?", 19]
+  - [paraphrase, "I'd like to work there", 24]
+  - [paraphrase, "Download their logo for my article", 25]
+  - [paraphrase, "Get it on Android", 23]
+  - [paraphrase, "Arrange a walkthrough with someone", 10]
+  - [paraphrase, "Read case studies", 5]
+  - [context, "Pick the four-dollar plan", 17]
+  - [context, "More on staff trading shifts", 13]
+  - [context, "How does punching in and out work?", 12]
+  - [context, "Get a quote for the biggest tier", 18]
+  - [icon, "Watch the intro video", 11]
+  - [icon, "the little bird", 29]
+  - [icon, "Dismiss the top banner", 2]
+  - [absent, "Learn more about recruiting"]
+  - [absent, "Read the API documentation"]
+  - [absent, "Visit their Facebook page"]
+"Studio Ochre design portfolio":
+  controls:
+  - "link: Studio Ochre\nheader"
+  - "link: Work\nnavigation"
+  - "link: Studio\nnavigation"
+  - "link: Journal\nnavigation"
+  - "link: Say hello\nnavigation"
+  - "button | volume x\nheader"
+  - "button: All | selected\nSelected work"
+  - "button: Identity\nSelected work"
+  - "button: Packaging\nSelected work"
+  - "button: Digital\nSelected work"
+  - "button: Motion\nSelected work"
+  - "link | thumbnail image\nNorthbank Cider labels 2024"
+  - "link: Northbank Cider\nlabels 2024"
+  - "link: Live site | arrow up right\nNorthbank Cider labels 2024"
+  - "link | thumbnail image\nHalden Opera season campaign 2023"
+  - "link: Halden Opera\nseason campaign 2023"
+  - "link: Live site | arrow up right\nHalden Opera season campaign 2023"
+  - "link | thumbnail image\nPennyjar banking app 2023"
+  - "link: Pennyjar\nbanking app 2023"
+  - "link: Live site | arrow up right\nPennyjar banking app 2023"
+  - "link: Archive 2015–2022"
+  - "button: ←\nKind words"
+  - "button: →\nKind words"
+  - "link: Credentials deck (PDF)\nfooter"
+  - "link: Internships\nfooter"
+  - "link: Print shop\nfooter"
+  - "link | dribbble\nfooter"
+  - "link | instagram\nfooter"
+  - "link | vimeo v\nfooter"
+  - "link: Imprint\nfooter"
+  tasks:
+  - [paraphrase, "I want to hire them", 5]
+  - [paraphrase, "Show only animation projects", 11]
+  - [paraphrase, "Filter to logos and branding", 8]
+  - [paraphrase, "Who's behind this agency?", 3]
+  - [paraphrase, "See their older projects", 21]
+  - [paraphrase, "I'm a student looking for a placement", 25]
+  - [paraphrase, "Buy one of their posters", 26]
+  - [paraphrase, "Read the blog", 4]
+  - [context, "Open the fintech case study", 18, 19]
+  - [context, "Visit the opera's actual website", 17]
+  - [context, "Look at the drinks project", 12, 13]
+  - [context, "Next testimonial", 23]
+  - [icon, "Turn the sound on", 6]
+  - [icon, "The basketball-looking icon", 27]
+  - [absent, "Open the airline project"]
+  - [absent, "Search the site"]
+  - [absent, "Go to their Behance"]
+"Slow Spoon recipe blog":
+  controls:
+  - "link: Slow Spoon\nheader"
+  - "link: Recipe index\nnavigation"
+  - "link: My cookbook\nnavigation"
+  - "link: About\nnavigation"
+  - "button | icon search\nnavigation"
+  - "link: Jump to recipe | arrow down\nSmoky lentil stew"
+  - "link: 48 comments\nSmoky lentil stew"
+  - "link: affiliate disclosure\nThis post contains paid links, see my"
+  - "link | pinterest p\nShare"
+  - "link | whatsapp\nShare"
+  - "link | envelope\nShare"
+  - "button: Print\nRecipe card"
+  - "button: US cups | selected\nIngredients"
+  - "button: Metric\nIngredients"
+  - "button: ½×\nIngredients"
+  - "button: 2×\nIngredients"
+  - "switch: Cook mode | Keeps your screen awake\nRecipe card"
+  - "checkbox: 2 cups green lentils\nIngredients"
+  - "checkbox: 1 tbsp smoked paprika\nIngredients"
+  - "button: Nutrition | collapsed\nRecipe card"
+  - "link: « Plum crumble\nPost navigation"
+  - "link: Flatbreads in ten minutes »\nPost navigation"
+  - "radio: 1 star\nLeave a reply"
+  - "radio: 5 stars\nLeave a reply"
+  - "textbox: Comment\nLeave a reply"
+  - "textbox: Name\nLeave a reply"
+  - "textbox: Email\nLeave a reply"
+  - "button: Post comment\nLeave a reply"
+  - "textbox: Email\nGet new recipes weekly | sidebar"
+  - "button: Sign me up\nGet new recipes weekly | sidebar"
+  - "combobox: Select month\nArchives | sidebar"
+  tasks:
+  - [paraphrase, "Skip the life story", 6]
+  - [paraphrase, "Show amounts in grams", 14]
+  - [paraphrase, "Double the quantities", 16]
+  - [paraphrase, "How many calories?", 20]
+  - [paraphrase, "Stop my phone from going to sleep", 17]
+  - [paraphrase, "Give it top marks", 24]
+  - [paraphrase, "Browse posts from last October", 31]
+  - [paraphrase, "Go to the previous post", 21]
+  - [paraphrase, "Tick off the spice", 19]
+  - [context, "Enter my address for the newsletter", 29]
+  - [context, "Fill in the email for my comment", 27]
+  - [context, "Confirm the weekly subscription", 30]
+  - [icon, "Pin this", 9]
+  - [icon, "Mail the recipe to my sister", 11]
+  - [literal, "Type in the Name field", 26]
+  - [absent, "Watch the recipe video"]
+  - [absent, "Triple the recipe"]
+  - [absent, "Share on Facebook"]
+"Hartwell and Pike solicitors":
+  controls:
+  - "link: Hartwell & Pike\nheader"
+  - "link: Client portal | lock\nheader"
+  - "link: Pay a bill\nheader"
+  - "link: Our people\nnavigation"
+  - "link: Fees\nnavigation"
+  - "link: Insights\nnavigation"
+  - "link: Join us\nnavigation"
+  - "button: Previous slide\nHero"
+  - "button | pause\nHero"
+  - "button: Next slide\nHero"
+  - "link: Conveyancing\nFor individuals"
+  - "link: Family\nFor individuals"
+  - "link: Wills and probate\nFor individuals"
+  - "link: Personal injury\nFor individuals"
+  - "link: Employment\nFor individuals"
+  - "link: Mergers and acquisitions\nFor business"
+  - "link: Intellectual property\nFor business"
+  - "link: Debt recovery\nFor business"
+  - "link: Employment\nFor business"
+  - "link: Call | phone\nLeeds office"
+  - "link: Directions\nLeeds office"
+  - "link: Call | phone\nYork office"
+  - "link: Directions\nYork office"
+  - "textbox: Your name\nFree first consultation"
+  - "textbox: Telephone\nFree first consultation"
+  - "textbox: How can we help?\nFree first consultation"
+  - "checkbox: I have read the privacy notice\nFree first consultation"
+  - "button: Send enquiry\nFree first consultation"
+  - "link: Complaints procedure\nfooter"
+  - "link: Modern slavery statement\nfooter"
+  - "button | universal access"
+  tasks:
+  - [paraphrase, "I'm buying a house", 11]
+  - [paraphrase, "I need a divorce lawyer", 12]
+  - [paraphrase, "My father died and I must sort out the estate", 13]
+  - [paraphrase, "Register a trademark", 17]
+  - [paraphrase, "A customer owes my firm money", 18]
+  - [paraphrase, "What do they charge?", 5]
+  - [paraphrase, "Settle my invoice", 3]
+  - [paraphrase, "I'm unhappy with the service I got", 29]
+  - [paraphrase, "Describe my legal problem", 26]
+  - [context, "I was unfairly sacked", 15]
+  - [context, "Advice for my company on staff contracts", 19]
+  - [context, "Ring York", 22]
+  - [context, "How do I get to the Leeds branch?", 21]
+  - [icon, "Stop the slideshow", 9]
+  - [icon, "Open accessibility options", 31]
+  - [absent, "Call the Manchester office"]
+  - [absent, "Get help with a visa application"]
+  - [absent, "Upload a document with my enquiry"]
+"Stack and Sundry engineering blog":
+  controls:
+  - "link: Stack & Sundry\nheader"
+  - "link: Posts\nnavigation"
+  - "link: Talks\nnavigation"
+  - "link: Uses\nnavigation"
+  - "link: Now\nnavigation"
+  - "link: CV\nnavigation"
+  - "button | circle half\nheader"
+  - "link | rss fill\nheader"
+  - "link: Shrinking our container images\n12 Mar 8 min"
+  - "link: #docker\nShrinking our container images 12 Mar"
+  - "link: Continue reading\nShrinking our container images 12 Mar"
+  - "link: 9 comments\nShrinking our container images 12 Mar"
+  - "link: A year with a split keyboard\n2 Feb 5 min"
+  - "link: #hardware\nA year with a split keyboard 2 Feb"
+  - "link: Continue reading\nA year with a split keyboard 2 Feb"
+  - "link: 22 comments\nA year with a split keyboard 2 Feb"
+  - "link: Why the index wasn't used\n9 Jan 14 min"
+  - "link: #sql\nWhy the index wasn't used 9 Jan"
+  - "link: Continue reading\nWhy the index wasn't used 9 Jan"
+  - "link: 3 comments\nWhy the index wasn't used 9 Jan"
+  - "link: ← Older\npagination"
+  - "link: 2025\nArchive"
+  - "link: 2024\nArchive"
+  - "link: Blogroll\nsidebar"
+  - "link: Buy me a coffee | cup hot\nsidebar"
+  - "textbox | you@example.com\nNewsletter"
+  - "button: Subscribe\nNewsletter"
+  - "link | github\nfooter"
+  - "link: Colophon\nfooter"
+  - "link: CC BY 4.0\nfooter"
+  tasks:
+  - [context, "Read the database post", 17, 19]
+  - [context, "What did readers say about the ergonomic keyboard?", 16]
+  - [context, "Open the article about smaller Docker builds", 9, 11]
+  - [context, "More posts with the same tag as the keyboard one", 14]
+  - [context, "Discussion on the January post", 20]
+  - [paraphrase, "See the author's résumé", 6]
+  - [paraphrase, "Watch conference presentations", 3]
+  - [paraphrase, "Leave a tip", 25]
+  - [paraphrase, "Which other sites does the author recommend?", 24]
+  - [paraphrase, "How was this site built?", 29]
+  - [paraphrase, "May I reuse this content?", 30]
+  - [paraphrase, "Earlier entries", 21]
+  - [icon, "Add to my feed reader", 8]
+  - [icon, "Toggle light and dark", 7]
+  - [icon, "Click the octocat", 28]
+  - [absent, "Read the post about burnout"]
+  - [absent, "Show the 2021 archive"]
+  - [absent, "Search the blog"]
+"Corvane Industries corporate home":
+  controls:
+  - "button: Accept all\nYour privacy | dialog"
+  - "button: Necessary only\nYour privacy | dialog"
+  - "link: Cookie policy\nYour privacy | dialog"
+  - "link: Corvane\nheader"
+  - "button: Global | earth\nheader"
+  - "button | search\nheader"
+  - "link: Pumps\nProducts | navigation"
+  - "link: Valves\nProducts | navigation"
+  - "link: Spare parts\nProducts | navigation"
+  - "link: Investors\nnavigation"
+  - "link: Sustainability\nnavigation"
+  - "link: Newsroom\nnavigation"
+  - "link: Careers\nnavigation"
+  - "link: Read more\nThird-quarter results beat forecast | Latest"
+  - "link: Read more\nNew plant opens in Porto | Latest"
+  - "link: Read more\nBoard names new finance chief | Latest"
+  - "link: PDF | download\nAnnual report 2025"
+  - "link: View online\nAnnual report 2025"
+  - "link: PDF | download\nClimate report 2025"
+  - "link: View online\nClimate report 2025"
+  - "button | calendar plus\nAnnual general meeting 6 May | Events"
+  - "button | calendar plus\nWater Expo 19 June | Events"
+  - "link: CRV 41.20 ▲0.8%"
+  - "link: Find a distributor\nfooter"
+  - "link: Suppliers\nfooter"
+  - "link: Speak-up line\nfooter"
+  - "link: Our history\nfooter"
+  - "link: Leadership\nfooter"
+  - "link: Safety data sheets\nfooter"
+  - "link | linkedin\nfooter"
+  tasks:
+  - [paraphrase, "Refuse tracking cookies", 2]
+  - [paraphrase, "Where can I buy their products locally?", 24]
+  - [paraphrase, "Report misconduct anonymously", 26]
+  - [paraphrase, "Who is the CEO?", 28]
+  - [paraphrase, "When was the firm founded?", 27]
+  - [paraphrase, "Check the share price", 23]
+  - [paraphrase, "I need a replacement seal", 9]
+  - [paraphrase, "We would like to sell steel to them", 25]
+  - [paraphrase, "Switch to my country's site", 5]
+  - [context, "Open the story about the Portuguese factory", 15]
+  - [context, "Read about the CFO appointment", 16]
+  - [context, "Download the emissions report", 19]
+  - [context, "Browse the yearly report in the browser", 18]
+  - [context, "Put the shareholder meeting in my diary", 21]
+  - [icon, "Open site search", 6]
+  - [absent, "Download the 2019 annual report"]
+  - [absent, "Read the story about the product recall"]
+  - [absent, "Track my shipment"]
+"Fernlight wedding photography":
+  controls:
+  - "link: Fernlight\nheader"
+  - "button | lni menu\nheader"
+  - "link: Weddings\nGalleries"
+  - "link: Newborn\nGalleries"
+  - "link: Headshots\nGalleries"
+  - "link: Landscapes\nGalleries"
+  - "link: Client login\nnavigation"
+  - "link: Investment\nnavigation"
+  - "link: Love notes\nnavigation"
+  - "button | close\nBarn ceremony 4 of 32 | dialog"
+  - "button | angle left\nBarn ceremony 4 of 32 | dialog"
+  - "button | angle right\nBarn ceremony 4 of 32 | dialog"
+  - "button | play, Slideshow\nBarn ceremony 4 of 32 | dialog"
+  - "button | info circle\nBarn ceremony 4 of 32 | dialog"
+  - "button: Order a print\nBarn ceremony 4 of 32 | dialog"
+  - "link: Details\nElopement 3 hours £650"
+  - "button: Enquire\nElopement 3 hours £650"
+  - "link: Details\nFull day 10 hours £1,900"
+  - "button: Enquire\nFull day 10 hours £1,900"
+  - "link: Details\nWeekend 2 days £3,200"
+  - "button: Enquire\nWeekend 2 days £3,200"
+  - "textbox: Your names\nCheck my availability"
+  - "textbox: The big day | dd/mm/yyyy\nCheck my availability"
+  - "textbox: Venue\nCheck my availability"
+  - "combobox: How did you find me?\nCheck my availability"
+  - "textbox: Tell me everything\nCheck my availability"
+  - "button: Send it over\nCheck my availability"
+  - "link: Gift vouchers\nfooter"
+  - "link | instagram\nfooter"
+  - "link | arrow up\nfooter"
+  tasks:
+  - [paraphrase, "See baby photos", 4]
+  - [paraphrase, "Examples of business portraits", 5]
+  - [paraphrase, "What are the rates?", 8]
+  - [paraphrase, "Read testimonials", 9]
+  - [paraphrase, "Enter our wedding date", 23]
+  - [paraphrase, "Say where we're getting married", 24]
+  - [paraphrase, "Choose \"a friend recommended you\"", 25]
+  - [paraphrase, "Buy this picture for my wall", 15]
+  - [paraphrase, "Access our private album", 7]
+  - [context, "Ask about the cheapest package", 17]
+  - [context, "What's included in ten hours of coverage?", 18]
+  - [context, "Get in touch about the two-day option", 21]
+  - [icon, "Next photo", 12]
+  - [icon, "Exit the lightbox", 10]
+  - [icon, "Back to top", 30]
+  - [absent, "Enquire about the half-day package"]
+  - [absent, "View the pet gallery"]
+  - [absent, "Pay my deposit"]
+"Brookside Dental practice":
+  controls:
+  - "link: Brookside Dental\nheader"
+  - "link: Book online | calendar check\nheader"
+  - "link: Emergencies | red\nheader"
+  - "link: Meet the team\nnavigation"
+  - "link: New patients\nnavigation"
+  - "link: Fees and finance\nnavigation"
+  - "link: Referrals\nnavigation"
+  - "link: Before and after\nnavigation"
+  - "link: Find out more\nWhitening | Treatments"
+  - "link: Find out more\nOrthodontics | Treatments"
+  - "link: Find out more\nImplants | Treatments"
+  - "link: Find out more\nPaediatric care | Treatments"
+  - "link: Find out more\nSedation | Treatments"
+  - "button: Join\nCare plan Basic £14 a month"
+  - "button: Join\nCare plan Family £38 a month"
+  - "button: Go to slide 1\nReviews"
+  - "button: Go to slide 2\nReviews"
+  - "link: Leave a review\nReviews"
+  - "button: Is there parking? | collapsed\nQuestions"
+  - "button: Do you take insurance? | collapsed\nQuestions"
+  - "button: What if I miss an appointment? | collapsed\nQuestions"
+  - "link: Medical history form | file pdf"
+  - "link: View larger map\nFind us"
+  - "button: +\nFind us"
+  - "button: −\nFind us"
+  - "link: Opening times\nfooter"
+  - "link: Book online\nfooter"
+  - "link: Vacancies\nfooter"
+  - "link | facebook f\nfooter"
+  - "link | whatsapp, green"
+  tasks:
+  - [paraphrase, "Schedule a check-up", 2, 27]
+  - [paraphrase, "I broke a tooth and it really hurts", 3]
+  - [paraphrase, "Where do I leave the car?", 19]
+  - [paraphrase, "Is there a no-show fee?", 21]
+  - [paraphrase, "Are they open on Saturday?", 26]
+  - [paraphrase, "I'm a dentist sending a patient over", 7]
+  - [paraphrase, "Who are the dentists?", 4]
+  - [paraphrase, "Get the health questionnaire", 22]
+  - [context, "Tell me about braces", 10]
+  - [context, "Information on treating children", 12]
+  - [context, "I'm terrified, can they put me to sleep?", 13]
+  - [context, "Sign the whole household up to a plan", 15]
+  - [icon, "Zoom the map out", 25]
+  - [icon, "Message them with the green bubble", 30]
+  - [absent, "Find out more about root canals"]
+  - [absent, "Buy an electric toothbrush"]
+  - [absent, "Join the student plan"]
+"Signalfest conference site":
+  controls:
+  - "link: Signalfest\nheader"
+  - "link: Programme\nnavigation"
+  - "link: Speakers\nnavigation"
+  - "link: Venue\nnavigation"
+  - "link: Sponsor us\nnavigation"
+  - "link: Get tickets | pink\nnavigation"
+  - "link: Submit a talk\nCall for papers closes 1 March"
+  - "tab: Wed 4 | selected\nSchedule"
+  - "tab: Thu 5\nSchedule"
+  - "combobox: All tracks\nSchedule"
+  - "button: Show in my time zone\nSchedule"
+  - "link: Opening keynote: The quiet web\n09:00 Hall A"
+  - "button | star outline\nOpening keynote: The quiet web 09:00 Hall A"
+  - "link: Slides\nOpening keynote: The quiet web 09:00 Hall A"
+  - "link: Designing for screen readers\n11:00 Room 2"
+  - "button | star outline\nDesigning for screen readers 11:00 Room 2"
+  - "link: Slides\nDesigning for screen readers 11:00 Room 2"
+  - "link: Workshop: Soldering basics\n14:00 Lab"
+  - "button | star outline\nWorkshop: Soldering basics 14:00 Lab"
+  - "button: Reserve a place\nWorkshop: Soldering basics 14:00 Lab"
+  - "link: Buy\nStudent €60 | Tickets"
+  - "link: Buy\nStandard €340 | Tickets"
+  - "link: Buy\nLivestream €45 | Tickets"
+  - "link: Partner hotels\nPlan your trip"
+  - "link: Visa letters\nPlan your trip"
+  - "link: Childcare\nPlan your trip"
+  - "link: Convince your boss\nPlan your trip"
+  - "link: Code of conduct\nfooter"
+  - "link: Last year's videos\nfooter"
+  - "link: Volunteer\nfooter"
+  tasks:
+  - [paraphrase, "I want to present there", 7]
+  - [paraphrase, "Where can I stay?", 24]
+  - [paraphrase, "See the second day", 9]
+  - [paraphrase, "My company wants a booth", 5]
+  - [paraphrase, "I need an invitation for the embassy", 25]
+  - [paraphrase, "Can I bring my toddler?", 26]
+  - [paraphrase, "Watch past recordings", 29]
+  - [paraphrase, "Read the anti-harassment policy", 28]
+  - [paraphrase, "Help out as crew", 30]
+  - [context, "Get a pass to attend remotely", 23]
+  - [context, "Favourite the accessibility talk", 16]
+  - [context, "Download the keynote deck", 14]
+  - [context, "Book a seat at the electronics session", 20]
+  - [context, "I'm at university, get me the right ticket", 21]
+  - [icon, "The star beside the 2pm session", 19]
+  - [absent, "Show Friday's schedule"]
+  - [absent, "Buy a VIP ticket"]
+  - [absent, "Order a T-shirt"]
+"Clearbrook Trust charity home":
+  controls:
+  - "link: Clearbrook Trust\nheader"
+  - "link: What we do\nnavigation"
+  - "link: Our impact\nnavigation"
+  - "link: Fundraise\nnavigation"
+  - "link: Shop\nnavigation"
+  - "link: Cymraeg\nheader"
+  - "button | search\nheader"
+  - "radio: Once | checked\nGive today"
+  - "radio: Monthly\nGive today"
+  - "button: £10\nGive today"
+  - "button: £25\nGive today"
+  - "button: £50\nGive today"
+  - "textbox | Other £\nGive today"
+  - "checkbox: Give in memory of someone\nGive today"
+  - "checkbox: Cover the processing fee\nGive today"
+  - "button: Donate\nGive today"
+  - "link: Sign\nStop sewage in our rivers | Petitions"
+  - "button | share alt\nStop sewage in our rivers | Petitions"
+  - "link: Sign\nBring back the beaver | Petitions"
+  - "button | share alt\nBring back the beaver | Petitions"
+  - "link: Read story\nOtters return to the estuary"
+  - "link: Read story\nPupils plant 2,000 willows"
+  - "link: Leave a gift in your will\nMore ways to help"
+  - "link: Corporate partnerships\nMore ways to help"
+  - "link: Give your time\nMore ways to help"
+  - "link: Teaching resources\nMore ways to help"
+  - "link: Report pollution\nfooter"
+  - "link: Annual accounts\nfooter"
+  - "link: Trustees\nfooter"
+  - "link: Update your preferences\nfooter"
+  tasks:
+  - [paraphrase, "Make it a recurring gift", 9]
+  - [paraphrase, "I'd like to give 37 pounds", 13]
+  - [paraphrase, "This is a tribute to my late aunt", 14]
+  - [paraphrase, "Become a volunteer", 25]
+  - [paraphrase, "legacy giving", 23]
+  - [paraphrase, "Lesson plans for my class", 26]
+  - [paraphrase, "I saw oil in the stream", 27]
+  - [paraphrase, "Read the site in Welsh", 6]
+  - [paraphrase, "Stop sending me letters", 30]
+  - [paraphrase, "I'm running a marathon for them", 4]
+  - [context, "Add my name to the wastewater campaign", 17]
+  - [context, "Send the beaver petition to friends", 20]
+  - [context, "Open the piece about schoolchildren and trees", 22]
+  - [literal, "Choose £25", 11]
+  - [icon, "Click the magnifying glass", 7]
+  - [absent, "Sign the plastic bag petition"]
+  - [absent, "Log in to my account"]
+  - [absent, "Read the salmon story"]
+"Alder County open solicitations":
+  controls:
+  - "link: Alder County Purchasing\nheader"
+  - "link: Vendor registration\nnavigation"
+  - "link: Vendor login\nnavigation"
+  - "link: Surplus auctions\nnavigation"
+  - "link: How to do business with us\nnavigation"
+  - "tab: Open | selected\nSolicitations"
+  - "tab: Closed\nSolicitations"
+  - "tab: Awarded\nSolicitations"
+  - "textbox: Keyword\nSolicitations"
+  - "combobox: Department\nSolicitations"
+  - "button: Search\nSolicitations"
+  - "button: Reset\nSolicitations"
+  - "button | file excel\nSolicitations"
+  - "columnheader: Number\nSolicitations"
+  - "columnheader: Issued\nSolicitations"
+  - "columnheader: Due\nSolicitations"
+  - "link: RFP-26-014\nCustodial services, courthouse Due 03/02"
+  - "link: Addendum 1\nCustodial services, courthouse Due 03/02"
+  - "link: Plan holders\nCustodial services, courthouse Due 03/02"
+  - "button: Respond\nCustodial services, courthouse Due 03/02"
+  - "link: IFB-26-019\nAsphalt resurfacing, Mill Road Due 03/09"
+  - "link: Addendum 1\nAsphalt resurfacing, Mill Road Due 03/09"
+  - "link: Plan holders\nAsphalt resurfacing, Mill Road Due 03/09"
+  - "button: Respond\nAsphalt resurfacing, Mill Road Due 03/09"
+  - "link: RFQ-26-022\nPatrol vehicles, Sheriff Due 03/20"
+  - "link: Plan holders\nPatrol vehicles, Sheriff Due 03/20"
+  - "button: Respond\nPatrol vehicles, Sheriff Due 03/20"
+  - "combobox: 10\nRows per page"
+  - "button: ›\npagination"
+  - "button: »\npagination"
+  - "link: Protest procedure\nfooter"
+  - "link: Public records request\nfooter"
+  tasks:
+  - [context, "Open the janitorial contract", 17]
+  - [context, "Bid on the police cars", 27]
+  - [context, "See the amendment to the paving job", 22]
+  - [context, "Who else downloaded the cleaning specs?", 19]
+  - [context, "Details of the road works", 21]
+  - [paraphrase, "Sign up as a supplier", 2]
+  - [paraphrase, "Who won past bids?", 8]
+  - [paraphrase, "Sort by deadline", 16]
+  - [paraphrase, "Order by publication date", 15]
+  - [paraphrase, "Show 50 at a time", 28]
+  - [paraphrase, "Challenge an award decision", 31]
+  - [paraphrase, "Buy the county's used equipment", 4]
+  - [paraphrase, "Clear my filters", 12]
+  - [icon, "Export the list to a spreadsheet", 13]
+  - [icon, "Skip to the last page", 30]
+  - [absent, "Open the snow removal bid"]
+  - [absent, "Read the addendum for the patrol vehicles"]
+  - [absent, "Pay my property tax"]
+"Workharbour job search results":
+  controls:
+  - "link: Workharbour\nheader"
+  - "link: Salaries\nnavigation"
+  - "link: Company reviews\nnavigation"
+  - "link: Upload CV\nnavigation"
+  - "link: Employers: post a job\nnavigation"
+  - "combobox: What\nsearch"
+  - "combobox: Where\nsearch"
+  - "button | crosshairs\nsearch"
+  - "button: Find jobs\nsearch"
+  - "button: Date posted | collapsed\nFilters"
+  - "button: Pay | collapsed\nFilters"
+  - "button: Within 25 miles | collapsed\nFilters"
+  - "checkbox: Remote\nFilters"
+  - "checkbox: Part-time\nFilters"
+  - "link: Warehouse operative\nBoxwell Logistics £12.60/h"
+  - "link: Boxwell Logistics\nWarehouse operative £12.60/h"
+  - "button | bookmark\nWarehouse operative Boxwell Logistics £12.60/h"
+  - "button | ban, Not interested\nWarehouse operative Boxwell Logistics £12.60/h"
+  - "button: Quick apply\nWarehouse operative Boxwell Logistics £12.60/h"
+  - "link: Registered nurse, nights\nElmcroft Care £38,000"
+  - "link: Elmcroft Care\nRegistered nurse, nights £38,000"
+  - "button | bookmark\nRegistered nurse, nights Elmcroft Care £38,000"
+  - "button | ban, Not interested\nRegistered nurse, nights Elmcroft Care £38,000"
+  - "button: Quick apply\nRegistered nurse, nights Elmcroft Care £38,000"
+  - "link: Sous chef\nThe Copper Hen £31,000"
+  - "link: The Copper Hen\nSous chef £31,000"
+  - "button | bookmark\nSous chef The Copper Hen £31,000"
+  - "button | ban, Not interested\nSous chef The Copper Hen £31,000"
+  - "link: Apply on company site | external\nSous chef The Copper Hen £31,000"
+  - "button: Create alert\nGet new jobs by email"
+  - "link: Next\npagination"
+  tasks:
+  - [context, "Apply for the nursing role", 24]
+  - [context, "Save the kitchen job", 27]
+  - [context, "Hide the warehouse one", 18]
+  - [context, "Learn about the employer behind the night shifts", 21]
+  - [context, "Read the full description for the cook position", 25]
+  - [context, "Send an application to the restaurant", 29]
+  - [paraphrase, "I want to work from home", 13]
+  - [paraphrase, "Type \"electrician\"", 6]
+  - [paraphrase, "Look in Bristol", 7]
+  - [paraphrase, "Only ads from the last 24 hours", 10]
+  - [paraphrase, "Widen the search radius", 12]
+  - [paraphrase, "I'm hiring", 5]
+  - [paraphrase, "Tell me when similar roles appear", 30]
+  - [paraphrase, "Add my résumé", 4]
+  - [icon, "Use my current location", 8]
+  - [absent, "Apply for the bus driver job"]
+  - [absent, "Filter by visa sponsorship"]
+  - [absent, "Withdraw my application"]
+"Tradefinder local directory":
+  controls:
+  - "link: Tradefinder\nheader"
+  - "link: Add your business\nheader"
+  - "textbox | Trade or name\nsearch"
+  - "textbox | Town or postcode\nsearch"
+  - "button | search\nsearch"
+  - "button: List | selected\nResults"
+  - "button: Map\nResults"
+  - "checkbox: Open now\nRefine"
+  - "checkbox: Vetted\nRefine"
+  - "combobox: Relevance\nRefine"
+  - "link: Drip Stop Plumbing\n4.8 Harlow"
+  - "button | phone\nDrip Stop Plumbing 4.8 Harlow"
+  - "link | globe\nDrip Stop Plumbing 4.8 Harlow"
+  - "button: Get a quote\nDrip Stop Plumbing 4.8 Harlow"
+  - "link: 112 reviews\nDrip Stop Plumbing 4.8 Harlow"
+  - "link: Brightspark Electrical\n4.6 Epping"
+  - "button | phone\nBrightspark Electrical 4.6 Epping"
+  - "link | globe\nBrightspark Electrical 4.6 Epping"
+  - "button: Get a quote\nBrightspark Electrical 4.6 Epping"
+  - "link: 57 reviews\nBrightspark Electrical 4.6 Epping"
+  - "link: Keywise Locksmiths\n4.1 Ware"
+  - "button | phone\nKeywise Locksmiths 4.1 Ware"
+  - "link: Claim this listing\nKeywise Locksmiths 4.1 Ware"
+  - "button: Get a quote\nKeywise Locksmiths 4.1 Ware"
+  - "link: 9 reviews\nKeywise Locksmiths 4.1 Ware"
+  - "link: Roofers\nPopular"
+  - "link: Removals\nPopular"
+  - "link: Pest control\nPopular"
+  - "link: Tree surgeons\nPopular"
+  - "link: Advertise\nfooter"
+  tasks:
+  - [context, "I'm locked out, call someone", 22]
+  - [context, "Ask the electrician for a price", 19]
+  - [context, "Visit the plumber's own website", 13]
+  - [context, "What do customers say about the Epping firm?", 20]
+  - [context, "I own the locksmith business", 23]
+  - [context, "Open the profile of the Harlow company", 11]
+  - [paraphrase, "We have mice", 28]
+  - [paraphrase, "Find help moving house", 27]
+  - [paraphrase, "Best rated first", 10]
+  - [paraphrase, "Only those trading at this hour", 8]
+  - [paraphrase, "Enter CM17", 4]
+  - [paraphrase, "See where they all are", 7]
+  - [paraphrase, "Get my company listed", 2]
+  - [icon, "Run the search", 5]
+  - [absent, "Open the locksmith's website"]
+  - [absent, "Call the carpenter"]
+  - [absent, "Log in"]
+"Procura Nord tender notice":
+  controls:
+  - "link: Procura Nord\nheader"
+  - "link: Notices\nnavigation"
+  - "link: Buyers\nnavigation"
+  - "link: Saved searches\nnavigation"
+  - "button: EN\nheader"
+  - "link: Back to results | chevron left"
+  - "button: Follow | bell\nSchool meals framework 2027–2030"
+  - "button | print\nSchool meals framework 2027–2030"
+  - "link: Municipality of Vestby Fjord\nContracting authority"
+  - "link: 55524000\nCPV code"
+  - "tab: Overview | selected"
+  - "tab: Eligibility"
+  - "tab: Award criteria"
+  - "tab: Clarifications (7)"
+  - "tab: Timeline"
+  - "button: Express interest\nLot 1 Primary schools €2.1m"
+  - "link: Details\nLot 1 Primary schools €2.1m"
+  - "button: Express interest\nLot 2 Secondary schools €3.4m"
+  - "link: Details\nLot 2 Secondary schools €3.4m"
+  - "button: Express interest\nLot 3 Nurseries €0.6m"
+  - "link: Details\nLot 3 Nurseries €0.6m"
+  - "button | eye\nSpecification.pdf 1.2 MB | Documents"
+  - "button | download\nSpecification.pdf 1.2 MB | Documents"
+  - "button | eye\nPrice schedule.xlsx 88 KB | Documents"
+  - "button | download\nPrice schedule.xlsx 88 KB | Documents"
+  - "button | eye\nDraft agreement.docx 240 KB | Documents"
+  - "button | download\nDraft agreement.docx 240 KB | Documents"
+  - "button: Download all (zip)\nDocuments"
+  - "button: Ask the buyer"
+  - "button: Submit tender | primary"
+  - "link: Find consortium partners"
+  - "link: Helpdesk\nfooter"
+  tasks:
+  - [context, "We want the kindergarten lot", 20]
+  - [context, "More about the highest-value lot", 19]
+  - [context, "Download the pricing sheet", 25]
+  - [context, "Preview the contract", 26]
+  - [context, "Save the requirements PDF", 23]
+  - [context, "Who is running this procurement?", 9]
+  - [paraphrase, "Do we qualify?", 12]
+  - [paraphrase, "How will bids be scored?", 13]
+  - [paraphrase, "Read answers to other bidders' questions", 14]
+  - [paraphrase, "Send in a question of our own", 29]
+  - [paraphrase, "Get every file at once", 28]
+  - [paraphrase, "Hand in our offer", 30]
+  - [paraphrase, "Team up with another firm", 31]
+  - [paraphrase, "Key dates", 15]
+  - [paraphrase, "Notify me of amendments", 7]
+  - [icon, "Printer icon", 8]
+  - [absent, "Express interest in Lot 4"]
+  - [absent, "Download the site drawings"]
+  - [absent, "Withdraw our tender"]
+"Nimbrel careers page":
+  controls:
+  - "link: Nimbrel\nheader"
+  - "link: Life here\nnavigation"
+  - "link: Benefits\nnavigation"
+  - "link: How we hire\nnavigation"
+  - "link: Early careers\nnavigation"
+  - "link: Candidate login\nnavigation"
+  - "searchbox | Search roles\nOpen roles"
+  - "combobox: All teams\nOpen roles"
+  - "combobox: All offices\nOpen roles"
+  - "button: Remove filter Full-time | x\nOpen roles"
+  - "link: Backend Engineer\nBerlin | Engineering"
+  - "link: Apply\nBackend Engineer Berlin | Engineering"
+  - "link: Backend Engineer\nToronto | Engineering"
+  - "link: Apply\nBackend Engineer Toronto | Engineering"
+  - "link: iOS Engineer\nRemote | Engineering"
+  - "link: Apply\niOS Engineer Remote | Engineering"
+  - "link: Account Executive\nLondon | Sales"
+  - "link: Apply\nAccount Executive London | Sales"
+  - "link: General Counsel\nLondon | Legal"
+  - "link: Apply\nGeneral Counsel London | Legal"
+  - "link: Talent Partner\nMadrid | People"
+  - "link: Apply\nTalent Partner Madrid | People"
+  - "button: Show 12 more\nOpen roles"
+  - "link: Send an open application\nNothing that fits?"
+  - "link: Join our talent network\nNothing that fits?"
+  - "link: Request an accommodation\nfooter"
+  - "link: Recruitment scam warning\nfooter"
+  - "link: Applicant privacy\nfooter"
+  - "link | glassdoor\nfooter"
+  - "link | linkedin\nfooter"
+  tasks:
+  - [context, "Apply for the server-side job in Canada", 14]
+  - [context, "Read about the developer role in Germany", 11]
+  - [context, "Put me forward for the lawyer position", 20]
+  - [context, "View the recruiter vacancy", 21]
+  - [context, "Apply to build the iPhone app", 16]
+  - [context, "Open the sales role", 17]
+  - [paraphrase, "What's the interview process?", 4]
+  - [paraphrase, "Internships and graduate schemes", 5]
+  - [paraphrase, "What perks do staff get?", 3]
+  - [paraphrase, "Check the status of my application", 6]
+  - [paraphrase, "Narrow by city", 9]
+  - [paraphrase, "Send my CV speculatively", 24]
+  - [paraphrase, "I need a sign language interpreter for my interview", 26]
+  - [icon, "Clear the full-time chip", 10]
+  - [absent, "Apply for Backend Engineer in Paris"]
+  - [absent, "Open the designer role"]
+  - [absent, "Sort roles by salary"]
+"Westmarch University staff directory":
+  controls:
+  - "link: Westmarch University\nheader"
+  - "link: Campus map\nheader"
+  - "link: Intranet\nheader"
+  - "radio: People\nDirectory"
+  - "radio: Units | checked\nDirectory"
+  - "textbox: Name contains\nDirectory"
+  - "button: Look up\nDirectory"
+  - "link: Advanced\nDirectory"
+  - "link: A\nBrowse"
+  - "link: B\nBrowse"
+  - "link: C\nBrowse"
+  - "link: L\nBrowse"
+  - "link: R\nBrowse"
+  - "link: Admissions\nGate House 1.02"
+  - "link | envelope\nAdmissions Gate House 1.02"
+  - "link | telephone\nAdmissions Gate House 1.02"
+  - "link | geo alt\nAdmissions Gate House 1.02"
+  - "link: Bursar's Office\nOld Quad 3"
+  - "link | envelope\nBursar's Office Old Quad 3"
+  - "link | telephone\nBursar's Office Old Quad 3"
+  - "link | geo alt\nBursar's Office Old Quad 3"
+  - "link: Counselling Service\nGarden Lodge"
+  - "link | envelope\nCounselling Service Garden Lodge"
+  - "link | telephone\nCounselling Service Garden Lodge"
+  - "link | geo alt\nCounselling Service Garden Lodge"
+  - "link: Residences\nTower Block G"
+  - "link | envelope\nResidences Tower Block G"
+  - "link | telephone\nResidences Tower Block G"
+  - "link | geo alt\nResidences Tower Block G"
+  - "link: Correct my entry\nfooter"
+  - "link: Find an expert (media)\nfooter"
+  - "link: Campus security\nfooter"
+  tasks:
+  - [context, "Email someone about applying to study", 15]
+  - [context, "Phone the office that handles tuition payments", 20]
+  - [context, "Where is mental health support located?", 25]
+  - [context, "Open the student housing page", 26]
+  - [context, "Write to the dorms office", 27]
+  - [context, "Show Admissions on the map", 17]
+  - [paraphrase, "Search for individuals instead of departments", 4]
+  - [paraphrase, "My listing has the wrong room", 30]
+  - [paraphrase, "I'm a journalist needing a quote from an academic", 31]
+  - [paraphrase, "Type \"chem\" into the search", 6]
+  - [paraphrase, "More search options", 8]
+  - [paraphrase, "Browse to the letter for Library", 12]
+  - [literal, "Click B", 10]
+  - [icon, "The handset icon for Counselling", 24]
+  - [absent, "Email the sports centre"]
+  - [absent, "Browse units starting with M"]
+  - [absent, "Download a vCard for Admissions"]
+"Grantlight funding opportunities":
+  controls:
+  - "link: Grantlight\nheader"
+  - "link: My applications\nheader"
+  - "button | help outline\nheader"
+  - "textbox: Keywords\nFilters"
+  - "checkbox: Individuals\nWho can apply"
+  - "checkbox: Nonprofits\nWho can apply"
+  - "checkbox: Small businesses\nWho can apply"
+  - "checkbox: Universities\nWho can apply"
+  - "textbox: Min\nAward size"
+  - "textbox: Max\nAward size"
+  - "textbox: From\nClosing date"
+  - "textbox: To\nClosing date"
+  - "checkbox: No match funding needed\nFilters"
+  - "button: Update results\nFilters"
+  - "button: Save this search\nFilters"
+  - "link: Rural Broadband Fund\nup to $500,000 closes 4 Apr"
+  - "link: Guidelines\nRural Broadband Fund up to $500,000"
+  - "button: Am I eligible?\nRural Broadband Fund up to $500,000"
+  - "button | star border\nRural Broadband Fund up to $500,000"
+  - "link: Emerging Playwrights Award\nup to $8,000 closes 30 Apr"
+  - "link: Guidelines\nEmerging Playwrights Award up to $8,000"
+  - "button: Am I eligible?\nEmerging Playwrights Award up to $8,000"
+  - "button | star border\nEmerging Playwrights Award up to $8,000"
+  - "link: Wetland Recovery Grants\nup to $90,000 closes 12 Jun"
+  - "link: Guidelines\nWetland Recovery Grants up to $90,000"
+  - "button: Am I eligible?\nWetland Recovery Grants up to $90,000"
+  - "button | star border\nWetland Recovery Grants up to $90,000"
+  - "link: Past recipients\nfooter"
+  - "link: Proposal writing tips\nfooter"
+  - "link: Become a reviewer\nfooter"
+  tasks:
+  - [context, "Check whether I qualify for the theatre money", 22]
+  - [context, "Rules for the internet access programme", 17]
+  - [context, "Shortlist the marsh conservation one", 27]
+  - [context, "Open the biggest grant", 16]
+  - [context, "The award should be at least 10000", 9]
+  - [context, "Set the latest deadline I care about", 12]
+  - [paraphrase, "We are a charity", 6]
+  - [paraphrase, "I'm applying on my own behalf", 5]
+  - [paraphrase, "Who got funded before?", 28]
+  - [paraphrase, "Continue the draft I started", 2]
+  - [paraphrase, "Help assess bids", 30]
+  - [paraphrase, "Apply the filters", 14]
+  - [icon, "Click the question mark", 3]
+  - [absent, "Guidelines for the youth sports grant"]
+  - [absent, "Filter by state"]
+  - [absent, "Sort by closing date"]
+"Gigmarrow freelance projects":
+  controls:
+  - "link: Gigmarrow\nheader"
+  - "link: Find work | current\nnavigation"
+  - "link: Proposals\nnavigation"
+  - "link: Contracts\nnavigation"
+  - "link: Earnings\nnavigation"
+  - "button: 2 | message circle\nheader"
+  - "switch: Available now | checked\nYour profile"
+  - "link: Complete your profile 70%\nYour profile"
+  - "link: Buy credits\n6 credits left"
+  - "checkbox: Hourly\nJob type"
+  - "checkbox: Fixed price\nJob type"
+  - "checkbox: Entry\nLevel"
+  - "checkbox: Expert\nLevel"
+  - "checkbox: Payment verified\nClient"
+  - "link: Translate a lease into Polish\n$120 fixed"
+  - "button: more\nTranslate a lease into Polish $120 fixed"
+  - "button | heart\nTranslate a lease into Polish $120 fixed"
+  - "button | thumbs down\nTranslate a lease into Polish $120 fixed"
+  - "button: Bid\nTranslate a lease into Polish $120 fixed"
+  - "link: Narrate a 6-hour audiobook\n$45/hr"
+  - "button: more\nNarrate a 6-hour audiobook $45/hr"
+  - "button | heart\nNarrate a 6-hour audiobook $45/hr"
+  - "button | thumbs down\nNarrate a 6-hour audiobook $45/hr"
+  - "button: Bid\nNarrate a 6-hour audiobook $45/hr"
+  - "link: Mascot for a juice bar\n$300 fixed"
+  - "button: more\nMascot for a juice bar $300 fixed"
+  - "button | heart\nMascot for a juice bar $300 fixed"
+  - "button | thumbs down\nMascot for a juice bar $300 fixed"
+  - "button: Bid\nMascot for a juice bar $300 fixed"
+  - "link: Dispute centre\nfooter"
+  - "link: Service fees\nfooter"
+  tasks:
+  - [context, "Pitch for the voice-over job", 24]
+  - [context, "Save the illustration gig", 27]
+  - [context, "The translation isn't for me", 18]
+  - [context, "Expand the summary of the rental agreement job", 16]
+  - [context, "Make an offer on the $300 project", 29]
+  - [paraphrase, "Withdraw my money", 5]
+  - [paraphrase, "Show that I'm busy", 7]
+  - [paraphrase, "Jobs suitable for beginners", 12]
+  - [paraphrase, "Only flat-fee projects", 11]
+  - [paraphrase, "See bids I've already sent", 3]
+  - [paraphrase, "What cut does the platform take?", 31]
+  - [paraphrase, "A client refuses to pay", 30]
+  - [paraphrase, "Top up", 9]
+  - [icon, "Read my messages", 6]
+  - [absent, "Bid on the bookkeeping project"]
+  - [absent, "Filter by client country"]
+  - [absent, "Take a skills test"]
+"Carefind clinic directory":
+  controls:
+  - "link: Carefind\nheader"
+  - "link: Symptom checker\nheader"
+  - "link: Sign in\nheader"
+  - "combobox: Specialty\nFind care"
+  - "textbox: Near | ZIP or city\nFind care"
+  - "combobox: Insurance plan\nFind care"
+  - "combobox: Language spoken\nFind care"
+  - "checkbox: Accepting new patients\nFind care"
+  - "checkbox: Telehealth\nFind care"
+  - "checkbox: Step-free access\nFind care"
+  - "link: Lakeview Dermatology\n1.2 mi"
+  - "button: Tue 9:30\nLakeview Dermatology 1.2 mi"
+  - "button: Wed 2:00\nLakeview Dermatology 1.2 mi"
+  - "link: Directions\nLakeview Dermatology 1.2 mi"
+  - "checkbox: Compare\nLakeview Dermatology 1.2 mi"
+  - "link: Oak Street Cardiology\n2.8 mi"
+  - "button: Tue 9:30\nOak Street Cardiology 2.8 mi"
+  - "button: Fri 4:15\nOak Street Cardiology 2.8 mi"
+  - "link: Directions\nOak Street Cardiology 2.8 mi"
+  - "checkbox: Compare\nOak Street Cardiology 2.8 mi"
+  - "link: Summit Podiatry\n5.0 mi"
+  - "button: Join waitlist\nSummit Podiatry 5.0 mi"
+  - "link: Directions\nSummit Podiatry 5.0 mi"
+  - "checkbox: Compare\nSummit Podiatry 5.0 mi"
+  - "button | print\nResults"
+  - "button | map\nResults"
+  - "link: Urgent care\nfooter"
+  - "link: Pharmacies\nfooter"
+  - "link: Cost estimator\nfooter"
+  - "link: Report wrong information\nfooter"
+  tasks:
+  - [context, "Book the heart clinic on Tuesday", 17]
+  - [context, "Afternoon slot with the skin doctor", 13]
+  - [context, "Get in the queue for the foot specialist", 22]
+  - [context, "Route to the nearest clinic", 14]
+  - [context, "Add Oak Street to the comparison", 20]
+  - [context, "Open the foot clinic's profile", 21]
+  - [paraphrase, "I want video visits", 9]
+  - [paraphrase, "Find someone who speaks Korean", 7]
+  - [paraphrase, "It must be wheelchair friendly", 10]
+  - [paraphrase, "Where can I fill a prescription?", 28]
+  - [paraphrase, "How much will a visit be?", 29]
+  - [paraphrase, "Put in 60614", 5]
+  - [icon, "See the results on a map", 26]
+  - [literal, "Pick Fri 4:15", 18]
+  - [absent, "Book Thursday at the dermatologist"]
+  - [absent, "Directions to the eye clinic"]
+  - [absent, "Filter by doctor's gender"]
+"State term contracts register":
+  controls:
+  - "link: Office of General Services\nheader"
+  - "link: Contracts | current\nnavigation"
+  - "link: Forms\nnavigation"
+  - "link: Training\nnavigation"
+  - "link: Diverse suppliers\nnavigation"
+  - "searchbox: Filter table\nTerm contracts"
+  - "checkbox: Include expired\nTerm contracts"
+  - "button: Columns | view column\nTerm contracts"
+  - "button: CSV\nTerm contracts"
+  - "columnheader: Contract\nTerm contracts"
+  - "columnheader: Commodity\nTerm contracts"
+  - "columnheader: Vendor\nTerm contracts"
+  - "columnheader: Effective\nTerm contracts"
+  - "columnheader: Term Date\nTerm contracts"
+  - "columnheader: Ceiling\nTerm contracts"
+  - "link: 44-0912\nRoad salt Halite Partners 06/30/27"
+  - "link: Halite Partners\n44-0912 Road salt 06/30/27"
+  - "link: Price list\n44-0912 Road salt Halite Partners"
+  - "link | mail, Contract officer\n44-0912 Road salt Halite Partners"
+  - "link: 51-2204\nOffice seating Formwell Inc 12/31/26"
+  - "link: Formwell Inc\n51-2204 Office seating 12/31/26"
+  - "link: Price list\n51-2204 Office seating Formwell Inc"
+  - "link | mail, Contract officer\n51-2204 Office seating Formwell Inc"
+  - "link: 73-1180\nWireless voice and data Aircrest 09/30/28"
+  - "link: Aircrest\n73-1180 Wireless voice and data 09/30/28"
+  - "link: Price list\n73-1180 Wireless voice and data Aircrest"
+  - "link | mail, Contract officer\n73-1180 Wireless voice and data Aircrest"
+  - "link: Previous | disabled\npagination"
+  - "link: Next\npagination"
+  - "link: Debarred vendors\nfooter"
+  tasks:
+  - [paraphrase, "Sort by when the contracts began", 13]
+  - [paraphrase, "Order by maximum spend", 15]
+  - [paraphrase, "Also show agreements that have ended", 7]
+  - [paraphrase, "Which companies are banned?", 30]
+  - [paraphrase, "Minority and women-owned business programme", 5]
+  - [paraphrase, "Download the table", 9]
+  - [paraphrase, "Hide some of the fields", 8]
+  - [paraphrase, "Arrange by supplier name", 12]
+  - [context, "How much do the chairs cost?", 22]
+  - [context, "Open the de-icing contract", 16]
+  - [context, "Look at the company that supplies cell service", 25]
+  - [context, "Email whoever manages the furniture deal", 23]
+  - [context, "Rates for mobile phone plans", 26]
+  - [icon, "The envelope in the first row", 19]
+  - [absent, "Open the fuel contract"]
+  - [absent, "Renew the road salt contract"]
+  - [absent, "Sort by county"]
+"Tunewell music player":
+  controls:
+  - "link: Home\nsidebar"
+  - "link: Browse\nsidebar"
+  - "link: Radio\nsidebar"
+  - "button | plus\nPlaylists"
+  - "link: Morning run\nPlaylists"
+  - "link: Deep focus\nPlaylists"
+  - "link: Bedtime\nPlaylists"
+  - "link: Upgrade\nheader"
+  - "button | play fill, green\nPaper Harbours album"
+  - "button | arrow down circle\nPaper Harbours album"
+  - "button | play\n1 Low Tide 3:41"
+  - "button | heart\n1 Low Tide 3:41"
+  - "button | three dots\n1 Low Tide 3:41"
+  - "button | play\n2 Copper Wire 4:05"
+  - "button | heart\n2 Copper Wire 4:05"
+  - "button | three dots\n2 Copper Wire 4:05"
+  - "button | play\n3 Last Train North 6:12"
+  - "button | heart\n3 Last Train North 6:12"
+  - "button | three dots\n3 Last Train North 6:12"
+  - "button | shuffle\nNow playing"
+  - "button | skip start\nNow playing"
+  - "button | pause\nNow playing"
+  - "button | skip end\nNow playing"
+  - "button | repeat\nNow playing"
+  - "slider: Seek\nNow playing"
+  - "button | mic, Lyrics\nNow playing"
+  - "button | music note list, Queue\nNow playing"
+  - "button | cast\nNow playing"
+  - "button | volume up\nNow playing"
+  - "slider: Volume\nNow playing"
+  tasks:
+  - [icon, "Play songs in random order", 20]
+  - [icon, "Skip this track", 23]
+  - [icon, "Loop it", 24]
+  - [icon, "Send the sound to my TV", 28]
+  - [icon, "Mute", 29]
+  - [icon, "Keep the album for offline listening", 10]
+  - [context, "Play the train song", 17]
+  - [context, "Like the second track", 15]
+  - [context, "More options for Low Tide", 13]
+  - [context, "Make a new playlist", 4]
+  - [context, "Play the whole record", 9]
+  - [paraphrase, "Open my workout mix", 5]
+  - [paraphrase, "Something to help me study", 6]
+  - [paraphrase, "I want to sing along", 26]
+  - [paraphrase, "What's coming up next?", 27]
+  - [paraphrase, "Jump to the middle of the song", 25]
+  - [paraphrase, "Go premium", 8]
+  - [absent, "Play Winter Orchard"]
+  - [absent, "Open the equaliser"]
+  - [absent, "Buy concert tickets"]
+"Streamvale episode player":
+  controls:
+  - "button | arrow left\nThe Glass Coast S2 E4"
+  - "button | flag\nThe Glass Coast S2 E4"
+  - "button: Skip intro"
+  - "slider: Timeline\nPlayer"
+  - "button | play arrow\nPlayer"
+  - "button | replay 10\nPlayer"
+  - "button | forward 10\nPlayer"
+  - "button | volume off\nPlayer"
+  - "button | skip next\nPlayer"
+  - "button | closed caption, expanded\nPlayer"
+  - "button | picture in picture\nPlayer"
+  - "button | fullscreen\nPlayer"
+  - "menuitemradio: English | checked\nAudio"
+  - "menuitemradio: Spanish\nAudio"
+  - "menuitemradio: English, described\nAudio"
+  - "menuitemradio: Off | checked\nSubtitles"
+  - "menuitemradio: English\nSubtitles"
+  - "menuitemradio: Spanish\nSubtitles"
+  - "menuitem: Appearance\nSubtitles"
+  - "menuitemradio: 0.75×\nSpeed"
+  - "menuitemradio: Normal | checked\nSpeed"
+  - "menuitemradio: 1.5×\nSpeed"
+  - "menuitemradio: Data saver\nQuality"
+  - "menuitemradio: Best\nQuality"
+  - "combobox: Season 2\nEpisodes"
+  - "link: 3. The Wreck\n48 min | Episodes"
+  - "button | download\n3. The Wreck 48 min | Episodes"
+  - "link: 6. Homecoming\n55 min | Episodes"
+  - "button | download\n6. Homecoming 55 min | Episodes"
+  - "button: Watch party | groups"
+  tasks:
+  - [context, "Dub it in Spanish", 14]
+  - [context, "Show English captions", 17]
+  - [context, "Save Homecoming for the flight", 29]
+  - [context, "Watch the shipwreck episode", 26]
+  - [context, "I want to read the dialogue in Spanish", 18]
+  - [paraphrase, "Play it faster", 22]
+  - [paraphrase, "I'm on mobile data, use less", 23]
+  - [paraphrase, "Get past the opening titles", 3]
+  - [paraphrase, "Make the captions larger", 19]
+  - [paraphrase, "Narration for blind viewers", 15]
+  - [paraphrase, "View together with friends", 30]
+  - [paraphrase, "Go to the first series", 25]
+  - [icon, "Rewind a few seconds", 6]
+  - [icon, "Fill the whole screen", 12]
+  - [icon, "Pop it out into a floating window", 11]
+  - [icon, "Unmute", 8]
+  - [absent, "Turn on French subtitles"]
+  - [absent, "Rate this show"]
+  - [absent, "Download episode 8"]
+"Waymark route planner":
+  controls:
+  - "button | menu"
+  - "radio | directions car, checked\nTravel mode"
+  - "radio | directions transit\nTravel mode"
+  - "radio | directions walk\nTravel mode"
+  - "radio | directions bike\nTravel mode"
+  - "textbox | Choose starting point\nDirections"
+  - "textbox | Choose destination\nDirections"
+  - "button | swap vert\nDirections"
+  - "button: Add stop\nDirections"
+  - "button | close\nDirections"
+  - "combobox: Leave now\nDirections"
+  - "checkbox: Motorways\nAvoid"
+  - "checkbox: Tolls\nAvoid"
+  - "checkbox: Ferries\nAvoid"
+  - "button: Details\nvia Coast Road 52 min 38 km"
+  - "button | send to mobile\nvia Coast Road 52 min 38 km"
+  - "button: Details\nvia Ridge Tunnel 41 min 44 km"
+  - "button | send to mobile\nvia Ridge Tunnel 41 min 44 km"
+  - "button: Fuel\nAlong the route"
+  - "button: Charging\nAlong the route"
+  - "button: Food\nAlong the route"
+  - "button: Hotels\nAlong the route"
+  - "button | layers\nMap"
+  - "button | my location\nMap"
+  - "button: +\nMap"
+  - "button: −\nMap"
+  - "button | explore, Reset bearing\nMap"
+  - "button: 3D\nMap"
+  - "button: 2 km | Scale\nfooter"
+  - "link: Suggest an edit\nfooter"
+  tasks:
+  - [icon, "I'm going on foot", 4]
+  - [icon, "Take the bus instead", 3]
+  - [icon, "Plan the way back", 8]
+  - [icon, "Centre on where I am", 24]
+  - [icon, "Switch to satellite imagery", 23]
+  - [icon, "Zoom in", 25]
+  - [paraphrase, "I don't want to pay for roads", 13]
+  - [paraphrase, "I need to arrive by nine", 11]
+  - [paraphrase, "Go via the pharmacy too", 9]
+  - [paraphrase, "Where can I plug in my EV?", 20]
+  - [paraphrase, "Type where I'm heading", 7]
+  - [paraphrase, "Tell them a street is mapped wrongly", 30]
+  - [paraphrase, "Keep off the highway", 12]
+  - [context, "Turn-by-turn steps for the quickest route", 17]
+  - [context, "Send the seaside route to my phone", 16]
+  - [absent, "Find parking along the route"]
+  - [absent, "Details for the route via Old Bridge"]
+  - [absent, "Look for flights"]
+"Draftnest document editor":
+  controls:
+  - "textbox: Untitled proposal | Rename\nheader"
+  - "button | history\nheader"
+  - "button | comment\nheader"
+  - "button: Share | lock\nheader"
+  - "menuitem: File\nmenubar"
+  - "menuitem: Insert\nmenubar"
+  - "menuitem: Tools\nmenubar"
+  - "button | undo\ntoolbar"
+  - "button | redo\ntoolbar"
+  - "button | spellcheck\ntoolbar"
+  - "button | format paint\ntoolbar"
+  - "combobox: Normal text\ntoolbar"
+  - "combobox: Georgia\ntoolbar"
+  - "spinbutton: 11\ntoolbar"
+  - "button: B | format bold\ntoolbar"
+  - "button: I | format italic\ntoolbar"
+  - "button | strikethrough s\ntoolbar"
+  - "button | ink highlighter\ntoolbar"
+  - "button | insert link\ntoolbar"
+  - "button | format align center\ntoolbar"
+  - "button | format list bulleted\ntoolbar"
+  - "button | format indent increase\ntoolbar"
+  - "button | format clear\ntoolbar"
+  - "combobox: Editing | Mode\ntoolbar"
+  - "link: Background\nOutline"
+  - "link: Budget\nOutline"
+  - "button | check\nReplace \"utilise\" with \"use\" | Suggestions"
+  - "button | close\nReplace \"utilise\" with \"use\" | Suggestions"
+  - "button | check\nDelete the last paragraph | Suggestions"
+  - "button | close\nDelete the last paragraph | Suggestions"
+  - "button: 1,204 words\nfooter"
+  tasks:
+  - [icon, "Take back what I just did", 8]
+  - [icon, "Cross out the selected words", 17]
+  - [icon, "Mark this sentence in yellow", 18]
+  - [icon, "Turn these lines into bullet points", 21]
+  - [icon, "the chain icon", 19]
+  - [icon, "See earlier versions", 2]
+  - [paraphrase, "Change the typeface", 13]
+  - [paraphrase, "Make this line a heading", 12]
+  - [paraphrase, "Set the font size to 14", 14]
+  - [paraphrase, "Give a colleague access", 4]
+  - [paraphrase, "Call the document \"Q3 plan\"", 1]
+  - [paraphrase, "Jump to the costs section", 26]
+  - [paraphrase, "Switch to read-only viewing", 24]
+  - [context, "Accept the simpler word", 27]
+  - [context, "Reject the suggestion to cut the ending", 30]
+  - [literal, "Open the Insert menu", 6]
+  - [absent, "Accept the suggestion about the title"]
+  - [absent, "Log out of my account"]
+  - [absent, "Jump to the Timeline section"]
+"Pixelloft image editor":
+  controls:
+  - "button: Open\nheader"
+  - "button: Export | blue\nheader"
+  - "button | arrow counterclockwise\nheader"
+  - "button | cursor\nTools"
+  - "button | crop\nTools"
+  - "button | lasso\nTools"
+  - "button | brush\nTools"
+  - "button | eraser\nTools"
+  - "button | paint bucket\nTools"
+  - "button | eyedropper\nTools"
+  - "button: T\nTools"
+  - "button | hand\nTools"
+  - "slider: Exposure\nAdjust"
+  - "slider: Contrast\nAdjust"
+  - "slider: Saturation\nAdjust"
+  - "slider: Temperature\nAdjust"
+  - "button: Remove background | magic\nAdjust"
+  - "textbox: W\nCanvas"
+  - "textbox: H\nCanvas"
+  - "button | link, Constrain proportions\nCanvas"
+  - "button | flip horizontal\nCanvas"
+  - "button | eye\nCaption | Layers"
+  - "button | lock open\nCaption | Layers"
+  - "button | eye\nDog | Layers"
+  - "button | lock open\nDog | Layers"
+  - "button | eye slash\nSky | Layers"
+  - "button | lock\nSky | Layers"
+  - "slider: Opacity\nLayers"
+  - "button | plus square\nLayers"
+  - "button | trash\nLayers"
+  - "combobox: 66%\nfooter"
+  tasks:
+  - [icon, "Trim the edges of the photo", 5]
+  - [icon, "Sample a colour from the picture", 10]
+  - [icon, "Add some lettering", 11]
+  - [icon, "Mirror the image", 21]
+  - [icon, "Flood an area with colour", 9]
+  - [paraphrase, "It's too dark, brighten it", 13]
+  - [paraphrase, "Make the colours more vivid", 15]
+  - [paraphrase, "Give it a warmer tone", 16]
+  - [paraphrase, "Save as a PNG", 2]
+  - [paraphrase, "Make it 1200 pixels wide", 18]
+  - [paraphrase, "Make the layer semi-transparent", 28]
+  - [paraphrase, "Change the zoom level", 31]
+  - [context, "Hide the text layer", 22]
+  - [context, "Show the sky again", 26]
+  - [context, "Protect the puppy layer from changes", 25]
+  - [context, "New layer", 29]
+  - [absent, "Hide the Logo layer"]
+  - [absent, "Fix red eye"]
+  - [absent, "Order a canvas print"]
+"Earshot podcast app":
+  controls:
+  - "link: Discover\nnavigation"
+  - "link: Library\nnavigation"
+  - "link: Downloads\nnavigation"
+  - "button | settings\nnavigation"
+  - "button: Following | check\nDeep Time Radio"
+  - "button | bell off\nDeep Time Radio"
+  - "link: Support the show\nDeep Time Radio"
+  - "searchbox | Find an episode\nEpisodes"
+  - "button: Newest | arrow down up\nEpisodes"
+  - "checkbox: Unplayed only\nEpisodes"
+  - "link: When the Sahara was green\n54 min"
+  - "button | play\nWhen the Sahara was green 54 min"
+  - "button | list plus\nWhen the Sahara was green 54 min"
+  - "button | circle check, Mark played\nWhen the Sahara was green 54 min"
+  - "link: The last mammoths\n47 min"
+  - "button | play\nThe last mammoths 47 min"
+  - "button | list plus\nThe last mammoths 47 min"
+  - "button | circle check, Mark played\nThe last mammoths 47 min"
+  - "link: Listener questions 9\n31 min"
+  - "button | play\nListener questions 9 31 min"
+  - "button | list plus\nListener questions 9 31 min"
+  - "button | circle check, Mark played\nListener questions 9 31 min"
+  - "button: 15 | rotate ccw\nPlayer"
+  - "button | pause\nPlayer"
+  - "button: 30 | rotate cw\nPlayer"
+  - "button: 1×\nPlayer"
+  - "button | moon, Timer\nPlayer"
+  - "button: Chapters\nPlayer"
+  - "button | scissors, Clip\nPlayer"
+  - "switch: Trim silence\nPlayer"
+  tasks:
+  - [context, "Listen to the desert episode", 12]
+  - [context, "Queue the one about woolly elephants", 17]
+  - [context, "I've already heard the Q&A", 22]
+  - [context, "Read the show notes for the mammoth episode", 15]
+  - [paraphrase, "Stop playing after I fall asleep", 27]
+  - [paraphrase, "Cut out the pauses", 30]
+  - [paraphrase, "Start from the oldest episode", 9]
+  - [paraphrase, "Hide what I've finished", 10]
+  - [paraphrase, "Unsubscribe from this podcast", 5]
+  - [paraphrase, "Find new shows", 1]
+  - [paraphrase, "Share a short excerpt", 29]
+  - [icon, "Skip ahead half a minute", 25]
+  - [icon, "Speed up the playback", 26]
+  - [icon, "Alert me to new episodes", 6]
+  - [absent, "Play the volcano episode"]
+  - [absent, "Write a review of the show"]
+  - [absent, "Cast to a speaker"]
+"Codeperch online IDE":
+  controls:
+  - "button | codicon files\nActivity bar"
+  - "button | codicon search\nActivity bar"
+  - "button | codicon source control\nActivity bar"
+  - "button | codicon debug alt\nActivity bar"
+  - "button | codicon extensions\nActivity bar"
+  - "button | codicon new file\nExplorer"
+  - "button | codicon new folder\nExplorer"
+  - "button | codicon collapse all\nExplorer"
+  - "treeitem: src | expanded\nExplorer"
+  - "treeitem: app.js\nExplorer"
+  - "treeitem: theme.css\nExplorer"
+  - "treeitem: tests | collapsed\nExplorer"
+  - "treeitem: package.json\nExplorer"
+  - "treeitem: README.md\nExplorer"
+  - "tab: app.js | selected\nOpen editors"
+  - "button | codicon close\napp.js | Open editors"
+  - "tab: index.html\nOpen editors"
+  - "button | codicon close\nindex.html | Open editors"
+  - "button | codicon split horizontal\nOpen editors"
+  - "button: Run | play, green\nheader"
+  - "button: Fork\nheader"
+  - "button: Deploy\nheader"
+  - "tab: Problems 2\nPanel"
+  - "tab: Terminal\nPanel"
+  - "button | codicon refresh\nPreview"
+  - "button | codicon link external\nPreview"
+  - "button | device mobile\nPreview"
+  - "button: main | git branch\nStatus bar"
+  - "button: Ln 14, Col 3\nStatus bar"
+  - "button: Spaces: 2\nStatus bar"
+  - "button: UTF-8\nStatus bar"
+  tasks:
+  - [paraphrase, "Open the stylesheet", 11]
+  - [paraphrase, "Check the project's dependencies", 13]
+  - [paraphrase, "Make my own copy of this project", 21]
+  - [paraphrase, "Put it live", 22]
+  - [paraphrase, "I need a shell", 24]
+  - [paraphrase, "List the errors and warnings", 23]
+  - [paraphrase, "Change branch", 28]
+  - [paraphrase, "Indent with tabs", 30]
+  - [paraphrase, "Go to line 80", 29]
+  - [context, "Close the HTML file", 18]
+  - [context, "Reload the preview", 25]
+  - [context, "Open the preview in its own window", 26]
+  - [icon, "Create a directory", 7]
+  - [icon, "Commit my changes", 3]
+  - [icon, "Two editors side by side", 19]
+  - [icon, "See how it looks on a phone", 27]
+  - [literal, "Select app.js in the explorer tree", 10]
+  - [absent, "Close the server.py tab"]
+  - [absent, "Invite a collaborator"]
+  - [absent, "Open the Dockerfile"]
+"Cutroom video editor":
+  controls:
+  - "link: Projects | chevron left\nheader"
+  - "button: 16:9\nheader"
+  - "button: Render | purple\nheader"
+  - "tab: Media | selected\nLibrary"
+  - "tab: Music\nLibrary"
+  - "tab: Titles\nLibrary"
+  - "tab: Transitions\nLibrary"
+  - "tab: Auto captions\nLibrary"
+  - "button: Import | upload\nMedia"
+  - "button: Record | webcam\nMedia"
+  - "button | plus\nbeach-drone.mp4 0:42"
+  - "button | trash\nbeach-drone.mp4 0:42"
+  - "button | plus\ninterview.mov 6:10"
+  - "button | trash\ninterview.mov 6:10"
+  - "button | step backward\nPreview"
+  - "button | play\nPreview"
+  - "button | step forward\nPreview"
+  - "button | camera, Snapshot\nPreview"
+  - "button | scissors\nTimeline"
+  - "button | clone\nTimeline"
+  - "button | magnet\nTimeline"
+  - "button | search plus\nTimeline"
+  - "button | search minus\nTimeline"
+  - "button | volume mute\nVoice-over track"
+  - "button | lock\nVoice-over track"
+  - "button | volume mute\nBackground music track"
+  - "button | lock\nBackground music track"
+  - "slider: Fade in\nClip"
+  - "slider: Fade out\nClip"
+  - "checkbox: Stabilise\nClip"
+  - "checkbox: Reverse\nClip"
+  tasks:
+  - [paraphrase, "Make it vertical for phones", 2]
+  - [paraphrase, "Export the finished film", 3]
+  - [paraphrase, "Generate subtitles", 8]
+  - [paraphrase, "Fix the shaky footage", 30]
+  - [paraphrase, "Play the clip backwards", 31]
+  - [paraphrase, "Bring in a file from my laptop", 9]
+  - [paraphrase, "Put a dissolve between two shots", 7]
+  - [paraphrase, "Have the clip end gradually", 29]
+  - [context, "Add the aerial shot to the timeline", 11]
+  - [context, "Delete the interview footage", 14]
+  - [context, "Silence the narration", 24]
+  - [context, "Lock the soundtrack", 27]
+  - [icon, "Split the clip here", 19]
+  - [icon, "Toggle snapping", 21]
+  - [icon, "Advance one frame", 17]
+  - [icon, "Duplicate the selection", 20]
+  - [absent, "Add sunset.mp4 to the timeline"]
+  - [absent, "Mute the sound effects track"]
+  - [absent, "Remove the green screen"]
+"Parcelview planning map":
+  controls:
+  - "link: Parcelview\nheader"
+  - "combobox | Address or parcel ID\nheader"
+  - "button | esri icon home\nMap tools"
+  - "button | esri icon plus\nMap tools"
+  - "button | esri icon minus\nMap tools"
+  - "button | esri icon measure line\nMap tools"
+  - "button | esri icon polygon\nMap tools"
+  - "button | esri icon basemap\nMap tools"
+  - "button | esri icon printer\nMap tools"
+  - "button | esri icon bookmark\nMap tools"
+  - "tab: Layers | selected"
+  - "tab: Legend"
+  - "checkbox: Zoning | checked\nLayers"
+  - "button | info\nZoning | Layers"
+  - "slider: Transparency\nZoning | Layers"
+  - "checkbox: Floodplain\nLayers"
+  - "button | info\nFloodplain | Layers"
+  - "slider: Transparency\nFloodplain | Layers"
+  - "checkbox: Contours\nLayers"
+  - "button | info\nContours | Layers"
+  - "slider: Transparency\nContours | Layers"
+  - "checkbox: School catchments\nLayers"
+  - "checkbox: Sewer mains\nLayers"
+  - "combobox: 2025\nAerial imagery"
+  - "button: Zoom to\nParcel 18-204 | popup"
+  - "link: Assessment record\nParcel 18-204 | popup"
+  - "link: Permit history\nParcel 18-204 | popup"
+  - "button | dock right\nParcel 18-204 | popup"
+  - "button: ×\nParcel 18-204 | popup"
+  - "link: Download shapefiles\nfooter"
+  tasks:
+  - [paraphrase, "Show areas at risk from the river overflowing", 16]
+  - [paraphrase, "Display elevation lines", 19]
+  - [paraphrase, "What do the colours mean?", 12]
+  - [paraphrase, "See photos from 2010", 24]
+  - [paraphrase, "What is this lot valued at for tax?", 26]
+  - [paraphrase, "Has any building work been approved here?", 27]
+  - [paraphrase, "Get the raw GIS data", 30]
+  - [paraphrase, "Look up 40 Juniper Lane", 2]
+  - [paraphrase, "Where do the drains run?", 23]
+  - [context, "Make the land-use overlay more see-through", 15]
+  - [context, "Where does the flood data come from?", 17]
+  - [context, "Close the parcel bubble", 29]
+  - [icon, "How far apart are two points?", 6]
+  - [icon, "Return to the default view", 3]
+  - [icon, "Change the background map", 8]
+  - [absent, "Turn on the bus routes layer"]
+  - [absent, "Get driving directions"]
+  - [absent, "Adjust the transparency of school catchments"]
+"Leafturn PDF viewer":
+  controls:
+  - "button | sidebar\ntoolbar"
+  - "button | search\ntoolbar"
+  - "button | chevron up, Previous page\ntoolbar"
+  - "button | chevron down, Next page\ntoolbar"
+  - "spinbutton: of 24\ntoolbar"
+  - "button | zoom out\ntoolbar"
+  - "button | zoom in\ntoolbar"
+  - "combobox: Automatic\ntoolbar"
+  - "button | rotate clockwise\ntoolbar"
+  - "button | highlighter\ntoolbar"
+  - "button | signature\ntoolbar"
+  - "button | presentation\ntoolbar"
+  - "button | printer\ntoolbar"
+  - "button | download\ntoolbar"
+  - "textbox | Find in document\nFind"
+  - "button: ‹\nFind"
+  - "button: ›\nFind"
+  - "checkbox: Match case\nFind"
+  - "checkbox: Whole words\nFind"
+  - "treeitem: Parties\nOutline"
+  - "treeitem: Rent and deposit\nOutline"
+  - "treeitem: Repairs\nOutline"
+  - "treeitem: Animals\nOutline"
+  - "treeitem: Termination\nOutline"
+  - "button | pencil\nPage 3: ask about the late fee | Notes"
+  - "button | trash\nPage 3: ask about the late fee | Notes"
+  - "button | pencil\nPage 11: boiler service date? | Notes"
+  - "button | trash\nPage 11: boiler service date? | Notes"
+  - "menuitem: Two-page view\nMore"
+  - "menuitem: Document properties\nMore"
+  tasks:
+  - [paraphrase, "Can I keep a cat? Find that clause", 23]
+  - [paraphrase, "How do I end the lease?", 24]
+  - [paraphrase, "Who fixes things when they break?", 22]
+  - [paraphrase, "Go to page 17", 5]
+  - [paraphrase, "Fit to width", 8]
+  - [paraphrase, "Show it like an open book", 29]
+  - [paraphrase, "Who created this file and when?", 30]
+  - [paraphrase, "Make the search sensitive to capitals", 18]
+  - [paraphrase, "Type \"garden\" to look for it", 15]
+  - [context, "Next search hit", 17]
+  - [context, "Delete my note about the heating", 28]
+  - [context, "Reword the note on page 3", 25]
+  - [icon, "The scan is sideways, turn it", 9]
+  - [icon, "Sign the contract", 11]
+  - [icon, "Save a copy", 14]
+  - [absent, "Merge with another PDF"]
+  - [absent, "Jump to the Parking clause"]
+  - [absent, "Password-protect the document"]
+"Unsaved changes dialog":
+  controls:
+  - "button | x lg\nSave changes to \"Garden plan\"? | dialog"
+  - "button: Don't save\nSave changes to \"Garden plan\"? | dialog"
+  - "button: Cancel\nSave changes to \"Garden plan\"? | dialog"
+  - "button: Save | primary\nSave changes to \"Garden plan\"? | dialog"
+  tasks:
+  - [paraphrase, "Throw away my edits", 2]
+  - [paraphrase, "Keep my work", 4]
+  - [paraphrase, "Go back to editing", 1, 3]
+  - [paraphrase, "Close without keeping anything", 2]
+  - [icon, "Click the X", 1]
+  - [literal, "Press Save", 4]
+  - [absent, "Print the plan"]
+  - [absent, "Rename the file"]
+"Mossgate sign-in form":
+  controls:
+  - "textbox: Email or username\nWelcome back"
+  - "textbox: Password\nWelcome back"
+  - "button | eye\nPassword | Welcome back"
+  - "checkbox: Remember me | unchecked\nWelcome back"
+  - "link: Trouble signing in?\nWelcome back"
+  - "button: Continue\nWelcome back"
+  - "button | google\nOr use"
+  - "button | apple\nOr use"
+  - "button: Passkey | fingerprint\nOr use"
+  - "link: Create one\nNo account?"
+  tasks:
+  - [paraphrase, "I forgot my password", 5]
+  - [paraphrase, "Stay logged in on this computer", 4]
+  - [paraphrase, "Register", 10]
+  - [paraphrase, "Submit my credentials", 6]
+  - [paraphrase, "Type my login name", 1]
+  - [paraphrase, "Use my fingerprint", 9]
+  - [icon, "Reveal what I typed", 3]
+  - [icon, "Log in with my Gmail account", 7]
+  - [literal, "Fill in the password", 2]
+  - [absent, "Sign in with Facebook"]
+  - [absent, "Read the terms of use"]
+"Move to folder tree":
+  controls:
+  - "treeitem: Documents | expanded\nMove 3 items | dialog"
+  - "treeitem: Taxes\nDocuments"
+  - "treeitem: Medical\nDocuments"
+  - "treeitem: 2025\nDocuments"
+  - "treeitem: Pictures | expanded\nMove 3 items | dialog"
+  - "treeitem: Holidays\nPictures"
+  - "treeitem: 2025\nPictures"
+  - "treeitem: Shared with me | collapsed\nMove 3 items | dialog"
+  - "button | folder plus\nMove 3 items | dialog"
+  - "button: Cancel\nMove 3 items | dialog"
+  - "button: Move here\nMove 3 items | dialog"
+  tasks:
+  - [paraphrase, "Pick the folder for doctor's letters", 3]
+  - [paraphrase, "These are vacation snaps", 6]
+  - [paraphrase, "File them with my IRS paperwork", 2]
+  - [paraphrase, "Confirm the destination", 11]
+  - [paraphrase, "Never mind", 10]
+  - [paraphrase, "Expand the folders other people gave me access to", 8]
+  - [context, "Choose the 2025 folder for photos", 7]
+  - [context, "2025 under documents", 4]
+  - [icon, "Make a new folder", 9]
+  - [absent, "Select the Music folder"]
+  - [absent, "Delete the three items"]
+"Verification code prompt":
+  controls:
+  - "button | arrow left\nCheck your phone"
+  - "textbox: 6-digit code\nCheck your phone"
+  - "checkbox: Trust this browser for 30 days\nCheck your phone"
+  - "button: Verify\nCheck your phone"
+  - "link: Resend\nCheck your phone"
+  - "link: Call me instead\nCheck your phone"
+  - "link: Use a recovery code\nCheck your phone"
+  tasks:
+  - [paraphrase, "Enter 481902", 2]
+  - [paraphrase, "The text never came, send another", 5]
+  - [paraphrase, "Don't ask again on this device", 3]
+  - [paraphrase, "Get the code by voice", 6]
+  - [paraphrase, "I only have my printed backup codes", 7]
+  - [paraphrase, "Submit the code", 4]
+  - [icon, "Go back", 1]
+  - [absent, "Email me the code"]
+  - [absent, "Change my password"]
+"Share album dialog":
+  controls:
+  - "textbox | Add people\nShare \"Lake trip\" | dialog"
+  - "button: Invite\nShare \"Lake trip\" | dialog"
+  - "combobox: Can edit\nFamily group"
+  - "button | user minus\nFamily group"
+  - "combobox: Can view\nHiking club"
+  - "button | user minus\nHiking club"
+  - "switch: Anyone with the link | unchecked\nLink"
+  - "button | copy\nLink"
+  - "button | qr code\nLink"
+  - "textbox: Expires\nLink"
+  - "button: Done"
+  tasks:
+  - [context, "Let the hikers make changes too", 5]
+  - [context, "Revoke my relatives' access", 4]
+  - [context, "Kick the club off the album", 6]
+  - [context, "Make the family read-only", 3]
+  - [paraphrase, "Make it public", 7]
+  - [paraphrase, "The link should stop working on Friday", 10]
+  - [paraphrase, "Type the address of a new recipient", 1]
+  - [paraphrase, "I'm finished here", 11]
+  - [icon, "Put the URL on my clipboard", 8]
+  - [icon, "Show something people can scan", 9]
+  - [absent, "Remove the book club"]
+  - [absent, "Protect the link with a password"]
+"Cookie preference panel":
+  controls:
+  - "switch: Essential | checked, disabled\nPrivacy choices | dialog"
+  - "switch: Analytics | checked\nPrivacy choices | dialog"
+  - "link: View vendors\nAnalytics"
+  - "switch: Marketing | checked\nPrivacy choices | dialog"
+  - "link: View vendors\nMarketing"
+  - "button: Reject all\nPrivacy choices | dialog"
+  - "button: Confirm my choices\nPrivacy choices | dialog"
+  - "button: Allow all\nPrivacy choices | dialog"
+  tasks:
+  - [paraphrase, "Turn off ad tracking only", 4]
+  - [paraphrase, "Don't collect usage statistics", 2]
+  - [paraphrase, "Decline everything optional", 6]
+  - [paraphrase, "Agree to the lot", 8]
+  - [paraphrase, "Save these settings", 7]
+  - [context, "Which advertising companies are involved?", 5]
+  - [context, "List who does the measurement", 3]
+  - [absent, "Download a copy of my data"]
+  - [absent, "Switch off social media cookies"]
+"Table booking date picker":
+  controls:
+  - "button: ‹\nJune"
+  - "button: ›\nJune"
+  - "gridcell: Fri 12\nJune"
+  - "gridcell: Sat 13\nJune"
+  - "button | dash\nAdults 2"
+  - "button | plus\nAdults 2"
+  - "button | dash\nChildren 0"
+  - "button | plus\nChildren 0"
+  - "combobox: 19:00"
+  - "checkbox: Terrace"
+  - "button: Reserve"
+  tasks:
+  - [context, "We're bringing a kid", 8]
+  - [context, "One grown-up dropped out", 5]
+  - [context, "Add another adult", 6]
+  - [paraphrase, "We'd like to sit outside", 10]
+  - [paraphrase, "Make it half past eight", 9]
+  - [paraphrase, "Book it", 11]
+  - [paraphrase, "Choose the weekend day", 4]
+  - [icon, "Show July", 2]
+  - [icon, "previous month", 1]
+  - [literal, "Pick the 12th", 3]
+  - [absent, "Request a high chair"]
+  - [absent, "See the wine list"]
+"Software update notice":
+  controls:
+  - "link: What's new\nVersion 8.2 is ready | alertdialog"
+  - "button: Restart now\nVersion 8.2 is ready | alertdialog"
+  - "button: Later\nVersion 8.2 is ready | alertdialog"
+  tasks:
+  - [paraphrase, "Install the update right away", 2]
+  - [paraphrase, "Not now, I'm busy", 3]
+  - [paraphrase, "Read the release notes", 1]
+  - [paraphrase, "Remind me some other time", 3]
+  - [absent, "Roll back to version 8.1"]
+  - [absent, "Turn off automatic updates"]
+"Alarm editor form":
+  controls:
+  - "spinbutton: Hour\nEdit alarm"
+  - "spinbutton: Minute\nEdit alarm"
+  - "radio: AM | checked\nEdit alarm"
+  - "radio: PM\nEdit alarm"
+  - "textbox: Label\nEdit alarm"
+  - "combobox: Repeat\nEdit alarm"
+  - "combobox: Birdsong | music note\nEdit alarm"
+  - "switch: Vibrate\nEdit alarm"
+  - "switch: Snooze | checked\nEdit alarm"
+  - "button | trash, red\nEdit alarm"
+  - "button | check\nEdit alarm"
+  tasks:
+  - [paraphrase, "It should ring in the evening", 4]
+  - [paraphrase, "Call it \"Take pills\"", 5]
+  - [paraphrase, "Weekdays only", 6]
+  - [paraphrase, "Choose a different ringtone", 7]
+  - [paraphrase, "Make the phone buzz", 8]
+  - [paraphrase, "Don't let me put it off for five more minutes", 9]
+  - [paraphrase, "Set it to quarter past", 2]
+  - [icon, "Get rid of this alarm", 10]
+  - [icon, "Save with the tick", 11]
+  - [absent, "Start a stopwatch"]
+  - [absent, "Change the time zone"]
+"File upload progress panel":
+  controls:
+  - "button | chevron down\nUploading 3 files"
+  - "button | pause\nwedding.mp4 42%"
+  - "button | x\nwedding.mp4 42%"
+  - "button | arrow repeat\nbudget.xlsx Failed"
+  - "link: Why?\nbudget.xlsx Failed"
+  - "button | x\nbudget.xlsx Failed"
+  - "button | folder open\npassport.jpg Complete"
+  - "button | link\npassport.jpg Complete"
+  - "button: Browse\nDrop more files here"
+  - "button: Cancel all\nUploading 3 files"
+  tasks:
+  - [context, "Try the spreadsheet again", 4]
+  - [context, "Put the video on hold", 2]
+  - [context, "Abort the wedding film", 3]
+  - [context, "Show where the ID scan ended up", 7]
+  - [context, "Find out what went wrong with the budget", 5]
+  - [paraphrase, "Pick another file from my computer", 9]
+  - [paraphrase, "Stop every transfer", 10]
+  - [icon, "Minimise the panel", 1]
+  - [icon, "Click the chain icon", 8]
+  - [absent, "Retry the slides upload"]
+  - [absent, "Buy more storage"]
