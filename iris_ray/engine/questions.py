@@ -11,7 +11,7 @@ from iris_ray.errors import RequestError
 from iris_ray.media.segments import Segment, segment
 from iris_ray.models.inputs import VectorType
 from iris_ray.models.spec import ModelSpec
-from iris_ray.models.templates import have_words, template_of
+from iris_ray.models.templates import have_words, plain_text, template_of
 from iris_ray.pools.snapshot import PoolSelection, SnapshotRef
 from iris_ray.protocol.requests import Question, Request
 from iris_ray.protocol.wire import DecisionType, EncoderName, Exit
@@ -60,7 +60,7 @@ class PreparedQuestion:
         """Whether a query of words alone meets any words among the candidates."""
         if self.query.pictures:
             return False
-        return not self.pool[0].is_inherited and self.pool[1].has_text if self.pool else have_words(self.candidates)
+        return not self.pool[0].is_inherited and self.pool[1].has_words if self.pool else have_words(self.candidates)
 
     def vector_type(self, spec: ModelSpec) -> VectorType:
         return "words" if spec.fuses_stages and self.is_in_words else self.type
@@ -71,7 +71,7 @@ class PreparedQuestion:
             return None
         if not all(have_words([each]) for each in self.candidates if each.pictures):
             return None
-        texts = [segment(each.text) if each.pictures else each for each in self.candidates]
+        texts = [segment(plain_text(each)) if each.pictures else each for each in self.candidates]
         return replace(self, **_distinct([texts[place] for place in self.candidate_N], keep_order=False))
 
 

@@ -65,8 +65,9 @@ class Predictor(LocalWorkers):
         """Brings the request's candidates into memory."""
         self._is_warming = True
         try:
-            with suppress(_CandidatesReadyError):
-                self.ask(request)
+            for words_first in (True, False) if self._info.spec.fuses_stages else (True,):
+                with suppress(_CandidatesReadyError):
+                    self.ask(request, words_first)
         finally:
             self._is_warming = False
 

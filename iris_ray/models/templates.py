@@ -3,10 +3,12 @@
 The gateway and the workers that parse records use a model's template without loading the model.
 """
 
+import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import ClassVar
+from contextlib import suppress
+from typing import Any, ClassVar
 
 from iris_ray.errors import IrisError, RequestError
 from iris_ray.media.segments import Segment, distinct_pictures, segment
@@ -18,6 +20,7 @@ from iris_ray.protocol.wire import EncoderName, Reads
 TEXT, PICTURE, BOTH = range(3)
 """The kinds of content that a dual encoder tells apart."""
 
+_NAMED_JSON = re.compile(r"([^\[{\n]*: |)([\[{].*[\]}])", re.DOTALL)
 _JSON_SPACE = re.compile(r"(\\\\)|\\[nrt]")
 
 
@@ -99,7 +102,7 @@ class MatchTemplate(Template):
         return segment()
 
     def kind(self, content: Segment) -> int:
-        return content_kind(content)
+        return TEXT if not content.pictures else PICTURE if words(content) is None else BOTH
 
 
 class HybridTemplate(MatchTemplate):
@@ -115,8 +118,11 @@ class HybridTemplate(MatchTemplate):
         (question,) = inputs.questions
         query, candidates = question.query, question.candidates
         captioned = [query, *candidates] if query.pictures else [query] * question.offers_pictures
-        captions = (text for text in map(text_half, captioned) if text is not None)
-        lines = [" ".join(query.text.split()), *(line for each in candidates for line in split_lines(each.text))]
+        captions = (text for text in map(caption, captioned) if text is not None)
+        lines = [
+            " ".join(plain_text(query).split()),
+            *(line for each in candidates for line in split_lines(plain_text(each))),
+        ]
         if adapts and "conditioned" not in spec.encoders:
             lines = []
         return [
@@ -133,6 +139,9 @@ class HybridTemplate(MatchTemplate):
         if vision_layers:
             raise IrisError("a hybrid's vision tower stays as it is; to adapt one, give a SigLIP with --model")
         return "hybrid"
+
+    def kind(self, content: Segment) -> int:
+        return TEXT if not content.pictures else BOTH if plain_text(content) else PICTURE
 
 
 class ChatTemplate(Template):
@@ -200,12 +209,30 @@ def words(content: Segment) -> str | None:
     return text if any(map(str.isalnum, text)) or not content.pictures else None
 
 
-def content_kind(content: Segment) -> int:
-    return TEXT if not content.pictures else PICTURE if words(content) is None else BOTH
+def plain_text(content: Segment) -> str:
+    """What a hybrid's text models read of a segment. A list's members are lines, and an object is one line."""
+    text = content.text.strip()
+    if found := _NAMED_JSON.fullmatch(text):
+        with suppress(ValueError, RecursionError):
+            text = found[1] + _flattened(json.loads(found[2], parse_float=str, parse_int=str), "\n")
+    return "" if content.pictures and not text.strip(" \n,;.|") else text
+
+
+def _flattened(value: Any, between: str) -> str:
+    if isinstance(value, dict):
+        return " | ".join(f"{key}: {text}" for key, each in value.items() if (text := _flattened(each, ", ")))
+    if isinstance(value, list):
+        return between.join(filter(None, (_flattened(each, ", ") for each in value)))
+    return value.strip() if isinstance(value, str) else json.dumps(value)
+
+
+def caption(content: Segment) -> Segment | None:
+    """What a hybrid's dual encoder reads of a segment's text."""
+    return segment(content.text) if plain_text(content) or not content.pictures else None
 
 
 def have_words(candidates: Iterable[Segment]) -> bool:
-    return any(isinstance(part, str) and words(each) is not None for each in candidates for part in each.parts)
+    return any(isinstance(part, str) and plain_text(each) for each in candidates for part in each.parts)
 
 
 def split_lines(text: str) -> tuple[str, str]:

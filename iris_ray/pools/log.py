@@ -25,6 +25,7 @@ from iris_ray.storage.files import Directory
 
 KEYS = np.dtype(f"S{KEY_BYTES}")
 _ROWS_AT_ONCE = 10_000
+_ONE_PICTURE_BYTES = len('[{"picture":""}]') + 2 * KEY_BYTES
 _SUFFIX = ".parquet"
 _FILE_NAME = re.compile(r"[0-9a-f]{24}-[0-9a-f]{16}\.parquet")
 SCHEMA = pa.schema(
@@ -85,9 +86,11 @@ def contents(rows: pa.Table) -> list[Segment]:
     ]
 
 
-def has_text(rows: pa.Table) -> bool:
-    """Before or after an item's pictures."""
-    return pc.any(pc.or_(pc.starts_with(rows["content"], '["'), pc.ends_with(rows["content"], '"]'))).as_py()
+def with_text(rows: pa.Table) -> pa.Table:
+    """All but the items that are a single picture."""
+    packed = rows["content"]
+    is_picture = pc.and_(pc.starts_with(packed, "[{"), pc.equal(pc.binary_length(packed), _ONE_PICTURE_BYTES))
+    return rows.filter(pc.invert(is_picture))
 
 
 def has_pictures(rows: pa.Table) -> bool:

@@ -11,13 +11,14 @@ import pyarrow as pa
 
 from iris_ray.errors import RequestError
 from iris_ray.media.segments import Segment
+from iris_ray.models.templates import have_words
 from iris_ray.pools.filters import FilterIndex
-from iris_ray.pools.log import contents, has_pictures, has_text
+from iris_ray.pools.log import contents, has_pictures, with_text
 from iris_ray.protocol.wire import Exit
 from iris_ray.storage.lru import LRUCache
 
 _SELECTION_BYTES = 2**26
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)
@@ -67,18 +68,18 @@ class PoolSelection(Sequence[Segment]):
         return self.items["id"].take(self._rows(np.arange(start, start + min(count, most or count)))).to_pylist()
 
     @cached_property
-    def has_text(self) -> bool:
-        return any(map(has_text, self._chunks()))
+    def has_words(self) -> bool:
+        return have_words(each for rows in self._chunks() for each in contents(with_text(rows)))
 
     @cached_property
     def has_pictures(self) -> bool:
         return any(map(has_pictures, self._chunks()))
 
     def _chunks(self) -> Iterator[pa.Table]:
-        contents, size = self.items.select(["content"]), _ROWS_AT_ONCE
+        items, size = self.items.select(["id", "key", "content"]), _ROWS_AT_ONCE
         if self.item_N is None:
-            return (contents.slice(start, size) for start in range(0, len(contents), size))
-        return (contents.take(self.item_N[start : start + size]) for start in range(0, len(self.item_N), size))
+            return (items.slice(start, size) for start in range(0, len(items), size))
+        return (items.take(self.item_N[start : start + size]) for start in range(0, len(self.item_N), size))
 
     def _rows(self, indices: np.ndarray) -> np.ndarray:
         return indices if self.item_N is None else self.item_N[indices]

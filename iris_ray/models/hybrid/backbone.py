@@ -3,7 +3,7 @@
 import math
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -30,12 +30,12 @@ from iris_ray.models.backbone import (
 from iris_ray.models.dual_encoder.backbone import DualEncoder, mean_direction
 from iris_ray.models.hybrid.bert import Bert, Tokens
 from iris_ray.models.hybrid.head import FusionHead, Layout
-from iris_ray.models.hybrid.lexical import lexical_vector, match_features
+from iris_ray.models.hybrid.lexical import MOST_CHARS, lexical_vector, match_features
 from iris_ray.models.image_loader import ImageLoader, check_decoded
 from iris_ray.models.inputs import QuestionInput, StateInput, VectorType
 from iris_ray.models.source import family_of
 from iris_ray.models.spec import Calibration, HeadSpec, ModelSpec, ReadoutCalibration
-from iris_ray.models.templates import TEXT, content_kind, split_lines, text_half
+from iris_ray.models.templates import TEMPLATES, caption, plain_text, split_lines, text_half
 from iris_ray.protocol.settings import Settings
 from iris_ray.protocol.wire import Exit
 from iris_ray.storage.lru import LRUCache
@@ -62,15 +62,17 @@ class Content:
 
     @classmethod
     def of_candidate(cls, type: VectorType, candidate: Segment, images: Mapping[bytes, ImageFeatures]) -> "Content":
+        pictures = _picture_vectors(candidate, images)
+        if type == "inherited":
+            return cls("", "", text_half(candidate), pictures)
         blends = type != "words"
-        caption = text_half(candidate) if blends else None
-        return cls(*split_lines(candidate.text), caption, _picture_vectors(candidate, images), blends=blends)
+        return cls(*split_lines(plain_text(candidate)), caption(candidate) if blends else None, pictures, blends=blends)
 
     @classmethod
     def of_query(cls, question: QuestionInput, images: Mapping[bytes, ImageFeatures]) -> "Content":
         query = question.query
-        caption = text_half(query) if question.offers_pictures or query.pictures else None
-        return cls(" ".join(query.text.split()), "", caption, _picture_vectors(query, images), is_query=True)
+        text = caption(query) if question.offers_pictures or query.pictures else None
+        return cls(" ".join(plain_text(query).split()), "", text, _picture_vectors(query, images), is_query=True)
 
 
 class Hybrid(Backbone):
@@ -125,7 +127,8 @@ class Hybrid(Backbone):
         return [ImageFeatures(each.vectors["high"][None]) for each in self.dual_encoder.encode_images(preprocessed)]
 
     def tokenize(self, type: VectorType, candidate: Segment, images: Mapping[bytes, Any]) -> TokenizedCandidate:
-        return self.measure(Content.of_candidate(type, candidate, images), content_kind(candidate))
+        template = TEMPLATES["match" if type == "inherited" else "hybrid"]
+        return self.measure(Content.of_candidate(type, candidate, images), template.kind(candidate))
 
     def encode(self, type: VectorType, candidates: Sequence[TokenizedCandidate], exits: Sequence[Exit]) -> ByExit:
         vectors_KW = self.vectors([each.inputs for each in candidates])
@@ -170,7 +173,8 @@ class Hybrid(Backbone):
         if tokens > self.spec.max_tokens:
             raise RequestError(f"{tokens:,} tokens; this model reads at most {self.spec.max_tokens:,}")
         if content.caption:
-            self.dual_encoder.windows(content.caption)
+            read = sum(map(len, self.dual_encoder.windows(content.caption)))
+            tokens += read * (not content.line)
         return TokenizedCandidate(content, tokens, kind, math.ceil(max(lengths) / self.text_window))
 
     def embed_lines(self, lines: Sequence[str]) -> Tensor:
@@ -206,7 +210,7 @@ class Hybrid(Backbone):
         pictures_KW, blends_KW = torch.zeros(2, len(contents), self.dual_encoder.width, device=self.device)
         for place, each in enumerate(contents):
             halves = [caption_of[each.caption.key]] if each.caption else []
-            halves += [mean_direction(each.pictures)] if each.pictures else []
+            halves += [mean_direction(each.pictures).to(self.device)] if each.pictures else []
             if each.pictures or (each.is_query and halves):
                 pictures_KW[place] = halves[-1]
             if each.blends and halves:
@@ -274,7 +278,7 @@ class HybridStateEncoder:
 
     def _measure(self, question: QuestionInput, images: Mapping[bytes, ImageFeatures]) -> TokenizedCandidate:
         try:
-            return self._backbone.measure(Content.of_query(question, images), content_kind(question.query))
+            return self._backbone.measure(Content.of_query(question, images), TEMPLATES["hybrid"].kind(question.query))
         except RequestError as error:
             raise error.at("state") from None
 
@@ -293,7 +297,7 @@ class HybridStateEncoder:
                 found[key] = error if error.loc[:1] == ("state",) else error.at("state")
         vectors = self._backbone.vectors([each.inputs for each in tokenized.values()]) if tokenized else ()
         for (key, each), vector_W in zip(tokenized.items(), vectors, strict=True):
-            found[key] = self._queries.put(key, (vector_W, each))
+            found[key] = self._queries.put(key, (vector_W, replace(each, inputs=None)))
         return found
 
     def _output(self, inputs: StateInput, encoded: Mapping[tuple[bytes, bool], Any]) -> StateOutput | RequestError:
@@ -303,7 +307,7 @@ class HybridStateEncoder:
         output = StateOutput()
         if inputs.kv_cache != "reuse":
             output.input_tokens = sum(tokenized.tokens for _, tokenized in queries.values())
-        pairs = [(question.query.text, each.text) for question in inputs.questions for each in question.candidates]
+        pairs = [pair_of(question.query, each) for question in inputs.questions for each in question.candidates]
         rows = iter(self._read_pairs(pairs) if pairs else ())
         for question in inputs.questions:
             vector_W, tokenized = queries[_query_key(question)]
@@ -312,8 +316,13 @@ class HybridStateEncoder:
         return output
 
 
+def pair_of(query: Segment, candidate: Segment) -> tuple[str, str]:
+    """As much of each as the second stage reads."""
+    return plain_text(query)[:MOST_CHARS], plain_text(candidate)[:MOST_CHARS]
+
+
 def _query_key(question: QuestionInput) -> tuple[bytes, bool]:
-    return question.query.key, question.offers_pictures or content_kind(question.query) != TEXT
+    return question.query.key, question.offers_pictures or bool(question.query.pictures)
 
 
 def _picture_vectors(content: Segment, images: Mapping[bytes, ImageFeatures]) -> list[Tensor]:

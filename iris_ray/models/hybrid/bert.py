@@ -14,7 +14,7 @@ from torch.utils.checkpoint import checkpoint
 from iris_ray.models.inputs import token_batches
 from iris_ray.models.linear import linear
 
-_TEXTS_REMEMBERED = 4096
+_TEXTS_REMEMBERED, _LONGEST_REMEMBERED = 4096, 2000
 
 Tokens = tuple[int, ...]
 """Without special tokens."""
@@ -33,7 +33,10 @@ class Bert:
         plain.no_padding()
         plain.no_truncation()
         plain.encode_special_tokens = True  # A "[SEP]" that a page shows stays text.
-        self.tokenize = lru_cache(_TEXTS_REMEMBERED)(lambda text: (*plain.encode(text, add_special_tokens=False).ids,))
+        self._tokenize = lru_cache(_TEXTS_REMEMBERED)(lambda text: (*plain.encode(text, add_special_tokens=False).ids,))
+
+    def tokenize(self, text: str) -> Tokens:
+        return (self._tokenize if len(text) <= _LONGEST_REMEMBERED else self._tokenize.__wrapped__)(text)
 
     def embed(self, texts: Sequence[Tokens]) -> Tensor:
         """Fp32 [texts, width]: the mean over each text's tokens."""

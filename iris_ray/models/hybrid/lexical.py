@@ -19,6 +19,9 @@ from iris_ray.models.templates import split_lines
 LEXICAL_WIDTH = 512
 """One for each bit of a term's digest. With half as many, a word of a row's text would drown in the others' noise."""
 
+MOST_CHARS = 2000
+"""Of a text, which bounds the time of a comparison and the size of the caches."""
+
 _FUNCTION_WORDS = frozenset(
     """a an and are as at be by can click do for from go how i in into is it me my now of on one open or our please
     press select so tap that the then there this to want we what which with would you your""".split()  # noqa: SIM905
@@ -26,10 +29,11 @@ _FUNCTION_WORDS = frozenset(
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 """Scripts that put no space between words, so each character counts as one."""
 _WORD = re.compile(rf"[{_UNSPACED}]|\d+|[^\W\d_{_UNSPACED}]+")
+_BREAK = re.compile(f"[ {_UNSPACED}]")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
 _QUOTED = re.compile(r"\"([^\"]+)\"|“([^”]+)”|`([^`]+)`|(?<!\w)['‘](.+?)['’](?!\w)")
 _AROUND_A_WORD = "\"'`“”‘’()[],;:.!?"
-_TEXTS_REMEMBERED = 16_384
+_TEXTS_REMEMBERED = 8192
 
 
 @dataclass(frozen=True)
@@ -102,14 +106,15 @@ def lexical_vector(first: str, context: str = "") -> np.ndarray:
 
     Unit length would hide a part number in a wordy task, and no scaling would favour whatever is longest.
     """
-    return _sum_of_terms(first) + _sum_of_terms(context)
+    return _sum_of_terms(first[:MOST_CHARS]) + _sum_of_terms(context[:MOST_CHARS])
 
 
 @lru_cache(_TEXTS_REMEMBERED)
 def _sum_of_terms(text: str) -> np.ndarray:
-    weights = phrase(text).terms | dict.fromkeys(sorted(phrase(text).bigrams), 0.5)
-    if not weights:
+    if not text:
         return np.zeros(LEXICAL_WIDTH, np.float32)
+    # The text as it stands is a term too, so that no two texts share a vector.
+    weights = phrase(text).terms | dict.fromkeys(sorted(phrase(text).bigrams), 0.5) | {f"= {text}": 0.3}
     digests = np.frombuffer(b"".join(blake3(term.encode()).digest(LEXICAL_WIDTH // 8) for term in weights), np.uint8)
     signs_NW = np.unpackbits(digests).reshape(-1, LEXICAL_WIDTH) * np.float32(2) - 1
     weights_N = np.fromiter(weights.values(), np.float32)
@@ -118,7 +123,7 @@ def _sum_of_terms(text: str) -> np.ndarray:
 
 def match_features(query_text: str, candidate_text: str) -> dict[str, float]:
     """Each is about 1 at most. Checkpoints depend on their meanings and their order."""
-    query, found = phrase(query_text), fields(candidate_text)
+    query, found = phrase(query_text[:MOST_CHARS]), fields(candidate_text[:MOST_CHARS])
     name, line, context = found.name, found.line, found.context
     anywhere, quotes = line.terms | context.terms, [quote.casefold() for quote in query.quotes]
     is_in_query = _stands_in(name.folded, query.folded)
@@ -160,7 +165,7 @@ def _stands_in(part: str, whole: str) -> bool:
     """Whole, so that "c" is not in "c#", nor "5 l" in "1.5 l"."""
     start = whole.find(part) if part else -1
     while start >= 0:
-        before, after = whole[:start].rpartition(" ")[2], whole[start + len(part) :].partition(" ")[0]
+        before, after = _BREAK.split(whole[:start][::-1], 1)[0], _BREAK.split(whole[start + len(part) :], 1)[0]
         if not (before + after).strip(_AROUND_A_WORD):
             return True
         start = whole.find(part, start + len(part) + len(after))

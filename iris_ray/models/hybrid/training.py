@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from iris_ray.media.segments import Segment, distinct_pictures, segment
 from iris_ray.models.backbone import ByExit, FeatureStore, ImageFeatures, TrainingBatch, TrainingEncoder, try_each
-from iris_ray.models.hybrid.backbone import Content, Hybrid, PairCache
+from iris_ray.models.hybrid.backbone import Content, Hybrid, PairCache, pair_of
 from iris_ray.models.inputs import PrecomputeTask, QuestionInput, StateInput, VectorType, caption_key
 from iris_ray.models.templates import TEXT
 from iris_ray.protocol.wire import Exit
@@ -80,7 +80,7 @@ class _HybridBatch(TrainingBatch):
 
     def conditioned(self, picks: Sequence[tuple[int, int]]) -> tuple[ByExit, dict[Exit, list[Tensor]]]:
         questions = self._questions
-        pairs = [(questions[row].query.text, questions[row].candidates[place].text) for row, place in picks]
+        pairs = [pair_of(questions[row].query, questions[row].candidates[place]) for row, place in picks]
         return dict.fromkeys(self._encoder.exits, self._encoder.read_pairs(pairs)), {}
 
 

@@ -13,6 +13,7 @@ from tests.support import choice, distance, pictures, png
 from tests.train.shaken import shaken_run
 
 CARDS = {f"c{n}": [f"link: Item {n}\nShop", png(n)] for n in range(20)} | {"home": "link: Home"}
+SIGNS = {"more": ["+", png(0)], "less": ["-", png(0)]}
 POOL = choice({"$pool": {"name": "shop", "top_k": 99}})
 
 
@@ -53,6 +54,19 @@ def test_options_that_differ_only_in_their_pictures_are_told_apart(iris):
     assert len(set(answer.probabilities.values())) == 3 and not answer.ties
 
 
+def test_a_sign_beside_a_picture_is_read(iris):
+    assert len({*ask(iris, "+", SIGNS).answers["q"].probabilities.values()}) == 2
+
+
+@pytest.mark.parametrize(
+    ("given", "plain"),
+    [(["button: Edit", "Row 7"], "button: Edit\nRow 7"), ({"size": 1.5, "name": "Mug"}, "name: Mug | size: 1.5")],
+)
+def test_a_list_or_an_object_is_read_as_its_words(iris, given, plain):
+    ours, theirs = (ask(iris, each, [each, "Edit a mug"]).answers["q"] for each in (given, plain))
+    assert distance(ours, theirs) < 1e-5
+
+
 def test_a_picture_is_not_read_again_when_the_words_beside_it_change(iris, towers, monkeypatch):
     monkeypatch.setattr(prediction, "_WORDS_SUFFICE", 2)
     for price in 1, 2:
@@ -67,7 +81,16 @@ def test_untrained_it_is_its_dual_encoder_wherever_words_do_not_meet_words(iris,
 
 
 @pytest.mark.parametrize("state", ["Item 3", png(30)])
-@pytest.mark.parametrize("options", [CARDS, {f"p{n}": png(n) for n in range(20)}, {"a": "Item 3", "b": "Item 4"}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        CARDS,
+        {f"p{n}": png(n) for n in range(20)},
+        {"a": "Item 3", "b": "Item 4"},
+        SIGNS,
+        {"a": pictures(2), "b": pictures(2, 2)},
+    ],
+)
 def test_a_pool_answers_as_its_items_do_inline(model, tmp_path, monkeypatch, state, options):
     monkeypatch.setattr(prediction, "_WORDS_SUFFICE", 2)
     iris = Iris(model, store=tmp_path)

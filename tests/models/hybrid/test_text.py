@@ -57,6 +57,14 @@ def test_options_whose_text_differs_never_share_a_probability(iris, twins):
     assert answer.probabilities[twins[0]] not in [answer.probabilities[other] for other in twins[1:]]
 
 
+def test_a_name_is_found_in_a_script_without_spaces():
+    assert match_features("保存をクリック", "button: 保存")["name stands in the query"]
+
+
+def test_case_and_accents_change_the_first_stages_vector():
+    assert len({lexical_vector(each).tobytes() for each in ("US", "us", "バス", "パス")}) == 4
+
+
 def test_a_part_number_stands_out_among_thousands_in_a_wordy_task():
     items_NW = np.stack([lexical_vector(f"Cordless drill XK-{number} 18 V") for number in range(1000, 6000)])
     task_W = lexical_vector("I need to reorder the drill that we had last year, part XK-4711, for the workshop")
