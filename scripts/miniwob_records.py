@@ -8,7 +8,8 @@ import sys
 from itertools import product
 from pathlib import Path
 
-from iris_ray.bench.browser import PICTURE_TASKS, TEXT_TASKS, MiniwobEnv, chromium
+from iris_ray.bench.browser import PICTURE_TASKS, TEXT_TASKS, MiniwobEnv
+from iris_ray.client.chromium import chromium
 
 SEEDS = {"train": range(25), "select": range(25, 30), "test": range(30, 50)}
 

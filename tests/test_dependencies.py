@@ -20,7 +20,7 @@ IF_PRESENT = {"triton", "fla", "compression"}
 # The files that may import what an extra brings. Each tells a user who lacks it what to install.
 NEEDS_AN_EXTRA = {
     "deepspeed": {"iris_ray/train/strategy.py"},
-    "playwright": {"iris_ray/bench/browser.py", "iris_ray/datasets/tasks/saved_pages.py"},
+    "playwright": {"iris_ray/client/chromium.py", "iris_ray/datasets/tasks/saved_pages.py"},
     "sentence_transformers": {"iris_ray/bench/peers.py"},
 }
 

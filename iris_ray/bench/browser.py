@@ -3,7 +3,6 @@
 import operator
 import random
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,16 +20,17 @@ from typing import Any
 from rich.console import Console
 from rich.progress import track
 
-from iris_ray.bench.measure import BenchReport, ResultTable, latency_rows, race
+from iris_ray.bench.measure import BenchReport, ResultTable, latency_rows, race, seconds
+from iris_ray.bench.pages.released import RELEASED_MODEL
 from iris_ray.bench.workloads import choice_among, expect_misses, unseen_pictures, unseen_state
-from iris_ray.client.browser import QUESTION, Controls, find_controls
+from iris_ray.client.browser import QUESTION, Controls, find_controls, locate
+from iris_ray.client.chromium import chromium
 from iris_ray.client.client import Client
+from iris_ray.engine.library import Iris
 from iris_ray.errors import IrisError
 from iris_ray.media.crops import pixel_box
 from iris_ray.protocol.settings import DEFAULT_MODEL
 from iris_ray.serve.local import local_server
-
-_OFFLINE = "--disable-background-networking --disable-component-update --disable-sync --disable-quic --no-first-run"
 
 _WIDTH, _STEP, _TALLEST, _SCROLL, _QUESTIONS = 1280, 360, 20_000, 600, 50
 # Lines are laid out in device pixels, so a control's box drifts between ratios. Its place in the document does not.
@@ -57,32 +57,15 @@ Scores = dict[str, dict[str, list[float]]]
 """By task and column, one for each episode."""
 
 
-def launch_options(*flags: str) -> dict[str, Any]:
-    """The Chromium on the PATH, or else Playwright's own."""
-    return {"executable_path": shutil.which("chromium"), "args": [*_OFFLINE.split(), *flags]}
-
-
-@contextmanager
-def chromium(*flags: str) -> Iterator[Any]:
-    try:
-        from playwright.sync_api import Error, sync_playwright
-    except ImportError:
-        raise IrisError("this needs Playwright: pip install playwright && playwright install chromium") from None
-    with sync_playwright() as playwright:
-        try:
-            browser = playwright.chromium.launch(**launch_options(*flags))
-        except Error as error:
-            raise IrisError(
-                f"Chromium does not start: {error.message.splitlines()[0]}; see `playwright install`"
-            ) from None
-        with browser:
-            yield browser
-
-
 def bench_page(
-    model: str = DEFAULT_MODEL, *, data: Path | None = None, repeats: int = 40, count: int = 300
+    model: str = DEFAULT_MODEL,
+    *,
+    data: Path | None = None,
+    repeats: int = 40,
+    count: int = 300,
+    baseline: str = RELEASED_MODEL,
 ) -> BenchReport:
-    """A page that is asked again, scrolled, and shown at two pixel ratios."""
+    """A page that is new, asked again, scrolled, and shown at two pixel ratios."""
     if not data or not data.is_file():
         raise IrisError(f"give --data, an HTML file with at least {count} controls")
     with chromium() as browser, local_server(model) as server, Client(server.url) as client:
@@ -91,27 +74,35 @@ def bench_page(
             each.goto(data.resolve().as_uri())
         controls = _grow_viewport(page, count)
         sharp.set_viewport_size(page.viewport_size)
-        first = controls.ask(client, unseen_state(), pictures="all").iris
+        new = _new_page_table(page, [baseline, model])
+        controls.ask(client, unseen_state())
         pair = choice_among(unseen_pictures(2))
         rivals = {
             "K = 2": lambda: client.system_one(unseen_state(), pair),
-            "the page, asked again": lambda: expect_misses(controls.ask(client, unseen_state(), pictures="all"), 0),
+            "the page, asked again": lambda: expect_misses(controls.ask(client, unseen_state()), 0),
         }
         times = race(rivals, repeats)
         times |= race({"collecting its controls and screenshot": partial(_in_viewport, page)}, 5)
         rows = latency_rows(times, "work")
-        note = (
-            f"{len(controls.found)} controls in {_WIDTH} × {page.viewport_size['height']} px. "
-            f"The first question encoded {first.encoded} in {first.timings_ms['total'] / 1e3:.1f} s."
-        )
+        note = f"{len(controls.found)} controls in {_WIDTH} × {page.viewport_size['height']} px."
         ratios = _pixel_ratio_table(controls, _in_viewport(sharp), client)
         scrolled = _scroll_table(page, controls, client)
-    return BenchReport("page", model, [ResultTable("Warm requests", rows, note), scrolled, ratios])
+    return BenchReport("page", model, [new, ResultTable("Warm requests", rows, note), scrolled, ratios])
 
 
 def _in_viewport(page: Any) -> Controls:
     """`bench_page` measures the reuse of crops, and only a control in the viewport has one of its own."""
     return find_controls(page, scope="viewport")
+
+
+def _new_page_table(page: Any, models: list[str]) -> ResultTable:
+    times = []
+    for model in models:
+        iris = Iris.load(model, store=None)
+        iris.system_one(unseen_state(), choice_among([["a", *unseen_pictures(1)], "b"]))  # Kernels are chosen once.
+        times.append(seconds(partial(locate, page, unseen_state(), iris, scope="viewport")))
+    rows = [{"model": m, "seconds": s, "speed-up": times[0] / s} for m, s in zip(models, times, strict=True)]
+    return ResultTable("A new page", rows, "One call of locate in the library, with an empty memory.")
 
 
 def _grow_viewport(page: Any, count: int) -> Controls:
@@ -138,7 +129,7 @@ def _scroll_table(page: Any, before: Controls, client: Client) -> ResultTable:
         "newly visible": len(after.found) - len(pairs),
         "at an edge, now or before": len(pairs) - len(whole),
         "moved within the page": sum(then.box[1] - now.box[1] != scrolled for then, now in whole),
-        "encoded": after.ask(client, unseen_state(), pictures="all").iris.encoded,
+        "encoded": after.ask(client, unseen_state()).iris.encoded,
     }
     note = "The viewport's edge changes a crop that it cuts, and a move by part of a pixel redraws its text."
     return ResultTable(f"After a scroll of {scrolled} px", [row], note)
@@ -148,10 +139,7 @@ def _pixel_ratio_table(plain: Controls, sharp: Controls, client: Client) -> Resu
     labels = [each.label for each in plain.found.values()]
     texts = sorted({text for label in labels if labels.count(label) == 1 and (text := label.partition(" ")[2])})
     asked = random.Random(0).sample(texts, min(_QUESTIONS, len(texts)))
-    picks = [
-        [each.found[each.ask(client, text, pictures="all").answers[QUESTION].choice] for each in (plain, sharp)]
-        for text in asked
-    ]
+    picks = [[each.found[each.ask(client, text).answers[QUESTION].choice] for each in (plain, sharp)] for text in asked]
     same = sum(a.locator.evaluate(_PLACE) == b.locator.evaluate(_PLACE) for a, b in picks)
     row = {"questions": len(asked), "same pick": same}
     for ratio in (1, 2):

@@ -54,8 +54,8 @@ def demo(model: Model = None, precision: Precision = None) -> None:
 
 
 def _ask_about_a_page(client: Client, pictures: dict[str, bytes], console: Console) -> None:
-    from iris_ray.bench.browser import chromium
     from iris_ray.client.browser import find_controls
+    from iris_ray.client.chromium import chromium
 
     sources = {Path(name).stem: f"data:;base64,{base64.b64encode(data).decode()}" for name, data in pictures.items()}
     with ExitStack() as stack:

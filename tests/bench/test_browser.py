@@ -26,9 +26,12 @@ def test_a_scroll_encodes_only_what_is_new_or_cut(siglip_folder, tmp_path):
     (tmp_path / "page.html").write_text(
         "<style>a {display: block; width: 32px; height: 32px; margin: 24px}</style>" + links
     )
-    _, scrolled, ratios = browser.bench_page(
-        str(siglip_folder), data=tmp_path / "page.html", repeats=1, count=20
+    model = str(siglip_folder)
+    new, _, scrolled, ratios = browser.bench_page(
+        model, data=tmp_path / "page.html", repeats=1, count=20, baseline=model
     ).tables
+    before, after = new.rows
+    assert after["speed-up"] == before["seconds"] / after["seconds"]
     (row,) = scrolled.rows
     assert row["moved within the page"] == 0 and ratios.rows[0]["same pick"] == ratios.rows[0]["questions"] >= 20
     assert 0 < row["newly visible"] <= row["encoded"] <= row["newly visible"] + row["at an edge, now or before"]

@@ -1,6 +1,6 @@
 import pytest
 
-from iris_ray.bench.browser import chromium
+from iris_ray.client.chromium import chromium
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 from playwright.async_api import async_playwright
 
 from iris_ray import Client, IrisError, find_controls, locate
-from iris_ray.bench.browser import launch_options
+from iris_ray.client.chromium import launch_options
 from iris_ray.media.crops import crop
 from iris_ray.models.loading import load_model
 from iris_ray.protocol.settings import DEFAULT_MODEL

@@ -1,15 +1,12 @@
 """Shows a page from its folder or its MHTML archive, and refuses every other request."""
 
-import email
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
-from urllib.parse import quote, unquote, urldefrag, urljoin, urlsplit
+from typing import Any
+from urllib.parse import quote, unquote, urlsplit
 
-# Routes do not see a page's hints to look a host up or to connect early.
-NO_HOSTS = "--host-resolver-rules=MAP * ~NOTFOUND"
+from iris_ray.datasets.tasks.saved_pages import read_archive
 
 _ORIGIN = "http://site.invalid/"
 _QUIET_MS, _MOST_WAITS = 1500, 8
@@ -54,19 +51,5 @@ def _folder(root: Path) -> Responder:
 
 
 def _archive(file: Path) -> tuple[str, Responder]:
-    """Chromium disables every form control of an archive that it opens itself, so the parts are served one by one."""
-    parts = [part for part in email.message_from_bytes(file.read_bytes()).walk() if not part.is_multipart()]
-    url = urldefrag(parts[0].get("Content-Location", _ORIGIN)).url
-    # Inline styles and frames have `cid:` addresses. Put beside the page, their own relative addresses still hold.
-    beside = urljoin(url, ".")
-    responses: dict[str, dict[str, Any]] = {}
-    for part in parts:
-        body, type = cast(bytes, part.get_payload(decode=True)), part.get_content_type()
-        if type in ("text/html", "text/css"):
-            body = re.sub(rb"\bcid:(?=[\w-]+@)", lambda _: beside.encode(), body)
-            body = body.replace(b"<template shadowmode=", b"<template shadowrootmode=")
-        addresses = [part["Content-Location"], part["Content-ID"] and "cid:" + part["Content-ID"].strip("<>")]
-        for address in filter(None, addresses):
-            served_at = beside + address.removeprefix("cid:") if address.startswith("cid:") else urldefrag(address).url
-            responses.setdefault(served_at, {"body": body, "content_type": type})
-    return url, responses.get
+    parts = {url: {"content_type": type, "body": body} for url, (type, body) in read_archive(file.read_bytes()).items()}
+    return next(iter(parts)), parts.get

@@ -10,16 +10,16 @@ from typing import Any
 from rich.console import Console
 from rich.progress import track
 
-from iris_ray.bench.browser import chromium
 from iris_ray.bench.measure import BenchReport, seconds
 from iris_ray.bench.pages.answers import right_controls
-from iris_ray.bench.pages.offline import NO_HOSTS, open_page
+from iris_ray.bench.pages.offline import open_page
 from iris_ray.bench.pages.outcomes import Outcome, read_outcomes, write_outcomes
 from iris_ray.bench.pages.overlap import best_overlap
 from iris_ray.bench.pages.released import RELEASED_MODEL, ask_released
 from iris_ray.bench.pages.tables import EFFORTS, result_tables
 from iris_ray.bench.pages.tasks import HELD_OUT, TaskPage, load_pages
 from iris_ray.client.browser import Controls, find_controls
+from iris_ray.client.chromium import NO_HOSTS, chromium
 from iris_ray.engine.library import Iris
 from iris_ray.engine.runner import ModelRunner
 from iris_ray.errors import IrisError

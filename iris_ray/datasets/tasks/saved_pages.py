@@ -2,9 +2,7 @@
 
 import email
 import re
-import shutil
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,9 +10,10 @@ from typing import Any
 from blake3 import blake3
 from pydantic import BaseModel
 
+from iris_ray.client.chromium import NO_HOSTS, chromium
 from iris_ray.client.frames import ID_ATTRIBUTE, collect
 from iris_ray.client.steps import run
-from iris_ray.errors import IrisError, RequestError
+from iris_ray.errors import RequestError
 from iris_ray.storage.atomic import write_atomically
 
 Parts = dict[str, tuple[str, bytes]]
@@ -72,7 +71,7 @@ class PageReader:
         cached = self._cache and self._cache / f"{blake3(content).hexdigest(16)}.json"
         if cached and cached.exists():
             return SavedPage.model_validate_json(cached.read_bytes())
-        page = self._open(_archive(content) if file.suffix == ".mhtml" else {_HOME: ("text/html", content)})
+        page = self._open(read_archive(content) if file.suffix == ".mhtml" else {_HOME: ("text/html", content)})
         if cached:
             write_atomically(cached, page.model_dump_json().encode())
         return page
@@ -80,7 +79,7 @@ class PageReader:
     def _open(self, parts: Parts) -> SavedPage:
         self._parts = parts
         if not self._context:
-            browser = self._stack.enter_context(_chromium())
+            browser = self._stack.enter_context(chromium(NO_HOSTS))
             self._context = browser.new_context(offline=True, java_script_enabled=False)
             self._context.route("**/*", self._answer)
         from playwright.sync_api import Error
@@ -102,7 +101,7 @@ class PageReader:
             route.abort()
 
 
-def _archive(content: bytes) -> Parts:
+def read_archive(content: bytes) -> Parts:
     """Chromium could open it, but would disable every button and field."""
     parts: Parts = {}
     for part in email.message_from_bytes(content).walk():
@@ -110,6 +109,7 @@ def _archive(content: bytes) -> Parts:
             kind, location = part.get_content_type(), str(part.get("Content-Location", "")).partition("#")[0]
             if kind.startswith("text/"):
                 kind, body = f"{kind}; charset=utf-8", body.replace(b'="cid:', f'="{_HOME}'.encode())
+                body = body.replace(b"<template shadowmode=", b"<template shadowrootmode=")
             for address in (location, "cid:" + str(part.get("Content-ID", "")).strip("<>")):
                 if (address := re.sub("^cid:", _HOME, address)).startswith("http"):
                     parts.setdefault(address, (kind, body))
@@ -124,19 +124,3 @@ def _controls_of(page: Any) -> SavedPage:
     hints = {each["id"]: each["hints"] for each in again if not each["name"]}
     controls = [each | {"unlabelled_hints": hints.get(each["id"]) if each["name"] else None} for each in found]
     return SavedPage.model_validate({"controls": controls})
-
-
-@contextmanager
-def _chromium() -> Iterator[Any]:
-    try:
-        from playwright.sync_api import Error, sync_playwright
-    except ImportError:
-        raise IrisError("pages needs Playwright: pip install playwright && playwright install chromium") from None
-    with sync_playwright() as playwright:
-        try:
-            offline = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-background-networking"]
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=offline)
-        except Error as error:
-            raise IrisError(f"Chromium did not start: {error.message.splitlines()[0]}") from None
-        with browser:
-            yield browser

@@ -31,7 +31,7 @@ def test_a_saved_page_gives_tasks_and_needs_no_browser_once_cached(convert, tmp_
     file.write_bytes(content.encode())
     arguments = ("pages", tmp_path / "pages", "--cache", tmp_path / "cache")
     records = convert(*arguments)
-    monkeypatch.setattr(saved_pages, "_chromium", None)
+    monkeypatch.setattr(saved_pages, "chromium", None)
     assert convert(*arguments) == records and {record["group"] for record in records} == {"shop.example"}
     (cached,) = (tmp_path / "cache").iterdir()
     controls = saved_pages.SavedPage.model_validate_json(cached.read_bytes()).controls
