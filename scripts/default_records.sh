@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # Writes the records that the default model is trained on, and fetches their public material if MATERIAL lacks it.
 #
-#   scripts/default_records.sh OUT MATERIAL GROCERY [HOSTS] [STEP...]
+#   scripts/default_records.sh OUT MATERIAL GROCERY [STEP...]
 #
-# GROCERY holds catalogue.csv and train.csv of the Grocery Store Dataset. HOSTS lists sites to leave out, one a line.
+# GROCERY holds catalogue.csv and train.csv of the Grocery Store Dataset.
 # The steps are fetch, composed, pictures, photos, pages, written and merge. It needs git, npm, pip, apt-get and Chromium.
 set -euo pipefail
-out=$1 material=$2 grocery=$(realpath "$3") hosts=${4:-/dev/null}
+out=$1 material=$2 grocery=$(realpath "$3")
 python=${PYTHON:-python}
 mkdir -p "$out" "$material"
 
@@ -51,7 +51,6 @@ for page, about in json.loads((folder / "index.json").read_text()).items():
         print(host, folder / page)
 PYTHON
   } | while read -r name page; do
-    grep -qxF "$name" <(site <"$hosts") && continue
     mkdir -p "$material/sites/$name"
     ln -sf "$(realpath "$page")" "$material/sites/$name/$(cksum <"$page" | cut -d' ' -f1).${page##*.}"
   done
@@ -120,5 +119,5 @@ merge() {
   cat "$out"/{composed,pages}-val.jsonl | mix words-val
 }
 
-steps=("${@:5}")
+steps=("${@:4}")
 for step in ${steps[@]:-fetch composed pictures photos pages written merge}; do "$step"; done
