@@ -87,12 +87,14 @@ photos() {
   done
 }
 
+# The seed also splits the validation sites in two, so it is that of the written tasks.
 pages() {
   local common=("$material/sites" --cache "$material/controls" --max-bad-share 0.1)
   data pages "${common[@]}" --split train --tasks 35 --options 10 --out "$out/pages-short.jsonl"
   data pages "${common[@]}" --split train --tasks 70 --options 64 --seed 1 --out "$out/pages.jsonl"
   data pages "${common[@]}" --split val --tasks 12 --options 10 --out "$out/pages-short-val.jsonl"
-  data pages "${common[@]}" --split val --tasks 30 --options 200 --seed 1 --out "$out/pages-val.jsonl"
+  data pages "${common[@]}" --split val --tasks 30 --options 200 --seed 2 --out "$out/pages-tune.jsonl" \
+    --val-out "$out/pages-val.jsonl" --val-share 0.3
 }
 
 # The sentence encoder never sees the second tasks, so the reranker meets it as users will.
@@ -116,7 +118,7 @@ merge() {
   { cat "$out"/{composed,pages}-short.jsonl; awk 'NR % 3 == 0' "$out/blind.jsonl"; } | mix words-short
   { cat "$out"/{composed,pages}.jsonl; awk 'NR % 3' "$out/blind.jsonl"; } | mix words
   cat "$out"/{composed,pages}-short-val.jsonl | mix words-short-val
-  cat "$out"/{composed,pages}-val.jsonl | mix words-val
+  cat "$out"/{composed-val,pages-tune}.jsonl | mix words-tune
 }
 
 steps=("${@:4}")

@@ -22,5 +22,5 @@ stages:
   head:
     recipe: default-head
     after: reranker
-    train: [written-tune.jsonl, words-val.jsonl, pictures.jsonl, blind.jsonl, photos.jsonl]
+    train: [written-tune.jsonl, words-tune.jsonl, pictures.jsonl, blind.jsonl, photos.jsonl]
     val: [written-val.jsonl, pictures-val.jsonl, photos-val.jsonl]
