@@ -151,6 +151,7 @@ def test_an_unknown_scope_is_refused(page):
         ("<a href=#>Edit</a>" * 2, (0.5, 0.5), None),
         ("<a href=javascript:void(0)>Edit</a>" * 2, (0.5, 0.5), None),
         (f"<a href=//a.test>Help</a>{FAR}<a href=//a.test>Help</a>", (0.4, 0.6), "1"),
+        (f"<a href=//a.test>Help</a>{FAR}<a href=//a.test>Help</a>", (0.1, 0.9), "2"),
         ("<a href=//a.test>Go</a>" * 3 + "<a href=//b.test>Go</a>", (0.2, 0.25, 0.25, 0.3), "2"),
         ("<a href=//a.test>Go</a><a href=//b.test>Go</a>", (0.5, 0.5), None),
     ],
