@@ -106,17 +106,17 @@ written() {
     --val-out "$out/written-val.jsonl" --val-share 0.3
 }
 
-# Shuffles its input, always in the same way, into a file that appears whole.
+# Shuffles its input, always in the same way, into a file that appears whole. A second argument keeps so many rows.
 mix() {
   "$python" -c 'import random, sys
 lines = sys.stdin.buffer.readlines()
 random.Random(0).shuffle(lines)
-sys.stdout.buffer.writelines(lines)' >"$out/.$1" && mv "$out/.$1" "$out/$1.jsonl"
+sys.stdout.buffer.writelines(lines[: int(sys.argv[1])])' "${2:-1000000}" >"$out/.$1" && mv "$out/.$1" "$out/$1.jsonl"
 }
 
 merge() {
   { cat "$out"/{composed,pages}-short.jsonl; awk 'NR % 3 == 0' "$out/blind.jsonl"; } | mix words-short
-  { cat "$out"/{composed,pages}.jsonl; awk 'NR % 3' "$out/blind.jsonl"; } | mix words
+  { cat "$out"/{composed,pages}.jsonl; awk 'NR % 3' "$out/blind.jsonl"; } | mix words 3000
   cat "$out"/{composed,pages}-short-val.jsonl | mix words-short-val
   cat "$out"/{composed-val,pages-tune}.jsonl | mix words-tune
 }

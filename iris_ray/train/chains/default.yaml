@@ -18,7 +18,7 @@ stages:
     train: [written.jsonl, words.jsonl, pictures.jsonl]
     val: [written-val.jsonl]
     set:
-      mixture: {written: {repeat: 1}, words: {rows: 8000}, pictures: {rows: 2500}}
+      mixture: {written: {rows: 10000}, words: {repeat: 1}, pictures: {rows: 1200}}
   head:
     recipe: default-head
     after: reranker
