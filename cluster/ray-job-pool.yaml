@@ -8,7 +8,7 @@ spec:
   # The store and the model must be the server's.
   entrypoint: >-
     python /opt/iris-ray/jobs/pool.py build products /shared/catalogue/products.parquet
-    --store s3://YOUR_BUCKET/iris --model google/siglip-base-patch16-224 --workers 4
+    --store s3://YOUR_BUCKET/iris --model iris-small --workers 4
   # Each retry gets a new cluster, and encodes only what the store lacks.
   backoffLimit: 2
   shutdownAfterJobFinishes: true

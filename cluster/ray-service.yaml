@@ -83,7 +83,7 @@ spec:
               env: &env
                 # Here and not in serveConfigV2, so that a new model gets a new cluster while the old one serves.
                 - name: IRIS_RAY_MODEL
-                  value: google/siglip-base-patch16-224
+                  value: iris-small
                 - name: IRIS_RAY_API_KEY
                   valueFrom:
                     secretKeyRef:

@@ -9,13 +9,13 @@ Effort = StrEnum("Effort", ["low", "high", "auto"])
 Encoder = StrEnum("Encoder", ["independent", "conditioned", "cascade", "joint"])
 
 Model = Annotated[
-    str | None, typer.Option(help="A checkpoint or backbone (folder or hub id), or random:NAME. SigLIP by default.")
+    str | None, typer.Option(help="A checkpoint or backbone (folder or hub id), or random:NAME. iris-small by default.")
 ]
 Precision = Annotated[
     str | None,
     typer.Option(
         metavar="auto|fp32|bf16|int8",
-        help="auto is bf16 where the hardware has it, and else fp32. int8 is for SigLIP on an x86 CPU.",
+        help="auto is bf16 where the hardware has it, and else fp32. int8 is for a SigLIP's towers on x86.",
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -92,7 +92,7 @@ class Iris:
 
     @classmethod
     def load(cls, model: str | os.PathLike[str] | None = None, **settings: Any) -> "Iris":
-        """Loads a checkpoint, a backbone or a `random:` model; by default, SigLIP.
+        """Loads a checkpoint, a backbone or a `random:` model; by default, `iris-small`.
 
         `settings` are those of docs/reference/settings.md, such as `store` (a folder that keeps vectors) and `device`.
         """

@@ -21,7 +21,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from iris_ray.errors import IrisError, invalid_field
 
-DEFAULT_MODEL = "google/siglip-base-patch16-224"
+DEFAULT_MODEL = "iris-small"
 
 Location = Annotated[str, BeforeValidator(lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value)]
 """A folder or a URI."""

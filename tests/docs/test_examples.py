@@ -27,6 +27,7 @@ NOT_RUN = {
     ("docs/reference/python.md", "pip install"): "The client's tests run it with only these packages.",
     ("docs/reference/datasets.md", "iris-ray data mbeir"): "It needs M-BEIR and MMEB.",
     ("docs/reference/datasets.md", "iris-ray data pages"): "It needs saved pages, and takes minutes.",
+    ("docs/model-card.md", "scripts/default_records.sh"): "It needs the network and hours.",
     ("docs/benchmarks.md", "iris-ray data sgd"): "It needs Schema-Guided Dialogue, SmolVLM's weights and hours.",
     ("docs/benchmarks.md", "python scripts/emoji_tables.py"): "It needs a font, SmolVLM's weights and hours.",
     ("docs/decoder.md", "IRIS_RAY_FAST_CUDA=1"): "It needs a GPU.",
