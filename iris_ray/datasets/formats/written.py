@@ -90,7 +90,7 @@ class WrittenConverter(Converter):
 
     def convert(self, fields: Any, row: Row) -> list[RecordFields]:
         page, name = WrittenPage.model_validate(fields["page"]), content_group(fields["name"], row.file.parent.name)
-        rng, records = seeded(self.seed, name), []
+        rng, records = seeded(self.seed, name), list[RecordFields]()
         controls, targets = self._controls(fields["name"], page)
         # A task whose answer another browser or collector words otherwise is left out.
         for written in (each for each in page.tasks if controls.keys() >= {*each.answers}):

@@ -76,7 +76,7 @@ class Task:
         wrong = chain(hard[:first], shuffled(rng, self.others), hard[first:])
         offered = shuffled(rng, _distinct(chain(answers, (o for o in wrong if o.content not in right)))[:size])
         names = [option.name if self.use_names else str(number) for number, option in enumerate(offered, 1)]
-        criteria, assets = {}, {}
+        criteria, assets = {}, dict[str, str]()
         for name, option in zip(names, offered, strict=True):
             placeholder = f"<picture:{name}>" if option.picture and not blind else ""
             criteria[name] = option.description if self.use_names else placeholder + option.text
