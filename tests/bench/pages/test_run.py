@@ -71,7 +71,7 @@ def test_the_released_default_sees_its_answer_and_is_not_asked_twice(tasks, sigl
 
 def test_an_archive_keeps_its_styles_and_its_form_controls(tasks, tmp_path):
     parts = [
-        ("text/html", "https://shop.invalid/cart#top", PAGE.replace("style.css", "cid:css-1@mhtml.blink")),
+        ("text/html", "https://shop.invalid/cart#top", PAGE.replace("style.css", '"cid:css-1@mhtml.blink"')),
         ("text/css", "cid:css-1@mhtml.blink", STYLE),
     ]
     archive = "Content-Type: multipart/related; boundary=B\n\n" + "".join(
