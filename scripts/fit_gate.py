@@ -190,7 +190,7 @@ def main() -> None:
     parser.add_argument("model")
     for name in ("grocery", "font", "annotations"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--no-page-controls", action="store_true", help="as for the default model's gate")
+    parser.add_argument("--no-page-controls", action="store_true", help="as for SigLIP's gate")
     args = parser.parse_args()
     backbone = load_model(args.model, device="cpu", precision="fp32").backbone
     if not isinstance(backbone, DualEncoder):

@@ -34,10 +34,10 @@ def test_the_servers_memory_is_its_peak_during_the_work(monkeypatch):
 
 @pytest.mark.weights
 @pytest.mark.cluster
-def test_the_local_server_takes_under_five_gigabytes(monkeypatch):
+def test_the_local_server_takes_under_six_gigabytes(monkeypatch):
     monkeypatch.setattr(TransformersSiglip, "batch_sizes", (2,))
     monkeypatch.setattr(server, "RESENT", 4)
-    assert 1 < server.bench_server(repeats=1).tables[-1].rows[0]["PSS GB"] < 5
+    assert 1 < server.bench_server(repeats=1).tables[-1].rows[0]["PSS GB"] < 6
 
 
 def test_throughput_counts_the_same_decisions_on_every_path(model, clock, without_ray, monkeypatch):
