@@ -152,7 +152,8 @@ def vectors(candidates):
     return Block.pack(keys, np.ones((len(keys), 1), np.float32), [(1, 0, 0)] * len(keys))
 
 
-def encode(worker, candidates):
+def encode(worker, chunk):
+    _, candidates = chunk
     worker.folder.blocks.write(SPACE, vectors(candidates))
     return len(candidates), {}
 
