@@ -17,3 +17,16 @@ def model(folder):
 @pytest.fixture
 def iris(model):
     return Iris(model)
+
+
+@pytest.fixture
+def towers(model, monkeypatch):
+    """How many pictures and captions the dual encoder has read."""
+    read, dual = {"pictures": 0, "captions": 0}, model.backbone.dual_encoder
+
+    def run_tower(x_BTW, start, exits, windows=None, run=dual.run_tower):
+        read["captions" if windows else "pictures"] += len(x_BTW)
+        return run(x_BTW, start, exits, windows)
+
+    monkeypatch.setattr(dual, "run_tower", run_tower)
+    return read

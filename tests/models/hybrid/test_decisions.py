@@ -17,19 +17,6 @@ SIGNS = {"more": ["+", png(0)], "less": ["-", png(0)]}
 POOL = choice({"$pool": {"name": "shop", "top_k": 99}})
 
 
-@pytest.fixture
-def towers(model, monkeypatch):
-    """How many pictures and captions the dual encoder has read."""
-    read, dual = {"pictures": 0, "captions": 0}, model.backbone.dual_encoder
-
-    def run_tower(x_BTW, start, exits, windows=None, run=dual.run_tower):
-        read["captions" if windows else "pictures"] += len(x_BTW)
-        return run(x_BTW, start, exits, windows)
-
-    monkeypatch.setattr(dual, "run_tower", run_tower)
-    return read
-
-
 def ask(iris, state, options=CARDS, **fields):
     return iris.system_one(state, choice(options, use_names=False), **fields)
 

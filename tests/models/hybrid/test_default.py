@@ -5,13 +5,13 @@ import shutil
 import pytest
 
 from iris_ray import Iris
-from iris_ray.bench.pages.released import RELEASED_MODEL
 from iris_ray.bench.workloads import SAMPLES, sample
 from iris_ray.models.loading import load_model
 from iris_ray.models.source import BUILT_IN
 from iris_ray.protocol.settings import DEFAULT_MODEL
 from tests.commands import run_command
-from tests.support import choice
+from tests.models.hybrid.twins import TWINS
+from tests.support import SIGLIP, choice
 
 pytestmark = pytest.mark.weights
 
@@ -26,7 +26,7 @@ PAGE = {
 
 
 @pytest.fixture(scope="module")
-def default():
+def model():
     return load_model(DEFAULT_MODEL, device="cpu")
 
 
@@ -39,20 +39,9 @@ def test_our_own_weights_are_under_twenty_megabytes():
     assert 1e6 < sum(file.stat().st_size for file in (BUILT_IN / DEFAULT_MODEL).rglob("*")) < 20e6
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        ["water 1.5 l", "water 15 l", "water 5 l"],
-        ["C", "C#", "C++"],
-        ["+", "-", "×"],
-        ["AB-1234", "AB-1243", "AB1234"],
-        ["删除", "保存"],
-        ["삭제", "저장"],
-        ["🛒", "🔔"],
-    ],
-)
-def test_each_of_near_twins_is_picked_by_its_own_text(default, options):
-    assert [pick(Iris(default), each, dict.fromkeys(options)) for each in options] == options
+@pytest.mark.parametrize("options", TWINS)
+def test_each_of_near_twins_is_picked_by_its_own_text(iris, options):
+    assert [pick(iris, each, dict.fromkeys(options)) for each in options] == options
 
 
 @pytest.mark.parametrize(
@@ -65,23 +54,24 @@ def test_each_of_near_twins_is_picked_by_its_own_text(default, options):
         ("Book a flight to Lisbon", None),
     ],
 )
-def test_it_chooses_a_control_by_its_words_meaning_icon_or_row(default, task, expected):
-    assert pick(Iris(default), task, PAGE, use_names=False) == expected
+def test_it_chooses_a_control_by_its_words_meaning_icon_or_row(iris, task, expected):
+    assert pick(iris, task, PAGE, use_names=False) == expected
 
 
-def test_it_reads_the_cards_pictures_only_for_a_task_that_their_words_leave_open(default):
+def test_it_reads_the_cards_pictures_only_for_a_task_that_their_words_leave_open(iris, towers):
     cards = {name: [sample(name), f"button: Add to basket\nNo. {n}"] for n, name in enumerate(list(SAMPLES)[:6])}
-    iris, options = Iris(default), cards | PAGE
-    by_words = iris.system_one("Log me out", choice(options, use_names=False))
-    assert not by_words.iris.timings_ms.get("images") and by_words.answers["q"].choice == "out"
+    options = cards | PAGE
+    assert pick(iris, 'Click "Save draft"', options, use_names=False) == "save" and towers["pictures"] == 0
     assert pick(iris, "Add the cat to my basket", options, use_names=False) == "chelsea.png"
+    assert towers["pictures"] == len(cards)
+    assert pick(iris, "Log me out", options, use_names=False) == "out"
 
 
-def test_a_pool_of_the_first_default_answers_with_no_step(default, tmp_path):
+def test_a_pool_of_the_first_default_answers_with_no_step(model, tmp_path):
     (photos := tmp_path / "photos").mkdir()
     for name in "chelsea.png", "coffee.png", "astronaut.png":
         (photos / name).write_bytes(sample(name))
-    assert not run_command("pool", "build", "shop", photos, "--model", RELEASED_MODEL, "--store", tmp_path / "s").status
+    assert not run_command("pool", "build", "shop", photos, "--model", SIGLIP, "--store", tmp_path / "s").status
     shutil.rmtree(photos)
-    iris, pool = Iris(default, store=tmp_path / "s"), {"$pool": {"name": "shop"}}
+    iris, pool = Iris(model, store=tmp_path / "s"), {"$pool": {"name": "shop"}}
     assert [pick(iris, wish, pool) for wish in ("a cat", "a yellow bicycle")] == ["chelsea.png", None]

@@ -9,18 +9,8 @@ from hypothesis import strategies as st
 
 from iris_ray.models.hybrid.lexical import MATCH_FEATURES, lexical_vector, match_features
 from iris_ray.models.loading import load_model
+from tests.models.hybrid.twins import TWINS
 from tests.support import choice
-
-TWINS = [
-    ["water 1.5 l", "water 15 l", "water 5 l"],
-    ["C", "C#", "C++"],
-    ["+", "-", "×"],
-    ["AB-1234", "AB-1243", "AB1234"],
-    ["删除", "保存"],
-    ["삭제", "저장"],
-    ["Ok", "ok", "OK"],
-    ["🛒", "🔔"],
-]
 
 
 @torch.inference_mode()
