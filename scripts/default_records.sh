@@ -4,7 +4,8 @@
 #   scripts/default_records.sh OUT MATERIAL GROCERY [STEP...]
 #
 # GROCERY holds catalogue.csv and train.csv of the Grocery Store Dataset.
-# The steps are fetch, composed, pictures, photos, pages, written and merge. It needs git, npm, pip, apt-get and Chromium.
+# The steps are fetch, composed, pictures, photos, pages, written, third, pictured and merge.
+# It needs git, npm, pip, apt-get and Chromium.
 set -euo pipefail
 out=$1 material=$2 grocery=$(realpath "$3")
 python=${PYTHON:-python}
@@ -97,13 +98,31 @@ pages() {
     --val-out "$out/pages-val.jsonl" --val-share 0.3
 }
 
-# The sentence encoder never sees the second tasks, so the reranker meets it as users will.
+written_tasks() { data written "$(dirname "$0")/tasks/$1" --pages "$material/sites" --cache "$material/controls" "${@:2}"; }
+
+# The reranker has tasks that the sentence encoder has not seen, so it meets that as users will.
 written() {
-  local tasks=$(dirname "$0")/tasks common=(--pages "$material/sites" --cache "$material/controls")
-  data written "$tasks/first" "${common[@]}" --split train --options 12 --out "$out/written-short.jsonl"
-  data written "$tasks" "${common[@]}" --split train --options 240 --seed 1 --out "$out/written.jsonl"
-  data written "$tasks" "${common[@]}" --split val --options 240 --seed 2 --out "$out/written-tune.jsonl" \
+  written_tasks first --split train --options 12 --out "$out/written-short.jsonl"
+  written_tasks first --split train --options 240 --seed 1 --out "$out/.first.jsonl"
+  written_tasks second --split train --options 240 --seed 1 --out "$out/.second.jsonl"
+  cat "$out"/.{first,second}.jsonl >"$out/written.jsonl" && rm "$out"/.{first,second}.jsonl
+}
+
+third() {
+  written_tasks third --split train --options 240 --out "$out/third.jsonl"
+  written_tasks third --split train --options 12 --out "$out/third-short.jsonl"
+  written_tasks . --split val --options 240 --seed 2 --out "$out/written-tune.jsonl" \
     --val-out "$out/written-val.jsonl" --val-share 0.3
+}
+
+# A question is asked by its words before its pictures are read, so the head gets these tasks both ways.
+pictured() {
+  local pictures=(--pictures "$material/page-pictures") halves=(--split train --options 240 --val-share 0.5)
+  written_tasks pictured "${pictures[@]}" "${halves[@]}" --out "$out/pictured.jsonl" --val-out "$out/.seen.jsonl"
+  written_tasks pictured "${halves[@]}" --out "$out/pictured-blind.jsonl" --val-out "$out/.blind.jsonl"
+  written_tasks . "${pictures[@]}" --split val --options 240 --seed 2 --out "$out/.sites.jsonl" \
+    --val-out "$out/pictured-val.jsonl" --val-share 0.3
+  cat "$out"/.{seen,blind,sites}.jsonl | mix pictured-tune && rm "$out"/.{seen,blind,sites}.jsonl
 }
 
 # Shuffles its input, always in the same way, into a file that appears whole. A second argument keeps so many rows.
@@ -122,4 +141,4 @@ merge() {
 }
 
 steps=("${@:4}")
-for step in ${steps[@]:-fetch composed pictures photos pages written merge}; do "$step"; done
+for step in ${steps[@]:-fetch composed pictures photos pages written third pictured merge}; do "$step"; done

@@ -42,7 +42,10 @@ def data(
         float | None, typer.Option(min=0, max=1e6, help="mind2web: pixels to show around each element.")
     ] = None,
     turns: Annotated[int | None, typer.Option(min=1, help="sgd: turns in the state. 3 by default.")] = None,
-    pictures: Annotated[Path | None, typer.Option(help="mmeb: the folder that picture paths start from.")] = None,
+    pictures: Annotated[
+        Path | None,
+        typer.Option(help="mmeb: the folder that picture paths start from. written: a folder for the pages' pictures."),
+    ] = None,
     icons: Annotated[Path | None, typer.Option(help="composed: a folder of icon sets, as npm has them.")] = None,
     tasks: Annotated[int | None, typer.Option(min=1, help="pages: the most tasks a page. 20 by default.")] = None,
     pages: Annotated[Path | None, typer.Option(help="written: the folder of saved pages.")] = None,

@@ -43,7 +43,7 @@ class Controls:
     _page: Any
     _names: dict[str, str]
     """By the id of each element that stands for the control."""
-    _cutouts: dict[str, Cutout]
+    cutouts: dict[str, Cutout]
     """The pixels of each control's `picture`, where they could be had."""
 
     def request(
@@ -59,7 +59,7 @@ class Controls:
         for name, control in self.found.items():
             criteria[name] = control.label if reads == "pixels" else control.text
             is_own = pictures == "all" and control.in_viewport
-            cutout = Cutout(self.screenshot, control.box, self.scale) if is_own else self._cutouts.get(name)
+            cutout = Cutout(self.screenshot, control.box, self.scale) if is_own else self.cutouts.get(name)
             if cutout and pictures != "none":
                 placeholder = placeholders.setdefault(cutout, f"<{tag}:{name}>")
                 criteria[name] = placeholder + criteria[name]

@@ -33,6 +33,8 @@ def test_the_format_leaves_out_empty_parts_and_keeps_its_separators():
         ("<input type=checkbox checked> Remember me", "checkbox: Remember me | checked"),
         ("<select aria-label=Size><option>S<option>M</select>", "combobox: Size | S, M"),
         ("<button title=Save data-bs-title='Keeps a draft'>Save</button>", "button: Save | Keeps a draft"),
+        ("<button data-bs-title='<b>Keeps</b><br/>a draft'>Save</button>", "button: Save | Keeps a draft"),
+        ("<button><svg width=9 height=9><metadata>image/svg+xml</metadata></svg>Save</button>", "button: Save"),
         ("<button class='btn px-2'><i class='fa-solid fa-trash-alt fa-2x fa-fw'></i></button>", "button | trash alt"),
         (f"<button>{ICON.format('<use href=#icon-paperclip />')}</button>", "button | paperclip"),
         ("<button><i style=\"font-family:'Material Icons'\">more_vert</i></button>", "button | more vert"),

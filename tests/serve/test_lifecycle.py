@@ -185,7 +185,10 @@ def test_a_model_that_fails_to_load_in_a_replica_gives_its_one_line(siglip_folde
 
 
 @pytest.mark.weights
+@pytest.mark.browser
 def test_the_demo_picks_abstains_and_reuses():
     result = subprocess.run([*SERVE[:-1], "demo", "--precision", "auto"], capture_output=True, text=True, check=True)
     for line in ("→ chelsea.png", "→ coffee.png", 'bus" → none of these', "0 encoded, 17 reused", "bit for bit"):
+        assert line in result.stdout
+    for line in ('out" → link: Sign out', "Edit, in 1042 3 March", "basket, in No. 2", 'password" → none of these'):
         assert line in result.stdout

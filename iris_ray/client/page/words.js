@@ -2,6 +2,7 @@
 
 const [NAME_CHARS, HINT_CHARS, ALL_HINTS_CHARS] = [80, 60, 100];
 const TOOLTIPS = "title data-original-title data-bs-original-title data-bs-title data-tooltip data-tooltip-content data-tippy-content data-tip aria-description".split(" ");
+const TOOLTIP_MARKUP = /<\/?(br|b|i|u|em|strong|small|span|div|p)\b[^<>]*>/gi;
 const TEST_IDS = "data-testid data-test-id data-test data-qa data-cy data-action".split(" ");
 const INPUT_TYPES = "password email tel url file date datetime-local month week time color".split(" ");
 const ICON_CLASS = /^(?:fa|bi|mdi|ti|ri|bx[sl]?|la|pi|ph|uil|ion|lni|zmdi|typcn|feather|lucide|glyphicons?|octicon|dashicons|codicon|anticon|genericon|socicon|eicon|ico|i)[-_]+(.+)|(?:^|[-_])icons?[-_]+(.+)/i;
@@ -138,7 +139,7 @@ function describeControls(tree, controls) {
       if (node.nodeType !== Node.ELEMENT_NODE) return !!node.parentElement && holdsInput(node.parentElement);
       if (node === element) return false;
       const known = tree.byElement.get(node);
-      return holdsInput(node) || node.matches("style, script, noscript") || (!!known && isLigature(known));
+      return holdsInput(node) || node.matches("style, script, noscript, metadata") || (!!known && isLigature(known));
     };
     // A field that names itself would give its value.
     const namesItself = holdsInput(element) && element.id && element.getAttribute("aria-labelledby")?.split(/\s+/).includes(element.id);
@@ -203,7 +204,7 @@ function describeControls(tree, controls) {
     if (element.localName === "input" && INPUT_TYPES.includes(element.type)) addWords(splitWords(element.type), 2);
     addPhrase(placeholderOf(element));
     const wrapper = control.node.parent?.children.length === 1 && control.node.parent.chars === control.node.chars ? [control.node.parent.element] : [];
-    for (const each of [...elements, ...wrapper].filter((each) => each === element || !each.isContentEditable)) for (const name of TOOLTIPS) addPhrase(each.getAttribute(name));
+    for (const each of [...elements, ...wrapper].filter((each) => each === element || !each.isContentEditable)) for (const name of TOOLTIPS) addPhrase(each.getAttribute(name)?.replace(TOOLTIP_MARKUP, " "));
     if (element.localName === "select") addPhrase([...element.options].slice(0, 4).map((option) => tidy(option.label)).filter(Boolean).join(", "));
     if (!element.isContentEditable) addWords(inside.flatMap((node) => iconWords(node, hasLetters(control.name))), 4);
     control.isTold = hints.some(hasLetters);

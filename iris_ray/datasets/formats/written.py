@@ -1,7 +1,7 @@
 """Tasks that someone has written for saved pages, or for pages of their own invention."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from blake3 import blake3
 from pydantic import BaseModel, BeforeValidator
 
+from iris_ray.client.control import control_text
 from iris_ray.datasets.converter import (
     ConversionContext,
     Converter,
@@ -36,7 +37,7 @@ _PAGE_DIGEST_BYTES, _CONTROL_DIGEST_BYTES = 6, 3
 
 
 class WrittenTask(BaseModel):
-    kind: Literal["literal", "paraphrase", "icon", "context", "absent"]
+    kind: Literal["literal", "paraphrase", "icon", "context", "picture", "absent"]
     text: str
     answers: list[str]
     """Each is a control's `control_digest`, or on an invented page its number from 1."""
@@ -52,9 +53,9 @@ class WrittenPage(BaseModel):
     tasks: list[Annotated[WrittenTask, BeforeValidator(_from_list)]]
 
 
-def control_digest(text: str) -> str:
-    """It names a saved page's control without quoting the page."""
-    return blake3(text.encode()).hexdigest(_CONTROL_DIGEST_BYTES)
+def control_digest(text: str, earlier: int = 0) -> str:
+    """It names a saved page's control without quoting the page. `earlier` counts its text with other pictures."""
+    return blake3(text.encode() + b"\n" * earlier).hexdigest(_CONTROL_DIGEST_BYTES)
 
 
 class WrittenConverter(Converter):
@@ -67,10 +68,11 @@ class WrittenConverter(Converter):
         split: str | None = None,
         pages: Path | None = None,
         cache: Path | None = None,
+        pictures: Path | None = None,
     ) -> None:
         super().__init__(context, [Partition(file) for file in find_files(context.source, (".yaml",))])
         self._options, self._validation, self.split = options, is_validation(split), split
-        self._cache = cache and cache.expanduser().absolute()
+        self._cache, self._pictures = (each and each.expanduser().absolute() for each in (cache, pictures))
         self._saved = {
             blake3(file.read_bytes()).hexdigest(_PAGE_DIGEST_BYTES): (file.absolute(), site_of(file, folder))
             for folder in ([pages] if pages else [])
@@ -80,12 +82,13 @@ class WrittenConverter(Converter):
     def read(self, partition: Partition) -> Iterator[Row]:
         for number, (name, page) in enumerate(read_yaml(partition.file).items(), 1):
             group = self._saved[name][1] if name in self._saved else name
-            if not self.split or held_out(group, HELD_OUT) == self._validation:
+            in_split = not self.split or held_out(group, HELD_OUT) == self._validation
+            if in_split and (name in self._saved or not self._pictures):
                 yield Row(partition.file, number, {"name": name, "group": group, "page": page})
 
     def convert_chunk(self, chunk: list[Row]) -> list[RowResult]:
         with ExitStack() as stack:
-            self._reader = PageReader(self._cache, stack)
+            self._reader = PageReader(self._pictures or self._cache, stack, keeps_pictures=bool(self._pictures))
             return super().convert_chunk(chunk)
 
     def convert(self, fields: Any, row: Row) -> list[RecordFields]:
@@ -101,7 +104,7 @@ class WrittenConverter(Converter):
             answers, others = [controls[answer] for answer in written.answers], shuffled(rng, others)
             task = Task(written.kind, written.text, answers, _rivals(written.text, answers, others), others)
             for each in [task, task.absent()] if answers and rng.random() < _ALSO_ABSENT else [task]:
-                id = f"written-{self.seed}-{name}-{len(records)}"
+                id = f"{'pictured' if self._pictures else 'written'}-{self.seed}-{name}-{len(records)}"
                 records += [each.record(rng, id, fields["group"], self._options)] if others else []
         return records
 
@@ -111,10 +114,15 @@ class WrittenConverter(Converter):
             return {str(number): Option(name=text) for number, text in enumerate(page.controls, 1)}, {}
         if name not in self._saved:
             raise RequestError(f"no saved page in --pages has the digest {name}")
-        saved = self._reader.read(self._saved[name][0]).controls
-        texts = [Option(each.role, each.name, each.hints, each.state, each.context).text for each in saved]
-        targets = {control_digest(text): each.target for text, each in zip(texts, saved, strict=True)}
-        return {control_digest(text): Option(name=text) for text in texts}, targets
+        controls, targets, pictures_by_text = {}, {}, defaultdict[str, list[str | None]](list)
+        for each in self._reader.read(self._saved[name][0]).controls:
+            text = control_text(each.role, each.name, each.hints, each.state, each.context)
+            picture = str(self._pictures / each.picture) if self._pictures and each.picture else None
+            if picture not in (pictures := pictures_by_text[text]):
+                pictures.append(picture)
+            id = control_digest(text, pictures.index(picture))
+            controls[id], targets[id] = Option(name=text, picture=picture), each.target
+        return controls, targets
 
     def stats(self) -> RecordStats:
         return KindCounts()

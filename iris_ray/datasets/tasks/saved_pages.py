@@ -1,19 +1,25 @@
 """Opens saved pages in Chromium, offline and without their scripts, and caches their controls."""
 
 import email
+import io
 import re
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from blake3 import blake3
+from PIL import Image
 from pydantic import BaseModel
 
+from iris_ray.client.browser import find_controls
 from iris_ray.client.chromium import NO_HOSTS, chromium
 from iris_ray.client.frames import ID_ATTRIBUTE, collect
+from iris_ray.client.pixels import Cutout
 from iris_ray.client.steps import run
 from iris_ray.errors import RequestError
+from iris_ray.media.crops import crop
 from iris_ray.storage.atomic import write_atomically
 
 Parts = dict[str, tuple[str, bytes]]
@@ -44,6 +50,8 @@ class SavedControl:
     target: str | None
     unlabelled_hints: tuple[str, ...] | None = None
     """For an icon, the hints that it would have if its page had given it no label."""
+    picture: str | None = None
+    """The name of its file in the cache."""
 
 
 class SavedPage(BaseModel, frozen=True):
@@ -61,14 +69,16 @@ def site_of(file: Path, folder: Path) -> str:
 class PageReader:
     """Starts Chromium for the first page that `cache` lacks, and keeps it until `stack` closes."""
 
-    def __init__(self, cache: Path | None, stack: ExitStack) -> None:
-        self._cache, self._stack = cache, stack
+    def __init__(self, cache: Path | None, stack: ExitStack, keeps_pictures: bool = False) -> None:
+        self._cache, self._stack, self._keeps_pictures = cache, stack, keeps_pictures
         self._context: Any = None
         self._parts: Parts = {}
 
     def read(self, file: Path) -> SavedPage:
         content = file.read_bytes()
-        cached = self._cache and self._cache / f"{blake3(content).hexdigest(16)}.json"
+        cached = (
+            self._cache and self._cache / f"{blake3(content).hexdigest(16)}{'-pictures' * self._keeps_pictures}.json"
+        )
         if cached and cached.exists():
             return SavedPage.model_validate_json(cached.read_bytes())
         page = self._open(read_archive(content) if file.suffix == ".mhtml" else {_HOME: ("text/html", content)})
@@ -88,7 +98,9 @@ class PageReader:
             # A new context or tab for each page would cost as much as reading it.
             page = self._context.pages[0] if self._context.pages else self._context.new_page()
             page.goto(next(iter(parts)), timeout=_TIMEOUT_MS)
-            return _controls_of(page)
+            return (
+                _pictured_controls_of(page, self._cache) if self._cache and self._keeps_pictures else _controls_of(page)
+            )
         except Error as error:
             for page in self._context.pages:
                 page.close()
@@ -124,3 +136,18 @@ def _controls_of(page: Any) -> SavedPage:
     hints = {each["id"]: each["hints"] for each in again if not each["name"]}
     controls = [each | {"unlabelled_hints": hints.get(each["id"]) if each["name"] else None} for each in found]
     return SavedPage.model_validate({"controls": controls})
+
+
+def _pictured_controls_of(page: Any, folder: Path) -> SavedPage:
+    controls = find_controls(page)
+
+    @cache
+    def saved(cutout: Cutout) -> str:
+        crop(Image.open(io.BytesIO(cutout.png)), cutout.box, cutout.scale, margin=0).save(png := io.BytesIO(), "PNG")
+        write_atomically(folder / (name := f"{blake3(png.getvalue()).hexdigest(16)}.png"), png.getvalue())
+        return name
+
+    pictures = {name: saved(cutout) for name, cutout in controls.cutouts.items()}
+    return SavedPage.model_validate(
+        {"controls": [vars(control) | {"picture": pictures.get(name)} for name, control in controls.found.items()]}
+    )

@@ -1,7 +1,11 @@
+from pathlib import Path
+
 import pytest
 from blake3 import blake3
+from PIL import Image
 
 from iris_ray.datasets.formats.written import control_digest
+from tests.browser.pages import photo
 from tests.commands import options
 
 CHAPTERS = [f"link: Chapter {number}" for number in range(40)]
@@ -38,3 +42,18 @@ def test_a_saved_page_is_found_by_its_digest_and_a_link_to_the_same_place_is_no_
     record = convert("written", write(tmp_path, tasks), "--pages", tmp_path / "pages")[0]
     assert record["group"] == "shop.example" and {*options(record).values()} == {"link: Sign out", "link: Help"}
     assert "no saved page in --pages" in convert.error("written", tmp_path / "tasks.yaml")
+
+
+@pytest.mark.browser
+def test_with_pictures_a_record_offers_each_cards_own_and_twins_are_answered_by_their_turn(convert, tmp_path):
+    colours = "red", "blue", "lime"
+    cards = "".join(f'<a href="/{n}">{photo(colour, 90)}</a>' for n, colour in enumerate(colours))
+    (tmp_path / "pages").mkdir()
+    (tmp_path / "pages/a.html").write_text(page := f"{cards}<p><button>Help</button>")
+    tasks = ", ".join([f"[picture, The blue one, {control_digest('link', earlier=1)}]"] * 5)
+    file = write(tmp_path, f"{blake3(page.encode()).hexdigest(6)}: {{tasks: [{tasks}]}}\nMade up: {{tasks: []}}")
+    records = convert("written", file, "--pages", tmp_path / "pages", "--pictures", tmp_path / "pictures")
+    record = max(records, key=lambda each: (bool(each["expected"]), len(options(each))))
+    assert len(record["assets"]) == 3 and "button: Help" in options(record).values()
+    answer = Image.open(tmp_path / "pictures" / Path(record["assets"][f"<picture:{record['expected']}>"]).name)
+    assert answer.getpixel((45, 45))[:3] == (0, 0, 255)

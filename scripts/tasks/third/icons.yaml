@@ -1,0 +1,7733 @@
+# Model-written pages and tasks. Every name is invented. docs/reference/datasets.md has the format.
+"Quillbarrow admin overview":
+  controls:
+  - "link | bars, pushmenu\nheader"
+  - "link: Home\nheader"
+  - "link: Contact\nheader"
+  - "link | search, navbar\nheader"
+  - "link: 3 | comments\nheader"
+  - "link: 15 | bell\nheader"
+  - "link | expand arrows alt\nheader"
+  - "link | th large, control sidebar\nheader"
+  - "link: Widgets\nsidebar"
+  - "link: Chat bots\nsidebar"
+  - "link: Layout options\nsidebar"
+  - "link: Alert rules\nsidebar"
+  - "link: Screen recordings\nsidebar"
+  - "link: Menu builder\nsidebar"
+  - "link: Sales report\nsidebar"
+  - "button | minus, tool\nMonthly recap"
+  - "button | wrench, dropdown toggle\nMonthly recap"
+  - "button | times, tool\nMonthly recap"
+  - "link: View full report\nMonthly recap"
+  - "button | minus, tool\nLatest members"
+  - "button | times, tool\nLatest members"
+  - "link: View all users\nLatest members"
+  tasks:
+  - [icon, "collapse the sidebar", 1]
+  - [icon, "Click the hamburger", 1]
+  - [icon, "I need to look something up", 4]
+  - [icon, "the magnifier", 4]
+  - [icon, "Read my latest chats", 5]
+  - [icon, "Open the speech bubbles in the top bar", 5]
+  - [icon, "see my alerts", 6]
+  - [icon, "Check what notifications came in", 6]
+  - [icon, "Make the dashboard fill the whole screen", 7]
+  - [icon, "go fullscreen", 7]
+  - [icon, "Click the four squares", 8]
+  - [icon, "Open the customisation panel on the right", 8]
+  - [icon, "Fold up the monthly recap card", 16]
+  - [icon, "minimise Monthly recap", 16]
+  - [icon, "the spanner", 17]
+  - [icon, "Open the tools for the recap panel", 17]
+  - [icon, "Remove the recap card from the dashboard", 18]
+  - [icon, "Collapse Latest members", 20]
+  - [icon, "close the members box", 21]
+  - [icon, "Hit the X on the Latest members card", 21]
+  - [absent, "switch to dark mode"]
+  - [absent, "Sign me out"]
+  - [absent, "Click the printer"]
+  - [absent, "Collapse the Browser usage card"]
+"Tarnwick webmail inbox":
+  controls:
+  - "button | menu, drawer toggle\nheader"
+  - "searchbox | Search mail\nheader"
+  - "button | tune\nheader"
+  - "button | help outline\nheader"
+  - "button | settings\nheader"
+  - "button | apps\nheader"
+  - "link: Inbox 12\nsidebar"
+  - "link: Starred\nsidebar"
+  - "link: Sent\nsidebar"
+  - "link: Drafts\nsidebar"
+  - "link: Manage labels\nsidebar"
+  - "link: Get more storage\nsidebar"
+  - "button | archive\n2 selected | toolbar"
+  - "button | report\n2 selected | toolbar"
+  - "button | delete\n2 selected | toolbar"
+  - "button | mark email unread\n2 selected | toolbar"
+  - "button | schedule\n2 selected | toolbar"
+  - "button | drive file move\n2 selected | toolbar"
+  - "button | more vert\n2 selected | toolbar"
+  - "button | chevron left\n2 selected | toolbar"
+  - "button | chevron right\n2 selected | toolbar"
+  - "link: Your order has moved to dispatch\nPrimary"
+  - "link: Action needed on your file\nPrimary"
+  - "link: Newer rates from March\nPrimary"
+  tasks:
+  - [icon, "Hide the folder pane", 1]
+  - [icon, "three horizontal lines", 1]
+  - [icon, "Show the advanced search options", 3]
+  - [icon, "the sliders next to the search box", 3]
+  - [icon, "I'm stuck, get me some assistance", 4]
+  - [icon, "Click the cogwheel", 5]
+  - [icon, "change my mail preferences", 5]
+  - [icon, "Open the nine-dot launcher", 6]
+  - [icon, "switch to another product of the suite", 6]
+  - [icon, "File these away without deleting them", 13]
+  - [icon, "Flag the selection as spam", 14]
+  - [icon, "Bin the selected messages", 15]
+  - [icon, "trash can", 15]
+  - [icon, "Make them look as if I hadn't opened them", 16]
+  - [icon, "Snooze these until tomorrow", 17]
+  - [icon, "the clock", 17]
+  - [icon, "Put the selected mail in another folder", 18]
+  - [icon, "the kebab menu", 19]
+  - [icon, "Show further actions", 19]
+  - [icon, "Go to newer conversations", 20]
+  - [icon, "next page of emails", 21]
+  - [absent, "Attach a file"]
+  - [absent, "Make the text bold"]
+  - [absent, "Print the conversation"]
+"Ossary notes editor":
+  controls:
+  - "link: Ossary\nheader"
+  - "link: All notes\nheader"
+  - "link: Image library\nheader"
+  - "link: Style guide\nheader"
+  - "button: Publish\nheader"
+  - "button: Save draft\nheader"
+  - "button | type bold\ntoolbar"
+  - "button | type italic\ntoolbar"
+  - "button | type underline\ntoolbar"
+  - "button | type strikethrough\ntoolbar"
+  - "button | list ul\ntoolbar"
+  - "button | list ol\ntoolbar"
+  - "button | link 45deg\ntoolbar"
+  - "button | card image\ntoolbar"
+  - "button | code slash\ntoolbar"
+  - "button | arrow counterclockwise\ntoolbar"
+  - "button | arrow clockwise\ntoolbar"
+  - "button | eraser\ntoolbar"
+  - "button | quote\ntoolbar"
+  - "textbox: Note body"
+  - "link: Word count\nfooter"
+  - "link: Linked notes\nfooter"
+  - "link: Keyboard list\nfooter"
+  tasks:
+  - [icon, "Make the selection heavier", 7]
+  - [icon, "the fat B", 7]
+  - [icon, "slant the text", 8]
+  - [icon, "Put a line beneath the word", 9]
+  - [icon, "Cross out this sentence", 10]
+  - [icon, "Turn these lines into bullet points", 11]
+  - [icon, "Make a numbered list", 12]
+  - [icon, "I want steps 1, 2, 3", 12]
+  - [icon, "Insert a hyperlink", 13]
+  - [icon, "the chain", 13]
+  - [icon, "add a picture to the note", 14]
+  - [icon, "Embed a photo here", 14]
+  - [icon, "Format it as a snippet of source", 15]
+  - [icon, "Undo that", 16]
+  - [icon, "take back my last edit", 16]
+  - [icon, "redo", 17]
+  - [icon, "Strip all formatting from the paragraph", 18]
+  - [icon, "Set it off as a citation", 19]
+  - [absent, "Insert a table"]
+  - [absent, "Centre the heading"]
+  - [absent, "Change the text colour"]
+  - [absent, "add an emoji"]
+"Pellam team chat":
+  controls:
+  - "link: general\nsidebar"
+  - "link: emoji-requests\nsidebar"
+  - "link: video-team\nsidebar"
+  - "link: file-requests\nsidebar"
+  - "link: call-rota\nsidebar"
+  - "link: pinned-ideas\nsidebar"
+  - "link: Browse channels\nsidebar"
+  - "button | edit square, compose\nsidebar"
+  - "button | phone\nlaunch-plan | header"
+  - "button | video\nlaunch-plan | header"
+  - "button | user plus\nlaunch-plan | header"
+  - "button | pin\nlaunch-plan | header"
+  - "button | info\nlaunch-plan | header"
+  - "textbox | Message launch-plan\nComposer"
+  - "button | paperclip\nComposer"
+  - "button | smile\nComposer"
+  - "button | at sign\nComposer"
+  - "button | mic\nComposer"
+  - "button | send, green\nComposer"
+  - "button: Jump to recent"
+  - "button: Load earlier messages"
+  - "link: 4 replies"
+  tasks:
+  - [icon, "Start a new conversation", 8]
+  - [icon, "pencil on a square", 8]
+  - [icon, "Ring the channel, voice only", 9]
+  - [icon, "the handset", 9]
+  - [icon, "Start a camera call", 10]
+  - [icon, "I want to meet face to face", 10]
+  - [icon, "Invite a colleague to this channel", 11]
+  - [icon, "add someone", 11]
+  - [icon, "See the messages that were stuck to the top", 12]
+  - [icon, "the thumbtack", 12]
+  - [icon, "Show details about this channel", 13]
+  - [icon, "Attach a file", 15]
+  - [icon, "I'd like to include the PDF with my message", 15]
+  - [icon, "Pick an emoji", 16]
+  - [icon, "the happy face", 16]
+  - [icon, "Mention a teammate", 17]
+  - [icon, "Record a voice note", 18]
+  - [icon, "dictate instead of typing", 18]
+  - [icon, "Post what I typed", 19]
+  - [icon, "the paper plane", 19]
+  - [absent, "Mute this channel"]
+  - [absent, "Share my screen"]
+  - [absent, "Search the conversation"]
+"Lowhythe music player":
+  controls:
+  - "link: Discover\nsidebar"
+  - "link: Your library\nsidebar"
+  - "link: Played recently\nsidebar"
+  - "link: Random finds\nsidebar"
+  - "link: Next week's releases\nsidebar"
+  - "link: Loud and live\nsidebar"
+  - "button: Follow\nSalt Road Sessions"
+  - "link: Marrow Lane\nSalt Road Sessions"
+  - "link: Stop the Clocks\nSalt Road Sessions"
+  - "link: Song of Return\nSalt Road Sessions"
+  - "button | heart\nPlayer"
+  - "button | shuffle\nPlayer"
+  - "button | skip back\nPlayer"
+  - "button | pause circle\nPlayer"
+  - "button | skip forward\nPlayer"
+  - "button | repeat\nPlayer"
+  - "button | mic vocal\nPlayer"
+  - "button | list music\nPlayer"
+  - "button | monitor speaker\nPlayer"
+  - "button | volume\nPlayer"
+  - "slider: Seek\nPlayer"
+  - "button | maximize\nPlayer"
+  tasks:
+  - [icon, "Add this song to my favourites", 11]
+  - [icon, "I love this track", 11]
+  - [icon, "Mix up the order", 12]
+  - [icon, "the crossed arrows", 12]
+  - [icon, "previous song", 13]
+  - [icon, "Go to the track before this one", 13]
+  - [icon, "Halt the music for a moment", 14]
+  - [icon, "two vertical bars", 14]
+  - [icon, "Next track", 15]
+  - [icon, "I don't like this one, move on", 15]
+  - [icon, "Loop the album", 16]
+  - [icon, "Show the lyrics", 17]
+  - [icon, "What's coming up in the queue?", 18]
+  - [icon, "Listen on another device", 19]
+  - [icon, "mute", 20]
+  - [icon, "Silence the sound", 20]
+  - [icon, "Blow the player up to the whole screen", 22]
+  - [absent, "Download this song for offline"]
+  - [absent, "Share the track with a friend"]
+  - [absent, "thumbs down"]
+"Harrowgill trail map":
+  controls:
+  - "link: Harrowgill Trails\nheader"
+  - "link: Route planner\nheader"
+  - "link: Nearby huts\nheader"
+  - "link: Print shop\nheader"
+  - "link: Map legend\nheader"
+  - "link: Sign in\nheader"
+  - "searchbox | Place or grid reference\nheader"
+  - "button: +\nMap"
+  - "button: −\nMap"
+  - "button | crosshairs\nMap"
+  - "button | layer group\nMap"
+  - "button | ruler\nMap"
+  - "button | compass\nMap"
+  - "button | expand\nMap"
+  - "button | draw polygon\nMap"
+  - "button | map marker alt\nMap"
+  - "button | street view\nMap"
+  - "button | share alt\nGill Force loop"
+  - "button | download\nGill Force loop"
+  - "link: Closer walks\nGill Force loop"
+  - "link: Area guide\nGill Force loop"
+  - "link: Distance table\nGill Force loop"
+  tasks:
+  - [icon, "Zoom in", 8]
+  - [icon, "get a closer look at the map", 8]
+  - [icon, "zoom out a bit", 9]
+  - [icon, "I want to see a wider area", 9]
+  - [icon, "Centre the map on where I am", 10]
+  - [icon, "find my position", 10]
+  - [icon, "Switch to satellite imagery", 11]
+  - [icon, "the stacked sheets", 11]
+  - [icon, "Measure a distance", 12]
+  - [icon, "Point the map north again", 13]
+  - [icon, "reset the bearing", 13]
+  - [icon, "View the map fullscreen", 14]
+  - [icon, "four corners icon", 14]
+  - [icon, "Outline an area on the map", 15]
+  - [icon, "Drop a pin", 16]
+  - [icon, "the teardrop", 16]
+  - [icon, "See it from ground level", 17]
+  - [icon, "Send this walk to a friend", 18]
+  - [icon, "Save the GPX to my computer", 19]
+  - [absent, "Show live traffic"]
+  - [absent, "Bookmark this walk"]
+  - [absent, "Click the bell"]
+"Dunmarrow staff table":
+  controls:
+  - "link: Dunmarrow HR\nheader"
+  - "link: People\nheader"
+  - "link: Edit history\nheader"
+  - "link: Deleted records\nheader"
+  - "link: Access reviews\nheader"
+  - "button | plus lg, blue\nEmployees"
+  - "button | funnel\nEmployees"
+  - "button | file earmark spreadsheet\nEmployees"
+  - "clickable: Name\nEmployees"
+  - "clickable: Team\nEmployees"
+  - "button | eye\nInes Calloway Finance Active | Employees"
+  - "button | pencil square\nInes Calloway Finance Active | Employees"
+  - "button | trash, red\nInes Calloway Finance Active | Employees"
+  - "button | eye\nTomas Reddick Logistics Active | Employees"
+  - "button | pencil square\nTomas Reddick Logistics Active | Employees"
+  - "button | trash, red\nTomas Reddick Logistics Active | Employees"
+  - "button | eye\nMei Oyelaran Legal On leave | Employees"
+  - "button | pencil square\nMei Oyelaran Legal On leave | Employees"
+  - "button | trash, red\nMei Oyelaran Legal On leave | Employees"
+  - "link: «\npagination"
+  - "link: 1\npagination"
+  - "link: 2\npagination"
+  - "link: »\npagination"
+  tasks:
+  - [icon, "Create a new employee", 6]
+  - [icon, "add a person", 6]
+  - [icon, "Narrow down the list", 7]
+  - [icon, "filter", 7]
+  - [icon, "Export to Excel", 8]
+  - [icon, "View Ines's record", 11]
+  - [icon, "Edit Ines Calloway", 12]
+  - [icon, "Correct the details of the person in Finance", 12]
+  - [icon, "delete Ines", 13]
+  - [icon, "Have a look at the profile of Tomas", 14]
+  - [icon, "preview the Logistics employee", 14]
+  - [icon, "change Reddick's info", 15]
+  - [icon, "Remove Tomas Reddick", 16]
+  - [icon, "the bin in the Logistics row", 16]
+  - [icon, "Show me Mei's details without changing anything", 17]
+  - [icon, "Update the entry for Mei", 18]
+  - [icon, "Get rid of the employee who is on leave", 19]
+  - [icon, "Back a page", 20]
+  - [icon, "Go on to the following page", 23]
+  - [icon, "next", 23]
+  - [absent, "Edit Paul Drummond"]
+  - [absent, "Reset Mei's password"]
+  - [absent, "Print the list"]
+  - [absent, "delete the Marketing employee"]
+"Fennick library manual":
+  controls:
+  - "button | bars, sidebar toggle\nheader"
+  - "button | paint brush, theme toggle\nheader"
+  - "button | search, toggle\nheader"
+  - "link | print\nheader"
+  - "link | github\nheader"
+  - "link | edit, git\nheader"
+  - "link: Introduction\nsidebar"
+  - "link: Printing values\nsidebar"
+  - "link: Colour output\nsidebar"
+  - "link: Copy semantics\nsidebar"
+  - "link: Source maps\nsidebar"
+  - "link: Finding files\nsidebar"
+  - "link: Next steps\nsidebar"
+  - "link: Changelog\nsidebar"
+  - "link: ¶ | headerlink\nInstalling"
+  - "button | clipboard, clip\nInstalling"
+  - "link: package index\nInstalling"
+  - "link: ¶ | headerlink\nFirst program"
+  - "button | clipboard, clip\nFirst program"
+  - "button | play\nFirst program"
+  - "link | angle left, chapters"
+  - "link | angle right, chapters"
+  tasks:
+  - [icon, "Show or hide the table of contents", 1]
+  - [icon, "burger button", 1]
+  - [icon, "Change the colour scheme", 2]
+  - [icon, "pick a darker look", 2]
+  - [icon, "Find a term in the book", 3]
+  - [icon, "the magnifying glass", 3]
+  - [icon, "Get a paper copy of the manual", 4]
+  - [icon, "I want a hard copy", 4]
+  - [icon, "Go to the source repository", 5]
+  - [icon, "the octocat", 5]
+  - [icon, "Suggest a fix to this page", 6]
+  - [icon, "Correct a typo here", 6]
+  - [icon, "Get a permalink to the Installing section", 15]
+  - [icon, "Copy the install command", 16]
+  - [icon, "anchor link for First program", 18]
+  - [icon, "copy the first program's code", 19]
+  - [icon, "Run the example", 20]
+  - [icon, "Execute this snippet", 20]
+  - [icon, "Previous chapter", 21]
+  - [icon, "Continue to the next chapter", 22]
+  - [icon, "keep reading", 22]
+  - [absent, "Change the language of the docs"]
+  - [absent, "Join their Discord"]
+  - [absent, "Copy the code under Testing"]
+"Brackenfold drive":
+  controls:
+  - "link: My files\nsidebar"
+  - "link: Shared with me\nsidebar"
+  - "link: Recent uploads\nsidebar"
+  - "link: Bin\nsidebar"
+  - "link: Storage plan\nsidebar"
+  - "button | cloud arrow up\ntoolbar"
+  - "button | cloud arrow down\ntoolbar"
+  - "button | folder plus\ntoolbar"
+  - "button | arrow 90deg up\ntoolbar"
+  - "button | scissors\ntoolbar"
+  - "button | clipboard\ntoolbar"
+  - "button | input cursor text\ntoolbar"
+  - "button | grid 3x3 gap\ntoolbar"
+  - "button | list task\ntoolbar"
+  - "button | sort alpha down\ntoolbar"
+  - "button | info circle\ntoolbar"
+  - "button | arrow repeat\ntoolbar"
+  - "link: Copy of budget.xlsx\nFiles"
+  - "link: New folder (2)\nFiles"
+  - "link: Name badges.pdf\nFiles"
+  - "link: Downloads\nFiles"
+  - "link: Tile samples.png\nFiles"
+  - "checkbox: Select all | unchecked\nFiles"
+  tasks:
+  - [icon, "Upload a document", 6]
+  - [icon, "Put a file from my laptop in here", 6]
+  - [icon, "Download the selection", 7]
+  - [icon, "save a local copy", 7]
+  - [icon, "Make a new directory", 8]
+  - [icon, "Go to the parent folder", 9]
+  - [icon, "up one level", 9]
+  - [icon, "Cut the selected file", 10]
+  - [icon, "paste", 11]
+  - [icon, "Rename it", 12]
+  - [icon, "Show the files as tiles", 13]
+  - [icon, "thumbnail view", 13]
+  - [icon, "Display them in rows", 14]
+  - [icon, "Order by name, A to Z", 15]
+  - [icon, "See the file's properties", 16]
+  - [icon, "the little i", 16]
+  - [icon, "Refresh the listing", 17]
+  - [icon, "reload", 17]
+  - [absent, "Zip these files"]
+  - [absent, "Delete the selection"]
+  - [absent, "Star this file"]
+  - [absent, "Lock the document"]
+"Mossgiel photo lightbox":
+  controls:
+  - "link: Mossgiel\nheader"
+  - "link: Albums\nheader"
+  - "link: Slideshow maker\nheader"
+  - "link: Close friends\nheader"
+  - "link: Prints\nheader"
+  - "button | xmark\nHarbour at dawn 4 of 31 | dialog"
+  - "button | chevron left\nHarbour at dawn 4 of 31 | dialog"
+  - "button | chevron right\nHarbour at dawn 4 of 31 | dialog"
+  - "button | magnifying glass plus\nHarbour at dawn 4 of 31 | dialog"
+  - "button | magnifying glass minus\nHarbour at dawn 4 of 31 | dialog"
+  - "button | rotate left\nHarbour at dawn 4 of 31 | dialog"
+  - "button | rotate right\nHarbour at dawn 4 of 31 | dialog"
+  - "button | crop simple\nHarbour at dawn 4 of 31 | dialog"
+  - "button | wand magic sparkles\nHarbour at dawn 4 of 31 | dialog"
+  - "button | play\nHarbour at dawn 4 of 31 | dialog"
+  - "button | circle info\nHarbour at dawn 4 of 31 | dialog"
+  - "button | trash can\nHarbour at dawn 4 of 31 | dialog"
+  - "link: Next album\nHarbour at dawn 4 of 31 | dialog"
+  - "link: Picture credits\nHarbour at dawn 4 of 31 | dialog"
+  - "link: Small boats\nHarbour at dawn 4 of 31 | dialog"
+  - "link: 6 comments\nHarbour at dawn 4 of 31 | dialog"
+  - "textbox | Add a caption\nHarbour at dawn 4 of 31 | dialog"
+  tasks:
+  - [icon, "Exit the viewer", 6]
+  - [icon, "close", 6]
+  - [icon, "Previous photo", 7]
+  - [icon, "go back one picture", 7]
+  - [icon, "Show the following image", 8]
+  - [icon, "right arrow", 8]
+  - [icon, "Enlarge the photo", 9]
+  - [icon, "I need to see the fine detail", 9]
+  - [icon, "Make the picture smaller", 10]
+  - [icon, "Turn it anticlockwise", 11]
+  - [icon, "turn the photo 90 degrees clockwise", 12]
+  - [icon, "Trim the edges", 13]
+  - [icon, "Auto-enhance this shot", 14]
+  - [icon, "Start cycling through the pictures automatically", 15]
+  - [icon, "Show the EXIF data", 16]
+  - [icon, "When and with what camera was it taken?", 16]
+  - [icon, "Throw this photo away", 17]
+  - [absent, "Download the original"]
+  - [absent, "Mirror the image"]
+  - [absent, "Like this photo"]
+"Corvane week calendar":
+  controls:
+  - "button | menu\nheader"
+  - "button: Today\nheader"
+  - "button | navigate before\nheader"
+  - "button | navigate next\nheader"
+  - "button | search\nheader"
+  - "button | settings\nheader"
+  - "button | account circle\nheader"
+  - "button | add, fab, blue\nsidebar"
+  - "checkbox: Work | checked\nsidebar"
+  - "checkbox: Birthdays | checked\nsidebar"
+  - "checkbox: Reminders | unchecked\nsidebar"
+  - "link: Other calendars\nsidebar"
+  - "link: Booking pages\nsidebar"
+  - "button: Profile review 10:00\nWeek 19"
+  - "button: Weekly sync 11:30\nWeek 19"
+  - "button: New starter lunch 13:00\nWeek 19"
+  - "button | mode edit\nDentist Thu 15:00 | dialog"
+  - "button | delete\nDentist Thu 15:00 | dialog"
+  - "button | mail\nDentist Thu 15:00 | dialog"
+  - "button | content copy\nDentist Thu 15:00 | dialog"
+  - "button | close\nDentist Thu 15:00 | dialog"
+  - "link: Join meeting\nDentist Thu 15:00 | dialog"
+  tasks:
+  - [icon, "Toggle the side panel", 1]
+  - [icon, "Last week", 3]
+  - [icon, "go back seven days", 3]
+  - [icon, "Show the week after this one", 4]
+  - [icon, "move forward a week", 4]
+  - [icon, "Look for an appointment", 5]
+  - [icon, "open the gear", 6]
+  - [icon, "Adjust my calendar options", 6]
+  - [icon, "My profile", 7]
+  - [icon, "Click the avatar", 7]
+  - [icon, "Schedule a new event", 8]
+  - [icon, "the big plus", 8]
+  - [icon, "Change the time of the dentist visit", 17]
+  - [icon, "the pencil", 17]
+  - [icon, "Cancel this appointment for good", 18]
+  - [icon, "Write to the guests", 19]
+  - [icon, "envelope", 19]
+  - [icon, "Duplicate the event", 20]
+  - [icon, "Dismiss the popup", 21]
+  - [icon, "I'm done looking at this event", 21]
+  - [absent, "Print my week"]
+  - [absent, "Click the bell"]
+  - [absent, "Add an attachment to the event"]
+  - [absent, "the three dots"]
+"Ashlode homeware shop":
+  controls:
+  - "link: Ashlode\nheader"
+  - "link: Baskets\nheader"
+  - "link: Wish-list ideas\nheader"
+  - "link: Compare ranges\nheader"
+  - "link: Account offers\nheader"
+  - "link: Sale\nheader"
+  - "link | magnifier\nheader"
+  - "link | user\nheader"
+  - "link: 2 | handbag\nheader"
+  - "link: Stoneware jug\nStoneware jug £24 | Bestsellers"
+  - "button | heart\nStoneware jug £24 | Bestsellers"
+  - "button | eye\nStoneware jug £24 | Bestsellers"
+  - "button | shuffle\nStoneware jug £24 | Bestsellers"
+  - "button | basket\nStoneware jug £24 | Bestsellers"
+  - "link: Wool throw\nWool throw £68 | Bestsellers"
+  - "button | heart\nWool throw £68 | Bestsellers"
+  - "button | eye\nWool throw £68 | Bestsellers"
+  - "button | shuffle\nWool throw £68 | Bestsellers"
+  - "button | basket\nWool throw £68 | Bestsellers"
+  - "link: Delivery\nfooter"
+  - "link: Stores\nfooter"
+  - "link | social instagram\nfooter"
+  - "link | social pinterest\nfooter"
+  - "clickable | arrow up, scroll\nfooter"
+  tasks:
+  - [icon, "Search the store", 7]
+  - [icon, "I want to find a product", 7]
+  - [icon, "Log in to my account", 8]
+  - [icon, "the person silhouette", 8]
+  - [icon, "Open my cart", 9]
+  - [icon, "Review what I'm about to buy", 9]
+  - [icon, "Save the jug to my wishlist", 11]
+  - [icon, "Quick view of the jug", 12]
+  - [icon, "Compare the jug with other items", 13]
+  - [icon, "buy the stoneware jug", 14]
+  - [icon, "favourite the throw", 16]
+  - [icon, "Keep the blanket for later", 16]
+  - [icon, "Take a quick peek at the wool throw", 17]
+  - [icon, "add the throw to the comparison", 18]
+  - [icon, "Put the throw in my cart", 19]
+  - [icon, "I'll take the £68 one", 19]
+  - [icon, "See their photos on Insta", 22]
+  - [icon, "Open their pin boards", 23]
+  - [icon, "Back to top", 24]
+  - [icon, "Jump to the start of the page", 24]
+  - [absent, "Add the table lamp to my cart"]
+  - [absent, "Open their YouTube channel"]
+  - [absent, "Change the currency"]
+"Velmont video lesson":
+  controls:
+  - "link: Velmont Learn\nheader"
+  - "link: Courses\nheader"
+  - "link: Full catalogue\nheader"
+  - "link: Sound design\nheader"
+  - "link: Speed reading\nheader"
+  - "button | play arrow\nPlayer"
+  - "button | replay\nPlayer"
+  - "button | forward\nPlayer"
+  - "button | volume off\nPlayer"
+  - "button | closed caption\nPlayer"
+  - "button | speed\nPlayer"
+  - "button | picture in picture alt\nPlayer"
+  - "button | cast\nPlayer"
+  - "button | fullscreen\nPlayer"
+  - "button | thumb up\nLesson 4 Mixing vocals"
+  - "button | thumb down\nLesson 4 Mixing vocals"
+  - "button | playlist add\nLesson 4 Mixing vocals"
+  - "button | flag\nLesson 4 Mixing vocals"
+  - "button: Enrol\nLesson 4 Mixing vocals"
+  - "button: Show transcript\nLesson 4 Mixing vocals"
+  - "link: Back to course\nLesson 4 Mixing vocals"
+  - "link: Big room reverb\nLesson 4 Mixing vocals"
+  - "link: Video FAQ\nLesson 4 Mixing vocals"
+  tasks:
+  - [icon, "Start the video", 6]
+  - [icon, "the triangle", 6]
+  - [icon, "Go back ten seconds", 7]
+  - [icon, "I missed that, rewind a little", 7]
+  - [icon, "Jump ahead a few seconds", 8]
+  - [icon, "Turn the sound back on", 9]
+  - [icon, "unmute", 9]
+  - [icon, "Show subtitles", 10]
+  - [icon, "CC", 10]
+  - [icon, "Watch it faster", 11]
+  - [icon, "Pop the video out in a floating window", 12]
+  - [icon, "Send it to my TV", 13]
+  - [icon, "Make the video as big as possible", 14]
+  - [icon, "Like this lesson", 15]
+  - [icon, "upvote", 15]
+  - [icon, "I didn't enjoy this video", 16]
+  - [icon, "Save it to watch later", 17]
+  - [icon, "Report inappropriate content", 18]
+  - [absent, "Share the video"]
+  - [absent, "Download the lesson"]
+  - [absent, "Click the cogwheel"]
+  - [absent, "Loop this video"]
+"Skerrow analytics board":
+  controls:
+  - "button | sidebar left collapse\nheader"
+  - "button | moon stars\nheader"
+  - "button | language\nheader"
+  - "button | bell ringing\nheader"
+  - "button | logout\nheader"
+  - "link: Overview\nsidebar"
+  - "link: Dark traffic\nsidebar"
+  - "link: Sessions\nsidebar"
+  - "link: Sign-ups\nsidebar"
+  - "link: Export jobs\nsidebar"
+  - "link: Date formats\nsidebar"
+  - "button | calendar event\nVisitors"
+  - "button | refresh\nVisitors"
+  - "button | dots vertical\nVisitors"
+  - "button | arrows maximize\nVisitors"
+  - "link: See breakdown\nVisitors"
+  - "button | chart bar\nRevenue"
+  - "button | chart pie\nRevenue"
+  - "button | table\nRevenue"
+  - "button | refresh\nRevenue"
+  - "button | dots vertical\nRevenue"
+  - "link: More about revenue\nRevenue"
+  - "link: Update billing\nRevenue"
+  tasks:
+  - [icon, "Tuck the navigation away", 1]
+  - [icon, "hide the left panel", 1]
+  - [icon, "switch to dark mode", 2]
+  - [icon, "It's too bright, use the night theme", 2]
+  - [icon, "Change to German", 3]
+  - [icon, "pick another locale", 3]
+  - [icon, "Any new notifications?", 4]
+  - [icon, "Sign out", 5]
+  - [icon, "End my session", 5]
+  - [icon, "Choose a date range", 12]
+  - [icon, "Update the visitors numbers", 13]
+  - [icon, "More options for Visitors", 14]
+  - [icon, "Enlarge the visitors chart", 15]
+  - [icon, "Show revenue as columns", 17]
+  - [icon, "View the revenue split as slices", 18]
+  - [icon, "the donut-like graph icon", 18]
+  - [icon, "See the raw revenue figures in rows and columns", 19]
+  - [icon, "reload the revenue widget", 20]
+  - [icon, "Open the kebab on the Revenue card", 21]
+  - [icon, "revenue overflow menu", 21]
+  - [absent, "Open my messages"]
+  - [absent, "Reload the Bounce rate card"]
+  - [absent, "Click the question mark"]
+"Nettlecombe community thread":
+  controls:
+  - "link: Nettlecombe\nheader"
+  - "link: Latest\nheader"
+  - "link: Top replies\nheader"
+  - "link: Saved searches\nheader"
+  - "link: Link exchange\nheader"
+  - "link: Voting rules\nheader"
+  - "button | magnifying glass\nheader"
+  - "button | bars, hamburger dropdown\nheader"
+  - "link: Orla Finch\nOrla Finch Has anyone tried cold composting? | Compost tips"
+  - "button | caret up\nOrla Finch Has anyone tried cold composting? | Compost tips"
+  - "button | caret down\nOrla Finch Has anyone tried cold composting? | Compost tips"
+  - "button | link\nOrla Finch Has anyone tried cold composting? | Compost tips"
+  - "button | bookmark\nOrla Finch Has anyone tried cold composting? | Compost tips"
+  - "button | reply\nOrla Finch Has anyone tried cold composting? | Compost tips"
+  - "link: Dev Marlowe\nDev Marlowe Yes, it takes about a year | Compost tips"
+  - "button | caret up\nDev Marlowe Yes, it takes about a year | Compost tips"
+  - "button | caret down\nDev Marlowe Yes, it takes about a year | Compost tips"
+  - "button | link\nDev Marlowe Yes, it takes about a year | Compost tips"
+  - "button | bookmark\nDev Marlowe Yes, it takes about a year | Compost tips"
+  - "button | reply\nDev Marlowe Yes, it takes about a year | Compost tips"
+  - "button | bell slash"
+  - "button | rss"
+  - "link: Suggested topics"
+  - "link: Report archive"
+  tasks:
+  - [icon, "search the forum", 7]
+  - [icon, "Open the main menu", 8]
+  - [icon, "Upvote Orla's question", 10]
+  - [icon, "Vote the opening question down", 11]
+  - [icon, "Copy the URL of Orla's post", 12]
+  - [icon, "Save Orla's post for later", 13]
+  - [icon, "Answer Orla", 14]
+  - [icon, "respond to the cold composting question", 14]
+  - [icon, "Give Dev's answer a vote", 16]
+  - [icon, "That \"about a year\" answer was helpful", 16]
+  - [icon, "downvote Dev", 17]
+  - [icon, "permalink to Dev Marlowe's comment", 18]
+  - [icon, "Click the ribbon on Dev's post", 19]
+  - [icon, "Write back to Dev", 20]
+  - [icon, "Stop notifying me about this thread", 21]
+  - [icon, "mute topic", 21]
+  - [icon, "Subscribe to the feed", 22]
+  - [absent, "Flag Dev's post as abusive"]
+  - [absent, "Upvote Priya's answer"]
+  - [absent, "Edit my comment"]
+  - [absent, "switch to dark mode"]
+"Ildersey meeting room":
+  controls:
+  - "link: Ildersey Meet\nheader"
+  - "link: Meeting notes\nheader"
+  - "link: Leave policy\nheader"
+  - "link: Camera guide\nheader"
+  - "button | shield check\nheader"
+  - "button | layout grid\nheader"
+  - "button | mic off\ntoolbar"
+  - "button | video off\ntoolbar"
+  - "button | screen share\ntoolbar"
+  - "button | hand\ntoolbar"
+  - "button | smile plus\ntoolbar"
+  - "button | circle dot\ntoolbar"
+  - "button: 7 | users\ntoolbar"
+  - "button | message square\ntoolbar"
+  - "button | phone off, red\ntoolbar"
+  - "button | ellipsis\ntoolbar"
+  - "link: Desktop rollout\nAgenda"
+  - "link: Questions from last time\nAgenda"
+  - "link: Record of decisions\nAgenda"
+  - "link: Chat bot demo\nAgenda"
+  - "button: Add item\nAgenda"
+  - "button: Copy agenda\nAgenda"
+  tasks:
+  - [icon, "Check that the call is encrypted", 5]
+  - [icon, "See everybody at once in tiles", 6]
+  - [icon, "Unmute myself", 7]
+  - [icon, "They can't hear me, turn my audio on", 7]
+  - [icon, "Turn my webcam on", 8]
+  - [icon, "let them see me", 8]
+  - [icon, "Present my desktop", 9]
+  - [icon, "show everyone my slides", 9]
+  - [icon, "Signal that I have a question", 10]
+  - [icon, "the raised palm", 10]
+  - [icon, "Send a reaction", 11]
+  - [icon, "Start recording", 12]
+  - [icon, "Who is in this call?", 13]
+  - [icon, "participants", 13]
+  - [icon, "Open the chat", 14]
+  - [icon, "Hang up", 15]
+  - [icon, "leave the meeting", 15]
+  - [icon, "the three dots", 16]
+  - [absent, "Turn on live captions"]
+  - [absent, "Open the whiteboard"]
+  - [absent, "Go full screen"]
+"Yarrowby invoices":
+  controls:
+  - "link: Yarrowby Books\nheader"
+  - "link: Invoices\nheader"
+  - "link: Mail templates\nheader"
+  - "link: Print settings\nheader"
+  - "link: Payments\nheader"
+  - "link: Copy centre\nheader"
+  - "link | cog\nheader"
+  - "link | power off\nheader"
+  - "link: INV-204\nINV-204 Alder Cafe £410 Overdue | Invoices"
+  - "link | file pdf o\nINV-204 Alder Cafe £410 Overdue | Invoices"
+  - "link | envelope o\nINV-204 Alder Cafe £410 Overdue | Invoices"
+  - "link | money\nINV-204 Alder Cafe £410 Overdue | Invoices"
+  - "link | files o\nINV-204 Alder Cafe £410 Overdue | Invoices"
+  - "link | ban\nINV-204 Alder Cafe £410 Overdue | Invoices"
+  - "link: INV-205\nINV-205 Birch Dental £95 Sent | Invoices"
+  - "link | file pdf o\nINV-205 Birch Dental £95 Sent | Invoices"
+  - "link | envelope o\nINV-205 Birch Dental £95 Sent | Invoices"
+  - "link | money\nINV-205 Birch Dental £95 Sent | Invoices"
+  - "link | files o\nINV-205 Birch Dental £95 Sent | Invoices"
+  - "link | ban\nINV-205 Birch Dental £95 Sent | Invoices"
+  - "button | plus, green\nInvoices"
+  - "button | filter\nInvoices"
+  - "button: Bulk actions\nInvoices"
+  - "button: Record expense\nInvoices"
+  tasks:
+  - [icon, "Open preferences", 7]
+  - [icon, "Log out", 8]
+  - [icon, "I'm finished, get me out of my account", 8]
+  - [icon, "Get the Alder Cafe invoice as a PDF", 10]
+  - [icon, "Email the overdue invoice to the client", 11]
+  - [icon, "mail INV-204", 11]
+  - [icon, "Record a payment from Alder Cafe", 12]
+  - [icon, "Duplicate INV-204", 13]
+  - [icon, "Void the £410 invoice", 14]
+  - [icon, "download 205 as a document", 16]
+  - [icon, "Resend the dentist's bill", 17]
+  - [icon, "Birch Dental has paid, log it", 18]
+  - [icon, "banknote icon on INV-205", 18]
+  - [icon, "Make a copy of the Birch Dental invoice", 19]
+  - [icon, "cancel INV-205", 20]
+  - [icon, "the no-entry sign on the second invoice", 20]
+  - [icon, "Raise a new invoice", 21]
+  - [icon, "Show only some of the invoices", 22]
+  - [absent, "Email INV-311"]
+  - [absent, "Edit the Alder Cafe invoice"]
+  - [absent, "Check my alerts"]
+"Grimsdale code workspace":
+  controls:
+  - "tab | files\nsidebar"
+  - "tab | search\nsidebar"
+  - "tab | source control\nsidebar"
+  - "tab | debug alt\nsidebar"
+  - "tab | extensions\nsidebar"
+  - "button | account\nsidebar"
+  - "button | settings gear\nsidebar"
+  - "button | new file\nExplorer"
+  - "button | new folder\nExplorer"
+  - "button | collapse all\nExplorer"
+  - "clickable: plugins\nExplorer"
+  - "clickable: debug.log\nExplorer"
+  - "clickable: run.sh\nExplorer"
+  - "clickable: split.py\nExplorer"
+  - "clickable: preferences.json\nExplorer"
+  - "tab: main.py | selected\nEditor"
+  - "tab: console.py\nEditor"
+  - "button | play\nEditor"
+  - "button | split horizontal\nEditor"
+  - "button | terminal\nEditor"
+  - "button | ellipsis\nEditor"
+  - "button: Ln 12, Col 4\nfooter"
+  - "button: UTF-8\nfooter"
+  - "button: Python\nfooter"
+  tasks:
+  - [icon, "Show the project explorer", 1]
+  - [icon, "Find text across the project", 2]
+  - [icon, "See my uncommitted changes", 3]
+  - [icon, "the git branch icon", 3]
+  - [icon, "Open the debugger", 4]
+  - [icon, "the bug", 4]
+  - [icon, "Install a plugin", 5]
+  - [icon, "browse add-ons", 5]
+  - [icon, "Who am I signed in as?", 6]
+  - [icon, "Editor preferences", 7]
+  - [icon, "Create a blank document", 8]
+  - [icon, "add a directory", 9]
+  - [icon, "Fold up the whole tree", 10]
+  - [icon, "Run the script", 18]
+  - [icon, "execute", 18]
+  - [icon, "Show two editors side by side", 19]
+  - [icon, "Open a shell", 20]
+  - [icon, "I need the command line", 20]
+  - [icon, "Other editor actions", 21]
+  - [absent, "Save the file"]
+  - [absent, "Undo my last change"]
+  - [absent, "Click the bell"]
+  - [absent, "Stop the running program"]
+"Ombrel sign-in":
+  controls:
+  - "link: Ombrel\nheader"
+  - "link: Pricing\nheader"
+  - "link: Show reel\nheader"
+  - "link: Language courses\nheader"
+  - "link: Help centre\nheader"
+  - "button | globe\nheader"
+  - "button | sun\nheader"
+  - "button | arrow left\nheader"
+  - "textbox: Email\nWelcome back"
+  - "button | x circle\nWelcome back"
+  - "textbox: Password | password\nWelcome back"
+  - "button | eye slash\nWelcome back"
+  - "checkbox: Remember me | unchecked\nWelcome back"
+  - "button: Continue\nWelcome back"
+  - "link: Forgot password?\nWelcome back"
+  - "link: Create account\nWelcome back"
+  - "button | google\nOr use"
+  - "button | apple\nOr use"
+  - "button | microsoft\nOr use"
+  - "button | fingerprint\nOr use"
+  - "button | qr code\nOr use"
+  - "link: Privacy\nfooter"
+  - "link: Status\nfooter"
+  tasks:
+  - [icon, "Change the site language", 6]
+  - [icon, "the little Earth", 6]
+  - [icon, "Use the light theme", 7]
+  - [icon, "toggle day and night colours", 7]
+  - [icon, "Return to the previous screen", 8]
+  - [icon, "go back", 8]
+  - [icon, "Wipe what I typed in the email field", 10]
+  - [icon, "clear it", 10]
+  - [icon, "Reveal my password", 12]
+  - [icon, "let me see what I typed as the password", 12]
+  - [icon, "Sign in with my Gmail account", 17]
+  - [icon, "the G", 17]
+  - [icon, "Log in with my iCloud ID", 18]
+  - [icon, "Use my Outlook work account", 19]
+  - [icon, "four-pane window logo", 19]
+  - [icon, "Sign in with biometrics", 20]
+  - [icon, "use my passkey", 20]
+  - [icon, "Log in by scanning with my phone", 21]
+  - [absent, "Sign in with Facebook"]
+  - [absent, "Use the octocat to log in"]
+  - [absent, "Open live chat"]
+"Cawdrey kanban board":
+  controls:
+  - "link: Cawdrey\nheader"
+  - "link: Boards\nheader"
+  - "link: Archive\nheader"
+  - "link: Watch list\nheader"
+  - "link: Assign rules\nheader"
+  - "button | star\nheader"
+  - "button | filter variant\nheader"
+  - "button | account multiple plus\nheader"
+  - "button | lightning bolt\nheader"
+  - "button | dots horizontal\nheader"
+  - "button | plus\nTo do"
+  - "link: Fix login timeout\nFix login timeout | To do"
+  - "clickable | drag vertical\nFix login timeout | To do"
+  - "button | clock outline\nFix login timeout | To do"
+  - "button | tag outline\nFix login timeout | To do"
+  - "button: 2 | comment outline\nFix login timeout | To do"
+  - "button | plus\nDoing"
+  - "link: Draft spring newsletter\nDraft spring newsletter | Doing"
+  - "clickable | drag vertical\nDraft spring newsletter | Doing"
+  - "button | clock outline\nDraft spring newsletter | Doing"
+  - "button | tag outline\nDraft spring newsletter | Doing"
+  - "button: 5 | comment outline\nDraft spring newsletter | Doing"
+  - "button: Add another list"
+  - "button: Show done cards"
+  - "link: Due this week"
+  - "link: Label guide"
+  tasks:
+  - [icon, "Mark this board as a favourite", 6]
+  - [icon, "Only show certain cards", 7]
+  - [icon, "Invite people to the board", 8]
+  - [icon, "Set up an automation", 9]
+  - [icon, "Board menu", 10]
+  - [icon, "meatballs icon", 10]
+  - [icon, "New card in To do", 11]
+  - [icon, "Grab the login card to reorder it", 13]
+  - [icon, "Set a due date for the login fix", 14]
+  - [icon, "Label the timeout card", 15]
+  - [icon, "Read the discussion on the login bug", 16]
+  - [icon, "Add a task to the Doing column", 17]
+  - [icon, "the six-dot handle of the newsletter card", 19]
+  - [icon, "Give the newsletter a deadline", 20]
+  - [icon, "Categorise the newsletter task", 21]
+  - [icon, "See what people said about the newsletter", 22]
+  - [icon, "newsletter comments", 22]
+  - [absent, "Add a card to Review"]
+  - [absent, "Delete the newsletter card"]
+  - [absent, "Check my notifications"]
+"Thessick PDF reader":
+  controls:
+  - "button | layout sidebar\ntoolbar"
+  - "button | binoculars\ntoolbar"
+  - "button | chevron up\ntoolbar"
+  - "button | chevron down\ntoolbar"
+  - "textbox: Page\ntoolbar"
+  - "button | dash lg\ntoolbar"
+  - "button | plus lg\ntoolbar"
+  - "button | arrows expand vertical\ntoolbar"
+  - "button | highlighter\ntoolbar"
+  - "button | vector pen\ntoolbar"
+  - "button | sticky\ntoolbar"
+  - "button | printer\ntoolbar"
+  - "button | floppy\ntoolbar"
+  - "button | easel\ntoolbar"
+  - "link: 1 Findings\nContents"
+  - "link: 2 Signatories\nContents"
+  - "link: 3 Paper sizes\nContents"
+  - "link: 4 Savings\nContents"
+  - "link: 5 Notes\nContents"
+  - "link: Previous editions\nContents"
+  - "link: Thessick\nheader"
+  - "link: Upgrade\nheader"
+  - "button: Open file\nheader"
+  tasks:
+  - [icon, "Show the page thumbnails pane", 1]
+  - [icon, "Find a word in the document", 2]
+  - [icon, "search", 2]
+  - [icon, "Previous page", 3]
+  - [icon, "go down one page", 4]
+  - [icon, "Shrink the page", 6]
+  - [icon, "zoom out", 6]
+  - [icon, "The text is too tiny, magnify it", 7]
+  - [icon, "Fit the page to the window", 8]
+  - [icon, "Mark this passage in yellow", 9]
+  - [icon, "Sign the document", 10]
+  - [icon, "draw my signature", 10]
+  - [icon, "Leave a note on the page", 11]
+  - [icon, "I need this on paper", 12]
+  - [icon, "send it to the laser jet", 12]
+  - [icon, "Save my changes", 13]
+  - [icon, "the diskette", 13]
+  - [icon, "Start presentation mode", 14]
+  - [absent, "Rotate the page"]
+  - [absent, "Email this PDF"]
+  - [absent, "Read the document aloud"]
+  - [absent, "the padlock"]
+"Halvern smart home":
+  controls:
+  - "link: Halvern\nheader"
+  - "link: Rooms\nheader"
+  - "link: Scenes\nheader"
+  - "link: Energy\nheader"
+  - "link: Light bulbs shop\nheader"
+  - "link: Security plans\nheader"
+  - "button | home\nheader"
+  - "button | bell badge\nheader"
+  - "button | lightbulb on\nLiving room"
+  - "button | fan\nLiving room"
+  - "button | thermometer\nLiving room"
+  - "button | blinds\nLiving room"
+  - "button | television\nLiving room"
+  - "button | power plug\nLiving room"
+  - "link: Room details\nLiving room"
+  - "button | lock\nEntrance"
+  - "button | cctv\nEntrance"
+  - "button | garage\nEntrance"
+  - "button | robot vacuum\nEntrance"
+  - "button | battery\nEntrance"
+  - "link: Door log\nEntrance"
+  - "link: Camera subscription\nEntrance"
+  - "button: Add device\nEntrance"
+  - "button: Edit layout\nEntrance"
+  tasks:
+  - [icon, "Back to the start screen", 7]
+  - [icon, "the little house", 7]
+  - [icon, "What needs my attention?", 8]
+  - [icon, "Turn off the lamp", 9]
+  - [icon, "lights", 9]
+  - [icon, "Get some air moving", 10]
+  - [icon, "the propeller", 10]
+  - [icon, "Adjust the temperature", 11]
+  - [icon, "make it warmer", 11]
+  - [icon, "Lower the window shades", 12]
+  - [icon, "Switch on the TV", 13]
+  - [icon, "Toggle the wall socket", 14]
+  - [icon, "Unlock the front door", 16]
+  - [icon, "the padlock", 16]
+  - [icon, "Watch the security camera", 17]
+  - [icon, "Open the door for the car", 18]
+  - [icon, "Start cleaning the floor", 19]
+  - [icon, "How much charge does the doorbell have left?", 20]
+  - [absent, "Water the lawn"]
+  - [absent, "Show the Wi-Fi details"]
+  - [absent, "Play some music"]
+"Brindlow news article":
+  controls:
+  - "button | list, mobile toggle\nheader"
+  - "link: The Brindlow Post\nheader"
+  - "link: World\nheader"
+  - "link: Tech\nheader"
+  - "link: Print edition\nheader"
+  - "link: Letters\nheader"
+  - "link: Listen live\nheader"
+  - "button | person circle\nheader"
+  - "link | twitter x\nHarbour bridge to close for repairs"
+  - "link | facebook\nHarbour bridge to close for repairs"
+  - "link | whatsapp\nHarbour bridge to close for repairs"
+  - "link | envelope\nHarbour bridge to close for repairs"
+  - "button | link 45deg\nHarbour bridge to close for repairs"
+  - "button | bookmark plus\nHarbour bridge to close for repairs"
+  - "button | headphones\nHarbour bridge to close for repairs"
+  - "button | fonts\nHarbour bridge to close for repairs"
+  - "link: 48 | chat left text\nHarbour bridge to close for repairs"
+  - "button | gift\nHarbour bridge to close for repairs"
+  - "link: Ada Penhallow\nHarbour bridge to close for repairs"
+  - "link: Share prices fall again\nHarbour bridge to close for repairs"
+  - "link: Save on a subscription\nHarbour bridge to close for repairs"
+  - "button: Accept all\nWe use cookies | dialog"
+  - "button: Manage choices\nWe use cookies | dialog"
+  - "button: ×\nWe use cookies | dialog"
+  tasks:
+  - [icon, "Open the sections menu", 1]
+  - [icon, "three stripes in the corner", 1]
+  - [icon, "Go to my account", 8]
+  - [icon, "Tweet this story", 9]
+  - [icon, "share on FB", 10]
+  - [icon, "Send it to my family's group chat", 11]
+  - [icon, "green phone in a bubble", 11]
+  - [icon, "Mail the article to a colleague", 12]
+  - [icon, "Copy the address of this story", 13]
+  - [icon, "Add to my reading list", 14]
+  - [icon, "keep this for later", 14]
+  - [icon, "Have the article read to me", 15]
+  - [icon, "audio version", 15]
+  - [icon, "Make the letters larger", 16]
+  - [icon, "change text size", 16]
+  - [icon, "See what readers are saying", 17]
+  - [icon, "jump to the comments", 17]
+  - [icon, "Give this article to a non-subscriber", 18]
+  - [icon, "get rid of the cookie banner", 24]
+  - [icon, "Dismiss the notice without choosing", 24]
+  - [absent, "Print this article"]
+  - [absent, "Post it on LinkedIn"]
+  - [absent, "Back to top"]
+  - [absent, "the moon icon"]
+"Orrin server console":
+  controls:
+  - "link: Instances\nsidebar"
+  - "link: Start-up scripts\nsidebar"
+  - "link: Logs archive\nsidebar"
+  - "link: Keys and secrets\nsidebar"
+  - "link: Backups\nsidebar"
+  - "link: Billing\nsidebar"
+  - "button | life buoy\nheader"
+  - "button | inbox\nheader"
+  - "link: web-01\nweb-01 Running 2 vCPU | Instances"
+  - "button | square, red\nweb-01 Running 2 vCPU | Instances"
+  - "button | rotate cw\nweb-01 Running 2 vCPU | Instances"
+  - "button | terminal\nweb-01 Running 2 vCPU | Instances"
+  - "button | activity\nweb-01 Running 2 vCPU | Instances"
+  - "button | camera\nweb-01 Running 2 vCPU | Instances"
+  - "link: db-02\ndb-02 Stopped 8 vCPU | Instances"
+  - "button | play, green\ndb-02 Stopped 8 vCPU | Instances"
+  - "button | rotate cw\ndb-02 Stopped 8 vCPU | Instances"
+  - "button | terminal\ndb-02 Stopped 8 vCPU | Instances"
+  - "button | activity\ndb-02 Stopped 8 vCPU | Instances"
+  - "button | camera\ndb-02 Stopped 8 vCPU | Instances"
+  - "button | trash\ndb-02 Stopped 8 vCPU | Instances"
+  - "button: Launch instance\nInstances"
+  - "button: Load balancers\nInstances"
+  tasks:
+  - [icon, "Contact support", 7]
+  - [icon, "I need help", 7]
+  - [icon, "Open my messages", 8]
+  - [icon, "Stop web-01", 10]
+  - [icon, "halt the web server", 10]
+  - [icon, "Reboot web-01", 11]
+  - [icon, "SSH into the web machine", 12]
+  - [icon, "See CPU metrics for web-01", 13]
+  - [icon, "the heartbeat line on the running server", 13]
+  - [icon, "Take a snapshot of web-01", 14]
+  - [icon, "Boot the database server", 16]
+  - [icon, "start db-02", 16]
+  - [icon, "restart db-02", 17]
+  - [icon, "Open a console on the database box", 18]
+  - [icon, "Monitor the load on db-02", 19]
+  - [icon, "Capture an image of the stopped instance", 20]
+  - [icon, "Destroy db-02", 21]
+  - [icon, "terminate the database instance", 21]
+  - [absent, "Reboot cache-03"]
+  - [absent, "Rename web-01"]
+  - [absent, "switch to dark mode"]
+"Pindle whiteboard":
+  controls:
+  - "link: Pindle\nheader"
+  - "link: My boards\nheader"
+  - "link: Shape library\nheader"
+  - "link: Text styles\nheader"
+  - "link: Templates\nheader"
+  - "button: Share\nheader"
+  - "button: Present\nheader"
+  - "button | cursor\ntoolbar"
+  - "button | hand grabbing\ntoolbar"
+  - "button | pencil simple\ntoolbar"
+  - "button | square\ntoolbar"
+  - "button | circle\ntoolbar"
+  - "button | text t\ntoolbar"
+  - "button | note\ntoolbar"
+  - "button | eraser\ntoolbar"
+  - "button | paint bucket\ntoolbar"
+  - "button | eyedropper\ntoolbar"
+  - "button | arrow u up left\ntoolbar"
+  - "button | arrow u up right\ntoolbar"
+  - "button | corners out\ntoolbar"
+  - "button | question\ntoolbar"
+  - "link: Box model\nPages"
+  - "link: Colour study\nPages"
+  - "link: Drawing night\nPages"
+  tasks:
+  - [icon, "Go back to selecting things", 8]
+  - [icon, "the pointer arrow", 8]
+  - [icon, "Pan around the canvas", 9]
+  - [icon, "Draw freehand", 10]
+  - [icon, "sketch", 10]
+  - [icon, "Add a rectangle", 11]
+  - [icon, "draw a box", 11]
+  - [icon, "Draw an ellipse", 12]
+  - [icon, "Type some words on the board", 13]
+  - [icon, "Add a sticky", 14]
+  - [icon, "Rub out a stroke", 15]
+  - [icon, "Fill the shape with colour", 16]
+  - [icon, "Sample a colour from the canvas", 17]
+  - [icon, "Oops, revert that", 18]
+  - [icon, "undo", 18]
+  - [icon, "Bring back what I just undid", 19]
+  - [icon, "Fit everything on screen", 20]
+  - [icon, "Show me how this works", 21]
+  - [icon, "help", 21]
+  - [absent, "Insert a picture"]
+  - [absent, "Lock this shape"]
+  - [absent, "Start a timer"]
+  - [absent, "Leave a comment"]
+"Larchmere banking home":
+  controls:
+  - "link: Larchmere Bank\nheader"
+  - "link: Accounts\nheader"
+  - "link: Transfers help\nheader"
+  - "link: Card offers\nheader"
+  - "link: Statements explained\nheader"
+  - "button | mail unread outline\nheader"
+  - "button | notifications outline\nheader"
+  - "button | log out outline\nheader"
+  - "button | eye off outline\nEveryday account £2,418.20"
+  - "button | copy outline\nEveryday account £2,418.20"
+  - "button | swap horizontal\nEveryday account £2,418.20"
+  - "button | qr code outline\nEveryday account £2,418.20"
+  - "button | document text outline\nEveryday account £2,418.20"
+  - "button | stats chart\nEveryday account £2,418.20"
+  - "link: Balance alerts\nEveryday account £2,418.20"
+  - "link: Pay in a cheque\nEveryday account £2,418.20"
+  - "button | snow outline\nDebit card 4417"
+  - "button | keypad outline\nDebit card 4417"
+  - "button | wallet outline\nDebit card 4417"
+  - "button: Order replacement\nDebit card 4417"
+  - "button: Set limit\nDebit card 4417"
+  - "link: Security\nfooter"
+  - "link: Branches\nfooter"
+  - "button | chatbubble ellipses, launcher\nfooter"
+  tasks:
+  - [icon, "Read my secure messages", 6]
+  - [icon, "open the letter icon", 6]
+  - [icon, "alerts", 7]
+  - [icon, "Leave online banking safely", 8]
+  - [icon, "log off", 8]
+  - [icon, "Hide my balance", 9]
+  - [icon, "Someone's looking, mask the amounts", 9]
+  - [icon, "Copy the account number", 10]
+  - [icon, "Move money between my accounts", 11]
+  - [icon, "two opposite arrows", 11]
+  - [icon, "Scan to pay", 12]
+  - [icon, "Get my statement", 13]
+  - [icon, "See my spending trends", 14]
+  - [icon, "Freeze my card", 17]
+  - [icon, "the snowflake", 17]
+  - [icon, "View my PIN", 18]
+  - [icon, "Add the card to my phone for contactless", 19]
+  - [icon, "Talk to an agent", 24]
+  - [icon, "open live chat", 24]
+  - [absent, "Change the language"]
+  - [absent, "Open the settings"]
+  - [absent, "Search my transactions"]
+"Tollin spreadsheet":
+  controls:
+  - "link: Tollin Sheets\nheader"
+  - "menuitem: File\nheader"
+  - "menuitem: Edit\nheader"
+  - "menuitem: View\nheader"
+  - "menuitem: Insert\nheader"
+  - "menuitem: Data\nheader"
+  - "menuitem: Add-ons\nheader"
+  - "button | history\nheader"
+  - "button | format paint\ntoolbar"
+  - "button | attach money\ntoolbar"
+  - "button | percent\ntoolbar"
+  - "button | format color fill\ntoolbar"
+  - "button | format color text\ntoolbar"
+  - "button | border all\ntoolbar"
+  - "button | merge type\ntoolbar"
+  - "button | format align left\ntoolbar"
+  - "button | format align center\ntoolbar"
+  - "button | format align right\ntoolbar"
+  - "button | wrap text\ntoolbar"
+  - "button | insert chart\ntoolbar"
+  - "button | filter alt\ntoolbar"
+  - "button | functions\ntoolbar"
+  - "tab: Currency rates | selected\nfooter"
+  - "tab: Graph data\nfooter"
+  - "tab: Summary\nfooter"
+  tasks:
+  - [icon, "See earlier versions", 8]
+  - [icon, "clock with a backwards arrow", 8]
+  - [icon, "Copy this cell's look to another", 9]
+  - [icon, "the roller", 9]
+  - [icon, "Show the values as currency", 10]
+  - [icon, "dollar sign", 10]
+  - [icon, "Display as a share of a hundred", 11]
+  - [icon, "Shade the cell background", 12]
+  - [icon, "Make the font red", 13]
+  - [icon, "Draw gridlines around the cells", 14]
+  - [icon, "Join these cells into one", 15]
+  - [icon, "Push the text to the left edge", 16]
+  - [icon, "Put the heading in the middle of the cell", 17]
+  - [icon, "right-justify the numbers", 18]
+  - [icon, "Let long entries flow onto several lines", 19]
+  - [icon, "Make a graph from this data", 20]
+  - [icon, "the funnel", 21]
+  - [icon, "Hide rows that don't match", 21]
+  - [icon, "Sum the column", 22]
+  - [icon, "sigma", 22]
+  - [absent, "Make the header bold"]
+  - [absent, "the curved back arrow"]
+  - [absent, "Click the printer"]
+  - [absent, "the speech bubble"]
+"Wexcombe holiday rental":
+  controls:
+  - "link: Wexcombe Stays\nheader"
+  - "link: Saved trips\nheader"
+  - "link: Map search\nheader"
+  - "link: Photo tours\nheader"
+  - "link: Become a host\nheader"
+  - "button | globe americas\nheader"
+  - "button | justify, user menu\nheader"
+  - "button: ‹\nGallery"
+  - "button: ›\nGallery"
+  - "button | images\nGallery"
+  - "button | badge 3d\nGallery"
+  - "button | box arrow up\nBoathouse on the estuary"
+  - "button | suit heart\nBoathouse on the estuary"
+  - "link | geo alt\nBoathouse on the estuary"
+  - "link: 126 reviews\nBoathouse on the estuary"
+  - "link: House rules\nBoathouse on the estuary"
+  - "button | calendar\nBook"
+  - "button | dash circle\nBook"
+  - "button | plus circle\nBook"
+  - "button | question circle\nBook"
+  - "button: Reserve\nBook"
+  - "link: Guest policy\nBook"
+  - "link: Fewer fees in winter\nBook"
+  tasks:
+  - [icon, "Choose language and region", 6]
+  - [icon, "Open the hamburger", 7]
+  - [icon, "Show the earlier photo", 8]
+  - [icon, "previous slide", 8]
+  - [icon, "next picture", 9]
+  - [icon, "Advance the carousel", 9]
+  - [icon, "See all the photos", 10]
+  - [icon, "Take the virtual walk-through", 11]
+  - [icon, "Share this listing", 12]
+  - [icon, "square with an arrow coming out the top", 12]
+  - [icon, "Add the boathouse to my favourites", 13]
+  - [icon, "Where is it? Show the location", 14]
+  - [icon, "the map pin", 14]
+  - [icon, "Pick my dates", 17]
+  - [icon, "open the date picker", 17]
+  - [icon, "One guest fewer", 18]
+  - [icon, "Add another guest", 19]
+  - [icon, "we're one more person", 19]
+  - [icon, "Explain the service fee", 20]
+  - [absent, "Call the host"]
+  - [absent, "Report this listing"]
+  - [absent, "Pause the slideshow"]
+"Kestrow helpdesk ticket":
+  controls:
+  - "link | speedometer\nsidebar"
+  - "link | people\nsidebar"
+  - "link | chart pie\nsidebar"
+  - "link | book\nsidebar"
+  - "link | settings\nsidebar"
+  - "button | action undo\nTicket 8812 Cannot export"
+  - "button | action redo\nTicket 8812 Cannot export"
+  - "button | user follow\nTicket 8812 Cannot export"
+  - "button | flag\nTicket 8812 Cannot export"
+  - "button | lock\nTicket 8812 Cannot export"
+  - "button | check\nTicket 8812 Cannot export"
+  - "button | options vertical\nTicket 8812 Cannot export"
+  - "button | paper clip\nTicket 8812 Cannot export"
+  - "textbox: Message\nTicket 8812 Cannot export"
+  - "link: Customer history\nTicket 8812 Cannot export"
+  - "link: Resolved last week\nTicket 8812 Cannot export"
+  - "link: Agent handbook\nTicket 8812 Cannot export"
+  - "link: Private beta\nTicket 8812 Cannot export"
+  - "link: Forwarding rules\nTicket 8812 Cannot export"
+  - "button: Apply macro\nTicket 8812 Cannot export"
+  - "button: Submit as pending\nTicket 8812 Cannot export"
+  - "link: Kestrow Desk\nheader"
+  - "button | earphones alt\nheader"
+  tasks:
+  - [icon, "Go to the dashboard", 1]
+  - [icon, "the gauge", 1]
+  - [icon, "Browse customers", 2]
+  - [icon, "Open the reports", 3]
+  - [icon, "Look in the knowledge base", 4]
+  - [icon, "Admin configuration", 5]
+  - [icon, "Reply to the customer", 6]
+  - [icon, "Forward the ticket to someone else", 7]
+  - [icon, "Assign an agent", 8]
+  - [icon, "Raise the priority", 9]
+  - [icon, "Make the note private", 10]
+  - [icon, "restrict who can see it", 10]
+  - [icon, "Mark as resolved", 11]
+  - [icon, "the tick", 11]
+  - [icon, "extra actions", 12]
+  - [icon, "vertical dots", 12]
+  - [icon, "Include a screenshot file", 13]
+  - [icon, "Take phone calls", 23]
+  - [icon, "the headset", 23]
+  - [absent, "Delete this ticket"]
+  - [absent, "Translate the message"]
+  - [absent, "Sign out"]
+  - [absent, "Print the ticket"]
+"Umberly social feed":
+  controls:
+  - "link | home\nnavigation"
+  - "link | compass\nnavigation"
+  - "link | notification\nnavigation"
+  - "link | mail\nnavigation"
+  - "link | quill pen, blue\nnavigation"
+  - "link: Lists\nnavigation"
+  - "link: Communities\nnavigation"
+  - "link: Premium\nnavigation"
+  - "link: Rafi Stone\nRafi Stone Sunrise from the ferry 2h"
+  - "button: 12 | chat 1\nRafi Stone Sunrise from the ferry 2h"
+  - "button: 4 | repeat\nRafi Stone Sunrise from the ferry 2h"
+  - "button: 90 | heart 3\nRafi Stone Sunrise from the ferry 2h"
+  - "button | share forward\nRafi Stone Sunrise from the ferry 2h"
+  - "button | more\nRafi Stone Sunrise from the ferry 2h"
+  - "link: Nell Achebe\nNell Achebe My sourdough finally rose 5h"
+  - "button: 3 | chat 1\nNell Achebe My sourdough finally rose 5h"
+  - "button: 1 | repeat\nNell Achebe My sourdough finally rose 5h"
+  - "button: 27 | heart 3\nNell Achebe My sourdough finally rose 5h"
+  - "button | share forward\nNell Achebe My sourdough finally rose 5h"
+  - "button | more\nNell Achebe My sourdough finally rose 5h"
+  - "link: Sunrise Club\nWho to follow"
+  - "link: Post Office Fans\nWho to follow"
+  - "link: Like Minds\nWho to follow"
+  - "link: Show more\nWho to follow"
+  - "button: Follow\nWho to follow"
+  tasks:
+  - [icon, "Go to my timeline", 1]
+  - [icon, "Explore what's trending", 2]
+  - [icon, "discover new accounts", 2]
+  - [icon, "Who reacted to my posts?", 3]
+  - [icon, "Open my DMs", 4]
+  - [icon, "Write a new post", 5]
+  - [icon, "the feather", 5]
+  - [icon, "Comment on Rafi's post", 10]
+  - [icon, "Repost the ferry sunrise", 11]
+  - [icon, "Like the sunrise photo", 12]
+  - [icon, "Send Rafi's post to someone", 13]
+  - [icon, "options for Rafi's post", 14]
+  - [icon, "reply to Nell", 16]
+  - [icon, "Boost the sourdough post to my followers", 17]
+  - [icon, "Show Nell some love", 18]
+  - [icon, "like the bread post", 18]
+  - [icon, "pass on Nell's post", 19]
+  - [icon, "The three dots by Nell Achebe", 20]
+  - [absent, "Bookmark Nell's post"]
+  - [absent, "Like Owen's post"]
+  - [absent, "Open the settings"]
+"Dravik CMS pages":
+  controls:
+  - "link | wordpress alt\nheader"
+  - "link | admin home\nheader"
+  - "link: 4 | update\nheader"
+  - "link: 9 | admin comments\nheader"
+  - "link: Howdy, editor\nheader"
+  - "link | admin media\nsidebar"
+  - "link | admin appearance\nsidebar"
+  - "link | admin plugins\nsidebar"
+  - "link | admin users\nsidebar"
+  - "link | admin tools\nsidebar"
+  - "button | admin collapse\nsidebar"
+  - "link: About us\nAbout us Published | Pages"
+  - "button | visibility\nAbout us Published | Pages"
+  - "button | hidden\nAbout us Published | Pages"
+  - "button | arrow down alt\nAbout us Published | Pages"
+  - "link: Theme nights\nTheme nights Published | Pages"
+  - "button | visibility\nTheme nights Published | Pages"
+  - "button | hidden\nTheme nights Published | Pages"
+  - "button | arrow up alt\nTheme nights Published | Pages"
+  - "link: All\nPages"
+  - "link: Drafts\nPages"
+  - "link: Published\nPages"
+  - "link: Library hours\nPages"
+  - "link: Visitor info\nPages"
+  - "button: Add new\nPages"
+  - "button: Apply\nPages"
+  tasks:
+  - [icon, "the W logo", 1]
+  - [icon, "Visit the public site", 2]
+  - [icon, "Install the pending upgrades", 3]
+  - [icon, "circular arrows with a badge", 3]
+  - [icon, "Moderate what visitors wrote", 4]
+  - [icon, "Open the picture library", 6]
+  - [icon, "Change the theme", 7]
+  - [icon, "Manage extensions", 8]
+  - [icon, "the plug", 8]
+  - [icon, "See who has an account", 9]
+  - [icon, "the wrench", 10]
+  - [icon, "Shrink the side menu", 11]
+  - [icon, "Preview the About page", 13]
+  - [icon, "Unpublish About us", 14]
+  - [icon, "crossed-out eye on About us", 14]
+  - [icon, "Move About us lower", 15]
+  - [icon, "see how Theme nights looks", 17]
+  - [icon, "Take Theme nights offline", 18]
+  - [icon, "Move Theme nights higher in the order", 19]
+  - [absent, "Trash the About page"]
+  - [absent, "Log out"]
+  - [absent, "Preview the Careers page"]
+"Selkie assistant chat":
+  controls:
+  - "button | panel left close\nsidebar"
+  - "button | square pen\nsidebar"
+  - "link: Copy for landing page\nsidebar"
+  - "link: Stop words in search\nsidebar"
+  - "link: Voice lessons plan\nsidebar"
+  - "link: Retry logic in Go\nsidebar"
+  - "link: Good answers to interview questions\nsidebar"
+  - "link: Upgrade plan\nsidebar"
+  - "button | copy\nHere is a three-day itinerary"
+  - "button | thumbs up\nHere is a three-day itinerary"
+  - "button | thumbs down\nHere is a three-day itinerary"
+  - "button | volume\nHere is a three-day itinerary"
+  - "button | refresh ccw\nHere is a three-day itinerary"
+  - "button | share\nHere is a three-day itinerary"
+  - "button: Show sources\nHere is a three-day itinerary"
+  - "button: Make it shorter\nHere is a three-day itinerary"
+  - "textbox | Ask anything\nComposer"
+  - "button | plus\nComposer"
+  - "button | globe\nComposer"
+  - "button | mic\nComposer"
+  - "button | arrow up\nComposer"
+  - "link: Terms\nfooter"
+  tasks:
+  - [icon, "Close the side panel", 1]
+  - [icon, "give the chat more room", 1]
+  - [icon, "Start a fresh chat", 2]
+  - [icon, "new conversation", 2]
+  - [icon, "Put the answer on my clipboard", 9]
+  - [icon, "two overlapping sheets", 9]
+  - [icon, "That was a good response", 10]
+  - [icon, "Rate this reply as bad", 11]
+  - [icon, "negative feedback", 11]
+  - [icon, "Read it out loud", 12]
+  - [icon, "the speaker", 12]
+  - [icon, "Regenerate", 13]
+  - [icon, "Try that answer again", 13]
+  - [icon, "Get a public link to this reply", 14]
+  - [icon, "Add a file to my prompt", 18]
+  - [icon, "Let it search the web", 19]
+  - [icon, "Speak my question", 20]
+  - [icon, "Submit the prompt", 21]
+  - [icon, "send", 21]
+  - [absent, "Delete this conversation"]
+  - [absent, "switch to dark mode"]
+  - [absent, "Download the answer"]
+"Marlpit recipe card":
+  controls:
+  - "link: Marlpit Kitchen\nheader"
+  - "link: Recipes\nheader"
+  - "link: Shopping guides\nheader"
+  - "link: Five-star bakes\nheader"
+  - "link: Quick timers explained\nheader"
+  - "button | search alt\nheader"
+  - "button | user circle\nheader"
+  - "button | printer\nLeek and barley soup"
+  - "button | bookmark heart\nLeek and barley soup"
+  - "button | share alt\nLeek and barley soup"
+  - "link | pinterest alt\nLeek and barley soup"
+  - "button: ★\nLeek and barley soup"
+  - "link | video\nLeek and barley soup"
+  - "link: Jump to method\nLeek and barley soup"
+  - "link: 32 notes\nLeek and barley soup"
+  - "button: −\nServings 4 | Ingredients"
+  - "button: +\nServings 4 | Ingredients"
+  - "button | cart add\nIngredients"
+  - "button | transfer\nIngredients"
+  - "button | stopwatch\nMethod"
+  - "button | camera\nMethod"
+  - "link: More soups\nMethod"
+  - "link: Paper-baked fish\nMethod"
+  - "link: Watercress salad\nMethod"
+  tasks:
+  - [icon, "Look for another dish", 6]
+  - [icon, "my profile", 7]
+  - [icon, "Give me a paper version for the kitchen", 8]
+  - [icon, "Keep this in my recipe box", 9]
+  - [icon, "save it", 9]
+  - [icon, "Pass the recipe on to my sister", 10]
+  - [icon, "Pin it to my board", 11]
+  - [icon, "Rate the soup", 12]
+  - [icon, "the star", 12]
+  - [icon, "Watch how it's made", 13]
+  - [icon, "Cook for fewer people", 16]
+  - [icon, "decrease servings", 16]
+  - [icon, "Scale it up by one portion", 17]
+  - [icon, "more servings", 17]
+  - [icon, "Order these groceries", 18]
+  - [icon, "put the ingredients in my trolley", 18]
+  - [icon, "Convert cups to grams", 19]
+  - [icon, "Count down the 20 minutes", 20]
+  - [icon, "Add a photo of my attempt", 21]
+  - [absent, "Go full screen"]
+  - [absent, "Back to top"]
+  - [absent, "Read the steps aloud"]
+  - [absent, "switch to dark mode"]
+"Fallowick repository":
+  controls:
+  - "button | three bars\nheader"
+  - "link | mark github\nheader"
+  - "button | plus, triangle down\nheader"
+  - "link | issue opened\nheader"
+  - "link | git pull request\nheader"
+  - "link | inbox\nheader"
+  - "link: Code\nnavigation"
+  - "link: Actions\nnavigation"
+  - "link: Wiki\nnavigation"
+  - "link: Insights\nnavigation"
+  - "link: Security\nnavigation"
+  - "button | eye\ntidewatch"
+  - "button | repo forked\ntidewatch"
+  - "button | star\ntidewatch"
+  - "link | tag\ntidewatch"
+  - "link | history\ntidewatch"
+  - "button | gear\ntidewatch"
+  - "link: bugs.md\ntidewatch"
+  - "link: copy_assets.sh\ntidewatch"
+  - "link: updates\ntidewatch"
+  - "link: LICENSE\ntidewatch"
+  - "button | pencil\nREADME"
+  - "button | list unordered\nREADME"
+  - "button | copy\nREADME"
+  - "button | download\nREADME"
+  - "link: project website\nREADME"
+  tasks:
+  - [icon, "Open global navigation", 1]
+  - [icon, "The cat logo", 2]
+  - [icon, "Create something new", 3]
+  - [icon, "See the bugs assigned to me", 4]
+  - [icon, "My PRs", 5]
+  - [icon, "open merge requests awaiting review", 5]
+  - [icon, "Check my notifications", 6]
+  - [icon, "the tray", 6]
+  - [icon, "Watch this project for updates", 12]
+  - [icon, "Make my own copy of the repo", 13]
+  - [icon, "Add the project to my favourites", 14]
+  - [icon, "Browse the releases", 15]
+  - [icon, "Show the commit log", 16]
+  - [icon, "Edit the project's description and topics", 17]
+  - [icon, "Modify the readme", 22]
+  - [icon, "Show the outline of headings", 23]
+  - [icon, "Grab the install snippet", 24]
+  - [icon, "Save the raw file to disk", 25]
+  - [absent, "Sponsor the maintainer"]
+  - [absent, "Delete the file"]
+  - [absent, "Sign out"]
+"Penrith Vale flight search":
+  controls:
+  - "link: Vale Air\nheader"
+  - "link: Manage booking\nheader"
+  - "link: Swap seats\nheader"
+  - "link: Baggage rules\nheader"
+  - "link: Price promise\nheader"
+  - "link: Check in\nheader"
+  - "link | headset\nheader"
+  - "link | circle user\nheader"
+  - "tab | plane | selected\nnavigation"
+  - "tab | bed\nnavigation"
+  - "tab | car side\nnavigation"
+  - "tab | train\nnavigation"
+  - "tab | ship\nnavigation"
+  - "textbox: From\nSearch"
+  - "textbox: To\nSearch"
+  - "button | right left\nSearch"
+  - "button | location crosshairs\nSearch"
+  - "button | calendar days\nSearch"
+  - "button | user group\nSearch"
+  - "button | suitcase rolling\nSearch"
+  - "button | magnifying glass, orange\nSearch"
+  - "button | bell\nSearch"
+  - "link: Hotel deals terms\nSearch"
+  - "link: Travel advice\nSearch"
+  tasks:
+  - [icon, "Speak to customer service", 7]
+  - [icon, "Open my frequent flyer account", 8]
+  - [icon, "Look for flights", 9]
+  - [icon, "I need a hotel", 10]
+  - [icon, "find somewhere to sleep", 10]
+  - [icon, "Rent a vehicle", 11]
+  - [icon, "Go by rail instead", 12]
+  - [icon, "Browse cruises and ferries", 13]
+  - [icon, "Reverse origin and destination", 16]
+  - [icon, "flip the two airports", 16]
+  - [icon, "Use my nearest airport", 17]
+  - [icon, "Choose when I leave", 18]
+  - [icon, "departure date", 18]
+  - [icon, "Set how many are travelling", 19]
+  - [icon, "Add luggage", 20]
+  - [icon, "Run the search", 21]
+  - [icon, "Find me the results", 21]
+  - [icon, "Tell me when the fare drops", 22]
+  - [icon, "set a price alert", 22]
+  - [absent, "Book a bus"]
+  - [absent, "Request wheelchair assistance"]
+  - [absent, "Share this search"]
+  - [absent, "Change the language"]
+"Glaisdale legacy CRM":
+  controls:
+  - "link: Glaisdale CRM\nheader"
+  - "link: Leads\nheader"
+  - "link: Call scripts\nheader"
+  - "link: Mail merge\nheader"
+  - "link: Map of territories\nheader"
+  - "link: Remove duplicates\nheader"
+  - "link | off\nheader"
+  - "link | wrench\nheader"
+  - "link: Hester Quill\nHester Quill Quill Joinery | Contacts"
+  - "link | earphone\nHester Quill Quill Joinery | Contacts"
+  - "link | envelope\nHester Quill Quill Joinery | Contacts"
+  - "link | map marker\nHester Quill Quill Joinery | Contacts"
+  - "link | star empty\nHester Quill Quill Joinery | Contacts"
+  - "link | remove, red\nHester Quill Quill Joinery | Contacts"
+  - "link: Bram Otley\nBram Otley Otley Freight | Contacts"
+  - "link | earphone\nBram Otley Otley Freight | Contacts"
+  - "link | envelope\nBram Otley Otley Freight | Contacts"
+  - "link | map marker\nBram Otley Otley Freight | Contacts"
+  - "link | star empty\nBram Otley Otley Freight | Contacts"
+  - "link | remove, red\nBram Otley Otley Freight | Contacts"
+  - "button | import\nContacts"
+  - "button | export\nContacts"
+  - "button | step backward\nContacts"
+  - "button | step forward\nContacts"
+  - "button: New contact\nContacts"
+  - "button: Go\nContacts"
+  tasks:
+  - [icon, "Quit and sign off", 7]
+  - [icon, "power symbol", 7]
+  - [icon, "Configure the system", 8]
+  - [icon, "Phone Hester", 10]
+  - [icon, "give Quill Joinery a ring", 10]
+  - [icon, "write to Hester", 11]
+  - [icon, "Where is Quill Joinery based?", 12]
+  - [icon, "Make Hester a favourite", 13]
+  - [icon, "Delete Hester Quill", 14]
+  - [icon, "call Bram", 16]
+  - [icon, "Send Otley Freight an email", 17]
+  - [icon, "Drop Bram a line", 17]
+  - [icon, "Show Bram's address on a map", 18]
+  - [icon, "mark Otley as important", 19]
+  - [icon, "The red X next to Bram", 20]
+  - [icon, "Bring in contacts from a CSV", 21]
+  - [icon, "Get the contacts out as a file", 22]
+  - [icon, "Jump to the first page", 23]
+  - [icon, "last page of contacts", 24]
+  - [absent, "Call Simone Archer"]
+  - [absent, "Edit Bram's details"]
+  - [absent, "Print the contacts"]
+"Rookhaven podcast app":
+  controls:
+  - "link: Shows\nsidebar"
+  - "link: Sleep stories\nsidebar"
+  - "link: Download settings\nsidebar"
+  - "link: Queue theory weekly\nsidebar"
+  - "link: New episodes\nsidebar"
+  - "link: The salt marsh\nEp 41 The salt marsh 52 min | Field Notes"
+  - "button | play circle\nEp 41 The salt marsh 52 min | Field Notes"
+  - "button | arrow circle down\nEp 41 The salt marsh 52 min | Field Notes"
+  - "button | list plus\nEp 41 The salt marsh 52 min | Field Notes"
+  - "button | check circle\nEp 41 The salt marsh 52 min | Field Notes"
+  - "link: Night herons\nEp 40 Night herons 47 min | Field Notes"
+  - "button | play circle\nEp 40 Night herons 47 min | Field Notes"
+  - "button | arrow circle down\nEp 40 Night herons 47 min | Field Notes"
+  - "button | list plus\nEp 40 Night herons 47 min | Field Notes"
+  - "button | check circle\nEp 40 Night herons 47 min | Field Notes"
+  - "button | rss simple\nField Notes"
+  - "button | sort ascending\nField Notes"
+  - "button: Follow\nField Notes"
+  - "button: Support the show\nField Notes"
+  - "link: Show website\nField Notes"
+  - "button | rewind\nPlayer"
+  - "button | pause\nPlayer"
+  - "button | fast forward\nPlayer"
+  - "button | moon\nPlayer"
+  - "button | speaker high\nPlayer"
+  tasks:
+  - [icon, "Listen to episode 41", 7]
+  - [icon, "Keep the salt marsh one for offline", 8]
+  - [icon, "Queue up the marsh episode", 9]
+  - [icon, "Mark 41 as heard", 10]
+  - [icon, "put on the herons episode", 12]
+  - [icon, "Download episode 40", 13]
+  - [icon, "Line up Night herons to come after this", 14]
+  - [icon, "I've already listened to the herons one", 15]
+  - [icon, "Get the feed URL", 16]
+  - [icon, "the orange radio waves", 16]
+  - [icon, "Show the oldest episodes first", 17]
+  - [icon, "Skip back a bit", 21]
+  - [icon, "double left triangles", 21]
+  - [icon, "Hold on, stop the audio", 22]
+  - [icon, "Skip past the ad", 23]
+  - [icon, "Set a sleep timer", 24]
+  - [icon, "Change how loud it is", 25]
+  - [icon, "volume", 25]
+  - [absent, "Download episode 12"]
+  - [absent, "Share this show"]
+  - [absent, "Play at double speed"]
+"Ivelet design studio":
+  controls:
+  - "link: Ivelet\nheader"
+  - "link: Projects\nheader"
+  - "link: Layer styles\nheader"
+  - "link: Lock-up logos\nheader"
+  - "link: Group plans\nheader"
+  - "button: Export\nheader"
+  - "button: Invite\nheader"
+  - "button | flip horizontal\ntoolbar"
+  - "button | flip vertical\ntoolbar"
+  - "button | bring to front\ntoolbar"
+  - "button | send to back\ntoolbar"
+  - "button | object group\ntoolbar"
+  - "button | magnet\ntoolbar"
+  - "button | palette\ntoolbar"
+  - "button | droplet half\ntoolbar"
+  - "button | arrows move\ntoolbar"
+  - "clickable: Headline\nHeadline | Layers"
+  - "button | eye\nHeadline | Layers"
+  - "button | unlock\nHeadline | Layers"
+  - "clickable: Backdrop\nBackdrop | Layers"
+  - "button | eye\nBackdrop | Layers"
+  - "button | lock\nBackdrop | Layers"
+  - "button | plus square\nLayers"
+  - "button | trash\nLayers"
+  tasks:
+  - [icon, "Mirror it left to right", 8]
+  - [icon, "Turn the shape upside down", 9]
+  - [icon, "Put this on top of everything", 10]
+  - [icon, "Move it behind the other objects", 11]
+  - [icon, "Combine the selection into one unit", 12]
+  - [icon, "Toggle snapping", 13]
+  - [icon, "Choose a colour", 14]
+  - [icon, "the painter's board", 14]
+  - [icon, "Adjust the opacity", 15]
+  - [icon, "the four-way arrow", 16]
+  - [icon, "Reposition the object", 16]
+  - [icon, "Hide the headline layer", 18]
+  - [icon, "Protect the headline from changes", 19]
+  - [icon, "lock Headline", 19]
+  - [icon, "Make the backdrop invisible", 21]
+  - [icon, "toggle Backdrop's visibility", 21]
+  - [icon, "Let me edit the backdrop again", 22]
+  - [icon, "closed padlock", 22]
+  - [icon, "New layer", 23]
+  - [icon, "Discard the selected layer", 24]
+  - [absent, "Crop the image"]
+  - [absent, "Undo"]
+  - [absent, "Hide the Logo layer"]
+  - [absent, "Zoom in on the canvas"]
+"Hobbard control panel":
+  controls:
+  - "button | menu, header toggler\nheader"
+  - "link: Dashboard\nheader"
+  - "link: Users\nheader"
+  - "link: Night shifts\nheader"
+  - "link | bell\nheader"
+  - "link | list rich\nheader"
+  - "link | envelope open\nheader"
+  - "button | contrast\nheader"
+  - "link | applications\nheader"
+  - "link | account logout\nheader"
+  - "link: Colors\nsidebar"
+  - "link: Typography\nsidebar"
+  - "link: Inbox rules\nsidebar"
+  - "link: Alerts demo\nsidebar"
+  - "link: App keys\nsidebar"
+  - "link: Log viewer\nsidebar"
+  - "button | options\n26K Members"
+  - "button | options\n$6,200 Income"
+  - "button | cloud download, blue\nTraffic"
+  - "button | reload\nTraffic"
+  - "button | fullscreen\nTraffic"
+  - "button: Day\nTraffic"
+  - "button: Month\nTraffic"
+  - "button: Year\nTraffic"
+  - "button | chevron top, scroll"
+  tasks:
+  - [icon, "Fold away the left navigation", 1]
+  - [icon, "menu icon", 1]
+  - [icon, "Show me recent alerts", 5]
+  - [icon, "Open my task list", 6]
+  - [icon, "Check my inbox", 7]
+  - [icon, "the opened letter", 7]
+  - [icon, "Toggle light and dark", 8]
+  - [icon, "half-filled circle", 8]
+  - [icon, "See all the apps", 9]
+  - [icon, "log me out", 10]
+  - [icon, "Menu of the Members tile", 17]
+  - [icon, "dots on the 26K card", 17]
+  - [icon, "More actions for Income", 18]
+  - [icon, "Export the traffic data", 19]
+  - [icon, "Save this chart's numbers", 19]
+  - [icon, "Fetch the latest traffic figures", 20]
+  - [icon, "maximise the traffic chart", 21]
+  - [icon, "Scroll all the way up", 25]
+  - [icon, "return to the top", 25]
+  - [absent, "Search the panel"]
+  - [absent, "Open the gear"]
+  - [absent, "Menu of the Conversion tile"]
+  - [absent, "Change the language"]
+"Saltby checkout bag":
+  controls:
+  - "link: Saltby\nheader"
+  - "link: Gift cards\nheader"
+  - "link: Less waste\nheader"
+  - "link: More to love\nheader"
+  - "link: Delivery info\nheader"
+  - "link | angle left\nheader"
+  - "link | headphone alt\nheader"
+  - "link: Canvas tote\nCanvas tote £18 | Your bag"
+  - "button | minus\nCanvas tote £18 | Your bag"
+  - "button | plus\nCanvas tote £18 | Your bag"
+  - "button | heart\nCanvas tote £18 | Your bag"
+  - "button | close\nCanvas tote £18 | Your bag"
+  - "link: Enamel mug\nEnamel mug £9 | Your bag"
+  - "button | minus\nEnamel mug £9 | Your bag"
+  - "button | plus\nEnamel mug £9 | Your bag"
+  - "button | heart\nEnamel mug £9 | Your bag"
+  - "button | close\nEnamel mug £9 | Your bag"
+  - "textbox | Promo code\nSummary"
+  - "button | arrow right\nSummary"
+  - "button | info alt\nSummary"
+  - "button | gift\nSummary"
+  - "button | paypal, yellow\nSummary"
+  - "button | credit card\nSummary"
+  - "link: Returns\nSummary"
+  - "link: Wrapping paper\nSummary"
+  - "link: Payment terms\nSummary"
+  tasks:
+  - [icon, "Go back to shopping", 6]
+  - [icon, "Get help from support", 7]
+  - [icon, "One less tote", 9]
+  - [icon, "I want two totes", 10]
+  - [icon, "increase the tote quantity", 10]
+  - [icon, "Move the tote to my wishlist", 11]
+  - [icon, "Take the tote out of the bag", 12]
+  - [icon, "Reduce the number of mugs", 14]
+  - [icon, "another mug please", 15]
+  - [icon, "Save the mug for another time", 16]
+  - [icon, "Remove the mug", 17]
+  - [icon, "the cross beside the £9 item", 17]
+  - [icon, "Apply the voucher I typed", 19]
+  - [icon, "submit the code", 19]
+  - [icon, "How is shipping calculated?", 20]
+  - [icon, "Have it wrapped as a present", 21]
+  - [icon, "Pay with my online wallet", 22]
+  - [icon, "the double P logo", 22]
+  - [icon, "Pay by Visa", 23]
+  - [absent, "Remove the socks"]
+  - [absent, "Print my bag"]
+  - [absent, "Pay with Bitcoin"]
+"Ennerby message view":
+  controls:
+  - "link: Inbox\nsidebar"
+  - "link: Sent\nsidebar"
+  - "link: Junk rules\nsidebar"
+  - "link: Forwarding\nsidebar"
+  - "link: Templates\nsidebar"
+  - "link: Contacts\nsidebar"
+  - "button | arrow left\ntoolbar"
+  - "button | reply\ntoolbar"
+  - "button | reply all\ntoolbar"
+  - "button | share\ntoolbar"
+  - "button | box archive\ntoolbar"
+  - "button | trash alt\ntoolbar"
+  - "button | exclamation triangle\ntoolbar"
+  - "button | print\ntoolbar"
+  - "button | up right from square\ntoolbar"
+  - "button | ellipsis v\ntoolbar"
+  - "button | star\nQuarterly figures"
+  - "button | caret down\nQuarterly figures"
+  - "link: Joss Whitlock\nQuarterly figures"
+  - "link: Unsubscribe\nQuarterly figures"
+  - "link: View in browser\nQuarterly figures"
+  - "button | download\nfigures.xlsx 84 KB | Quarterly figures"
+  - "button | eye\nfigures.xlsx 84 KB | Quarterly figures"
+  - "button: Sounds good"
+  - "button: Thanks, will do"
+  tasks:
+  - [icon, "Return to the message list", 7]
+  - [icon, "back", 7]
+  - [icon, "Respond to the sender only", 8]
+  - [icon, "curved arrow pointing left", 8]
+  - [icon, "Answer everybody on the thread", 9]
+  - [icon, "Forward this email", 10]
+  - [icon, "Get it out of my inbox but keep it", 11]
+  - [icon, "Delete this email", 12]
+  - [icon, "dustbin", 12]
+  - [icon, "This is phishing, report it", 13]
+  - [icon, "make a hard copy", 14]
+  - [icon, "Open it in a separate window", 15]
+  - [icon, "pop out", 15]
+  - [icon, "Show the rest of the options", 16]
+  - [icon, "Mark this message as important", 17]
+  - [icon, "Show the full recipient details", 18]
+  - [icon, "Save the attachment", 22]
+  - [icon, "get the spreadsheet onto my computer", 22]
+  - [icon, "Preview the attachment", 23]
+  - [absent, "Snooze this email"]
+  - [absent, "Write a brand new message"]
+  - [absent, "Translate this"]
+  - [absent, "Search my mail"]
+"Quenby API reference":
+  controls:
+  - "link: Quenby\nheader"
+  - "link: Guides\nheader"
+  - "link: Reference\nheader"
+  - "link: Community\nheader"
+  - "link: Light client\nheader"
+  - "link: Translations API\nheader"
+  - "button | brightness high\nheader"
+  - "button | translate\nheader"
+  - "link | discord\nheader"
+  - "link | github\nheader"
+  - "link | box seam\nheader"
+  - "button | chevron double left\nsidebar"
+  - "link: Authentication\nsidebar"
+  - "link: Copy objects\nsidebar"
+  - "link: Edit sessions\nsidebar"
+  - "link: Top-level keys\nsidebar"
+  - "link: # | anchor\nPagination"
+  - "button | files\nPagination"
+  - "button | text wrap\nPagination"
+  - "link: # | anchor\nRate limits"
+  - "button | files\nRate limits"
+  - "button | emoji smile\nWas this helpful?"
+  - "button | emoji frown\nWas this helpful?"
+  - "link | pencil"
+  - "link | bug"
+  - "button | arrow up circle"
+  tasks:
+  - [icon, "switch to dark mode", 7]
+  - [icon, "the sun", 7]
+  - [icon, "Read the docs in Japanese", 8]
+  - [icon, "change language", 8]
+  - [icon, "Join their chat server", 9]
+  - [icon, "the game controller face", 9]
+  - [icon, "View the code", 10]
+  - [icon, "open the repo", 10]
+  - [icon, "See the package on the registry", 11]
+  - [icon, "Collapse the sidebar", 12]
+  - [icon, "double arrow pointing left", 12]
+  - [icon, "Link straight to the Pagination heading", 17]
+  - [icon, "Copy the pagination sample", 18]
+  - [icon, "Stop the code from scrolling sideways", 19]
+  - [icon, "permalink for rate limits", 20]
+  - [icon, "Put the rate limit example on the clipboard", 21]
+  - [icon, "Yes, this page helped", 22]
+  - [icon, "happy face", 22]
+  - [icon, "Say that the page wasn't useful", 23]
+  - [icon, "Improve this page", 24]
+  - [icon, "propose a change to the text", 24]
+  - [icon, "Report a problem with the docs", 25]
+  - [icon, "take me up to the beginning", 26]
+  - [absent, "Search the docs"]
+  - [absent, "Print this page"]
+  - [absent, "Open their Twitter"]
+  - [absent, "Copy the Webhooks sample"]
+"Marrable fitness log":
+  controls:
+  - "link | house\nnavigation"
+  - "link | trophy\nnavigation"
+  - "link | chart line up\nnavigation"
+  - "link | users three\nnavigation"
+  - "link | gear six\nnavigation"
+  - "link: Plans\nnavigation"
+  - "link: Swim clubs\nnavigation"
+  - "link: Running shoes\nnavigation"
+  - "link: Cup series\nnavigation"
+  - "button | person simple run\nLog an activity"
+  - "button | bicycle\nLog an activity"
+  - "button | person simple swim\nLog an activity"
+  - "button | barbell\nLog an activity"
+  - "button | drop\nLog an activity"
+  - "button | fork knife\nLog an activity"
+  - "button | scales\nLog an activity"
+  - "button | heartbeat\nToday"
+  - "button | fire\nToday"
+  - "button | watch\nToday"
+  - "link: Weekly goal\nToday"
+  - "link: Ride of the month\nToday"
+  - "link: Water sports\nToday"
+  - "link: Friends' tips\nToday"
+  - "button: Go premium\nToday"
+  tasks:
+  - [icon, "Main screen", 1]
+  - [icon, "See the leaderboard", 2]
+  - [icon, "the cup", 2]
+  - [icon, "How am I progressing?", 3]
+  - [icon, "my stats", 3]
+  - [icon, "Find my friends", 4]
+  - [icon, "Change units and privacy", 5]
+  - [icon, "Record a jog", 10]
+  - [icon, "Log a ride", 11]
+  - [icon, "I went cycling", 11]
+  - [icon, "Add my pool laps", 12]
+  - [icon, "Track a weights session", 13]
+  - [icon, "gym workout", 13]
+  - [icon, "Log a glass of water", 14]
+  - [icon, "Enter what I ate", 15]
+  - [icon, "Update my weight", 16]
+  - [icon, "Check my pulse", 17]
+  - [icon, "How many calories did I burn?", 18]
+  - [icon, "the flame", 18]
+  - [icon, "Sync my wearable", 19]
+  - [absent, "Log last night's sleep"]
+  - [absent, "Share my run"]
+  - [absent, "See my alerts"]
+  - [absent, "the calendar icon"]
+"Oxlade database browser":
+  controls:
+  - "link: customers\nsidebar"
+  - "link: exports\nsidebar"
+  - "link: saved_carts\nsidebar"
+  - "link: keys\nsidebar"
+  - "link: run_history\nsidebar"
+  - "link: column_meta\nsidebar"
+  - "button | database add\nsidebar"
+  - "button | arrow clockwise\nsidebar"
+  - "button | play, green\ntoolbar"
+  - "button | stop, red\ntoolbar"
+  - "button | save\ntoolbar"
+  - "button | magic\ntoolbar"
+  - "button | clock history\ntoolbar"
+  - "button | diagram\ntoolbar"
+  - "textbox: SQL"
+  - "button | filetype csv\nResults"
+  - "button | braces\nResults"
+  - "button | layout three columns\nResults"
+  - "button | funnel\nResults"
+  - "button | chevron bar left\nResults"
+  - "button | chevron left\nResults"
+  - "button | chevron right\nResults"
+  - "button | chevron bar right\nResults"
+  - "clickable: id\nResults"
+  - "clickable: created\nResults"
+  - "clickable: total\nResults"
+  - "button: Commit\nResults"
+  - "button: Roll back\nResults"
+  tasks:
+  - [icon, "Connect another data source", 7]
+  - [icon, "Reload the schema", 8]
+  - [icon, "Execute the query", 9]
+  - [icon, "run it", 9]
+  - [icon, "Abort the running statement", 10]
+  - [icon, "Keep this query for later", 11]
+  - [icon, "floppy disk", 11]
+  - [icon, "Tidy up the SQL formatting", 12]
+  - [icon, "Show queries I ran before", 13]
+  - [icon, "View how the tables relate", 14]
+  - [icon, "Export comma-separated values", 16]
+  - [icon, "See the rows as JSON", 17]
+  - [icon, "curly brackets", 17]
+  - [icon, "Choose which fields are shown", 18]
+  - [icon, "Restrict the rows by a condition", 19]
+  - [icon, "First page of results", 20]
+  - [icon, "one page back", 21]
+  - [icon, "Next batch of rows", 22]
+  - [icon, "Skip to the very end", 23]
+  - [absent, "Chart the results"]
+  - [absent, "Delete the row"]
+  - [absent, "Share this query"]
+"Tavistry agency footer":
+  controls:
+  - "link: Tavistry\nheader"
+  - "link: Work\nheader"
+  - "link: Video production\nheader"
+  - "link: Social strategy\nheader"
+  - "link: Careers\nheader"
+  - "button: ☰\nheader"
+  - "button | long arrow alt left\nTestimonials"
+  - "button | long arrow alt right\nTestimonials"
+  - "textbox | Your email\nNewsletter"
+  - "button | paper plane\nNewsletter"
+  - "link | facebook f\nfooter"
+  - "link | twitter\nfooter"
+  - "link | linkedin in\nfooter"
+  - "link | youtube\nfooter"
+  - "link | dribbble\nfooter"
+  - "link | behance\nfooter"
+  - "link | tiktok\nfooter"
+  - "link | phone alt\nfooter"
+  - "link | at\nfooter"
+  - "link: Privacy\nfooter"
+  - "link: Portfolio tips\nfooter"
+  - "link: Office dogs\nfooter"
+  - "link: Press\nfooter"
+  - "link: Top clients\nfooter"
+  - "link | angle double up, back\nfooter"
+  tasks:
+  - [icon, "Open the navigation", 6]
+  - [icon, "show the site menu", 6]
+  - [icon, "Previous quote", 7]
+  - [icon, "Show another testimonial", 8]
+  - [icon, "forward arrow", 8]
+  - [icon, "Sign me up for the newsletter", 10]
+  - [icon, "submit my address", 10]
+  - [icon, "Their Facebook page", 11]
+  - [icon, "the lowercase f", 11]
+  - [icon, "the bird", 12]
+  - [icon, "Read their tweets", 12]
+  - [icon, "Open the company's professional network profile", 13]
+  - [icon, "Watch their videos", 14]
+  - [icon, "red play logo", 14]
+  - [icon, "the basketball icon", 15]
+  - [icon, "See their Adobe portfolio", 16]
+  - [icon, "the music note logo", 17]
+  - [icon, "Ring the office", 18]
+  - [icon, "Email the studio", 19]
+  - [icon, "Go to the top of the page", 25]
+  - [absent, "Open their Instagram"]
+  - [absent, "Find them on GitHub"]
+  - [absent, "Search the site"]
+  - [absent, "the ghost logo"]
+"Wrayburn user permissions":
+  controls:
+  - "link: Wrayburn ID\nheader"
+  - "link: Directory\nheader"
+  - "link: Password policy\nheader"
+  - "link: Blocked domains\nheader"
+  - "link: Approvals log\nheader"
+  - "button | search\nheader"
+  - "button | question\nheader"
+  - "link: pia.lund\npia.lund Admin Active | Accounts"
+  - "button | key\npia.lund Admin Active | Accounts"
+  - "button | user shield\npia.lund Admin Active | Accounts"
+  - "button | user secret\npia.lund Admin Active | Accounts"
+  - "button | user slash\npia.lund Admin Active | Accounts"
+  - "link: omar.teague\nomar.teague Viewer Active | Accounts"
+  - "button | key\nomar.teague Viewer Active | Accounts"
+  - "button | user shield\nomar.teague Viewer Active | Accounts"
+  - "button | user secret\nomar.teague Viewer Active | Accounts"
+  - "button | user slash\nomar.teague Viewer Active | Accounts"
+  - "button | check, green\nkit.sayer Requested access | Pending"
+  - "button | times, red\nkit.sayer Requested access | Pending"
+  - "button | user plus\nAccounts"
+  - "button | sync alt\nAccounts"
+  - "button | file export\nAccounts"
+  - "button: Save roles\nAccounts"
+  - "button: Cancel\nAccounts"
+  - "link: Role guide\nAccounts"
+  tasks:
+  - [icon, "find a user", 6]
+  - [icon, "Open the documentation", 7]
+  - [icon, "what does this screen do?", 7]
+  - [icon, "Reset Pia's password", 9]
+  - [icon, "Change the role of pia.lund", 10]
+  - [icon, "Pia's permissions", 10]
+  - [icon, "Impersonate Pia", 11]
+  - [icon, "Suspend the admin account", 12]
+  - [icon, "deactivate Pia", 12]
+  - [icon, "Omar forgot his login, give him a new one", 14]
+  - [icon, "the key on Omar's row", 14]
+  - [icon, "Give Omar more rights", 15]
+  - [icon, "Log in as omar.teague", 16]
+  - [icon, "Block Omar", 17]
+  - [icon, "Approve Kit", 18]
+  - [icon, "let kit.sayer in", 18]
+  - [icon, "Reject Kit's request", 19]
+  - [icon, "deny", 19]
+  - [icon, "Register a new member", 20]
+  - [icon, "Pull the latest from the directory", 21]
+  - [icon, "Download the account list", 22]
+  - [absent, "Reset Greta's password"]
+  - [absent, "Email Omar"]
+  - [absent, "Approve Sam's request"]
+"Caldmoor weather":
+  controls:
+  - "link: Caldmoor Weather\nheader"
+  - "link: Radar explained\nheader"
+  - "link: Rain records\nheader"
+  - "link: Wind farms\nheader"
+  - "link: Sun safety\nheader"
+  - "link: Warnings\nheader"
+  - "searchbox | Town or postcode\nheader"
+  - "button | my location\nheader"
+  - "button | star border\nheader"
+  - "button | ios share\nheader"
+  - "button | water drop\nMap layers"
+  - "button | air\nMap layers"
+  - "button | device thermostat\nMap layers"
+  - "button | cloud\nMap layers"
+  - "button | ac unit\nMap layers"
+  - "button | bolt\nMap layers"
+  - "button | waves\nMap layers"
+  - "button | play arrow\nMap"
+  - "button | add\nMap"
+  - "button | remove\nMap"
+  - "button | open in full\nMap"
+  - "link: Snow reports blog\nfooter"
+  - "link: About our data\nfooter"
+  - "link: Places A–Z\nfooter"
+  tasks:
+  - [icon, "Use where I am now", 8]
+  - [icon, "the target symbol", 8]
+  - [icon, "Save this town to my places", 9]
+  - [icon, "Send the forecast to someone", 10]
+  - [icon, "Show precipitation", 11]
+  - [icon, "Is it going to rain?", 11]
+  - [icon, "Show the wind", 12]
+  - [icon, "How hot will it be?", 13]
+  - [icon, "temperature layer", 13]
+  - [icon, "See how overcast it is", 14]
+  - [icon, "Snowfall map", 15]
+  - [icon, "the snowflake", 15]
+  - [icon, "Track thunderstorms", 16]
+  - [icon, "Sea conditions", 17]
+  - [icon, "Animate the forecast", 18]
+  - [icon, "zoom in", 19]
+  - [icon, "Get nearer to the coast", 19]
+  - [icon, "Pull back to see the whole country", 20]
+  - [icon, "Enlarge the map to the whole window", 21]
+  - [absent, "Show the pollen count"]
+  - [absent, "Open the settings"]
+  - [absent, "Print the forecast"]
+  - [absent, "the hamburger"]
+"Birtle e-book reader":
+  controls:
+  - "button | arrow back\nheader"
+  - "button | toc\nheader"
+  - "button | search\nheader"
+  - "button | format size\nheader"
+  - "button | brightness\nheader"
+  - "button | bookmark border\nheader"
+  - "button | record voice over\nheader"
+  - "button | more horiz\nheader"
+  - "button | border color\nSelection"
+  - "button | note add\nSelection"
+  - "button | g translate\nSelection"
+  - "button | content copy\nSelection"
+  - "button | keyboard arrow left"
+  - "button | keyboard arrow right"
+  - "slider: Progress"
+  - "link: Footnote 3"
+  - "link: The Turning Tide"
+  - "link: About the author"
+  - "link: Books like this"
+  - "link: Remember Me, a novel"
+  - "link: Page list"
+  - "button: Buy full book"
+  - "button: Write a review"
+  tasks:
+  - [icon, "Leave the book", 1]
+  - [icon, "return to my shelf", 1]
+  - [icon, "Show the chapters", 2]
+  - [icon, "table of contents", 2]
+  - [icon, "Find where a name appears", 3]
+  - [icon, "Bigger print please", 4]
+  - [icon, "the two Ts", 4]
+  - [icon, "Dim the page", 5]
+  - [icon, "adjust the backlight", 5]
+  - [icon, "Remember this page", 6]
+  - [icon, "the ribbon", 6]
+  - [icon, "Narrate the chapter", 7]
+  - [icon, "other options", 8]
+  - [icon, "Highlight the sentence", 9]
+  - [icon, "Jot down a thought about this passage", 10]
+  - [icon, "What is this in Spanish?", 11]
+  - [icon, "copy the quote", 12]
+  - [icon, "Turn back a page", 13]
+  - [icon, "Turn the page", 14]
+  - [icon, "read on", 14]
+  - [absent, "Go full screen"]
+  - [absent, "Share this quote"]
+  - [absent, "Print the chapter"]
+"Norrow point of sale":
+  controls:
+  - "link: Norrow Till\nheader"
+  - "link: Orders\nheader"
+  - "link: Discount rules\nheader"
+  - "link: Scanner setup\nheader"
+  - "link: Cash reports\nheader"
+  - "button | lock\nheader"
+  - "button | wifi\nheader"
+  - "button | calculator\nheader"
+  - "button: Flat white\nProducts"
+  - "button: Split pea soup\nProducts"
+  - "button: Card, birthday\nProducts"
+  - "button: Notebook\nProducts"
+  - "button: Gift box\nProducts"
+  - "button: Hold-all bag\nProducts"
+  - "button | upc scan\nProducts"
+  - "button | person add\nCurrent sale"
+  - "button | percent\nCurrent sale"
+  - "button | pause\nCurrent sale"
+  - "button | journal text\nCurrent sale"
+  - "button | backspace\nCurrent sale"
+  - "button | trash\nCurrent sale"
+  - "button | cash coin\nCurrent sale"
+  - "button | credit card front\nCurrent sale"
+  - "button | receipt\nCurrent sale"
+  - "button | truck\nCurrent sale"
+  tasks:
+  - [icon, "Secure the till while I step away", 6]
+  - [icon, "Check the connection", 7]
+  - [icon, "I need to do some arithmetic", 8]
+  - [icon, "Read a barcode", 15]
+  - [icon, "scan an item", 15]
+  - [icon, "Attach a customer to this sale", 16]
+  - [icon, "Give a discount", 17]
+  - [icon, "take 10% off", 17]
+  - [icon, "Put the order on hold", 18]
+  - [icon, "park this sale", 18]
+  - [icon, "Add a note for the kitchen", 19]
+  - [icon, "Erase the last digit", 20]
+  - [icon, "Void the whole sale", 21]
+  - [icon, "Customer pays in notes and change", 22]
+  - [icon, "Take a debit payment", 23]
+  - [icon, "Print the slip", 24]
+  - [icon, "proof of purchase", 24]
+  - [icon, "Mark it for delivery", 25]
+  - [absent, "Refund the last sale"]
+  - [absent, "Weigh the item"]
+  - [absent, "Open the settings"]
+  - [absent, "Email the customer"]
+"Aldous survey builder":
+  controls:
+  - "link: Aldous Forms\nheader"
+  - "link: Responses\nheader"
+  - "link: Theme gallery\nheader"
+  - "link: Preview plans\nheader"
+  - "link: Duplicate checker\nheader"
+  - "button | color lens\nheader"
+  - "button | visibility\nheader"
+  - "button | undo\nheader"
+  - "button | redo\nheader"
+  - "button: Send\nheader"
+  - "clickable | drag indicator\nHow did you hear about us?"
+  - "button | image\nHow did you hear about us?"
+  - "button | file copy\nHow did you hear about us?"
+  - "button | delete outline\nHow did you hear about us?"
+  - "switch: Required | checked\nHow did you hear about us?"
+  - "clickable | drag indicator\nRate your visit"
+  - "button | image\nRate your visit"
+  - "button | file copy\nRate your visit"
+  - "button | delete outline\nRate your visit"
+  - "switch: Required | unchecked\nRate your visit"
+  - "button | add circle\ntoolbar"
+  - "button | title\ntoolbar"
+  - "button | smart display\ntoolbar"
+  - "button | view agenda\ntoolbar"
+  - "link: Question bank\ntoolbar"
+  - "link: Section tips\ntoolbar"
+  tasks:
+  - [icon, "Change the form's colours", 6]
+  - [icon, "See it as a respondent would", 7]
+  - [icon, "preview", 7]
+  - [icon, "Reverse my last step", 8]
+  - [icon, "Reapply the change", 9]
+  - [icon, "the arrow curving right", 9]
+  - [icon, "Drag the \"hear about us\" question elsewhere", 11]
+  - [icon, "Add a picture to the how-did-you-hear question", 12]
+  - [icon, "Clone the first question, how did you hear", 13]
+  - [icon, "Delete \"How did you hear about us?\"", 14]
+  - [icon, "Reorder the rating question", 16]
+  - [icon, "illustrate Rate your visit with a photo", 17]
+  - [icon, "Duplicate the rating question", 18]
+  - [icon, "Drop the question about the visit", 19]
+  - [icon, "bin Rate your visit", 19]
+  - [icon, "New question", 21]
+  - [icon, "insert another item", 21]
+  - [icon, "Add a heading", 22]
+  - [icon, "the letter T", 22]
+  - [icon, "Embed a YouTube clip", 23]
+  - [icon, "Start a new section", 24]
+  - [absent, "Delete the age question"]
+  - [absent, "Print the form"]
+  - [absent, "Invite a collaborator"]
+"Lindquay crypto chart":
+  controls:
+  - "link: Lindquay\nheader"
+  - "link: Markets\nheader"
+  - "link: Watchlists explained\nheader"
+  - "link: Line of credit\nheader"
+  - "link: Deposit\nheader"
+  - "link: Alerts API\nheader"
+  - "button | wallet\nheader"
+  - "button | user round\nheader"
+  - "button | chart candlestick\ntoolbar"
+  - "button | chart line\ntoolbar"
+  - "button | square function\ntoolbar"
+  - "button | alarm clock\ntoolbar"
+  - "button | camera\ntoolbar"
+  - "button | maximize\ntoolbar"
+  - "button | settings\ntoolbar"
+  - "button | ruler\ntoolbar"
+  - "button | trending up\ntoolbar"
+  - "button | zoom in\ntoolbar"
+  - "button | zoom out\ntoolbar"
+  - "button | trash\ntoolbar"
+  - "button | star\ntoolbar"
+  - "button: 1H\ntoolbar"
+  - "button: 1D\ntoolbar"
+  - "button: 1W\ntoolbar"
+  - "button: Buy\nOrder"
+  - "button: Sell\nOrder"
+  - "textbox: Price\nOrder"
+  tasks:
+  - [icon, "See my balances", 7]
+  - [icon, "account menu", 8]
+  - [icon, "Show open-high-low-close bars", 9]
+  - [icon, "candles", 9]
+  - [icon, "Switch to a simple curve", 10]
+  - [icon, "Add an indicator", 11]
+  - [icon, "Warn me at a price", 12]
+  - [icon, "create an alert", 12]
+  - [icon, "Take a screenshot of the chart", 13]
+  - [icon, "snapshot", 13]
+  - [icon, "Chart only, whole screen", 14]
+  - [icon, "diagonal arrows pointing out", 14]
+  - [icon, "Chart properties", 15]
+  - [icon, "Measure the move between two points", 16]
+  - [icon, "Draw a trend", 17]
+  - [icon, "Look closer at the last hour", 18]
+  - [icon, "Show a longer stretch of time", 19]
+  - [icon, "Clear my drawings", 20]
+  - [icon, "Add this pair to my watchlist", 21]
+  - [icon, "favourite it", 21]
+  - [absent, "Undo the last drawing"]
+  - [absent, "Open the chat"]
+  - [absent, "switch to dark mode"]
+  - [absent, "Share my chart"]
+"Greyling support widget":
+  controls:
+  - "link: Greyling\nheader"
+  - "link: Features\nheader"
+  - "link: Sound kits\nheader"
+  - "link: Download app\nheader"
+  - "link: Small business\nheader"
+  - "link: Contact sales\nheader"
+  - "button | grip lines, navbar toggler\nheader"
+  - "button: Start free trial\nPlans for every team"
+  - "link: Window cleaning case study\nPlans for every team"
+  - "link: Send us feedback\nPlans for every team"
+  - "button | circle play\nPlans for every team"
+  - "button | chevron left\nChat with Greyling | dialog"
+  - "button | window minimize\nChat with Greyling | dialog"
+  - "button | up right and down left from center\nChat with Greyling | dialog"
+  - "button | xmark\nChat with Greyling | dialog"
+  - "button | volume xmark\nChat with Greyling | dialog"
+  - "button | file arrow down\nChat with Greyling | dialog"
+  - "textbox | Write a reply\nChat with Greyling | dialog"
+  - "button | face smile\nChat with Greyling | dialog"
+  - "button | paperclip\nChat with Greyling | dialog"
+  - "button | paper plane\nChat with Greyling | dialog"
+  - "button | thumbs up\nChat with Greyling | dialog"
+  - "button | thumbs down\nChat with Greyling | dialog"
+  - "button: Talk to a person\nChat with Greyling | dialog"
+  tasks:
+  - [icon, "Expand the site menu", 7]
+  - [icon, "Watch the demo", 11]
+  - [icon, "Back to all conversations", 12]
+  - [icon, "Shrink the chat but keep it going", 13]
+  - [icon, "minimise", 13]
+  - [icon, "Make the chat window larger", 14]
+  - [icon, "End the chat", 15]
+  - [icon, "close this widget", 15]
+  - [icon, "Turn the message sounds on", 16]
+  - [icon, "the muted speaker", 16]
+  - [icon, "Get a transcript", 17]
+  - [icon, "Insert a smiley", 19]
+  - [icon, "emoji picker", 19]
+  - [icon, "Send them my screenshot", 20]
+  - [icon, "upload a document", 20]
+  - [icon, "Send my message", 21]
+  - [icon, "fire it off", 21]
+  - [icon, "Say the agent did well", 22]
+  - [icon, "Give a poor rating", 23]
+  - [absent, "Record a voice message"]
+  - [absent, "Start a video call"]
+  - [absent, "Search the help articles"]
+"Ketterby job board":
+  controls:
+  - "link: Ketterby Jobs\nheader"
+  - "link: Saved searches\nheader"
+  - "link: Hide my profile\nheader"
+  - "link: Salary guide\nheader"
+  - "link: Companies\nheader"
+  - "link | briefcase\nheader"
+  - "link: 2 | message dots\nheader"
+  - "link: 6 | bell\nheader"
+  - "button | slider alt\nResults"
+  - "button | sort alt\nResults"
+  - "button | map alt\nResults"
+  - "link: Data analyst\nData analyst Lumen Foods Leeds | Results"
+  - "button | bookmark\nData analyst Lumen Foods Leeds | Results"
+  - "button | hide\nData analyst Lumen Foods Leeds | Results"
+  - "button | share\nData analyst Lumen Foods Leeds | Results"
+  - "button | link external\nData analyst Lumen Foods Leeds | Results"
+  - "link: Site foreman\nSite foreman Crane & Co York | Results"
+  - "button | bookmark\nSite foreman Crane & Co York | Results"
+  - "button | hide\nSite foreman Crane & Co York | Results"
+  - "button | share\nSite foreman Crane & Co York | Results"
+  - "button | link external\nSite foreman Crane & Co York | Results"
+  - "button: Load more\nResults"
+  - "button: Create alert\nResults"
+  - "link: Send your CV\nResults"
+  - "link: Order a CV review\nResults"
+  tasks:
+  - [icon, "See my applications", 6]
+  - [icon, "the suitcase", 6]
+  - [icon, "Messages from recruiters", 7]
+  - [icon, "my notifications", 8]
+  - [icon, "Refine the results", 9]
+  - [icon, "open filters", 9]
+  - [icon, "Change the order", 10]
+  - [icon, "up and down arrows", 10]
+  - [icon, "See the vacancies geographically", 11]
+  - [icon, "Save the analyst job", 13]
+  - [icon, "shortlist the Lumen Foods role", 13]
+  - [icon, "Don't show me the analyst post again", 14]
+  - [icon, "Send the Leeds job to a friend", 15]
+  - [icon, "Open the analyst ad on the employer's site", 16]
+  - [icon, "Keep the foreman vacancy for later", 18]
+  - [icon, "Not interested in the York one", 19]
+  - [icon, "dismiss foreman", 19]
+  - [icon, "share the Crane & Co listing", 20]
+  - [icon, "View the foreman job in a new tab", 21]
+  - [absent, "Save the nurse job"]
+  - [absent, "Report the foreman ad"]
+  - [absent, "Log out"]
+  - [absent, "the cogwheel"]
+"Ulvery video editor":
+  controls:
+  - "link: Ulvery\nheader"
+  - "link: Projects\nheader"
+  - "link: Music licences\nheader"
+  - "link: Cut-price plans\nheader"
+  - "link: Text to speech\nheader"
+  - "button: Render\nheader"
+  - "button: Upgrade\nheader"
+  - "button | keyboard\nheader"
+  - "tab | film\nsidebar"
+  - "tab | music\nsidebar"
+  - "tab | type\nsidebar"
+  - "tab | sparkles\nsidebar"
+  - "tab | captions\nsidebar"
+  - "tab | upload\nsidebar"
+  - "button | scissors\nTimeline"
+  - "button | copy plus\nTimeline"
+  - "button | trash\nTimeline"
+  - "button | gauge\nTimeline"
+  - "button | volume x\nTimeline"
+  - "button | skip back\nTimeline"
+  - "button | play\nTimeline"
+  - "button | skip forward\nTimeline"
+  - "button | undo\nTimeline"
+  - "button | redo\nTimeline"
+  - "clickable: Title card.mov\nTimeline"
+  - "clickable: Slow pan.mp4\nTimeline"
+  - "clickable: End credits.mp4\nTimeline"
+  tasks:
+  - [icon, "Show the shortcuts", 8]
+  - [icon, "Browse my clips", 9]
+  - [icon, "Add a soundtrack", 10]
+  - [icon, "the quaver", 10]
+  - [icon, "Put a title on the video", 11]
+  - [icon, "Apply an effect", 12]
+  - [icon, "Generate subtitles", 13]
+  - [icon, "Import footage from my disk", 14]
+  - [icon, "Split the clip at the playhead", 15]
+  - [icon, "cut here", 15]
+  - [icon, "Duplicate the clip", 16]
+  - [icon, "remove the selected clip", 17]
+  - [icon, "Slow the clip down", 18]
+  - [icon, "Silence this track", 19]
+  - [icon, "Return to the beginning", 20]
+  - [icon, "Preview the edit", 21]
+  - [icon, "start playback", 21]
+  - [icon, "Jump to the end", 22]
+  - [icon, "ctrl+z", 23]
+  - [icon, "Do it again after undoing", 24]
+  - [absent, "Record a voice-over"]
+  - [absent, "Crop the frame"]
+  - [absent, "Go full screen"]
+"Denholm parcel tracking":
+  controls:
+  - "link: Denholm Post\nheader"
+  - "link: Send\nheader"
+  - "link: Track\nheader"
+  - "link: Print postage\nheader"
+  - "link: Call-out fees\nheader"
+  - "link: Redelivery\nheader"
+  - "button | list\nheader"
+  - "link | box arrow in right\nheader"
+  - "link | cart\nheader"
+  - "textbox | Tracking number\nTrack an item"
+  - "button | qr code scan\nTrack an item"
+  - "button | x\nTrack an item"
+  - "button | search, red\nTrack an item"
+  - "button | clipboard\nDP4471 Out for delivery"
+  - "button | pin map\nDP4471 Out for delivery"
+  - "button | telephone\nDP4471 Out for delivery"
+  - "button | calendar week\nDP4471 Out for delivery"
+  - "button | bell\nDP4471 Out for delivery"
+  - "button | pencil\nDP4471 Out for delivery"
+  - "button | chevron down\nDP4471 Out for delivery"
+  - "button | shop\nDP4471 Out for delivery"
+  - "link: Driver careers\nDP4471 Out for delivery"
+  - "link: Address finder\nDP4471 Out for delivery"
+  - "link: Copyright\nDP4471 Out for delivery"
+  - "button: Report a problem\nDP4471 Out for delivery"
+  tasks:
+  - [icon, "hamburger menu", 7]
+  - [icon, "Log in", 8]
+  - [icon, "sign in to my account", 8]
+  - [icon, "View my basket", 9]
+  - [icon, "Scan the label with my camera", 11]
+  - [icon, "Empty the tracking box", 12]
+  - [icon, "Look up this number", 13]
+  - [icon, "go find my parcel", 13]
+  - [icon, "Copy the tracking number", 14]
+  - [icon, "Where is the van right now?", 15]
+  - [icon, "Call the driver", 16]
+  - [icon, "phone receiver", 16]
+  - [icon, "Choose another delivery day", 17]
+  - [icon, "reschedule", 17]
+  - [icon, "Text me updates", 18]
+  - [icon, "notify me when it's close", 18]
+  - [icon, "Change the delivery address", 19]
+  - [icon, "Expand the full journey", 20]
+  - [icon, "show more of the history", 20]
+  - [icon, "Collect it from a local store instead", 21]
+  - [absent, "Share the tracking link"]
+  - [absent, "Download proof of delivery"]
+  - [absent, "Change the language"]
+  - [absent, "Sign out"]
+"Ferrin wiki page":
+  controls:
+  - "button | menu, main dropdown\nheader"
+  - "link: Ferrin Wiki\nheader"
+  - "link: Recent changes\nheader"
+  - "link: Random article\nheader"
+  - "link: Watchmaking\nheader"
+  - "link: History of printing\nheader"
+  - "button | language\nheader"
+  - "button | user avatar\nheader"
+  - "button | tray\nheader"
+  - "link | edit\nLighthouse keeping"
+  - "link | history\nLighthouse keeping"
+  - "link | star\nLighthouse keeping"
+  - "link | speech bubbles\nLighthouse keeping"
+  - "link | download\nLighthouse keeping"
+  - "link | quotes\nLighthouse keeping"
+  - "button | ellipsis\nLighthouse keeping"
+  - "link: keeper\nLighthouse keeping"
+  - "link: oil lamps\nLighthouse keeping"
+  - "link: talking clock\nLighthouse keeping"
+  - "link: citation needed\nLighthouse keeping"
+  - "button | collapse\nDuties"
+  - "button | expand\nDecline"
+  - "link | zoom in\nBeacon at dusk"
+  - "link: Disclaimers\nfooter"
+  tasks:
+  - [icon, "Open the main menu", 1]
+  - [icon, "Read this in another tongue", 7]
+  - [icon, "Personal tools", 8]
+  - [icon, "my user menu", 8]
+  - [icon, "See my notices", 9]
+  - [icon, "Rewrite part of this article", 10]
+  - [icon, "pencil", 10]
+  - [icon, "Who changed this and when?", 11]
+  - [icon, "past revisions", 11]
+  - [icon, "Add to my watchlist", 12]
+  - [icon, "Open the talk page", 13]
+  - [icon, "discuss the article", 13]
+  - [icon, "Save it as a PDF", 14]
+  - [icon, "Cite this page", 15]
+  - [icon, "More tools", 16]
+  - [icon, "Fold the Duties section", 21]
+  - [icon, "Unfold Decline", 22]
+  - [icon, "show the text under Decline", 22]
+  - [icon, "See the beacon image larger", 23]
+  - [absent, "Search the wiki"]
+  - [absent, "Unfold the References section"]
+  - [absent, "switch to dark mode"]
+"Pollard password vault":
+  controls:
+  - "link: All items\nsidebar"
+  - "link: Generator guide\nsidebar"
+  - "link: Shared folders\nsidebar"
+  - "link: Key rotation\nsidebar"
+  - "link: Site reports\nsidebar"
+  - "button | lock closed\nsidebar"
+  - "button | cog tooth\nsidebar"
+  - "searchbox | Search vault\nheader"
+  - "button | plus, blue\nheader"
+  - "button | arrow path\nheader"
+  - "textbox: Username\nUsername | Riverbank Energy"
+  - "button | document duplicate\nUsername | Riverbank Energy"
+  - "textbox: Password | password\nPassword | Riverbank Energy"
+  - "button | eye\nPassword | Riverbank Energy"
+  - "button | document duplicate\nPassword | Riverbank Energy"
+  - "button | dice\nPassword | Riverbank Energy"
+  - "button | shield exclamation\nPassword | Riverbank Energy"
+  - "button | arrow top right on square\nWebsite | Riverbank Energy"
+  - "button | star\nRiverbank Energy"
+  - "button | archive box\nRiverbank Energy"
+  - "button | trash\nRiverbank Energy"
+  - "button | paper clip\nRiverbank Energy"
+  - "button: Save\nRiverbank Energy"
+  - "button: Cancel\nRiverbank Energy"
+  - "link: Password history\nRiverbank Energy"
+  tasks:
+  - [icon, "Lock the vault now", 6]
+  - [icon, "settings", 7]
+  - [icon, "Store a new login", 9]
+  - [icon, "Sync with my other devices", 10]
+  - [icon, "Copy my username", 12]
+  - [icon, "Show the password in plain text", 14]
+  - [icon, "unmask it", 14]
+  - [icon, "Copy the password", 15]
+  - [icon, "password to clipboard", 15]
+  - [icon, "Generate a random one", 16]
+  - [icon, "Check whether it was leaked", 17]
+  - [icon, "Launch the site", 18]
+  - [icon, "go to the Riverbank login page", 18]
+  - [icon, "Pin this entry among my favourites", 19]
+  - [icon, "Retire this login without deleting", 20]
+  - [icon, "Delete the entry", 21]
+  - [icon, "waste basket", 21]
+  - [icon, "Attach the contract", 22]
+  - [absent, "Copy the card number"]
+  - [absent, "Share this login with my partner"]
+  - [absent, "Print the entry"]
+"Stroud Lane course portal":
+  controls:
+  - "link: Stroud Lane College\nheader"
+  - "link: My courses\nheader"
+  - "link: Grade appeals\nheader"
+  - "link: Library\nheader"
+  - "link: Certificates FAQ\nheader"
+  - "button | universal access\nheader"
+  - "button: 1 | comment\nheader"
+  - "button: 4 | bell o\nheader"
+  - "button | sign out\nheader"
+  - "link | tachometer\nsidebar"
+  - "link | graduation cap\nsidebar"
+  - "link | calendar o\nsidebar"
+  - "link | folder open o\nsidebar"
+  - "button | chevron circle down\nWeek 3 Cell biology"
+  - "link | file powerpoint o\nWeek 3 Cell biology"
+  - "link | file word o\nWeek 3 Cell biology"
+  - "link | file video o\nWeek 3 Cell biology"
+  - "link | file audio o\nWeek 3 Cell biology"
+  - "link | file archive o\nWeek 3 Cell biology"
+  - "button | upload\nWeek 3 Cell biology"
+  - "button | square o\nWeek 3 Cell biology"
+  - "link: Slide preparation lab\nWeek 3 Cell biology"
+  - "link: Essay guidance\nWeek 3 Cell biology"
+  - "link: Watch glass methods\nWeek 3 Cell biology"
+  - "link: Week 4\nWeek 3 Cell biology"
+  - "button: Ask a question\nWeek 3 Cell biology"
+  tasks:
+  - [icon, "Accessibility options", 6]
+  - [icon, "the figure in a circle", 6]
+  - [icon, "Read the message from my tutor", 7]
+  - [icon, "What's new for me?", 8]
+  - [icon, "exit my account", 9]
+  - [icon, "Dashboard", 10]
+  - [icon, "See my marks and qualifications", 11]
+  - [icon, "the mortarboard", 11]
+  - [icon, "When are my deadlines?", 12]
+  - [icon, "My private files", 13]
+  - [icon, "Open up week 3", 14]
+  - [icon, "Get the lecture slides", 15]
+  - [icon, "Download the worksheet doc", 16]
+  - [icon, "Watch the recorded lecture", 17]
+  - [icon, "Listen to the week 3 recording", 18]
+  - [icon, "Grab the zip", 19]
+  - [icon, "Hand in my essay", 20]
+  - [icon, "submit my file", 20]
+  - [icon, "Tick week 3 as done", 21]
+  - [absent, "Get the Excel data file"]
+  - [absent, "Search the portal"]
+  - [absent, "Open up week 7"]
+  - [absent, "Print the syllabus"]
+"Inchcape CI pipelines":
+  controls:
+  - "link: Pipelines\nsidebar"
+  - "link: Artifact policy\nsidebar"
+  - "link: Retry budget\nsidebar"
+  - "link: Schedules\nsidebar"
+  - "link: Runners\nsidebar"
+  - "link: Log retention\nsidebar"
+  - "button: 8 | todo done\nheader"
+  - "button | question o\nheader"
+  - "button | sidebar\nheader"
+  - "link: #912\n#912 main Failed | Pipelines"
+  - "button | retry\n#912 main Failed | Pipelines"
+  - "button | doc text\n#912 main Failed | Pipelines"
+  - "button | download\n#912 main Failed | Pipelines"
+  - "button | ellipsis v\n#912 main Failed | Pipelines"
+  - "link: #913\n#913 feature/tags Running | Pipelines"
+  - "button | cancel, red\n#913 feature/tags Running | Pipelines"
+  - "button | doc text\n#913 feature/tags Running | Pipelines"
+  - "button | download\n#913 feature/tags Running | Pipelines"
+  - "button | ellipsis v\n#913 feature/tags Running | Pipelines"
+  - "link: #914\n#914 release Manual | Pipelines"
+  - "button | rocket\n#914 release Manual | Pipelines"
+  - "button | clock\n#914 release Manual | Pipelines"
+  - "button | sort lowest\nPipelines"
+  - "button | rss\nPipelines"
+  - "button: Clear runner caches\nPipelines"
+  - "button: CI lint\nPipelines"
+  tasks:
+  - [icon, "My to-do list", 7]
+  - [icon, "Help", 8]
+  - [icon, "Hide the sidebar", 9]
+  - [icon, "toggle the left rail", 9]
+  - [icon, "Run the failed build again", 11]
+  - [icon, "rerun 912", 11]
+  - [icon, "Read the log of the failed pipeline", 12]
+  - [icon, "Get the artifacts from 912", 13]
+  - [icon, "more for #912", 14]
+  - [icon, "Abort the running pipeline", 16]
+  - [icon, "kill 913", 16]
+  - [icon, "See the output of 913", 17]
+  - [icon, "Fetch the build files of feature/tags", 18]
+  - [icon, "Kebab menu on the running one", 19]
+  - [icon, "Deploy the release", 21]
+  - [icon, "ship it", 21]
+  - [icon, "Schedule 914 for later", 22]
+  - [icon, "Reverse the order", 23]
+  - [icon, "Follow builds in my feed reader", 24]
+  - [absent, "Rerun pipeline 877"]
+  - [absent, "Search the pipelines"]
+  - [absent, "Delete #912"]
+"Hazelby property search":
+  controls:
+  - "link: Hazelby Homes\nheader"
+  - "link: Buy\nheader"
+  - "link: Rent\nheader"
+  - "link: Mortgage guide\nheader"
+  - "link: Floor care tips\nheader"
+  - "link: Map of schools\nheader"
+  - "link: 3 | favorite\nheader"
+  - "link | person outline\nheader"
+  - "button | view module\n214 results"
+  - "button | view list\n214 results"
+  - "button | map\n214 results"
+  - "button | filter list\n214 results"
+  - "button | swap vert\n214 results"
+  - "button | notification add\n214 results"
+  - "link: 3 bed cottage\n3 bed cottage Mill Row £340,000"
+  - "button | favorite border\n3 bed cottage Mill Row £340,000"
+  - "button: 14 | photo camera\n3 bed cottage Mill Row £340,000"
+  - "button | call\n3 bed cottage Mill Row £340,000"
+  - "button | calculate\n3 bed cottage Mill Row £340,000"
+  - "link: 2 bed flat\n2 bed flat Quay Street £210,000"
+  - "button | favorite border\n2 bed flat Quay Street £210,000"
+  - "button: 9 | photo camera\n2 bed flat Quay Street £210,000"
+  - "button | call\n2 bed flat Quay Street £210,000"
+  - "button | calculate\n2 bed flat Quay Street £210,000"
+  - "link: Agent login\nfooter"
+  - "link: Sold prices\nfooter"
+  tasks:
+  - [icon, "See the homes I saved", 7]
+  - [icon, "Sign in", 8]
+  - [icon, "Show as a grid of cards", 9]
+  - [icon, "one per line please", 10]
+  - [icon, "list layout", 10]
+  - [icon, "Plot them on a map", 11]
+  - [icon, "Narrow by price and bedrooms", 12]
+  - [icon, "Sort the results", 13]
+  - [icon, "Tell me about new matches", 14]
+  - [icon, "Save the cottage", 16]
+  - [icon, "heart Mill Row", 16]
+  - [icon, "See the cottage's pictures", 17]
+  - [icon, "Ring the agent about Mill Row", 18]
+  - [icon, "Work out monthly payments for the cottage", 19]
+  - [icon, "Shortlist the flat", 21]
+  - [icon, "photos of Quay Street", 22]
+  - [icon, "Phone about the £210,000 one", 23]
+  - [icon, "What would the flat cost me per month?", 24]
+  - [absent, "Email the agent about the flat"]
+  - [absent, "Save the bungalow"]
+  - [absent, "Share these results"]
+  - [absent, "Back to top"]
+"Ravelin blog composer":
+  controls:
+  - "link: Ravelin\nheader"
+  - "link: Posts\nheader"
+  - "link: Table of fees\nheader"
+  - "link: Video hosting\nheader"
+  - "link: Colour themes\nheader"
+  - "button: Publish\nheader"
+  - "button: Schedule\nheader"
+  - "button | desktop\nheader"
+  - "button | tablet alt\nheader"
+  - "button | mobile alt\nheader"
+  - "button | heading\ntoolbar"
+  - "button | indent\ntoolbar"
+  - "button | outdent\ntoolbar"
+  - "button | align justify\ntoolbar"
+  - "button | superscript\ntoolbar"
+  - "button | subscript\ntoolbar"
+  - "button | table\ntoolbar"
+  - "button | link\ntoolbar"
+  - "button | unlink\ntoolbar"
+  - "button | spell check\ntoolbar"
+  - "button | code\ntoolbar"
+  - "button | remove format\ntoolbar"
+  - "button | tasks\ntoolbar"
+  - "button | minus\ntoolbar"
+  - "textbox: Title"
+  - "textbox: Body"
+  - "link: Plain language guide"
+  tasks:
+  - [icon, "Preview on a big monitor", 8]
+  - [icon, "How does it look on an iPad?", 9]
+  - [icon, "Check the phone layout", 10]
+  - [icon, "Make this line a title", 11]
+  - [icon, "Nudge the paragraph inwards", 12]
+  - [icon, "Move the bullet back out a level", 13]
+  - [icon, "Make both margins even", 14]
+  - [icon, "Raise the 2 as an exponent", 15]
+  - [icon, "Lower the 2 in H2O", 16]
+  - [icon, "Insert a grid of rows and columns", 17]
+  - [icon, "Turn the text into a URL", 18]
+  - [icon, "Remove the hyperlink", 19]
+  - [icon, "broken chain", 19]
+  - [icon, "Look for typos", 20]
+  - [icon, "Edit the raw HTML", 21]
+  - [icon, "angle brackets", 21]
+  - [icon, "Reset to plain text", 22]
+  - [icon, "Add a checklist", 23]
+  - [icon, "Insert a horizontal divider", 24]
+  - [absent, "Make it bold"]
+  - [absent, "Insert a photo"]
+  - [absent, "Undo my typing"]
+  - [absent, "Underline the word"]
+"Sable food delivery":
+  controls:
+  - "button | menu outline\nheader"
+  - "link: Sable Eats\nheader"
+  - "link: Offers\nheader"
+  - "link: Pizza week rules\nheader"
+  - "link: Coffee club\nheader"
+  - "link: Order history\nheader"
+  - "button | location outline\nheader"
+  - "button | search outline\nheader"
+  - "button: 3 | bag handle\nheader"
+  - "button | pizza\nCategories"
+  - "button | fast food\nCategories"
+  - "button | fish\nCategories"
+  - "button | ice cream\nCategories"
+  - "button | cafe\nCategories"
+  - "button | beer\nCategories"
+  - "button | leaf\nCategories"
+  - "button | chevron forward\nCategories"
+  - "button | bicycle\nDelivery mode"
+  - "button | walk\nDelivery mode"
+  - "button | options\nNear you"
+  - "button | pricetag\nNear you"
+  - "link: Sweet Basil\nNear you"
+  - "link: The Burger Shed\nNear you"
+  - "link: Green Fork\nNear you"
+  - "link: Courier jobs\nNear you"
+  - "button: Show all\nNear you"
+  tasks:
+  - [icon, "open the side drawer", 1]
+  - [icon, "Change where it's delivered", 7]
+  - [icon, "Find a restaurant", 8]
+  - [icon, "Go to checkout", 9]
+  - [icon, "what's in my order?", 9]
+  - [icon, "I fancy something Italian", 10]
+  - [icon, "the slice", 10]
+  - [icon, "Burgers and fries", 11]
+  - [icon, "seafood", 12]
+  - [icon, "Show desserts", 13]
+  - [icon, "something sweet and cold", 13]
+  - [icon, "Hot drinks", 14]
+  - [icon, "the cup", 14]
+  - [icon, "Order a pint", 15]
+  - [icon, "Vegan options", 16]
+  - [icon, "plant-based", 16]
+  - [icon, "See further categories", 17]
+  - [icon, "Have a courier bring it", 18]
+  - [icon, "I'll pick it up on foot", 19]
+  - [icon, "Filter the restaurants", 20]
+  - [icon, "Only places with deals", 21]
+  - [absent, "Favourite The Burger Shed"]
+  - [absent, "Check my notifications"]
+  - [absent, "View on a map"]
+"Mardle notification centre":
+  controls:
+  - "link: Mardle\nheader"
+  - "link: Projects\nheader"
+  - "link: Read later\nheader"
+  - "link: Mute words\nheader"
+  - "link: Clear skies campaign\nheader"
+  - "button | house door\nheader"
+  - "button | gear wide connected\nheader"
+  - "button | person badge\nheader"
+  - "button | check all\nNotifications"
+  - "button | arrow clockwise\nNotifications"
+  - "button | x lg\nNotifications"
+  - "tab: All | selected\nNotifications"
+  - "tab: Mentions\nNotifications"
+  - "link: Roadmap\nLotte commented on Roadmap 5m | Notifications"
+  - "button | check\nLotte commented on Roadmap 5m | Notifications"
+  - "button | alarm\nLotte commented on Roadmap 5m | Notifications"
+  - "button | bell slash\nLotte commented on Roadmap 5m | Notifications"
+  - "button | pin angle\nLotte commented on Roadmap 5m | Notifications"
+  - "link: Atlas\nBuild passed on Atlas 1h | Notifications"
+  - "button | check\nBuild passed on Atlas 1h | Notifications"
+  - "button | alarm\nBuild passed on Atlas 1h | Notifications"
+  - "button | bell slash\nBuild passed on Atlas 1h | Notifications"
+  - "button | pin angle\nBuild passed on Atlas 1h | Notifications"
+  - "link: See everything\nNotifications"
+  - "link: Top contributors\nNotifications"
+  tasks:
+  - [icon, "Go home", 6]
+  - [icon, "take me to the front page", 6]
+  - [icon, "Configure what I get notified about", 7]
+  - [icon, "view my profile", 8]
+  - [icon, "Mark everything as read", 9]
+  - [icon, "double tick", 9]
+  - [icon, "Look for new ones", 10]
+  - [icon, "Shut the notifications panel", 11]
+  - [icon, "Mark Lotte's comment as seen", 15]
+  - [icon, "Remind me about the Roadmap one later", 16]
+  - [icon, "Unsubscribe from Roadmap", 17]
+  - [icon, "no more pings about Lotte's thread", 17]
+  - [icon, "Keep the Roadmap notice at the top", 18]
+  - [icon, "Acknowledge the Atlas build", 20]
+  - [icon, "snooze the build notice", 21]
+  - [icon, "Mute Atlas", 22]
+  - [icon, "crossed-out bell on the build", 22]
+  - [icon, "Stick the Atlas item on top", 23]
+  - [icon, "pushpin for Atlas", 23]
+  - [absent, "Mute the Billing thread"]
+  - [absent, "Delete Lotte's notification"]
+  - [absent, "Sign out"]
+  - [absent, "switch to dark mode"]
+"Orwick transit planner":
+  controls:
+  - "link: Orwick Transit\nheader"
+  - "link: Timetables\nheader"
+  - "link: Bus passes\nheader"
+  - "link: Cycle hire terms\nheader"
+  - "link: Walking tours\nheader"
+  - "link: Lost property\nheader"
+  - "button | exclamation triangle, yellow\nheader"
+  - "button | ticket alt\nheader"
+  - "textbox: Start\nPlan a trip"
+  - "textbox: Destination\nPlan a trip"
+  - "button | exchange alt\nPlan a trip"
+  - "button | location arrow\nPlan a trip"
+  - "button | plus circle\nPlan a trip"
+  - "button | clock\nPlan a trip"
+  - "button | bus\nPlan a trip"
+  - "button | subway\nPlan a trip"
+  - "button | walking\nPlan a trip"
+  - "button | biking\nPlan a trip"
+  - "button | taxi\nPlan a trip"
+  - "button | wheelchair\nPlan a trip"
+  - "button | parking\nPlan a trip"
+  - "button | home\nPlan a trip"
+  - "button | briefcase\nPlan a trip"
+  - "button: Plan\nPlan a trip"
+  - "link: Metro history\nPlan a trip"
+  - "link: Works ahead\nPlan a trip"
+  tasks:
+  - [icon, "Are there any disruptions?", 7]
+  - [icon, "warning sign", 7]
+  - [icon, "Buy a fare", 8]
+  - [icon, "Plan the return journey", 11]
+  - [icon, "swap start and end", 11]
+  - [icon, "Start from my current position", 12]
+  - [icon, "Add a stop on the way", 13]
+  - [icon, "Leave at a later time", 14]
+  - [icon, "Go by coach", 15]
+  - [icon, "Take the underground", 16]
+  - [icon, "metro only", 16]
+  - [icon, "Directions on foot", 17]
+  - [icon, "cycle route", 18]
+  - [icon, "Get a cab", 19]
+  - [icon, "Step-free routes only", 20]
+  - [icon, "I need accessible stations", 20]
+  - [icon, "Where can I leave the car?", 21]
+  - [icon, "Take me to my house", 22]
+  - [icon, "Route to work", 23]
+  - [absent, "Go by ferry"]
+  - [absent, "Print the directions"]
+  - [absent, "Zoom in on the map"]
+  - [absent, "Save this trip"]
+"Tressel slide deck":
+  controls:
+  - "link: Tressel\nheader"
+  - "link: Decks\nheader"
+  - "link: Presenter coaching\nheader"
+  - "link: Chart packs\nheader"
+  - "link: Timer add-on\nheader"
+  - "button: Share\nheader"
+  - "button | cloud check\nheader"
+  - "button | message circle\nheader"
+  - "button | presentation\nheader"
+  - "button | square plus\ntoolbar"
+  - "button | layout\ntoolbar"
+  - "button | photo\ntoolbar"
+  - "button | shape\ntoolbar"
+  - "button | chart dots\ntoolbar"
+  - "button | typography\ntoolbar"
+  - "button | line height\ntoolbar"
+  - "button | movie\ntoolbar"
+  - "button | math function\ntoolbar"
+  - "button | notes\nfooter"
+  - "button | layout grid\nfooter"
+  - "button | zoom in\nfooter"
+  - "button | zoom out\nfooter"
+  - "clickable: 1 Welcome\nSlides"
+  - "clickable: 2 The big picture\nSlides"
+  - "clickable: 3 Figures\nSlides"
+  - "clickable: 4 Comments from clients\nSlides"
+  tasks:
+  - [icon, "Is my work saved?", 7]
+  - [icon, "Open the comments", 8]
+  - [icon, "Start the show", 9]
+  - [icon, "present", 9]
+  - [icon, "Add a slide", 10]
+  - [icon, "Change how the slide is arranged", 11]
+  - [icon, "Insert a picture", 12]
+  - [icon, "the mountains icon", 12]
+  - [icon, "Draw a figure", 13]
+  - [icon, "put in a scatter plot", 14]
+  - [icon, "Pick a different font", 15]
+  - [icon, "Increase the spacing between rows of text", 16]
+  - [icon, "Embed a video", 17]
+  - [icon, "Insert an equation", 18]
+  - [icon, "Show what I plan to say", 19]
+  - [icon, "speaker script", 19]
+  - [icon, "Overview of all slides", 20]
+  - [icon, "Magnify the slide", 21]
+  - [icon, "make the canvas smaller", 22]
+  - [icon, "lens with a minus", 22]
+  - [absent, "Delete this slide"]
+  - [absent, "Undo"]
+  - [absent, "Download the deck"]
+  - [absent, "Add a hyperlink"]
+"Kinnear clinic portal":
+  controls:
+  - "link: Kinnear Health\nheader"
+  - "link: Visits\nheader"
+  - "link: Test prep\nheader"
+  - "link: Pill identifier\nheader"
+  - "link: Doctor blog\nheader"
+  - "link: Billing FAQ\nheader"
+  - "button | text height\nheader"
+  - "button | adjust\nheader"
+  - "button | door open\nheader"
+  - "link | calendar plus\nShortcuts"
+  - "link | pills\nShortcuts"
+  - "link | flask\nShortcuts"
+  - "link | syringe\nShortcuts"
+  - "link | user md\nShortcuts"
+  - "link | file invoice dollar\nShortcuts"
+  - "link | tooth\nShortcuts"
+  - "link | ambulance\nShortcuts"
+  - "link | id card\nShortcuts"
+  - "button | video\nTue 9:40 Follow-up | Upcoming"
+  - "button | directions\nTue 9:40 Follow-up | Upcoming"
+  - "button | calendar times\nTue 9:40 Follow-up | Upcoming"
+  - "button: Check in\nTue 9:40 Follow-up | Upcoming"
+  - "link: Visit notes\nTue 9:40 Follow-up | Upcoming"
+  - "link: Lab locations\nTue 9:40 Follow-up | Upcoming"
+  - "link: Book club\nTue 9:40 Follow-up | Upcoming"
+  tasks:
+  - [icon, "Enlarge the writing", 7]
+  - [icon, "High contrast mode", 8]
+  - [icon, "Sign out of the portal", 9]
+  - [icon, "Book an appointment", 10]
+  - [icon, "Refill my medication", 11]
+  - [icon, "prescriptions", 11]
+  - [icon, "See my lab results", 12]
+  - [icon, "the beaker", 12]
+  - [icon, "Vaccination record", 13]
+  - [icon, "Which jabs have I had?", 13]
+  - [icon, "Find a physician", 14]
+  - [icon, "Pay my bill", 15]
+  - [icon, "Dental care", 16]
+  - [icon, "Emergency information", 17]
+  - [icon, "Show my insurance details", 18]
+  - [icon, "Join the online consultation", 19]
+  - [icon, "How do I get to the clinic?", 20]
+  - [icon, "Call off Tuesday's visit", 21]
+  - [icon, "cancel the follow-up", 21]
+  - [absent, "Message my nurse"]
+  - [absent, "Print my records"]
+  - [absent, "See my alerts"]
+"Yelland ad campaigns":
+  controls:
+  - "link: Yelland Ads\nheader"
+  - "link: Campaigns\nheader"
+  - "link: Pause policy\nheader"
+  - "link: Stats glossary\nheader"
+  - "link: Copywriting\nheader"
+  - "button | view grid\nheader"
+  - "button | announcement\nheader"
+  - "button | help alt\nheader"
+  - "link: Spring sale\nSpring sale Active £40/day | Campaigns"
+  - "button | control pause\nSpring sale Active £40/day | Campaigns"
+  - "button | bar chart\nSpring sale Active £40/day | Campaigns"
+  - "button | pencil alt\nSpring sale Active £40/day | Campaigns"
+  - "button | target\nSpring sale Active £40/day | Campaigns"
+  - "button | layers\nSpring sale Active £40/day | Campaigns"
+  - "link: Winter clearance\nWinter clearance Paused £15/day | Campaigns"
+  - "button | control play\nWinter clearance Paused £15/day | Campaigns"
+  - "button | bar chart\nWinter clearance Paused £15/day | Campaigns"
+  - "button | pencil alt\nWinter clearance Paused £15/day | Campaigns"
+  - "button | target\nWinter clearance Paused £15/day | Campaigns"
+  - "button | layers\nWinter clearance Paused £15/day | Campaigns"
+  - "button | plus, green\nCampaigns"
+  - "button | calendar\nCampaigns"
+  - "button | export\nCampaigns"
+  - "button: Columns\nCampaigns"
+  - "button: Segment\nCampaigns"
+  - "link: Audience insights\nCampaigns"
+  tasks:
+  - [icon, "App switcher", 6]
+  - [icon, "the waffle", 6]
+  - [icon, "What's new in the product?", 7]
+  - [icon, "the megaphone", 7]
+  - [icon, "get assistance", 8]
+  - [icon, "Suspend the spring campaign for now", 10]
+  - [icon, "stop Spring sale running", 10]
+  - [icon, "How is Spring sale performing?", 11]
+  - [icon, "Change the budget of the spring ads", 12]
+  - [icon, "Choose the audience for Spring sale", 13]
+  - [icon, "Clone Spring sale", 14]
+  - [icon, "Resume the winter campaign", 16]
+  - [icon, "turn Winter clearance back on", 16]
+  - [icon, "winter stats", 17]
+  - [icon, "Modify Winter clearance", 18]
+  - [icon, "Bullseye on the winter row", 19]
+  - [icon, "Make another like the £15 one", 20]
+  - [icon, "Launch a brand-new campaign", 21]
+  - [icon, "Report on a different period", 22]
+  - [icon, "Download the table", 23]
+  - [absent, "Delete Winter clearance"]
+  - [absent, "Pause the summer campaign"]
+  - [absent, "Search the campaigns"]
+  - [absent, "Log out"]
+"Braddock camera wall":
+  controls:
+  - "link: Braddock Secure\nheader"
+  - "link: Sites\nheader"
+  - "link: Recording plans\nheader"
+  - "link: Talk to sales\nheader"
+  - "link: Snapshot policy\nheader"
+  - "link: Alarm history\nheader"
+  - "button | view dashboard\nheader"
+  - "button | shield lock\nheader"
+  - "button | logout variant\nheader"
+  - "button | arrow up bold\nLoading bay live"
+  - "button | arrow down bold\nLoading bay live"
+  - "button | arrow left bold\nLoading bay live"
+  - "button | arrow right bold\nLoading bay live"
+  - "button | magnify plus\nLoading bay live"
+  - "button | magnify minus\nLoading bay live"
+  - "button | record rec, red\nLoading bay live"
+  - "button | camera\nLoading bay live"
+  - "button | microphone\nLoading bay live"
+  - "button | bullhorn\nLoading bay live"
+  - "button | flashlight\nLoading bay live"
+  - "button | weather night\nLoading bay live"
+  - "button | fullscreen exit\nLoading bay live"
+  - "button: Go live\nLoading bay live"
+  - "button: Yesterday\nLoading bay live"
+  - "link: Left gate\nLoading bay live"
+  - "link: Ground floor\nLoading bay live"
+  tasks:
+  - [icon, "Show all cameras together", 7]
+  - [icon, "Arm the system", 8]
+  - [icon, "log out", 9]
+  - [icon, "Tilt the camera higher", 10]
+  - [icon, "Aim it at the ground", 11]
+  - [icon, "pan left", 12]
+  - [icon, "Swing the view to the right", 13]
+  - [icon, "Close in on the number plate", 14]
+  - [icon, "Widen the shot", 15]
+  - [icon, "Start capturing video", 16]
+  - [icon, "the red dot", 16]
+  - [icon, "Grab a still", 17]
+  - [icon, "Talk to the person at the door", 18]
+  - [icon, "Sound the siren", 19]
+  - [icon, "Turn on the spotlight", 20]
+  - [icon, "torch", 20]
+  - [icon, "Switch to night vision", 21]
+  - [icon, "the crescent", 21]
+  - [icon, "Leave full screen", 22]
+  - [icon, "shrink the feed back", 22]
+  - [absent, "Download this clip"]
+  - [absent, "Unlock the gate"]
+  - [absent, "Open the settings"]
+"Cressing translator":
+  controls:
+  - "link: Cressing\nheader"
+  - "link: Dictionary\nheader"
+  - "link: Listen and learn\nheader"
+  - "link: Saved phrases help\nheader"
+  - "link: Documents\nheader"
+  - "link: Pro\nheader"
+  - "button | clock rotate left\nheader"
+  - "button | circle half stroke\nheader"
+  - "button | bars staggered\nheader"
+  - "combobox: English\nSource text"
+  - "textbox | Type to translate\nSource text"
+  - "button | microphone\nSource text"
+  - "button | volume high\nSource text"
+  - "button | keyboard\nSource text"
+  - "button | camera\nSource text"
+  - "button | xmark\nSource text"
+  - "button | arrow right arrow left"
+  - "combobox: Portuguese\nTranslation"
+  - "button | volume high\nTranslation"
+  - "button | clone\nTranslation"
+  - "button | star\nTranslation"
+  - "button | pen\nTranslation"
+  - "button | share nodes\nTranslation"
+  - "link: Other meanings\nTranslation"
+  - "link: Photo vocabulary\nTranslation"
+  - "button: Formal\nTranslation"
+  - "button: Informal\nTranslation"
+  tasks:
+  - [icon, "My earlier translations", 7]
+  - [icon, "history", 7]
+  - [icon, "Flip between light and dark", 8]
+  - [icon, "site menu", 9]
+  - [icon, "Say it rather than type", 12]
+  - [icon, "voice input", 12]
+  - [icon, "Hear the original pronounced", 13]
+  - [icon, "Show on-screen keys", 14]
+  - [icon, "Translate from a photo", 15]
+  - [icon, "Clear the text", 16]
+  - [icon, "start over with an empty box", 16]
+  - [icon, "Swap the languages", 17]
+  - [icon, "go the other direction", 17]
+  - [icon, "Listen to the translation", 19]
+  - [icon, "How does the Portuguese sound?", 19]
+  - [icon, "Copy the result", 20]
+  - [icon, "Add this to my phrasebook", 21]
+  - [icon, "Suggest a better wording", 22]
+  - [icon, "Send the translation to someone", 23]
+  - [icon, "three connected dots", 23]
+  - [absent, "Print the translation"]
+  - [absent, "Sign in"]
+  - [absent, "thumbs down"]
+  - [absent, "Attach a file"]
+"Loxley Green marketplace listing":
+  controls:
+  - "link: Loxley Green\nheader"
+  - "link: Sell\nheader"
+  - "link: Watch repairs\nheader"
+  - "link: Report centre\nheader"
+  - "link: Message board\nheader"
+  - "button | search\nheader"
+  - "link: 1 | shopping cart\nheader"
+  - "link | user\nheader"
+  - "button | chevrons left\nPhotos"
+  - "button | chevron left\nPhotos"
+  - "button | chevron right\nPhotos"
+  - "button | maximize\nPhotos"
+  - "button | heart\nOak writing desk £120"
+  - "button | share\nOak writing desk £120"
+  - "button | flag\nOak writing desk £120"
+  - "button | truck\nOak writing desk £120"
+  - "button | tag\nOak writing desk £120"
+  - "button: Buy now\nOak writing desk £120"
+  - "button | message circle\nSeller deskman42"
+  - "button | user plus\nSeller deskman42"
+  - "button | slash\nSeller deskman42"
+  - "button | award\nSeller deskman42"
+  - "link: deskman42\nSeller deskman42"
+  - "link: Other items\nSeller deskman42"
+  - "link: Shipping crates\nSeller deskman42"
+  - "link: Similar desks\nSeller deskman42"
+  tasks:
+  - [icon, "look for something else", 6]
+  - [icon, "the trolley", 7]
+  - [icon, "Proceed to my basket", 7]
+  - [icon, "Account", 8]
+  - [icon, "Go to the first photo", 9]
+  - [icon, "photo before this", 10]
+  - [icon, "Next image", 11]
+  - [icon, "See the picture full size", 12]
+  - [icon, "Watch this item", 13]
+  - [icon, "add to favourites", 13]
+  - [icon, "Tell a friend about the desk", 14]
+  - [icon, "This looks like a scam", 15]
+  - [icon, "report the listing", 15]
+  - [icon, "Check the shipping options", 16]
+  - [icon, "Make a price offer", 17]
+  - [icon, "Ask the seller a question", 19]
+  - [icon, "chat with deskman42", 19]
+  - [icon, "Follow this seller", 20]
+  - [icon, "Block the seller", 21]
+  - [icon, "See the seller's badges", 22]
+  - [absent, "Call the seller"]
+  - [absent, "Show the location on a map"]
+  - [absent, "Print the listing"]
+  - [absent, "Open my notifications"]
+"Amberley markdown notebook":
+  controls:
+  - "button | file earmark plus\nsidebar"
+  - "button | folder symlink\nsidebar"
+  - "button | calendar day\nsidebar"
+  - "button | diagram\nsidebar"
+  - "button | sort down\nsidebar"
+  - "button | arrows collapse\nsidebar"
+  - "button | arrows expand\nsidebar"
+  - "link: Reading list\nsidebar"
+  - "link: Tag ideas\nsidebar"
+  - "link: Journal 2031\nsidebar"
+  - "link: Graph theory\nsidebar"
+  - "link: Locksmith quote\nsidebar"
+  - "link: Export checklist\nsidebar"
+  - "button | arrow left short\nGarden plan"
+  - "button | arrow right short\nGarden plan"
+  - "button | book\nGarden plan"
+  - "button | layout split\nGarden plan"
+  - "button | tags\nGarden plan"
+  - "button | pin\nGarden plan"
+  - "button | shield lock\nGarden plan"
+  - "button | three dots vertical\nGarden plan"
+  - "button: ×\nGarden plan"
+  - "textbox: Note\nGarden plan"
+  - "link: Seed order\nGarden plan"
+  - "link: Backlinks\nGarden plan"
+  - "button | cloud slash\nfooter"
+  tasks:
+  - [icon, "Start a new note", 1]
+  - [icon, "Move the note elsewhere", 2]
+  - [icon, "Open today's journal", 3]
+  - [icon, "Show the graph of connections", 4]
+  - [icon, "Change how notes are ordered", 5]
+  - [icon, "Close all the folders", 6]
+  - [icon, "collapse everything", 6]
+  - [icon, "Open every folder at once", 7]
+  - [icon, "Back to the note I was on before", 14]
+  - [icon, "go forward", 15]
+  - [icon, "Switch to reading view", 16]
+  - [icon, "Source and preview next to each other", 17]
+  - [icon, "Label this note", 18]
+  - [icon, "Keep this note on top", 19]
+  - [icon, "Password-protect it", 20]
+  - [icon, "More", 21]
+  - [icon, "Open the overflow menu", 21]
+  - [icon, "close this tab", 22]
+  - [icon, "Why isn't it syncing?", 26]
+  - [absent, "Delete the note"]
+  - [absent, "Search my notes"]
+  - [absent, "Insert an image"]
+  - [absent, "Share the note"]
+"Wendlow hotel front desk":
+  controls:
+  - "link: Wendlow PMS\nheader"
+  - "link: Arrivals\nheader"
+  - "link: Key accounts\nheader"
+  - "link: Cleaning supplies\nheader"
+  - "link: Rates\nheader"
+  - "button | indent decrease\nheader"
+  - "button | fullscreen\nheader"
+  - "button | sun\nheader"
+  - "button | shut down\nheader"
+  - "link: Room 12\nRoom 12 Ms Farrow Due in | Rooms"
+  - "button | login box\nRoom 12 Ms Farrow Due in | Rooms"
+  - "button | key\nRoom 12 Ms Farrow Due in | Rooms"
+  - "button | brush\nRoom 12 Ms Farrow Due in | Rooms"
+  - "button | bill\nRoom 12 Ms Farrow Due in | Rooms"
+  - "button | restaurant\nRoom 12 Ms Farrow Due in | Rooms"
+  - "link: Room 15\nRoom 15 Mr Okoro Due out | Rooms"
+  - "button | logout box r\nRoom 15 Mr Okoro Due out | Rooms"
+  - "button | key\nRoom 15 Mr Okoro Due out | Rooms"
+  - "button | brush\nRoom 15 Mr Okoro Due out | Rooms"
+  - "button | bill\nRoom 15 Mr Okoro Due out | Rooms"
+  - "button | restaurant\nRoom 15 Mr Okoro Due out | Rooms"
+  - "button | tools\nRoom 15 Mr Okoro Due out | Rooms"
+  - "button | printer\nRooms"
+  - "button: Walk-in\nRooms"
+  - "button: Night audit\nRooms"
+  - "link: Breakfast menu\nRooms"
+  tasks:
+  - [icon, "Narrow the side menu", 6]
+  - [icon, "Use the entire display", 7]
+  - [icon, "Brighter theme please", 8]
+  - [icon, "Sign off for the night", 9]
+  - [icon, "Check Ms Farrow in", 11]
+  - [icon, "Encode a card for room 12", 12]
+  - [icon, "Send housekeeping to 12", 13]
+  - [icon, "Open Farrow's folio", 14]
+  - [icon, "what does room 12 owe?", 14]
+  - [icon, "Order breakfast for Ms Farrow", 15]
+  - [icon, "Check Mr Okoro out", 17]
+  - [icon, "Okoro lost his room key", 18]
+  - [icon, "Room 15 needs cleaning", 19]
+  - [icon, "Show Mr Okoro's charges", 20]
+  - [icon, "Room service for 15", 21]
+  - [icon, "knife and fork on Okoro's row", 21]
+  - [icon, "Report a broken tap in room 15", 22]
+  - [icon, "Put the room list on paper", 23]
+  - [absent, "Send housekeeping to room 30"]
+  - [absent, "Phone Ms Farrow"]
+  - [absent, "Search for a guest"]
+"Eskdale 3D viewer":
+  controls:
+  - "link: Eskdale Models\nheader"
+  - "link: Browse\nheader"
+  - "link: Lighting kits\nheader"
+  - "link: Download plans\nheader"
+  - "link: VR headsets\nheader"
+  - "link: Upload\nheader"
+  - "button | 3d rotation\nViewer"
+  - "button | pan tool\nViewer"
+  - "button | center focus strong\nViewer"
+  - "button | straighten\nViewer"
+  - "button | grid on\nViewer"
+  - "button | wb sunny\nViewer"
+  - "button | view in ar\nViewer"
+  - "button | layers\nViewer"
+  - "button | restart alt\nViewer"
+  - "button | zoom out map\nViewer"
+  - "button | help center\nViewer"
+  - "button | file download\nBrass sextant"
+  - "button | code\nBrass sextant"
+  - "button | thumb up alt\nBrass sextant"
+  - "button | library add\nBrass sextant"
+  - "button | outlined flag\nBrass sextant"
+  - "button: Follow\nBrass sextant"
+  - "button: Post comment\nBrass sextant"
+  - "link: Measuring tools\nBrass sextant"
+  - "link: Room scans\nBrass sextant"
+  - "link: Collections blog\nBrass sextant"
+  tasks:
+  - [icon, "Spin the model around", 7]
+  - [icon, "orbit", 7]
+  - [icon, "Slide the view sideways", 8]
+  - [icon, "the open hand", 8]
+  - [icon, "Recentre on the object", 9]
+  - [icon, "Take a measurement", 10]
+  - [icon, "Show the floor lines", 11]
+  - [icon, "Adjust the lighting", 12]
+  - [icon, "Place it in my room", 13]
+  - [icon, "Inspect the materials one by one", 14]
+  - [icon, "Reset the view", 15]
+  - [icon, "put everything back as it was", 15]
+  - [icon, "Go full screen", 16]
+  - [icon, "four arrows pointing outward", 16]
+  - [icon, "How do I navigate?", 17]
+  - [icon, "Get the model file", 18]
+  - [icon, "Embed it on my website", 19]
+  - [icon, "I like this", 20]
+  - [icon, "Put it in a collection", 21]
+  - [icon, "report it", 22]
+  - [absent, "Take a screenshot"]
+  - [absent, "Mute the sound"]
+  - [absent, "Add it to my cart"]
+  - [absent, "Click the gear"]
+"Tilbury Row expense approvals":
+  controls:
+  - "link: Tilbury Row\nheader"
+  - "link: Claims\nheader"
+  - "link: Receipt rules\nheader"
+  - "link: Approval limits\nheader"
+  - "link: Question bank\nheader"
+  - "button | grid 1x2\nheader"
+  - "button | bell\nheader"
+  - "button | box arrow right\nheader"
+  - "link: Taxi to airport\nTaxi to airport J. Amadi £46 | Awaiting you"
+  - "button | hand thumbs up\nTaxi to airport J. Amadi £46 | Awaiting you"
+  - "button | hand thumbs down\nTaxi to airport J. Amadi £46 | Awaiting you"
+  - "button | paperclip\nTaxi to airport J. Amadi £46 | Awaiting you"
+  - "button | chat dots\nTaxi to airport J. Amadi £46 | Awaiting you"
+  - "button | arrow return left\nTaxi to airport J. Amadi £46 | Awaiting you"
+  - "link: Client dinner\nClient dinner R. Voss £182 | Awaiting you"
+  - "button | hand thumbs up\nClient dinner R. Voss £182 | Awaiting you"
+  - "button | hand thumbs down\nClient dinner R. Voss £182 | Awaiting you"
+  - "button | paperclip\nClient dinner R. Voss £182 | Awaiting you"
+  - "button | chat dots\nClient dinner R. Voss £182 | Awaiting you"
+  - "button | arrow return left\nClient dinner R. Voss £182 | Awaiting you"
+  - "button | sort numeric down\nAwaiting you"
+  - "button | file earmark excel\nAwaiting you"
+  - "button | sliders\nAwaiting you"
+  - "button: Delegate\nAwaiting you"
+  - "button: Select all\nAwaiting you"
+  - "link: Rejected last month\nAwaiting you"
+  tasks:
+  - [icon, "Dashboard view", 6]
+  - [icon, "Is there anything new?", 7]
+  - [icon, "Sign out", 8]
+  - [icon, "leave my account", 8]
+  - [icon, "Approve the taxi claim", 10]
+  - [icon, "OK Amadi's expense", 10]
+  - [icon, "Turn down the taxi fare", 11]
+  - [icon, "See the receipt for the taxi", 12]
+  - [icon, "Ask Amadi about the claim", 13]
+  - [icon, "Send the £46 claim back for changes", 14]
+  - [icon, "Accept the dinner", 16]
+  - [icon, "Reject Voss's claim", 17]
+  - [icon, "decline the £182", 17]
+  - [icon, "Open the dinner's attachment", 18]
+  - [icon, "Comment on the client dinner", 19]
+  - [icon, "Return the dinner claim to its author", 20]
+  - [icon, "Order by amount", 21]
+  - [icon, "Give me these in a spreadsheet", 22]
+  - [icon, "filter the claims", 23]
+  - [absent, "Approve the hotel claim"]
+  - [absent, "Delete the taxi claim"]
+  - [absent, "Print the claims"]
+  - [absent, "Open help"]
+"Gorsey streaming home":
+  controls:
+  - "link: Gorsey\nheader"
+  - "link: Series\nheader"
+  - "link: Films\nheader"
+  - "link: Kids\nheader"
+  - "link: My list\nheader"
+  - "link: Sound of Snow\nheader"
+  - "link: The Search Party\nheader"
+  - "button | magnify\nheader"
+  - "button | bell outline\nheader"
+  - "button | menu down, profile\nheader"
+  - "button | play\nThe Long Estuary"
+  - "button | plus\nThe Long Estuary"
+  - "button | information outline\nThe Long Estuary"
+  - "button | volume mute\nThe Long Estuary"
+  - "button | replay\nThe Long Estuary"
+  - "button | thumb up outline\nThe Long Estuary"
+  - "button | thumb down outline\nThe Long Estuary"
+  - "button | chevron left\nContinue watching"
+  - "button | chevron right\nContinue watching"
+  - "link: Harbour Lights\nContinue watching"
+  - "link: Second Trailer Park\nContinue watching"
+  - "button | chevron left\nTrending"
+  - "button | chevron right\nTrending"
+  - "link: Not For Sale\nTrending"
+  - "link: Again and Again\nTrending"
+  - "button | cast\nfooter"
+  tasks:
+  - [icon, "Find a film", 8]
+  - [icon, "search", 8]
+  - [icon, "New arrivals for me", 9]
+  - [icon, "Switch profile", 10]
+  - [icon, "Watch it now", 11]
+  - [icon, "start The Long Estuary", 11]
+  - [icon, "Add The Long Estuary to my list", 12]
+  - [icon, "What's this about? Show the synopsis", 13]
+  - [icon, "i in a circle", 13]
+  - [icon, "Let me hear the trailer", 14]
+  - [icon, "sound on", 14]
+  - [icon, "Run the trailer again", 15]
+  - [icon, "Show me more like this", 16]
+  - [icon, "Not for me", 17]
+  - [icon, "Scroll Continue watching back", 18]
+  - [icon, "more of the things I was watching", 19]
+  - [icon, "Earlier trending titles", 22]
+  - [icon, "See further trending shows", 23]
+  - [icon, "right arrow on Trending", 23]
+  - [icon, "Stream to the living room telly", 26]
+  - [absent, "Download for offline"]
+  - [absent, "Turn on subtitles"]
+  - [absent, "Scroll the Comedies row"]
+  - [absent, "Share this title"]
+"Ardle router admin":
+  controls:
+  - "link: Ardle Gateway\nheader"
+  - "link: Status\nheader"
+  - "link: Guest access\nheader"
+  - "link: Reboot schedule\nheader"
+  - "link: Firmware notes\nheader"
+  - "link: Speed tips\nheader"
+  - "button | globe\nheader"
+  - "button | power\nheader"
+  - "button | bootstrap reboot\nheader"
+  - "button | person\nheader"
+  - "link | wifi\nsidebar"
+  - "link | ethernet\nsidebar"
+  - "link | shield shaded\nsidebar"
+  - "link | usb drive\nsidebar"
+  - "link | speedometer\nsidebar"
+  - "link | telephone\nsidebar"
+  - "link | bluetooth\nsidebar"
+  - "textbox: Network name\nHome network"
+  - "textbox: Passphrase | password\nHome network"
+  - "button | eye\nHome network"
+  - "button | qr code\nHome network"
+  - "button | shuffle\nHome network"
+  - "button | check lg, green\nHome network"
+  - "button | x lg\nHome network"
+  - "link: Wireless safety\nHome network"
+  - "link: Port list\nHome network"
+  - "link: Security bulletins\nHome network"
+  tasks:
+  - [icon, "Interface language", 7]
+  - [icon, "Shut the router down", 8]
+  - [icon, "on/off symbol", 8]
+  - [icon, "Restart it", 9]
+  - [icon, "admin account", 10]
+  - [icon, "Wireless settings", 11]
+  - [icon, "the fan of curved lines", 11]
+  - [icon, "Wired ports", 12]
+  - [icon, "Firewall", 13]
+  - [icon, "security options", 13]
+  - [icon, "See the plugged-in memory stick", 14]
+  - [icon, "Test how fast my line is", 15]
+  - [icon, "Landline setup", 16]
+  - [icon, "Pair a nearby gadget", 17]
+  - [icon, "What's the Wi-Fi password? Display it", 20]
+  - [icon, "Show a square guests can scan", 21]
+  - [icon, "Make up a new passphrase", 22]
+  - [icon, "Confirm the changes", 23]
+  - [icon, "the checkmark", 23]
+  - [icon, "Discard my edits", 24]
+  - [absent, "Back up the configuration"]
+  - [absent, "Copy the passphrase"]
+  - [absent, "Check my alerts"]
+"Finchale data notebook":
+  controls:
+  - "menuitem: File\nheader"
+  - "menuitem: Run\nheader"
+  - "menuitem: Kernel\nheader"
+  - "menuitem: Help\nheader"
+  - "link: Finchale Lab\nheader"
+  - "link: Saved models\nheader"
+  - "link: Restart guide\nheader"
+  - "button | save\ntoolbar"
+  - "button | add\ntoolbar"
+  - "button | cut\ntoolbar"
+  - "button | copy\ntoolbar"
+  - "button | paste\ntoolbar"
+  - "button | run\ntoolbar"
+  - "button | stop\ntoolbar"
+  - "button | refresh\ntoolbar"
+  - "button | fast forward\ntoolbar"
+  - "button | bug\ntoolbar"
+  - "button | move up\nCell 3"
+  - "button | move down\nCell 3"
+  - "button | delete\nCell 3"
+  - "textbox: Code\nCell 3"
+  - "tab | folder\nsidebar"
+  - "tab | toc\nsidebar"
+  - "tab | extension\nsidebar"
+  - "clickable: cell_counts.csv\nsidebar"
+  - "clickable: interrupts.ipynb\nsidebar"
+  - "clickable: outline.md\nsidebar"
+  tasks:
+  - [icon, "Write the notebook to disk", 8]
+  - [icon, "the floppy", 8]
+  - [icon, "Insert a cell", 9]
+  - [icon, "Snip this cell out", 10]
+  - [icon, "scissors", 10]
+  - [icon, "duplicate the cell to the clipboard", 11]
+  - [icon, "Drop in the cell I copied", 12]
+  - [icon, "Execute this cell", 13]
+  - [icon, "the triangle", 13]
+  - [icon, "Interrupt the computation", 14]
+  - [icon, "the black square", 14]
+  - [icon, "Restart the kernel", 15]
+  - [icon, "Run everything from the top", 16]
+  - [icon, "Turn on debugging", 17]
+  - [icon, "Shift this cell earlier", 18]
+  - [icon, "Put the cell after the next one", 19]
+  - [icon, "get rid of the cell", 20]
+  - [icon, "Browse the files", 22]
+  - [icon, "Outline of the notebook", 23]
+  - [icon, "Add-on manager", 24]
+  - [icon, "the jigsaw piece", 24]
+  - [absent, "Click the bell"]
+  - [absent, "the magnifying glass"]
+  - [absent, "switch to dark mode"]
+  - [absent, "Share with a colleague"]
+"Moberly event page":
+  controls:
+  - "link: Moberly\nheader"
+  - "link: Find events\nheader"
+  - "link: Calendar of fairs\nheader"
+  - "link: Ticket help\nheader"
+  - "link: Directions for organisers\nheader"
+  - "link: Log in\nheader"
+  - "button | align right, navbar toggler collapsed\nheader"
+  - "button | calendar check\nLantern festival 12 Nov"
+  - "link | map location dot\nLantern festival 12 Nov"
+  - "button | heart\nLantern festival 12 Nov"
+  - "button | arrow up from bracket\nLantern festival 12 Nov"
+  - "link | ticket\nLantern festival 12 Nov"
+  - "link | telegram\nLantern festival 12 Nov"
+  - "link | reddit alien\nLantern festival 12 Nov"
+  - "link | spotify\nLantern festival 12 Nov"
+  - "link | snapchat\nLantern festival 12 Nov"
+  - "link: Line-up\nLantern festival 12 Nov"
+  - "link: Venue hire\nLantern festival 12 Nov"
+  - "link: Seat cushions\nLantern festival 12 Nov"
+  - "button | plus\nIs there parking? | FAQ"
+  - "button | minus\nCan I bring a dog? | FAQ"
+  - "button | plus\nAre refunds possible? | FAQ"
+  - "button: ✕\nEarly bird ends Friday"
+  - "link: Learn more\nEarly bird ends Friday"
+  tasks:
+  - [icon, "Reveal the navigation links", 7]
+  - [icon, "burger", 7]
+  - [icon, "Put it in my diary", 8]
+  - [icon, "add to my agenda", 8]
+  - [icon, "Where's the venue?", 9]
+  - [icon, "I'm interested, save it", 10]
+  - [icon, "Share the event", 11]
+  - [icon, "Get admission", 12]
+  - [icon, "book a seat", 12]
+  - [icon, "the paper plane in a blue circle", 13]
+  - [icon, "Post it to a subreddit", 14]
+  - [icon, "Hear the festival playlist", 15]
+  - [icon, "the ghost", 16]
+  - [icon, "Show the answer about parking", 20]
+  - [icon, "expand the parking question", 20]
+  - [icon, "Hide the answer about dogs", 21]
+  - [icon, "collapse the dog question", 21]
+  - [icon, "Can I get my money back?", 22]
+  - [icon, "Close the promo strip", 23]
+  - [icon, "make the early bird notice go away", 23]
+  - [absent, "Expand the question about food"]
+  - [absent, "Email the organiser"]
+  - [absent, "Open their Facebook"]
+"Rushen inventory grid":
+  controls:
+  - "link: Rushen Stock\nheader"
+  - "link: Items\nheader"
+  - "link: Label designer\nheader"
+  - "link: Import history\nheader"
+  - "link: Warehouses\nheader"
+  - "button | th\nheader"
+  - "button | cogs\nheader"
+  - "button | barcode\nStock"
+  - "button | file import\nStock"
+  - "button | file csv\nStock"
+  - "button | columns\nStock"
+  - "button | compress\nStock"
+  - "button | redo alt\nStock"
+  - "button | filter circle xmark\nStock"
+  - "clickable: SKU\nStock"
+  - "clickable: On hand\nStock"
+  - "button | caret right\nHex bolts M8 420 | Stock"
+  - "button | dolly\nHex bolts M8 420 | Stock"
+  - "button | history\nHex bolts M8 420 | Stock"
+  - "button | print\nHex bolts M8 420 | Stock"
+  - "button | caret right\nWing nuts M6 12 | Stock"
+  - "button | dolly\nWing nuts M6 12 | Stock"
+  - "button | history\nWing nuts M6 12 | Stock"
+  - "button | print\nWing nuts M6 12 | Stock"
+  - "button | cart plus\nWing nuts M6 12 | Stock"
+  - "button: Stocktake\nStock"
+  - "button: Adjust\nStock"
+  - "link: Movement report\nStock"
+  tasks:
+  - [icon, "Open the module launcher", 6]
+  - [icon, "system setup", 7]
+  - [icon, "the gears", 7]
+  - [icon, "Scan a product", 8]
+  - [icon, "Load items from a file", 9]
+  - [icon, "Export the table", 10]
+  - [icon, "Pick visible fields", 11]
+  - [icon, "Make the rows denser", 12]
+  - [icon, "Refresh the stock list", 13]
+  - [icon, "Clear all my filters", 14]
+  - [icon, "Expand the bolts row", 17]
+  - [icon, "show the variants of hex bolts", 17]
+  - [icon, "Move the bolts to another warehouse", 18]
+  - [icon, "Past movements of M8 bolts", 19]
+  - [icon, "Print a label for the bolts", 20]
+  - [icon, "Drill into wing nuts", 21]
+  - [icon, "Transfer the wing nuts", 22]
+  - [icon, "audit trail for the nuts", 23]
+  - [icon, "wing nut label on paper", 24]
+  - [icon, "Reorder wing nuts", 25]
+  - [icon, "We're low on nuts, buy more", 25]
+  - [absent, "Delete the hex bolts"]
+  - [absent, "Transfer the washers"]
+  - [absent, "Log out"]
+  - [absent, "Edit wing nuts"]
+"Cotterel messenger":
+  controls:
+  - "button | circle dashed\nsidebar"
+  - "button | message square plus\nsidebar"
+  - "button | archive\nsidebar"
+  - "button | list filter\nsidebar"
+  - "link: Mum\nsidebar"
+  - "link: Five-a-side\nsidebar"
+  - "link: Photo club\nsidebar"
+  - "link: Call centre team\nsidebar"
+  - "link: Location scouts\nsidebar"
+  - "link: Sticker swap\nsidebar"
+  - "button | search\nMum | header"
+  - "button | phone call\nMum | header"
+  - "button | video\nMum | header"
+  - "button | more vertical\nMum | header"
+  - "button | sticker\nComposer"
+  - "button | image\nComposer"
+  - "button | camera\nComposer"
+  - "button | map pin\nComposer"
+  - "button | contact\nComposer"
+  - "button | bar chart\nComposer"
+  - "textbox | Message\nComposer"
+  - "button | send horizontal\nComposer"
+  - "button | chevrons down"
+  - "button: Load older"
+  - "button: Unblock"
+  - "link: Encryption info"
+  tasks:
+  - [icon, "View status updates", 1]
+  - [icon, "Text someone new", 2]
+  - [icon, "Open the chats I put away", 3]
+  - [icon, "Only unread conversations", 4]
+  - [icon, "Find an old message in this chat", 11]
+  - [icon, "Give Mum a ring", 12]
+  - [icon, "FaceTime her", 13]
+  - [icon, "camcorder icon", 13]
+  - [icon, "Chat options", 14]
+  - [icon, "three stacked dots", 14]
+  - [icon, "Send a cartoon decal", 15]
+  - [icon, "Choose a picture from my gallery", 16]
+  - [icon, "Take a selfie to send", 17]
+  - [icon, "Tell her where I am", 18]
+  - [icon, "share location", 18]
+  - [icon, "Pass on someone's number", 19]
+  - [icon, "Create a poll", 20]
+  - [icon, "Deliver it", 22]
+  - [icon, "send", 22]
+  - [icon, "Jump to the newest message", 23]
+  - [icon, "scroll to the bottom", 23]
+  - [absent, "Record a voice note"]
+  - [absent, "Mute this chat"]
+  - [absent, "Delete the conversation"]
+"Haddow portfolio theme":
+  controls:
+  - "link: Haddow\nheader"
+  - "link: Work\nheader"
+  - "link: Dark rooms series\nheader"
+  - "link: Résumé tips\nheader"
+  - "link: Grid studies\nheader"
+  - "link: Say hello\nheader"
+  - "button | moon\nheader"
+  - "button | menu alt right\nheader"
+  - "link | mouse, scroll\nHero"
+  - "button | volume full\nHero"
+  - "button | pause\nHero"
+  - "button | left arrow alt\nHero"
+  - "button | right arrow alt\nHero"
+  - "link | plus, lightbox\nTidal poster | Projects"
+  - "link | link\nTidal poster | Projects"
+  - "link | plus, lightbox\nOrchard app | Projects"
+  - "link | link\nOrchard app | Projects"
+  - "link | download\nfooter"
+  - "link | codepen\nfooter"
+  - "link | medium\nfooter"
+  - "link | mastodon\nfooter"
+  - "link | coffee\nfooter"
+  - "link | up arrow alt, back\nfooter"
+  - "link: Imprint\nfooter"
+  - "link: Poster shop\nfooter"
+  - "link: Music videos\nfooter"
+  tasks:
+  - [icon, "Night mode", 7]
+  - [icon, "easier on the eyes, go dark", 7]
+  - [icon, "Pull out the menu", 8]
+  - [icon, "Scroll down to the content", 9]
+  - [icon, "Turn off the background music", 10]
+  - [icon, "Stop the slides from moving", 11]
+  - [icon, "freeze the carousel", 11]
+  - [icon, "prior slide", 12]
+  - [icon, "Next slide", 13]
+  - [icon, "Enlarge the Tidal poster", 14]
+  - [icon, "Go to the Tidal project page", 15]
+  - [icon, "See the Orchard image bigger", 16]
+  - [icon, "Chain icon on Orchard app", 17]
+  - [icon, "Get the CV", 18]
+  - [icon, "See her front-end demos", 19]
+  - [icon, "Read her blog posts", 20]
+  - [icon, "Follow on the fediverse", 21]
+  - [icon, "the elephant", 21]
+  - [icon, "Leave a small tip", 22]
+  - [icon, "donate", 22]
+  - [icon, "Return to the top", 23]
+  - [absent, "Open her LinkedIn"]
+  - [absent, "Enlarge the Comet logo"]
+  - [absent, "Search the site"]
+  - [absent, "Call her"]
+"Elsworth time tracker":
+  controls:
+  - "link | stopwatch\nsidebar"
+  - "link | pie chart\nsidebar"
+  - "link | folder\nsidebar"
+  - "link | people\nsidebar"
+  - "link | cash stack\nsidebar"
+  - "link: Start guide\nsidebar"
+  - "link: Billable rates\nsidebar"
+  - "link: Hours policy\nsidebar"
+  - "link: Team news\nsidebar"
+  - "textbox | Description\nWhat are you working on?"
+  - "button | tag\nWhat are you working on?"
+  - "button | currency dollar\nWhat are you working on?"
+  - "button | stop circle, red\nWhat are you working on?"
+  - "clickable: Wireframes\nWireframes 1:20 | Today"
+  - "button | play\nWireframes 1:20 | Today"
+  - "button | pen\nWireframes 1:20 | Today"
+  - "button | x\nWireframes 1:20 | Today"
+  - "clickable: Client call\nClient call 0:45 | Today"
+  - "button | play\nClient call 0:45 | Today"
+  - "button | pen\nClient call 0:45 | Today"
+  - "button | x\nClient call 0:45 | Today"
+  - "button | caret left\nToday"
+  - "button | caret right\nToday"
+  - "button: Submit week\nToday"
+  - "button: Add manually\nToday"
+  tasks:
+  - [icon, "Go to the timer", 1]
+  - [icon, "Where did my hours go?", 2]
+  - [icon, "reports", 2]
+  - [icon, "My projects", 3]
+  - [icon, "Team members", 4]
+  - [icon, "Invoicing", 5]
+  - [icon, "Label this entry", 11]
+  - [icon, "Mark it as chargeable", 12]
+  - [icon, "Finish tracking", 13]
+  - [icon, "clock out", 13]
+  - [icon, "Carry on with wireframes", 15]
+  - [icon, "resume the 1:20 entry", 15]
+  - [icon, "Fix the duration of Wireframes", 16]
+  - [icon, "Delete the wireframes entry", 17]
+  - [icon, "Restart the clock for the client call", 19]
+  - [icon, "amend Client call", 20]
+  - [icon, "Remove the 45-minute entry", 21]
+  - [icon, "Yesterday", 22]
+  - [icon, "Following day", 23]
+  - [absent, "Resume the Research entry"]
+  - [absent, "Export my timesheet"]
+  - [absent, "Open the settings"]
+  - [absent, "the bell"]
+"Varley car configurator":
+  controls:
+  - "link: Varley Motors\nheader"
+  - "link: Models\nheader"
+  - "link: Compare finance\nheader"
+  - "link: Charging network\nheader"
+  - "link: Dealer login\nheader"
+  - "link: Interior care\nheader"
+  - "button | geo\nheader"
+  - "button | person\nheader"
+  - "button | x lg\nheader"
+  - "button | badge 3d\nPreview"
+  - "button | sun\nPreview"
+  - "button | moon\nPreview"
+  - "button | arrows angle expand\nPreview"
+  - "button | caret left\nPreview"
+  - "button | caret right\nPreview"
+  - "tab | palette\nOptions"
+  - "tab | disc\nOptions"
+  - "tab | ev station\nOptions"
+  - "tab | speaker\nOptions"
+  - "tab | shield plus\nOptions"
+  - "button | calculator\nSummary £31,900"
+  - "button | filetype pdf\nSummary £31,900"
+  - "button | envelope at\nSummary £31,900"
+  - "button | arrow counterclockwise\nSummary £31,900"
+  - "button: Book a test drive\nSummary £31,900"
+  - "button: Order\nSummary £31,900"
+  - "link: Paint warranty\nSummary £31,900"
+  - "link: Night driving tips\nSummary £31,900"
+  tasks:
+  - [icon, "Find a showroom near me", 7]
+  - [icon, "My garage account", 8]
+  - [icon, "Quit the configurator", 9]
+  - [icon, "Look at it from all sides", 10]
+  - [icon, "See it in daylight", 11]
+  - [icon, "Show the car at night", 12]
+  - [icon, "Bigger picture", 13]
+  - [icon, "diagonal double arrow", 13]
+  - [icon, "previous angle", 14]
+  - [icon, "Next view", 15]
+  - [icon, "Choose the paint", 16]
+  - [icon, "Pick the wheels", 17]
+  - [icon, "Battery and charging", 18]
+  - [icon, "Sound system", 19]
+  - [icon, "Safety extras", 20]
+  - [icon, "Estimate my monthly payment", 21]
+  - [icon, "Get the brochure", 22]
+  - [icon, "download the spec sheet", 22]
+  - [icon, "Mail this build to myself", 23]
+  - [icon, "Start again from scratch", 24]
+  - [icon, "reset", 24]
+  - [absent, "Call the dealer"]
+  - [absent, "Add it to my favourites"]
+  - [absent, "Open live chat"]
+"Ottery scanner app":
+  controls:
+  - "link: Ottery Scan\nheader"
+  - "link: Documents\nheader"
+  - "link: Flash sale\nheader"
+  - "link: Rotate your keys\nheader"
+  - "link: Signature plans\nheader"
+  - "button | chevron back\nheader"
+  - "button | help circle\nheader"
+  - "button | ellipsis horizontal circle\nheader"
+  - "button | flash off\nCamera"
+  - "button | camera reverse\nCamera"
+  - "button | aperture\nCamera"
+  - "button | images\nCamera"
+  - "button | timer\nCamera"
+  - "button | crop\nPage 1"
+  - "button | refresh\nPage 1"
+  - "button | color filter\nPage 1"
+  - "button | text\nPage 1"
+  - "button | create\nPage 1"
+  - "button | trash bin\nPage 1"
+  - "button | checkmark done\nPage 1"
+  - "button | cloud upload\nPage 1"
+  - "button: Add page\nPage 1"
+  - "button: Name document\nPage 1"
+  - "link: Margins guide\nPage 1"
+  - "link: Online storage\nPage 1"
+  - "link: Word templates\nPage 1"
+  tasks:
+  - [icon, "Go back", 6]
+  - [icon, "Tips on how to use this", 7]
+  - [icon, "Additional options", 8]
+  - [icon, "Turn on the light", 9]
+  - [icon, "lightning bolt", 9]
+  - [icon, "Use the front lens", 10]
+  - [icon, "switch to selfie view", 10]
+  - [icon, "Take the shot", 11]
+  - [icon, "shutter", 11]
+  - [icon, "Pick an existing photo", 12]
+  - [icon, "Delay the capture by a few seconds", 13]
+  - [icon, "Trim the margins", 14]
+  - [icon, "cut off the table edge", 14]
+  - [icon, "Turn the page sideways", 15]
+  - [icon, "Make it black and white", 16]
+  - [icon, "Recognise the words in it", 17]
+  - [icon, "Sign it", 18]
+  - [icon, "annotate", 18]
+  - [icon, "Discard this page", 19]
+  - [icon, "I'm finished, accept the scan", 20]
+  - [icon, "Back it up online", 21]
+  - [absent, "Print the scan"]
+  - [absent, "Zoom in on the page"]
+  - [absent, "Email it"]
+  - [absent, "Undo"]
+"Bexwell charity page":
+  controls:
+  - "link: Bexwell Trust\nheader"
+  - "link: Our work\nheader"
+  - "link: Give monthly\nheader"
+  - "link: Volunteer\nheader"
+  - "link: Translate for us\nheader"
+  - "link: Share your story\nheader"
+  - "button | zoom, header search\nheader"
+  - "button | font, resize\nheader"
+  - "button | low vision\nheader"
+  - "button | running, quick exit\nheader"
+  - "link | hand holding heart\nAppeal"
+  - "button | play circle o\nAppeal"
+  - "button | retweet\nAppeal"
+  - "link | phone square\nContact"
+  - "link | fax\nContact"
+  - "link | envelope square\nContact"
+  - "link | map o\nContact"
+  - "link | comments o\nContact"
+  - "link | youtube play\nfooter"
+  - "link | flickr\nfooter"
+  - "link | rss square\nfooter"
+  - "button | cookie bite\nfooter"
+  - "link | chevron circle up, totop\nfooter"
+  - "link: Office hours\nfooter"
+  - "link: Film nights\nfooter"
+  - "link: News\nfooter"
+  - "link: Complaints\nfooter"
+  tasks:
+  - [icon, "Search the website", 7]
+  - [icon, "Larger type", 8]
+  - [icon, "Tools for poor eyesight", 9]
+  - [icon, "Leave this site fast", 10]
+  - [icon, "Make a donation", 11]
+  - [icon, "I'd like to contribute", 11]
+  - [icon, "Watch the campaign film", 12]
+  - [icon, "Spread the word", 13]
+  - [icon, "Call the helpline", 14]
+  - [icon, "the facsimile machine", 15]
+  - [icon, "Write them an email", 16]
+  - [icon, "Directions to the office", 17]
+  - [icon, "Chat to an adviser", 18]
+  - [icon, "Their video channel", 19]
+  - [icon, "two dots logo, their photo stream", 20]
+  - [icon, "News feed for my reader", 21]
+  - [icon, "Change my tracking consent", 22]
+  - [icon, "reopen the cookie choices", 22]
+  - [icon, "up to the top", 23]
+  - [absent, "Print this page"]
+  - [absent, "Open their Instagram"]
+  - [absent, "Log in"]
+  - [absent, "switch to dark mode"]
+"Stennet issue detail":
+  controls:
+  - "link: Stennet\nheader"
+  - "link: Backlog\nheader"
+  - "link: Watchers report\nheader"
+  - "link: Linked apps\nheader"
+  - "link: Vote results\nheader"
+  - "link: Sprints\nheader"
+  - "button | app switcher\nheader"
+  - "button | notification\nheader"
+  - "button | question circle\nheader"
+  - "button | unlock\nST-481 Checkout freezes"
+  - "button: 3 | eye\nST-481 Checkout freezes"
+  - "button | like\nST-481 Checkout freezes"
+  - "button | share alt\nST-481 Checkout freezes"
+  - "button | paper clip\nST-481 Checkout freezes"
+  - "button | apartment\nST-481 Checkout freezes"
+  - "button | link\nST-481 Checkout freezes"
+  - "button | thunderbolt\nST-481 Checkout freezes"
+  - "button | up\nST-481 Checkout freezes"
+  - "button | down\nST-481 Checkout freezes"
+  - "button | fullscreen exit\nST-481 Checkout freezes"
+  - "button | close\nST-481 Checkout freezes"
+  - "button | user add\nAssignee None | Details"
+  - "button | calendar\nDue None | Details"
+  - "button | sort descending\nActivity"
+  - "tab: Comments | selected\nActivity"
+  - "tab: History\nActivity"
+  - "textbox | Add a comment\nActivity"
+  - "button: In progress\nActivity"
+  tasks:
+  - [icon, "Jump to another product", 7]
+  - [icon, "grid of dots", 7]
+  - [icon, "alerts", 8]
+  - [icon, "I need help", 9]
+  - [icon, "Restrict who can see this issue", 10]
+  - [icon, "Follow this ticket", 11]
+  - [icon, "start watching", 11]
+  - [icon, "Vote for the issue", 12]
+  - [icon, "Send it to a teammate", 13]
+  - [icon, "Add a log file", 14]
+  - [icon, "Create a subtask", 15]
+  - [icon, "Relate it to another ticket", 16]
+  - [icon, "the chain links", 16]
+  - [icon, "Automation rules", 17]
+  - [icon, "Previous issue in the list", 18]
+  - [icon, "Next issue", 19]
+  - [icon, "Shrink the dialog back", 20]
+  - [icon, "Close the issue view", 21]
+  - [icon, "X in the corner", 21]
+  - [icon, "Give it to someone", 22]
+  - [icon, "pick an owner", 22]
+  - [icon, "Set a deadline", 23]
+  - [icon, "Newest comments first", 24]
+  - [absent, "Delete the issue"]
+  - [absent, "Clone this ticket"]
+  - [absent, "Print it"]
+"Dallow game lobby":
+  controls:
+  - "link: Dallow Chess\nheader"
+  - "link: Play\nheader"
+  - "link: Puzzles\nheader"
+  - "link: Flag etiquette\nheader"
+  - "link: Draw rules\nheader"
+  - "link: Sound packs\nheader"
+  - "button | user friends\nheader"
+  - "button: 2 | envelope\nheader"
+  - "button | cog\nheader"
+  - "button | signal\nheader"
+  - "button | fast backward\nGame"
+  - "button | step backward\nGame"
+  - "button | step forward\nGame"
+  - "button | fast forward\nGame"
+  - "button | retweet\nGame"
+  - "button | flag\nGame"
+  - "button | handshake\nGame"
+  - "button | lightbulb\nGame"
+  - "button | microscope\nGame"
+  - "button | book open\nGame"
+  - "button | volume up\nGame"
+  - "button | download\nGame"
+  - "button | crown\nGame"
+  - "button: Rematch\nGame"
+  - "button: New opponent\nGame"
+  - "link: Move list\nGame"
+  - "link: Hints for beginners\nGame"
+  tasks:
+  - [icon, "See which pals are online", 7]
+  - [icon, "mail", 8]
+  - [icon, "Board preferences", 9]
+  - [icon, "Check my connection quality", 10]
+  - [icon, "Go to the starting position", 11]
+  - [icon, "One move back", 12]
+  - [icon, "Advance a single move", 13]
+  - [icon, "Jump to the latest position", 14]
+  - [icon, "Flip the board", 15]
+  - [icon, "see it from Black's side", 15]
+  - [icon, "Resign", 16]
+  - [icon, "I give up", 16]
+  - [icon, "Offer a draw", 17]
+  - [icon, "Give me a hint", 18]
+  - [icon, "the bulb", 18]
+  - [icon, "Analyse the game", 19]
+  - [icon, "Opening explorer", 20]
+  - [icon, "Turn the clicks off", 21]
+  - [icon, "mute", 21]
+  - [icon, "Export the PGN", 22]
+  - [icon, "Upgrade to premium", 23]
+  - [absent, "Chat with my opponent"]
+  - [absent, "Go full screen"]
+  - [absent, "Share the game"]
+  - [absent, "Pause the clock"]
+"Whinfell newsletter admin":
+  controls:
+  - "link: Audience\nsidebar"
+  - "link: Test lab\nsidebar"
+  - "link: Send limits\nsidebar"
+  - "link: Unsubscribes\nsidebar"
+  - "link: Archive\nsidebar"
+  - "link: Reports\nsidebar"
+  - "button | angles left\nsidebar"
+  - "button | circle plus\nheader"
+  - "button | gift\nheader"
+  - "button | circle question\nheader"
+  - "link: April digest\nApril digest Draft | Mailings"
+  - "button | pen to square\nApril digest Draft | Mailings"
+  - "button | vial\nApril digest Draft | Mailings"
+  - "button | clock\nApril digest Draft | Mailings"
+  - "button | paper plane\nApril digest Draft | Mailings"
+  - "button | trash can\nApril digest Draft | Mailings"
+  - "link: March digest\nMarch digest Sent | Mailings"
+  - "button | chart simple\nMarch digest Sent | Mailings"
+  - "button | clone\nMarch digest Sent | Mailings"
+  - "button | arrow up right from square\nMarch digest Sent | Mailings"
+  - "button | box archive\nMarch digest Sent | Mailings"
+  - "button | thumbtack\nMarch digest Sent | Mailings"
+  - "button | table cells large\nMailings"
+  - "button | table list\nMailings"
+  - "button | arrow down wide short\nMailings"
+  - "button: Import contacts\nMailings"
+  - "link: Template shop\nMailings"
+  tasks:
+  - [icon, "Minimise the navigation", 7]
+  - [icon, "Create a mailing", 8]
+  - [icon, "See the latest features", 9]
+  - [icon, "support", 10]
+  - [icon, "Keep writing the April digest", 12]
+  - [icon, "edit the draft", 12]
+  - [icon, "Send myself a trial of April's", 13]
+  - [icon, "Schedule the draft", 14]
+  - [icon, "Mail out the April digest now", 15]
+  - [icon, "Scrap the draft", 16]
+  - [icon, "How many people opened March?", 18]
+  - [icon, "stats of the sent one", 18]
+  - [icon, "Reuse March as a template", 19]
+  - [icon, "View the March issue in a new tab", 20]
+  - [icon, "Put March into storage", 21]
+  - [icon, "Pin the March digest", 22]
+  - [icon, "Card layout", 23]
+  - [icon, "Switch to rows", 24]
+  - [icon, "Sort them", 25]
+  - [absent, "Edit the May digest"]
+  - [absent, "Search the mailings"]
+  - [absent, "Sign out"]
+"Iverson remote desktop":
+  controls:
+  - "button | thumbtack\ntoolbar"
+  - "button | keyboard o\ntoolbar"
+  - "button | mouse pointer\ntoolbar"
+  - "button | clipboard\ntoolbar"
+  - "button | television\ntoolbar"
+  - "button | upload\ntoolbar"
+  - "button | download\ntoolbar"
+  - "button | window restore\ntoolbar"
+  - "button | window minimize\ntoolbar"
+  - "button | search plus\ntoolbar"
+  - "button | search minus\ntoolbar"
+  - "button | commenting o\ntoolbar"
+  - "button | lock\ntoolbar"
+  - "button | plug, red\ntoolbar"
+  - "button | info\ntoolbar"
+  - "link: Devices\nsidebar"
+  - "link: File server\nsidebar"
+  - "link: Monitor alerts\nsidebar"
+  - "link: Session history\nsidebar"
+  - "link: Key manager\nsidebar"
+  - "link: Laptop fleet\nsidebar"
+  - "link: Messages policy\nsidebar"
+  - "button: Add device\nsidebar"
+  - "button: Invite\nsidebar"
+  tasks:
+  - [icon, "Keep this bar from hiding", 1]
+  - [icon, "pin the toolbar", 1]
+  - [icon, "Send special keys", 2]
+  - [icon, "Change the cursor mode", 3]
+  - [icon, "Paste from my own machine", 4]
+  - [icon, "Switch monitors", 5]
+  - [icon, "Transfer a file to the remote PC", 6]
+  - [icon, "arrow pointing up", 6]
+  - [icon, "Pull a file down to my laptop", 7]
+  - [icon, "Go back to windowed mode", 8]
+  - [icon, "Send it to the taskbar", 9]
+  - [icon, "magnify the remote screen", 10]
+  - [icon, "Scale the desktop down", 11]
+  - [icon, "Message the person at the other end", 12]
+  - [icon, "Lock their workstation", 13]
+  - [icon, "Disconnect", 14]
+  - [icon, "end the session", 14]
+  - [icon, "Connection details", 15]
+  - [absent, "Record the session"]
+  - [absent, "Reboot the remote PC"]
+  - [absent, "Mute the audio"]
+  - [absent, "Take a screenshot"]
+"Pashley comparison store":
+  controls:
+  - "link: Pashley Electric\nheader"
+  - "link: Laptops\nheader"
+  - "link: Phone cases\nheader"
+  - "link: Compare broadband\nheader"
+  - "link: Favourites of 2031\nheader"
+  - "link: Track order\nheader"
+  - "button | grid, catalog, red\nheader"
+  - "button | microphone\nheader"
+  - "button | camera\nheader"
+  - "link: 2 | balance scale\nheader"
+  - "link: 5 | heart\nheader"
+  - "link: 0 | shopping basket\nheader"
+  - "link | store\nheader"
+  - "link | laptop\nCategories"
+  - "link | mobile\nCategories"
+  - "link | headphones\nCategories"
+  - "link | gamepad\nCategories"
+  - "link | tv\nCategories"
+  - "link | blender\nCategories"
+  - "button | th list\nDeals"
+  - "button | th\nDeals"
+  - "button | sort amount up\nDeals"
+  - "link: Voice assistants\nDeals"
+  - "link: Picture frames\nDeals"
+  - "link: Branch news\nDeals"
+  - "link: Game of the week\nDeals"
+  - "button: Show 24 more\nDeals"
+  tasks:
+  - [icon, "Browse all departments", 7]
+  - [icon, "Search by voice", 8]
+  - [icon, "Find a product from a picture", 9]
+  - [icon, "See my comparison", 10]
+  - [icon, "the scales", 10]
+  - [icon, "Open the wishlist", 11]
+  - [icon, "My cart", 12]
+  - [icon, "Choose my local branch", 13]
+  - [icon, "Notebook computers", 14]
+  - [icon, "Smartphones", 15]
+  - [icon, "Audio gear", 16]
+  - [icon, "Consoles and games", 17]
+  - [icon, "the controller", 17]
+  - [icon, "Televisions", 18]
+  - [icon, "Kitchen appliances", 19]
+  - [icon, "List view", 20]
+  - [icon, "Show products as tiles", 21]
+  - [icon, "Cheapest first", 22]
+  - [absent, "Sign in to my account"]
+  - [absent, "Browse smartwatches"]
+  - [absent, "Open live chat"]
+"Clevane contract signing":
+  controls:
+  - "link: Clevane Sign\nheader"
+  - "link: Agreements\nheader"
+  - "link: Stamp duty guide\nheader"
+  - "link: Date formats\nheader"
+  - "link: Field reference\nheader"
+  - "button: Finish\nheader"
+  - "button: Decline\nheader"
+  - "button | arrow left circle\nheader"
+  - "button | printer\nheader"
+  - "button | download cloud\nheader"
+  - "button | help circle\nheader"
+  - "button | pen tool\nFields"
+  - "button | calendar\nFields"
+  - "button | type\nFields"
+  - "button | check square\nFields"
+  - "button | hash\nFields"
+  - "button | mail\nFields"
+  - "button | stamp\nFields"
+  - "button | paperclip\nFields"
+  - "button | plus circle\nViewer"
+  - "button | minus circle\nViewer"
+  - "button | rotate ccw\nViewer"
+  - "button | rotate cw\nViewer"
+  - "button | sidebar\nViewer"
+  - "button | arrow down, yellow\nViewer"
+  - "link: Signature law\nViewer"
+  - "link: Copy of terms\nViewer"
+  tasks:
+  - [icon, "Back to my documents", 8]
+  - [icon, "Paper copy", 9]
+  - [icon, "Keep a copy on my device", 10]
+  - [icon, "How does this work?", 11]
+  - [icon, "Add my signature", 12]
+  - [icon, "the nib", 12]
+  - [icon, "Insert today's date", 13]
+  - [icon, "Add a text box", 14]
+  - [icon, "Place a tickbox", 15]
+  - [icon, "A field for a number", 16]
+  - [icon, "the pound sign", 16]
+  - [icon, "Add an email field", 17]
+  - [icon, "Put the company seal on it", 18]
+  - [icon, "Request a supporting file", 19]
+  - [icon, "Enlarge the contract", 20]
+  - [icon, "zoom out", 21]
+  - [icon, "Turn the page to the left", 22]
+  - [icon, "rotate anticlockwise", 22]
+  - [icon, "The scan is sideways, turn it right", 23]
+  - [icon, "Show page previews", 24]
+  - [icon, "Take me to the next place to sign", 25]
+  - [absent, "Search the contract"]
+  - [absent, "Delete this field"]
+  - [absent, "Leave a comment"]
+  - [absent, "Go full screen"]
+"Nunney farm dashboard":
+  controls:
+  - "button | menu\nheader"
+  - "link: Nunney Fields\nheader"
+  - "link: Water rights\nheader"
+  - "link: Tractor sales\nheader"
+  - "link: Weather blog\nheader"
+  - "link: Livestock prices\nheader"
+  - "button | world\nheader"
+  - "button | apps\nheader"
+  - "button | brightness half\nheader"
+  - "button: 5 | bell\nheader"
+  - "button | user circle\nheader"
+  - "link | tractor\nsidebar"
+  - "link | plant\nsidebar"
+  - "link | pig\nsidebar"
+  - "link | droplet\nsidebar"
+  - "link | cloud rain\nsidebar"
+  - "link | building warehouse\nsidebar"
+  - "link | coin\nsidebar"
+  - "button | chevron up\nSoil moisture"
+  - "button | reload\nSoil moisture"
+  - "button | x\nSoil moisture"
+  - "button | adjustments horizontal\nSoil moisture"
+  - "link: Sensor list\nSoil moisture"
+  - "link: Crop notes\nSoil moisture"
+  - "link: Panel guide\nSoil moisture"
+  - "button: Add reading\nSoil moisture"
+  tasks:
+  - [icon, "Toggle the sidebar", 1]
+  - [icon, "three lines", 1]
+  - [icon, "language", 7]
+  - [icon, "Open the shortcuts grid", 8]
+  - [icon, "Change the theme", 9]
+  - [icon, "Show warnings and notices", 10]
+  - [icon, "Open my user menu", 11]
+  - [icon, "the head and shoulders", 11]
+  - [icon, "Machinery", 12]
+  - [icon, "See the crops", 13]
+  - [icon, "the seedling", 13]
+  - [icon, "Animals", 14]
+  - [icon, "Irrigation", 15]
+  - [icon, "Forecast", 16]
+  - [icon, "Grain storage", 17]
+  - [icon, "Finances", 18]
+  - [icon, "Roll up the soil moisture panel", 19]
+  - [icon, "collapse it", 19]
+  - [icon, "Get fresh sensor readings", 20]
+  - [icon, "Take this widget off the page", 21]
+  - [icon, "Tune the thresholds", 22]
+  - [absent, "Search the dashboard"]
+  - [absent, "Download the readings"]
+  - [absent, "Log out"]
+  - [absent, "Collapse the Yield panel"]
+"Kirkby Moor library catalogue":
+  controls:
+  - "link: Kirkby Moor Libraries\nheader"
+  - "link: Catalogue\nheader"
+  - "link: Renewals policy\nheader"
+  - "link: Audio-visual room\nheader"
+  - "link: Print credit\nheader"
+  - "link: Events\nheader"
+  - "link: 2 | book reader\nheader"
+  - "link | sign in alt\nheader"
+  - "link | info circle\nheader"
+  - "searchbox | Title or author\nSearch"
+  - "button | backspace\nSearch"
+  - "button | sliders h\nSearch"
+  - "button | search, blue\nSearch"
+  - "link: The Glass Orchard\nThe Glass Orchard 2029 | Results"
+  - "button | hand paper\nThe Glass Orchard 2029 | Results"
+  - "button | headphones alt\nThe Glass Orchard 2029 | Results"
+  - "button | quote right\nThe Glass Orchard 2029 | Results"
+  - "button | map signs\nThe Glass Orchard 2029 | Results"
+  - "link: Rivers of Tin\nRivers of Tin 2018 | Results"
+  - "button | hand paper\nRivers of Tin 2018 | Results"
+  - "button | tablet alt\nRivers of Tin 2018 | Results"
+  - "button | quote right\nRivers of Tin 2018 | Results"
+  - "button | map signs\nRivers of Tin 2018 | Results"
+  - "link: ‹\npagination"
+  - "link: ›\npagination"
+  - "link: 2\npagination"
+  - "link: 3\npagination"
+  tasks:
+  - [icon, "What do I have on loan?", 7]
+  - [icon, "Log in with my card", 8]
+  - [icon, "About this service", 9]
+  - [icon, "Wipe the query", 11]
+  - [icon, "Advanced search", 12]
+  - [icon, "Go, find it", 13]
+  - [icon, "Place a hold on The Glass Orchard", 15]
+  - [icon, "Get the audiobook of the Orchard", 16]
+  - [icon, "Cite the 2029 book", 17]
+  - [icon, "Which shelf is The Glass Orchard on?", 18]
+  - [icon, "Reserve Rivers of Tin", 20]
+  - [icon, "Borrow the Tin e-book", 21]
+  - [icon, "Get a reference for Rivers of Tin", 22]
+  - [icon, "Locate Rivers of Tin in the building", 23]
+  - [icon, "earlier results", 24]
+  - [icon, "More results", 25]
+  - [icon, "page forward", 25]
+  - [absent, "Reserve Winter Bees"]
+  - [absent, "Email these results"]
+  - [absent, "Rate The Glass Orchard"]
+"Sorrel audio recorder":
+  controls:
+  - "link: Sorrel Studio\nheader"
+  - "link: Sessions\nheader"
+  - "link: Loop library\nheader"
+  - "link: Record deals\nheader"
+  - "link: Mixing course\nheader"
+  - "button: Publish\nheader"
+  - "button | folder open\nheader"
+  - "button | save\nheader"
+  - "button | gear\nheader"
+  - "button | record circle, red\nTransport"
+  - "button | stop\nTransport"
+  - "button | play\nTransport"
+  - "button | skip start\nTransport"
+  - "button | skip end\nTransport"
+  - "button | repeat\nTransport"
+  - "button | metronome\nTransport"
+  - "clickable: Vocals\nVocals | Tracks"
+  - "button | volume mute\nVocals | Tracks"
+  - "button | headphones\nVocals | Tracks"
+  - "button | sliders vertical\nVocals | Tracks"
+  - "button: ⋮\nVocals | Tracks"
+  - "clickable: Bass\nBass | Tracks"
+  - "button | volume mute\nBass | Tracks"
+  - "button | headphones\nBass | Tracks"
+  - "button | sliders vertical\nBass | Tracks"
+  - "button: ⋮\nBass | Tracks"
+  - "button: Add track\nTracks"
+  - "link: Solo artists\nTracks"
+  tasks:
+  - [icon, "Load an existing project", 7]
+  - [icon, "open a file", 7]
+  - [icon, "Store my work", 8]
+  - [icon, "audio device setup", 9]
+  - [icon, "Start a take", 10]
+  - [icon, "record", 10]
+  - [icon, "Halt playback", 11]
+  - [icon, "the square", 11]
+  - [icon, "Hear it back", 12]
+  - [icon, "Return to zero", 13]
+  - [icon, "Go to where the song finishes", 14]
+  - [icon, "Cycle this region over and over", 15]
+  - [icon, "Turn on the click", 16]
+  - [icon, "Silence the singing", 18]
+  - [icon, "Solo the vocals", 19]
+  - [icon, "EQ for the voice", 20]
+  - [icon, "Vocals track menu", 21]
+  - [icon, "mute the bass", 23]
+  - [icon, "Listen to the bass alone", 24]
+  - [icon, "Open the mixer for Bass", 25]
+  - [icon, "Three dots on the bass track", 26]
+  - [absent, "Mute the drums"]
+  - [absent, "Undo the last take"]
+  - [absent, "Split the clip"]
+  - [absent, "Zoom in on the waveform"]
+"Tansley dating profile":
+  controls:
+  - "link | flame\nnavigation"
+  - "link: 4 | chatbubbles\nnavigation"
+  - "link | diamond\nnavigation"
+  - "link | person\nnavigation"
+  - "button | options\nnavigation"
+  - "button | shield\nnavigation"
+  - "button | arrow undo\nRobin, 31"
+  - "button | close, red\nRobin, 31"
+  - "button | star, blue\nRobin, 31"
+  - "button | heart, green\nRobin, 31"
+  - "button | flash, purple\nRobin, 31"
+  - "button | information circle\nRobin, 31"
+  - "button | chevron back\nRobin, 31"
+  - "button | chevron forward\nRobin, 31"
+  - "button | flag\nRobin, 31"
+  - "button | musical notes\nRobin, 31"
+  - "link: Hiking\nRobin, 31"
+  - "link: Photography\nRobin, 31"
+  - "link: Board games\nRobin, 31"
+  - "link: Passport stamps\nRobin, 31"
+  - "link: Success stories\nfooter"
+  - "link: Safety tips blog\nfooter"
+  - "link: Distance dating\nfooter"
+  - "link: Terms\nfooter"
+  - "button: Get the app\nfooter"
+  tasks:
+  - [icon, "Go to the swipe deck", 1]
+  - [icon, "My conversations", 2]
+  - [icon, "Get the premium plan", 3]
+  - [icon, "the gem", 3]
+  - [icon, "Edit my own profile", 4]
+  - [icon, "Set age range and distance", 5]
+  - [icon, "Safety centre", 6]
+  - [icon, "Bring back the last person", 7]
+  - [icon, "rewind", 7]
+  - [icon, "Pass", 8]
+  - [icon, "no thanks", 8]
+  - [icon, "Super like", 9]
+  - [icon, "Yes, I like Robin", 10]
+  - [icon, "swipe right", 10]
+  - [icon, "Boost my visibility", 11]
+  - [icon, "Read Robin's bio", 12]
+  - [icon, "earlier photo", 13]
+  - [icon, "See another photo of Robin", 14]
+  - [icon, "Report this person", 15]
+  - [icon, "Play their anthem", 16]
+  - [absent, "Video call Robin"]
+  - [absent, "Share this profile"]
+  - [absent, "Log out"]
+  - [absent, "Check my notifications"]
+"Garside log explorer":
+  controls:
+  - "link: Garside\nheader"
+  - "link: Explore\nheader"
+  - "link: Live events\nheader"
+  - "link: Share tokens\nheader"
+  - "link: Saved by team\nheader"
+  - "link: Time zones\nheader"
+  - "button | bars\nheader"
+  - "button | monitor\nheader"
+  - "button | question circle\nheader"
+  - "button | clock nine\ntoolbar"
+  - "button | angle double left\ntoolbar"
+  - "button | angle double right\ntoolbar"
+  - "button | search minus\ntoolbar"
+  - "button | sync\ntoolbar"
+  - "button | columns\ntoolbar"
+  - "button | share alt\ntoolbar"
+  - "button | star\ntoolbar"
+  - "textbox: Expression\nQuery A"
+  - "button | copy\nQuery A"
+  - "button | eye\nQuery A"
+  - "button | trash alt\nQuery A"
+  - "clickable | draggabledots\nQuery A"
+  - "button | wrap text\nLogs"
+  - "button | arrow to bottom\nLogs"
+  - "button | import\nLogs"
+  - "button: Add query\nLogs"
+  - "button: Inspector\nLogs"
+  - "link: Query history tips\nLogs"
+  tasks:
+  - [icon, "Open navigation", 7]
+  - [icon, "Kiosk mode for the wall display", 8]
+  - [icon, "Docs and help", 9]
+  - [icon, "Change the time window", 10]
+  - [icon, "last 24 hours instead", 10]
+  - [icon, "Shift the range earlier", 11]
+  - [icon, "Move to a later period", 12]
+  - [icon, "Widen the time span", 13]
+  - [icon, "Run the query again", 14]
+  - [icon, "refresh", 14]
+  - [icon, "Compare two queries side by side", 15]
+  - [icon, "Get a short link", 16]
+  - [icon, "Favourite this query", 17]
+  - [icon, "Duplicate query A", 19]
+  - [icon, "Disable this query temporarily", 20]
+  - [icon, "Remove query A", 21]
+  - [icon, "Drag handle", 22]
+  - [icon, "Break long lines", 23]
+  - [icon, "Jump to the last line", 24]
+  - [icon, "Download the logs", 25]
+  - [absent, "Create an alert"]
+  - [absent, "Remove query B"]
+  - [absent, "switch to dark mode"]
+"Averill city map":
+  controls:
+  - "link: Averill Maps\nheader"
+  - "link: Plus membership\nheader"
+  - "link: Closer to home\nheader"
+  - "link: Arrow Lane works\nheader"
+  - "link: Target zones\nheader"
+  - "link: Sign in\nheader"
+  - "button: Toggle navigation\nheader"
+  - "searchbox | Address or place\nheader"
+  - "button: Search\nheader"
+  - "button: Zoom in\nMap"
+  - "button: Zoom out\nMap"
+  - "button: Locate me\nMap"
+  - "button: Enter fullscreen\nMap"
+  - "button: Layers\nMap"
+  - "button: Reset north\nMap"
+  - "button: Directions\nMap"
+  - "button: Measure distance\nMap"
+  - "button: Close panel\nMap"
+  - "link: Terms\nfooter"
+  - "link: Four Corners market\nfooter"
+  - "link: Map data\nfooter"
+  - "link: Send feedback\nfooter"
+  tasks:
+  - [icon, "the hamburger", 7]
+  - [icon, "Click the three lines", 7]
+  - [icon, "the magnifying glass", 9]
+  - [icon, "the plus button", 10]
+  - [icon, "get a closer look at the map", 10]
+  - [icon, "Click the minus", 11]
+  - [icon, "I want to see more of the region", 11]
+  - [icon, "the crosshair", 12]
+  - [icon, "Where am I?", 12]
+  - [icon, "four-corners icon", 13]
+  - [icon, "Let the map take up my whole monitor", 13]
+  - [icon, "the stack of diamonds", 14]
+  - [icon, "Switch to aerial photos", 14]
+  - [icon, "the compass needle", 15]
+  - [icon, "How do I drive there?", 16]
+  - [icon, "the bent arrow sign", 16]
+  - [icon, "the ruler", 17]
+  - [icon, "the X", 18]
+  - [absent, "the printer icon"]
+  - [absent, "Click the bell"]
+  - [absent, "the little star"]
+  - [absent, "Send this place to a friend"]
+"Bramshaw bakery site":
+  controls:
+  - "link: Bramshaw Bakery\nheader"
+  - "link: Breads\nheader"
+  - "link: Bird seed loaf\nheader"
+  - "link: Camera-ready cakes\nheader"
+  - "link: Red velvet\nheader"
+  - "link: Find us\nheader"
+  - "button: Open menu\nheader"
+  - "link: Shopping cart\nheader"
+  - "button: Previous slide\nFeatured"
+  - "button: Next slide\nFeatured"
+  - "button: Pause autoplay\nFeatured"
+  - "link: Twitter\nfooter"
+  - "link: Pinterest\nfooter"
+  - "link: Instagram\nfooter"
+  - "link: Facebook\nfooter"
+  - "link: YouTube\nfooter"
+  - "link: Email us\nfooter"
+  - "link: Back to top\nfooter"
+  - "link: Allergens\nfooter"
+  - "link: Jobs\nfooter"
+  - "link: Gift envelopes\nfooter"
+  - "link: Start a wholesale account\nfooter"
+  tasks:
+  - [icon, "three stacked bars", 7]
+  - [icon, "the trolley icon", 8]
+  - [icon, "See what I'm buying", 8]
+  - [icon, "left arrow", 9]
+  - [icon, "go back one banner", 9]
+  - [icon, "the chevron pointing right", 10]
+  - [icon, "Show the following promotion", 10]
+  - [icon, "two upright bars", 11]
+  - [icon, "Stop the pictures changing", 11]
+  - [icon, "the bird", 12]
+  - [icon, "blue birdie logo", 12]
+  - [icon, "the red P", 13]
+  - [icon, "the camera logo", 14]
+  - [icon, "rounded square with a lens", 14]
+  - [icon, "the white f on blue", 15]
+  - [icon, "red rectangle with a play triangle", 16]
+  - [icon, "the envelope", 17]
+  - [icon, "up arrow in the corner", 18]
+  - [icon, "jump to the start of the page", 18]
+  - [absent, "the ghost logo"]
+  - [absent, "the music note icon"]
+  - [absent, "Click the magnifier"]
+  - [absent, "the phone receiver"]
+"Colvend report viewer":
+  controls:
+  - "link: Colvend BI\nheader"
+  - "link: Reports\nheader"
+  - "link: Paper sales\nheader"
+  - "link: Funnel analysis\nheader"
+  - "link: Gear division\nheader"
+  - "link: Star performers\nheader"
+  - "button: Settings\nheader"
+  - "button: Notifications\nheader"
+  - "button: Help\nheader"
+  - "button: Export to PDF\nQuarterly margin"
+  - "button: Export to Excel\nQuarterly margin"
+  - "button: Print\nQuarterly margin"
+  - "button: Refresh data\nQuarterly margin"
+  - "button: Filters\nQuarterly margin"
+  - "button: Add to favorites\nQuarterly margin"
+  - "button: Subscribe\nQuarterly margin"
+  - "button: More options\nQuarterly margin"
+  - "button: Focus mode\nQuarterly margin"
+  - "tab: Summary | selected\nQuarterly margin"
+  - "tab: Dot plot\nQuarterly margin"
+  - "tab: Numbers by week\nQuarterly margin"
+  - "link: Question log\nQuarterly margin"
+  tasks:
+  - [icon, "the cogwheel", 7]
+  - [icon, "gear icon top right", 7]
+  - [icon, "the bell", 8]
+  - [icon, "Has anything happened while I was away?", 8]
+  - [icon, "the question mark", 9]
+  - [icon, "the red Acrobat page", 10]
+  - [icon, "Give me a file I can open in Adobe Reader", 10]
+  - [icon, "the green X sheet", 11]
+  - [icon, "I want this as a spreadsheet", 11]
+  - [icon, "Get it on paper", 12]
+  - [icon, "the circular arrow", 13]
+  - [icon, "bring the numbers up to date", 13]
+  - [icon, "the funnel", 14]
+  - [icon, "Click the star", 15]
+  - [icon, "Have this mailed to me every week", 16]
+  - [icon, "the three dots", 17]
+  - [icon, "kebab", 17]
+  - [icon, "Blow up this one chart", 18]
+  - [absent, "the trash can"]
+  - [absent, "the pencil icon"]
+  - [absent, "Click the moon"]
+  - [absent, "the padlock"]
+"Drumlin help chat":
+  controls:
+  - "link: Drumlin Insurance\nheader"
+  - "link: Claims\nheader"
+  - "link: Plane travel cover\nheader"
+  - "link: Dash cam discount\nheader"
+  - "link: Smile dental\nheader"
+  - "link: Paper-free billing\nheader"
+  - "link: My account\nheader"
+  - "link: Call us\nheader"
+  - "button: Dismiss\nStorm update"
+  - "link: Read advice\nStorm update"
+  - "button: Minimize chat\nVirtual assistant | dialog"
+  - "button: Expand window\nVirtual assistant | dialog"
+  - "button: End conversation\nVirtual assistant | dialog"
+  - "button: Restart\nVirtual assistant | dialog"
+  - "textbox | Type here\nVirtual assistant | dialog"
+  - "button: Add attachment\nVirtual assistant | dialog"
+  - "button: Insert emoji\nVirtual assistant | dialog"
+  - "button: Send message\nVirtual assistant | dialog"
+  - "button: Voice input\nVirtual assistant | dialog"
+  - "button: Helpful\nVirtual assistant | dialog"
+  - "button: Not helpful\nVirtual assistant | dialog"
+  - "button: Make a claim\nVirtual assistant | dialog"
+  - "button: Something else\nVirtual assistant | dialog"
+  tasks:
+  - [icon, "the person icon", 7]
+  - [icon, "the telephone handset", 8]
+  - [icon, "get rid of the banner", 9]
+  - [icon, "the cross on the storm notice", 9]
+  - [icon, "the dash", 11]
+  - [icon, "Tuck the conversation away for now", 11]
+  - [icon, "the diagonal arrows", 12]
+  - [icon, "I'm done talking to the bot", 13]
+  - [icon, "the looping arrow", 14]
+  - [icon, "Begin again from the first question", 14]
+  - [icon, "the paperclip", 16]
+  - [icon, "Show them a photo of the damage", 16]
+  - [icon, "the smiley", 17]
+  - [icon, "yellow face", 17]
+  - [icon, "the paper plane", 18]
+  - [icon, "little dart at the end of the box", 18]
+  - [icon, "the microphone", 19]
+  - [icon, "I'd rather speak", 19]
+  - [icon, "thumbs up", 20]
+  - [icon, "thumb pointing down", 21]
+  - [absent, "the gear"]
+  - [absent, "Click the video camera"]
+  - [absent, "the magnifying glass"]
+"Elmsett film player":
+  controls:
+  - "link: Elmsett\nheader"
+  - "link: Documentaries\nheader"
+  - "link: Square Mile\nheader"
+  - "link: The Speaker\nheader"
+  - "link: Triangle of Salt\nheader"
+  - "link: Corners of the World\nheader"
+  - "button: Play\nPlayer"
+  - "button: Rewind 10 seconds\nPlayer"
+  - "button: Forward 10 seconds\nPlayer"
+  - "button: Next episode\nPlayer"
+  - "button: Mute\nPlayer"
+  - "button: Subtitles\nPlayer"
+  - "button: Quality settings\nPlayer"
+  - "button: Miniplayer\nPlayer"
+  - "button: Theater mode\nPlayer"
+  - "button: Full screen\nPlayer"
+  - "button: Cast to device\nPlayer"
+  - "slider: Seek\nPlayer"
+  - "link: Cast and crew\nAbout"
+  - "link: Sound department\nAbout"
+  - "link: Film notes\nAbout"
+  - "button: Rent\nAbout"
+  tasks:
+  - [icon, "the triangle button", 7]
+  - [icon, "Get the film going", 7]
+  - [icon, "the backwards curl with a number", 8]
+  - [icon, "What did she just say?", 8]
+  - [icon, "hop ahead slightly", 9]
+  - [icon, "triangle with a bar after it", 10]
+  - [icon, "I've seen this one, go on", 10]
+  - [icon, "the loudspeaker icon", 11]
+  - [icon, "Kill the sound", 11]
+  - [icon, "the CC box", 12]
+  - [icon, "I want to read the dialogue", 12]
+  - [icon, "the cog", 13]
+  - [icon, "The picture is blurry, raise the resolution", 13]
+  - [icon, "small rectangle inside a bigger one", 14]
+  - [icon, "Make the video wider but not the whole screen", 15]
+  - [icon, "the four brackets", 16]
+  - [icon, "Fill my display", 16]
+  - [icon, "rectangle with wifi waves", 17]
+  - [icon, "put it on the telly", 17]
+  - [absent, "the heart"]
+  - [absent, "thumbs down"]
+  - [absent, "the download arrow"]
+  - [absent, "Click the scissors"]
+"Farleigh document editor":
+  controls:
+  - "link: Farleigh Docs\nheader"
+  - "link: Chain letters\nheader"
+  - "link: Brush lettering\nheader"
+  - "link: Bullet journal\nheader"
+  - "link: Mountain trip\nheader"
+  - "button: Share\nheader"
+  - "button: Version history\nheader"
+  - "button: Undo\ntoolbar"
+  - "button: Redo\ntoolbar"
+  - "button: Bold\ntoolbar"
+  - "button: Italic\ntoolbar"
+  - "button: Underline\ntoolbar"
+  - "button: Strikethrough\ntoolbar"
+  - "button: Text color\ntoolbar"
+  - "button: Highlight\ntoolbar"
+  - "button: Insert link\ntoolbar"
+  - "button: Insert image\ntoolbar"
+  - "button: Bulleted list\ntoolbar"
+  - "button: Numbered list\ntoolbar"
+  - "button: Align center\ntoolbar"
+  - "button: Paint format\ntoolbar"
+  - "button: Add comment\ntoolbar"
+  - "textbox: Document"
+  - "link: Outline"
+  - "link: Word count"
+  tasks:
+  - [icon, "clock with an arrow round it", 7]
+  - [icon, "What did this look like yesterday?", 7]
+  - [icon, "arrow curling left", 8]
+  - [icon, "I made a mistake, take it back", 8]
+  - [icon, "the arrow bending right", 9]
+  - [icon, "the B", 10]
+  - [icon, "thicken the words", 10]
+  - [icon, "the slanted I", 11]
+  - [icon, "the U", 12]
+  - [icon, "S with a line across", 13]
+  - [icon, "the A with a red bar", 14]
+  - [icon, "the marker pen", 15]
+  - [icon, "the chain icon", 16]
+  - [icon, "Make this point to a website", 16]
+  - [icon, "the landscape thumbnail", 17]
+  - [icon, "put a photo in", 17]
+  - [icon, "dots with lines", 18]
+  - [icon, "the 1-2-3 icon", 19]
+  - [icon, "Put the title in the middle", 20]
+  - [icon, "the roller brush", 21]
+  - [icon, "speech bubble with a plus", 22]
+  - [absent, "the printer"]
+  - [absent, "the smiley face"]
+  - [absent, "Click the sigma"]
+  - [absent, "the angle brackets"]
+"Gedling order list":
+  controls:
+  - "link: Gedling Trade\nheader"
+  - "link: Orders\nheader"
+  - "link: Pencils and pens\nheader"
+  - "link: Bins and tubs\nheader"
+  - "link: Eye protection\nheader"
+  - "link: Trucks\nheader"
+  - "button: Create order\nOrders"
+  - "button: Sort\nOrders"
+  - "button: Column settings\nOrders"
+  - "clickable: Customer\nOrders"
+  - "clickable: Total\nOrders"
+  - "button: View\n5521 Moss Garage £310 | Orders"
+  - "button: Edit\n5521 Moss Garage £310 | Orders"
+  - "button: Delete\n5521 Moss Garage £310 | Orders"
+  - "button: Ship\n5521 Moss Garage £310 | Orders"
+  - "button: View\n5522 Fern Nursery £77 | Orders"
+  - "button: Edit\n5522 Fern Nursery £77 | Orders"
+  - "button: Delete\n5522 Fern Nursery £77 | Orders"
+  - "button: Ship\n5522 Fern Nursery £77 | Orders"
+  - "button: First page\npagination"
+  - "button: Previous page\npagination"
+  - "button: Next page\npagination"
+  - "button: Last page\npagination"
+  - "link: Delivery terms\npagination"
+  tasks:
+  - [icon, "the plus sign", 7]
+  - [icon, "the up and down arrows", 8]
+  - [icon, "the gear above the table", 9]
+  - [icon, "the eye on the Moss Garage row", 12]
+  - [icon, "pencil for 5521", 13]
+  - [icon, "Fix a mistake in the garage's order", 13]
+  - [icon, "the bin next to Moss Garage", 14]
+  - [icon, "the lorry on 5521", 15]
+  - [icon, "Eyeball icon for Fern Nursery", 16]
+  - [icon, "let me read order 5522", 16]
+  - [icon, "the pen beside the nursery", 17]
+  - [icon, "trash can on the £77 order", 18]
+  - [icon, "Throw out the nursery's order", 18]
+  - [icon, "Send the nursery its goods", 19]
+  - [icon, "the double left chevron", 20]
+  - [icon, "all the way back to the start", 20]
+  - [icon, "single arrow to the left", 21]
+  - [icon, "the single right chevron", 22]
+  - [icon, "arrow with a bar on the right", 23]
+  - [icon, "Skip to the end of the list", 23]
+  - [absent, "the pencil on Oak Dairy's row"]
+  - [absent, "the funnel"]
+  - [absent, "the printer next to 5521"]
+"Hartsop framework docs":
+  controls:
+  - "link: Hartsop\nheader"
+  - "link: Guide\nheader"
+  - "link: Sun position API\nheader"
+  - "link: Cat facts demo\nheader"
+  - "link: Clipboard module\nheader"
+  - "link: Globe widget\nheader"
+  - "button: Search docs\nheader"
+  - "button: Switch to dark theme\nheader"
+  - "button: Select language\nheader"
+  - "link: GitHub\nheader"
+  - "link: Discord\nheader"
+  - "link: npm\nheader"
+  - "button: Collapse sidebar\nheader"
+  - "link: Permalink to this heading\nQuick start"
+  - "button: Copy to clipboard\nQuick start"
+  - "button: Open in playground\nQuick start"
+  - "link: Edit this page\nQuick start"
+  - "link: Download as PDF\nQuick start"
+  - "button: Scroll to top\nQuick start"
+  - "link: Installation\nQuick start"
+  - "link: Typography\nQuick start"
+  - "link: Source maps\nQuick start"
+  - "link: Live reload\nQuick start"
+  tasks:
+  - [icon, "the loupe", 7]
+  - [icon, "I need to find the page on routing", 7]
+  - [icon, "the moon", 8]
+  - [icon, "This white page hurts my eyes", 8]
+  - [icon, "the globe icon", 9]
+  - [icon, "Show this in French", 9]
+  - [icon, "the cat silhouette", 10]
+  - [icon, "where the source lives", 10]
+  - [icon, "the purple gamepad face", 11]
+  - [icon, "red box logo of the package", 12]
+  - [icon, "the double chevron", 13]
+  - [icon, "I need more width for reading", 13]
+  - [icon, "the pilcrow", 14]
+  - [icon, "the hash sign by the title", 14]
+  - [icon, "two overlapping squares", 15]
+  - [icon, "Grab that command", 15]
+  - [icon, "Try the snippet live", 16]
+  - [icon, "the pencil", 17]
+  - [icon, "I spotted a typo", 17]
+  - [icon, "arrow into a tray", 18]
+  - [icon, "the upward arrow", 19]
+  - [absent, "the bird logo"]
+  - [absent, "Click the printer"]
+  - [absent, "the bell"]
+  - [absent, "the RSS waves"]
+"Inkpen fashion product":
+  controls:
+  - "link: Inkpen\nheader"
+  - "link: Bags\nheader"
+  - "link: Heart prints\nheader"
+  - "link: Plus size\nheader"
+  - "link: Star buys\nheader"
+  - "link: Hangers\nheader"
+  - "button: Search\nheader"
+  - "link: Account\nheader"
+  - "link: Wishlist\nheader"
+  - "link: Basket, 2 items\nheader"
+  - "button: Enlarge image\nGallery"
+  - "button: Previous image\nGallery"
+  - "button: Next image\nGallery"
+  - "button: Play video\nGallery"
+  - "button: 360 view\nGallery"
+  - "button: Save for later\nCord pinafore £54"
+  - "button: Share\nCord pinafore £54"
+  - "button: Size guide\nCord pinafore £54"
+  - "button: Decrease quantity\nCord pinafore £54"
+  - "button: Increase quantity\nCord pinafore £54"
+  - "button: Add to bag\nCord pinafore £54"
+  - "link: Reviews\nCord pinafore £54"
+  - "link: Fit notes\nCord pinafore £54"
+  - "link: Watch straps\nCord pinafore £54"
+  tasks:
+  - [icon, "Look for a different item", 7]
+  - [icon, "little head and shoulders", 8]
+  - [icon, "the heart in the top bar", 9]
+  - [icon, "things I saved earlier", 9]
+  - [icon, "the tote icon", 10]
+  - [icon, "I'm ready to pay", 10]
+  - [icon, "magnifier with a plus", 11]
+  - [icon, "See the weave up close", 11]
+  - [icon, "the left chevron", 12]
+  - [icon, "arrow on the right of the photo", 13]
+  - [icon, "the triangle", 14]
+  - [icon, "watch the model walk", 14]
+  - [icon, "Spin the product around", 15]
+  - [icon, "the heart beside the dress", 16]
+  - [icon, "three joined dots", 17]
+  - [icon, "Show this to my sister", 17]
+  - [icon, "the tape measure", 18]
+  - [icon, "Will it fit me?", 18]
+  - [icon, "minus sign", 19]
+  - [icon, "the + button", 20]
+  - [icon, "make it two", 20]
+  - [absent, "the hamburger"]
+  - [absent, "Click the speech bubble"]
+  - [absent, "the red P"]
+"Jevington mail client":
+  controls:
+  - "button: Compose\nsidebar"
+  - "link: Inbox\nsidebar"
+  - "link: Flag day plans\nsidebar"
+  - "link: Box office\nsidebar"
+  - "link: Clock repairs\nsidebar"
+  - "link: Folder rules\nsidebar"
+  - "button: Main menu\nheader"
+  - "button: App launcher\nheader"
+  - "button: Support\nheader"
+  - "button: Archive\ntoolbar"
+  - "button: Delete\ntoolbar"
+  - "button: Report spam\ntoolbar"
+  - "button: Mark as unread\ntoolbar"
+  - "button: Snooze\ntoolbar"
+  - "button: Move to\ntoolbar"
+  - "button: Labels\ntoolbar"
+  - "button: Reply\ntoolbar"
+  - "button: Forward\ntoolbar"
+  - "button: Open in new window\ntoolbar"
+  - "link: Your Monday briefing\nMessages"
+  - "link: Junk shop opening\nMessages"
+  - "link: Answer needed by noon\nMessages"
+  - "link: Pencil order\nMessages"
+  - "checkbox: Select all | unchecked\nMessages"
+  tasks:
+  - [icon, "the pencil button", 1]
+  - [icon, "Write to somebody", 1]
+  - [icon, "burger icon", 7]
+  - [icon, "the waffle", 8]
+  - [icon, "nine little squares", 8]
+  - [icon, "circled question mark", 9]
+  - [icon, "box with a down arrow", 10]
+  - [icon, "Keep it but clear it from view", 10]
+  - [icon, "the dustbin", 11]
+  - [icon, "I never want to see this mail again", 11]
+  - [icon, "the stop sign with an exclamation mark", 12]
+  - [icon, "This is junk", 12]
+  - [icon, "the closed envelope", 13]
+  - [icon, "the clock", 14]
+  - [icon, "Bring this back on Monday", 14]
+  - [icon, "the folder with an arrow", 15]
+  - [icon, "the luggage tag", 16]
+  - [icon, "arrow hooking left", 17]
+  - [icon, "answer her", 17]
+  - [icon, "Pass this on to my boss", 18]
+  - [icon, "square with an arrow leaving it", 19]
+  - [absent, "the paperclip"]
+  - [absent, "Click the star"]
+  - [absent, "the printer"]
+  - [absent, "the circular refresh arrow"]
+"Kelling conference call":
+  controls:
+  - "link: Kelling Rooms\nheader"
+  - "link: Hand-over notes\nheader"
+  - "link: Red team\nheader"
+  - "link: People ops\nheader"
+  - "link: Shield project\nheader"
+  - "button: Meeting information\nheader"
+  - "button: Change layout\nheader"
+  - "button: Turn off microphone\ntoolbar"
+  - "button: Turn off camera\ntoolbar"
+  - "button: Present now\ntoolbar"
+  - "button: Raise hand\ntoolbar"
+  - "button: Reactions\ntoolbar"
+  - "button: Captions\ntoolbar"
+  - "button: Apply visual effects\ntoolbar"
+  - "button: Leave call | red\ntoolbar"
+  - "button: Participants\ntoolbar"
+  - "button: In-call messages\ntoolbar"
+  - "button: Host controls\ntoolbar"
+  - "link: Spreadsheet review\nNotes"
+  - "link: Room booking\nNotes"
+  - "link: Speaker list\nNotes"
+  - "button: Take notes\nNotes"
+  - "button: Add agenda\nNotes"
+  tasks:
+  - [icon, "the i in a circle", 6]
+  - [icon, "the tiles icon", 7]
+  - [icon, "My dog is barking, don't let them hear", 8]
+  - [icon, "the mic", 8]
+  - [icon, "the camcorder", 9]
+  - [icon, "I don't want to be seen", 9]
+  - [icon, "monitor with an up arrow", 10]
+  - [icon, "Let them see my spreadsheet", 10]
+  - [icon, "the palm", 11]
+  - [icon, "I'd like a turn to speak", 11]
+  - [icon, "the smiley", 12]
+  - [icon, "CC icon", 13]
+  - [icon, "I can't hear well, write out what's said", 13]
+  - [icon, "the sparkles", 14]
+  - [icon, "Blur my messy room", 14]
+  - [icon, "the red handset", 15]
+  - [icon, "hang up", 15]
+  - [icon, "two little heads", 16]
+  - [icon, "Who else is here?", 16]
+  - [icon, "the speech bubble", 17]
+  - [icon, "the padlock", 18]
+  - [absent, "the red record dot"]
+  - [absent, "the cogwheel"]
+  - [absent, "Click the paperclip"]
+"Lanreath cloud files":
+  controls:
+  - "link: Home\nsidebar"
+  - "link: Cloud atlas\nsidebar"
+  - "link: Star charts\nsidebar"
+  - "link: Waffle recipes\nsidebar"
+  - "link: People photos\nsidebar"
+  - "link: Info pack\nsidebar"
+  - "button: Upload\ntoolbar"
+  - "button: Download\ntoolbar"
+  - "button: New folder\ntoolbar"
+  - "button: Grid view\ntoolbar"
+  - "button: List view\ntoolbar"
+  - "button: Details\ntoolbar"
+  - "link: Lease.pdf\nLease.pdf 2 MB | Files"
+  - "button: Share\nLease.pdf 2 MB | Files"
+  - "button: Rename\nLease.pdf 2 MB | Files"
+  - "button: Add to starred\nLease.pdf 2 MB | Files"
+  - "button: More actions\nLease.pdf 2 MB | Files"
+  - "link: Floorplan.png\nFloorplan.png 640 KB | Files"
+  - "button: Share\nFloorplan.png 640 KB | Files"
+  - "button: Rename\nFloorplan.png 640 KB | Files"
+  - "button: Add to starred\nFloorplan.png 640 KB | Files"
+  - "button: More actions\nFloorplan.png 640 KB | Files"
+  - "link: Buy storage\nfooter"
+  - "link: Access log\nfooter"
+  tasks:
+  - [icon, "cloud with an up arrow", 7]
+  - [icon, "Add a file from this computer", 7]
+  - [icon, "the downward arrow", 8]
+  - [icon, "I want it on my hard drive", 8]
+  - [icon, "folder with a plus", 9]
+  - [icon, "the four squares", 10]
+  - [icon, "Show big thumbnails", 10]
+  - [icon, "the horizontal lines icon", 11]
+  - [icon, "the small i", 12]
+  - [icon, "How large is this file and who owns it?", 12]
+  - [icon, "person with a plus on the lease", 14]
+  - [icon, "Let my partner see the lease", 14]
+  - [icon, "pencil next to Lease.pdf", 15]
+  - [icon, "mark the lease as important", 16]
+  - [icon, "three dots for the lease", 17]
+  - [icon, "Give Tom access to the floorplan", 19]
+  - [icon, "Call the PNG something else", 20]
+  - [icon, "five-pointed icon on the floorplan", 21]
+  - [icon, "Floorplan's kebab menu", 22]
+  - [icon, "ellipsis on the image file", 22]
+  - [absent, "the trash can on the lease"]
+  - [absent, "three dots for Budget.xlsx"]
+  - [absent, "the magnifying glass"]
+  - [absent, "the scissors"]
+"Mawnan music service":
+  controls:
+  - "link: Home\nsidebar"
+  - "link: Search\nsidebar"
+  - "link: Your library\nsidebar"
+  - "button: Create playlist\nsidebar"
+  - "link: Heart of Glasshouses\nsidebar"
+  - "link: Crossed Wires\nsidebar"
+  - "link: House classics\nsidebar"
+  - "link: Loop pedal heroes\nsidebar"
+  - "link: Two Bars Blues\nsidebar"
+  - "button: Save to Liked Songs\nPlayer"
+  - "button: Enable shuffle\nPlayer"
+  - "button: Previous\nPlayer"
+  - "button: Pause\nPlayer"
+  - "button: Next\nPlayer"
+  - "button: Enable repeat\nPlayer"
+  - "button: Lyrics\nPlayer"
+  - "button: Queue\nPlayer"
+  - "button: Connect to a device\nPlayer"
+  - "button: Mute\nPlayer"
+  - "slider: Volume\nPlayer"
+  - "slider: Position\nPlayer"
+  - "link: Door to Door\nNow playing"
+  - "link: The Kitchen Tapes\nNow playing"
+  - "button: Follow\nNow playing"
+  tasks:
+  - [icon, "the house", 1]
+  - [icon, "the lens icon", 2]
+  - [icon, "the books on a shelf", 3]
+  - [icon, "the plus", 4]
+  - [icon, "the heart", 10]
+  - [icon, "This one's great, remember it", 10]
+  - [icon, "the crossing arrows", 11]
+  - [icon, "Surprise me with the order", 11]
+  - [icon, "bar and left triangle", 12]
+  - [icon, "the song before", 12]
+  - [icon, "the two bars", 13]
+  - [icon, "Someone's at the door, hold the music", 13]
+  - [icon, "skip this song", 14]
+  - [icon, "two arrows chasing each other", 15]
+  - [icon, "Keep playing it over and over", 15]
+  - [icon, "the microphone", 16]
+  - [icon, "I want to sing along", 16]
+  - [icon, "What plays after this?", 17]
+  - [icon, "Move the music to the kitchen speaker", 18]
+  - [icon, "cone with sound waves", 19]
+  - [absent, "the download arrow"]
+  - [absent, "the bell"]
+  - [absent, "thumbs down"]
+"Northiam photo editor":
+  controls:
+  - "link: Northiam\nheader"
+  - "link: Magic hour presets\nheader"
+  - "link: Sun flares\nheader"
+  - "link: Drop shadows\nheader"
+  - "link: Bucket list\nheader"
+  - "link: Tutorials\nheader"
+  - "button: Done\nheader"
+  - "button: Close editor\nheader"
+  - "button: Save\nheader"
+  - "button: Crop\ntoolbar"
+  - "button: Rotate left\ntoolbar"
+  - "button: Rotate right\ntoolbar"
+  - "button: Flip horizontal\ntoolbar"
+  - "button: Auto enhance\ntoolbar"
+  - "button: Brightness\ntoolbar"
+  - "button: Contrast\ntoolbar"
+  - "button: Blur\ntoolbar"
+  - "button: Color picker\ntoolbar"
+  - "button: Fill\ntoolbar"
+  - "button: Add text\ntoolbar"
+  - "button: Eraser\ntoolbar"
+  - "button: Adjustments\ntoolbar"
+  - "link: Mirror prints\nfooter"
+  - "link: Edge styles\nfooter"
+  - "link: Help\nfooter"
+  tasks:
+  - [icon, "the X at the top", 8]
+  - [icon, "Get me out of here", 8]
+  - [icon, "the floppy disk", 9]
+  - [icon, "don't lose my work", 9]
+  - [icon, "two overlapping right angles", 10]
+  - [icon, "Cut away the edges", 10]
+  - [icon, "the counter-clockwise arrow", 11]
+  - [icon, "Give it a quarter turn clockwise", 12]
+  - [icon, "Make a mirror image", 13]
+  - [icon, "the magic wand", 14]
+  - [icon, "Just make it look better", 14]
+  - [icon, "the sun", 15]
+  - [icon, "It's too dim", 15]
+  - [icon, "half black, half white circle", 16]
+  - [icon, "the water drop", 17]
+  - [icon, "Soften the background", 17]
+  - [icon, "the pipette", 18]
+  - [icon, "the tipping bucket", 19]
+  - [icon, "the capital T", 20]
+  - [icon, "Write a caption on it", 20]
+  - [icon, "the rubber", 21]
+  - [icon, "three sliders", 22]
+  - [absent, "the curved undo arrow"]
+  - [absent, "the lasso"]
+  - [absent, "magnifier with a minus"]
+  - [absent, "the trash can"]
+"Oakhanger news story":
+  controls:
+  - "button: Sections\nheader"
+  - "link: Oakhanger Herald\nheader"
+  - "link: Birds\nheader"
+  - "link: Letters\nheader"
+  - "link: Gift subscriptions\nheader"
+  - "link: Ribbon cutting at the pool\nheader"
+  - "link: Weather\nheader"
+  - "button: Log in\nheader"
+  - "button: Share on X\nCouncil backs tram plan"
+  - "button: Share on LinkedIn\nCouncil backs tram plan"
+  - "button: Share on WhatsApp\nCouncil backs tram plan"
+  - "button: Share on Reddit\nCouncil backs tram plan"
+  - "button: Share by email\nCouncil backs tram plan"
+  - "button: Copy link\nCouncil backs tram plan"
+  - "button: Bookmark\nCouncil backs tram plan"
+  - "button: Listen to article\nCouncil backs tram plan"
+  - "button: Increase font size\nCouncil backs tram plan"
+  - "button: Decrease font size\nCouncil backs tram plan"
+  - "button: Comments\nCouncil backs tram plan"
+  - "link: Small firms object\nCouncil backs tram plan"
+  - "link: Alien plants in the canal\nCouncil backs tram plan"
+  - "link: Tram timeline\nCouncil backs tram plan"
+  - "button: Close\nSubscribe for £1 | dialog"
+  - "button: See offers\nSubscribe for £1 | dialog"
+  tasks:
+  - [icon, "the three-line icon", 1]
+  - [icon, "the silhouette", 8]
+  - [icon, "the black X logo", 9]
+  - [icon, "tweet it", 9]
+  - [icon, "the \"in\" square", 10]
+  - [icon, "Post it for my professional contacts", 10]
+  - [icon, "green bubble with a phone", 11]
+  - [icon, "the orange alien", 12]
+  - [icon, "the envelope", 13]
+  - [icon, "letter icon", 13]
+  - [icon, "the chain", 14]
+  - [icon, "I just need the URL", 14]
+  - [icon, "the ribbon", 15]
+  - [icon, "I'll read this tonight", 15]
+  - [icon, "the headphones", 16]
+  - [icon, "Read it to me", 16]
+  - [icon, "the big A", 17]
+  - [icon, "The writing is too small", 17]
+  - [icon, "the small A with a minus", 18]
+  - [icon, "speech balloon", 19]
+  - [icon, "What do other readers think?", 19]
+  - [icon, "Make this popup go away", 23]
+  - [absent, "the blue f"]
+  - [absent, "the printer icon"]
+  - [absent, "the red P"]
+  - [absent, "up arrow in the corner"]
+"Polgooth admin shell":
+  controls:
+  - "button: Toggle sidebar\nheader"
+  - "button: Messages\nheader"
+  - "button: Alerts\nheader"
+  - "button: Toggle theme\nheader"
+  - "button: Sign out\nheader"
+  - "button: Profile\nheader"
+  - "link: Door access\nsidebar"
+  - "link: Bell schedule\nsidebar"
+  - "link: Pin codes\nsidebar"
+  - "link: Cross-sell\nsidebar"
+  - "link: Arrow reports\nsidebar"
+  - "link: Today\nsidebar"
+  - "button: Collapse\nOpen tickets"
+  - "button: Maximize\nOpen tickets"
+  - "button: Reload\nOpen tickets"
+  - "button: Remove\nOpen tickets"
+  - "link: View queue\nOpen tickets"
+  - "button: Expand\nServer load"
+  - "button: Maximize\nServer load"
+  - "button: Reload\nServer load"
+  - "button: Remove\nServer load"
+  - "button: Pin to dashboard\nServer load"
+  - "link: History\nServer load"
+  - "button: Add widget\nServer load"
+  - "button: Reset layout\nServer load"
+  tasks:
+  - [icon, "Hide the left column", 1]
+  - [icon, "hamburger", 1]
+  - [icon, "the envelope in the top bar", 2]
+  - [icon, "Ring-a-ding icon, the bell", 3]
+  - [icon, "sun and moon icon", 4]
+  - [icon, "go dark", 4]
+  - [icon, "door with an arrow", 5]
+  - [icon, "I'm finished for today", 5]
+  - [icon, "the round avatar", 6]
+  - [icon, "the minus on Open tickets", 13]
+  - [icon, "Roll the tickets card up", 13]
+  - [icon, "Make the tickets card fill the page", 14]
+  - [icon, "spinning arrows on the tickets panel", 15]
+  - [icon, "X on the tickets card", 16]
+  - [icon, "the plus on Server load", 18]
+  - [icon, "Show what's inside the server card", 18]
+  - [icon, "square corners on the server panel", 19]
+  - [icon, "Get current server figures", 20]
+  - [icon, "I don't need the server widget any more", 21]
+  - [icon, "the thumbtack", 22]
+  - [absent, "the magnifying glass"]
+  - [absent, "the globe"]
+  - [absent, "X on the Sales card"]
+"Quarley booking calendar":
+  controls:
+  - "link: Quarley Rooms\nheader"
+  - "link: Arrow hall\nheader"
+  - "link: Clock tower suite\nheader"
+  - "link: Plus ones\nheader"
+  - "link: Printer room\nheader"
+  - "button: Preferences\nheader"
+  - "button: Keyboard shortcuts\nheader"
+  - "button: Previous month\nJune"
+  - "button: Next month\nJune"
+  - "button: Jump to date\nJune"
+  - "button: New booking\nJune"
+  - "button: Sync\nJune"
+  - "button: Today\nJune"
+  - "button: Week\nJune"
+  - "button: Month\nJune"
+  - "button: Edit event\nBoard meeting 14 June | dialog"
+  - "button: Delete event\nBoard meeting 14 June | dialog"
+  - "button: Duplicate\nBoard meeting 14 June | dialog"
+  - "button: Add guests\nBoard meeting 14 June | dialog"
+  - "button: Set reminder\nBoard meeting 14 June | dialog"
+  - "button: Show on map\nBoard meeting 14 June | dialog"
+  - "button: Close\nBoard meeting 14 June | dialog"
+  - "link: Agenda\nBoard meeting 14 June | dialog"
+  - "link: May minutes\nBoard meeting 14 June | dialog"
+  tasks:
+  - [icon, "the gear wheel", 6]
+  - [icon, "the little keyboard", 7]
+  - [icon, "Which hotkeys are there?", 7]
+  - [icon, "the left-pointing arrow", 8]
+  - [icon, "Show May", 8]
+  - [icon, "Go on to July", 9]
+  - [icon, "right chevron", 9]
+  - [icon, "the small calendar", 10]
+  - [icon, "the round plus", 11]
+  - [icon, "Reserve a room", 11]
+  - [icon, "two circling arrows", 12]
+  - [icon, "the pencil", 16]
+  - [icon, "It should start an hour later", 16]
+  - [icon, "rubbish bin", 17]
+  - [icon, "The meeting is off", 17]
+  - [icon, "the two pages icon", 18]
+  - [icon, "figure with a plus", 19]
+  - [icon, "Bring Hana in too", 19]
+  - [icon, "the alarm bell", 20]
+  - [icon, "Nudge me ten minutes before", 20]
+  - [icon, "the location pin", 21]
+  - [icon, "the cross", 22]
+  - [icon, "hide this card", 22]
+  - [absent, "the paperclip"]
+  - [absent, "Click the video camera"]
+  - [absent, "the magnifier"]
+  - [absent, "the envelope"]
+"Rodmell login dialog":
+  controls:
+  - "link: Rodmell\nheader"
+  - "link: Apple growers\nheader"
+  - "link: Key features\nheader"
+  - "link: Eye care\nheader"
+  - "link: Windows and doors\nheader"
+  - "link: Pricing\nheader"
+  - "button: Change language\nheader"
+  - "button: Accessibility menu\nheader"
+  - "button: Back\nSign in | dialog"
+  - "button: Close dialog\nSign in | dialog"
+  - "textbox: Email\nSign in | dialog"
+  - "textbox: Password | password\nSign in | dialog"
+  - "button: Show password\nSign in | dialog"
+  - "button: Password requirements\nSign in | dialog"
+  - "button: Continue with Google\nSign in | dialog"
+  - "button: Continue with Apple\nSign in | dialog"
+  - "button: Continue with Microsoft\nSign in | dialog"
+  - "button: Continue with GitHub\nSign in | dialog"
+  - "button: Use a passkey\nSign in | dialog"
+  - "button: Sign in\nSign in | dialog"
+  - "link: Forgot it?\nSign in | dialog"
+  - "button: Get a new challenge\nSecurity check | dialog"
+  - "button: Get an audio challenge\nSecurity check | dialog"
+  - "textbox: Characters\nSecurity check | dialog"
+  tasks:
+  - [icon, "the world icon", 7]
+  - [icon, "Español, por favor", 7]
+  - [icon, "the stick figure with arms out", 8]
+  - [icon, "left arrow", 9]
+  - [icon, "the X in the corner", 10]
+  - [icon, "never mind, I won't log in", 10]
+  - [icon, "the eye", 13]
+  - [icon, "Did I type it right? Let me see", 13]
+  - [icon, "the i icon", 14]
+  - [icon, "the multicoloured G", 15]
+  - [icon, "the bitten fruit", 16]
+  - [icon, "four coloured squares", 17]
+  - [icon, "the octocat", 18]
+  - [icon, "the fingerprint", 19]
+  - [icon, "the reload arrow", 22]
+  - [icon, "I can't read these letters, give me others", 22]
+  - [icon, "the headphones", 23]
+  - [icon, "let me hear the code", 23]
+  - [absent, "the blue f"]
+  - [absent, "the bird"]
+  - [absent, "Click the QR square"]
+"Sapperton social post":
+  controls:
+  - "link: Home\nnavigation"
+  - "link: Explore\nnavigation"
+  - "link: Reels\nnavigation"
+  - "link: Direct messages\nnavigation"
+  - "link: New post\nnavigation"
+  - "link: Compass Coffee\nnavigation"
+  - "link: Plane spotters\nnavigation"
+  - "link: Heartland Farm\nnavigation"
+  - "link: Bubble Tea Co\nnavigation"
+  - "link: lena.makes\nlena.makes Glazing day"
+  - "link: View all 14 comments\nlena.makes Glazing day"
+  - "button: Like\nlena.makes Glazing day"
+  - "button: Comment\nlena.makes Glazing day"
+  - "button: Repost\nlena.makes Glazing day"
+  - "button: Save\nlena.makes Glazing day"
+  - "button: More options\nlena.makes Glazing day"
+  - "link: trailtom\ntrailtom Ridge at noon"
+  - "link: View all 3 comments\ntrailtom Ridge at noon"
+  - "button: Like\ntrailtom Ridge at noon"
+  - "button: Comment\ntrailtom Ridge at noon"
+  - "button: Repost\ntrailtom Ridge at noon"
+  - "button: Save\ntrailtom Ridge at noon"
+  - "button: More options\ntrailtom Ridge at noon"
+  - "link: About\nfooter"
+  - "link: Privacy\nfooter"
+  tasks:
+  - [icon, "house icon", 1]
+  - [icon, "the compass", 2]
+  - [icon, "the clapperboard", 3]
+  - [icon, "short videos", 3]
+  - [icon, "Check my private chats", 4]
+  - [icon, "plus in a square", 5]
+  - [icon, "Put up a photo", 5]
+  - [icon, "heart on Lena's post", 12]
+  - [icon, "bubble under Glazing day", 13]
+  - [icon, "Tell Lena it looks great", 13]
+  - [icon, "two arrows in a square on Lena's", 14]
+  - [icon, "ribbon on the glazing post", 15]
+  - [icon, "the dots by lena.makes", 16]
+  - [icon, "Give the ridge photo a heart", 19]
+  - [icon, "show Tom I enjoyed it", 19]
+  - [icon, "speech balloon on trailtom's", 20]
+  - [icon, "Put Tom's picture on my own feed", 21]
+  - [icon, "Bookmark the ridge", 22]
+  - [icon, "ellipsis on Ridge at noon", 23]
+  - [absent, "heart on mira.bakes' post"]
+  - [absent, "the bell"]
+  - [absent, "the shopping bag"]
+  - [absent, "the cog"]
+"Tealby PDF preview":
+  controls:
+  - "button: Toggle thumbnails\ntoolbar"
+  - "button: Find in document\ntoolbar"
+  - "button: Previous page\ntoolbar"
+  - "button: Next page\ntoolbar"
+  - "textbox: Page number\ntoolbar"
+  - "button: Zoom out\ntoolbar"
+  - "button: Zoom in\ntoolbar"
+  - "button: Fit to width\ntoolbar"
+  - "button: Rotate clockwise\ntoolbar"
+  - "button: Draw\ntoolbar"
+  - "button: Read aloud\ntoolbar"
+  - "button: Print\ntoolbar"
+  - "button: Save a copy\ntoolbar"
+  - "button: Tools\ntoolbar"
+  - "link: Parties\nContents"
+  - "link: Small works\nContents"
+  - "link: Side letters\nContents"
+  - "link: Pen and ink schedule\nContents"
+  - "link: Machine hire\nContents"
+  - "link: Plus VAT items\nContents"
+  - "link: Signatures\nContents"
+  - "link: Tealby\nheader"
+  - "button: Open with\nheader"
+  tasks:
+  - [icon, "the split panel icon", 1]
+  - [icon, "Show small versions of all pages", 1]
+  - [icon, "the magnifier", 2]
+  - [icon, "Where does it mention the deposit?", 2]
+  - [icon, "the up chevron", 3]
+  - [icon, "arrow pointing down", 4]
+  - [icon, "the minus", 6]
+  - [icon, "It's too big", 6]
+  - [icon, "plus sign", 7]
+  - [icon, "I can't make out the small print", 7]
+  - [icon, "the left-right arrow", 8]
+  - [icon, "The scan is on its side", 9]
+  - [icon, "the curved arrow", 9]
+  - [icon, "the squiggle pen", 10]
+  - [icon, "A with sound waves", 11]
+  - [icon, "speak the text", 11]
+  - [icon, "machine with a sheet coming out", 12]
+  - [icon, "hard copy please", 12]
+  - [icon, "the diskette", 13]
+  - [icon, "the double chevron at the far right", 14]
+  - [absent, "the envelope"]
+  - [absent, "the star"]
+  - [absent, "the trash can"]
+"Ugborough developer footer":
+  controls:
+  - "link: Ugborough\nheader"
+  - "link: Product\nheader"
+  - "link: Butterfly release\nheader"
+  - "link: Elephant database\nheader"
+  - "link: Robot tests\nheader"
+  - "link: Whale watching API\nheader"
+  - "link: Blog\nheader"
+  - "button: Display mode\nheader"
+  - "link: Download on the App Store\nGet the app"
+  - "link: Get it on Google Play\nGet the app"
+  - "link: Linux\nGet the app"
+  - "link: Windows\nGet the app"
+  - "link: Bluesky\nfooter"
+  - "link: Mastodon\nfooter"
+  - "link: GitLab\nfooter"
+  - "link: Docker Hub\nfooter"
+  - "link: Slack\nfooter"
+  - "link: Twitch\nfooter"
+  - "link: Stack Overflow\nfooter"
+  - "link: RSS\nfooter"
+  - "link: Telegram\nfooter"
+  - "link: Cookie preferences\nfooter"
+  - "link: Status\nfooter"
+  - "link: Fox Street office\nfooter"
+  - "link: Careers\nfooter"
+  - "link: Legal\nfooter"
+  tasks:
+  - [icon, "half-moon icon", 8]
+  - [icon, "the apple badge", 9]
+  - [icon, "I have an iPhone", 9]
+  - [icon, "the coloured triangle", 10]
+  - [icon, "install on my Android", 10]
+  - [icon, "the penguin", 11]
+  - [icon, "four blue panes", 12]
+  - [icon, "the butterfly", 13]
+  - [icon, "the elephant logo", 14]
+  - [icon, "the orange fox", 15]
+  - [icon, "the whale", 16]
+  - [icon, "the four-colour hash", 17]
+  - [icon, "purple speech box with eyes", 18]
+  - [icon, "watch their live streams", 18]
+  - [icon, "tray with a toppling pile", 19]
+  - [icon, "dot with two arcs", 20]
+  - [icon, "follow the blog in my reader", 20]
+  - [icon, "the paper plane", 21]
+  - [icon, "the biscuit", 22]
+  - [icon, "Stop tracking me", 22]
+  - [absent, "the bird"]
+  - [absent, "the octocat"]
+  - [absent, "the camera logo"]
+  - [absent, "the red play button"]
+"Veryan banking app":
+  controls:
+  - "link: Veryan\nheader"
+  - "link: Accounts\nheader"
+  - "link: Lock-in rates\nheader"
+  - "link: Eye on markets\nheader"
+  - "link: Snow day fund\nheader"
+  - "link: Piggy saver terms\nheader"
+  - "button: Inbox\nheader"
+  - "button: Log off\nheader"
+  - "button: Help and support\nheader"
+  - "button: Hide balance\nCurrent account"
+  - "button: Copy IBAN\nCurrent account"
+  - "button: Transfer\nCurrent account"
+  - "button: Top up\nCurrent account"
+  - "button: Scan QR code\nCurrent account"
+  - "button: Insights\nCurrent account"
+  - "button: Download statement\nCurrent account"
+  - "button: Search transactions\nCurrent account"
+  - "button: Freeze card\nCard"
+  - "button: Card settings\nCard"
+  - "button: Show details\nCard"
+  - "button: Order new\nCard"
+  - "link: Money tips\nCard"
+  - "link: Card fees\nCard"
+  tasks:
+  - [icon, "the letter", 7]
+  - [icon, "the power button", 8]
+  - [icon, "Finish my session securely", 8]
+  - [icon, "the lifebuoy", 9]
+  - [icon, "I have a problem", 9]
+  - [icon, "the crossed-out eye", 10]
+  - [icon, "People can see my screen, cover the figure", 10]
+  - [icon, "double rectangle icon", 11]
+  - [icon, "I need to paste my account number somewhere", 11]
+  - [icon, "two arrows in opposite directions", 12]
+  - [icon, "Send money to Sam", 12]
+  - [icon, "the plus", 13]
+  - [icon, "the square with pixel blocks", 14]
+  - [icon, "the pie", 15]
+  - [icon, "Where does my money go?", 15]
+  - [icon, "arrow down onto a line", 16]
+  - [icon, "magnifying glass", 17]
+  - [icon, "find that café payment", 17]
+  - [icon, "the snowflake", 18]
+  - [icon, "I've mislaid my card, block it for now", 18]
+  - [icon, "the cog", 19]
+  - [absent, "the bell"]
+  - [absent, "the map pin"]
+  - [absent, "Click the calculator"]
+  - [absent, "the hamburger"]
+"Wadhurst whiteboard app":
+  controls:
+  - "link: Wadhurst\nheader"
+  - "link: Hand-drawn kit\nheader"
+  - "link: Diamond model\nheader"
+  - "link: Arrow diagrams\nheader"
+  - "link: Laser cutting plan\nheader"
+  - "button: Share\nheader"
+  - "button: Library\nheader"
+  - "button: Main menu\nheader"
+  - "button: Timer\nheader"
+  - "button: Select\ntoolbar"
+  - "button: Pan\ntoolbar"
+  - "button: Rectangle\ntoolbar"
+  - "button: Ellipse\ntoolbar"
+  - "button: Connector\ntoolbar"
+  - "button: Pen\ntoolbar"
+  - "button: Text\ntoolbar"
+  - "button: Sticky note\ntoolbar"
+  - "button: Frame\ntoolbar"
+  - "button: Lock\ntoolbar"
+  - "button: Undo\ntoolbar"
+  - "button: Redo\ntoolbar"
+  - "button: Zoom to fit\ntoolbar"
+  - "button: Clear canvas\ntoolbar"
+  - "link: Circle time\nBoards"
+  - "link: Box ideas\nBoards"
+  tasks:
+  - [icon, "three bars at top left", 8]
+  - [icon, "the stopwatch", 9]
+  - [icon, "Give everyone five minutes", 9]
+  - [icon, "the mouse arrow", 10]
+  - [icon, "the hand", 11]
+  - [icon, "drag the canvas around", 11]
+  - [icon, "the square", 12]
+  - [icon, "draw a box", 12]
+  - [icon, "the circle", 13]
+  - [icon, "Join two shapes with a line", 14]
+  - [icon, "scribble something", 15]
+  - [icon, "the letter T", 16]
+  - [icon, "the yellow square with a folded corner", 17]
+  - [icon, "add a post-it", 17]
+  - [icon, "the hash-like grid", 18]
+  - [icon, "the padlock", 19]
+  - [icon, "Stop this from being moved", 19]
+  - [icon, "backwards arrow", 20]
+  - [icon, "That was wrong, reverse it", 20]
+  - [icon, "the forward-curving arrow", 21]
+  - [icon, "Show the entire board at once", 22]
+  - [icon, "the bin", 23]
+  - [icon, "wipe everything", 23]
+  - [absent, "the eyedropper"]
+  - [absent, "the picture icon"]
+  - [absent, "the speech bubble"]
+"Yapton hotel results":
+  controls:
+  - "link: Yapton\nheader"
+  - "link: Stays\nheader"
+  - "link: Pin-up deals\nheader"
+  - "link: Star ratings explained\nheader"
+  - "link: Heart of the city\nheader"
+  - "link: Flag carriers\nheader"
+  - "button: Choose currency\nheader"
+  - "button: Choose language\nheader"
+  - "button: Customer service\nheader"
+  - "textbox: Destination\nSearch"
+  - "button: Clear destination\nSearch"
+  - "button: Select dates\nSearch"
+  - "button: Guests\nSearch"
+  - "button: Show filters\nResults"
+  - "button: Map view\nResults"
+  - "button: Sort by\nResults"
+  - "link: The Anchorage\nThe Anchorage £96 | Results"
+  - "button: Save to trip\nThe Anchorage £96 | Results"
+  - "button: Next photo\nThe Anchorage £96 | Results"
+  - "button: Price breakdown\nThe Anchorage £96 | Results"
+  - "link: Villa Serra\nVilla Serra £140 | Results"
+  - "button: Save to trip\nVilla Serra £140 | Results"
+  - "button: Next photo\nVilla Serra £140 | Results"
+  - "button: Price breakdown\nVilla Serra £140 | Results"
+  - "link: Pool villas\nfooter"
+  - "link: Terms\nfooter"
+  tasks:
+  - [icon, "the dollar sign", 7]
+  - [icon, "Show prices in euros", 7]
+  - [icon, "the little flag", 8]
+  - [icon, "the headset", 9]
+  - [icon, "the small x in the field", 11]
+  - [icon, "Erase the city I typed", 11]
+  - [icon, "calendar icon", 12]
+  - [icon, "We arrive on the 3rd", 12]
+  - [icon, "the two people", 13]
+  - [icon, "the sliders", 14]
+  - [icon, "Only places with a pool", 14]
+  - [icon, "the folded map", 15]
+  - [icon, "Where are they all?", 15]
+  - [icon, "opposite vertical arrows", 16]
+  - [icon, "heart on The Anchorage", 18]
+  - [icon, "right arrow on the Anchorage picture", 19]
+  - [icon, "the i next to £96", 20]
+  - [icon, "Remember the villa for later", 22]
+  - [icon, "See another picture of Villa Serra", 23]
+  - [icon, "Why does the villa cost £140?", 24]
+  - [absent, "heart on Hotel Miramar"]
+  - [absent, "the share arrow"]
+  - [absent, "the bell"]
+  - [absent, "the printer"]
+"Zeals AI writing tool":
+  controls:
+  - "button: New chat\nsidebar"
+  - "button: Close sidebar\nsidebar"
+  - "button: Search chats\nsidebar"
+  - "link: Thumb injury advice\nsidebar"
+  - "link: Square roots\nsidebar"
+  - "link: Speaker bios\nsidebar"
+  - "link: Bulb planting\nsidebar"
+  - "link: Clip art sources\nsidebar"
+  - "link: Plans\nsidebar"
+  - "button: Edit message\nDraft a toast for Ada"
+  - "button: Copy\nHere's a warm, short toast"
+  - "button: Good response\nHere's a warm, short toast"
+  - "button: Bad response\nHere's a warm, short toast"
+  - "button: Read aloud\nHere's a warm, short toast"
+  - "button: Regenerate\nHere's a warm, short toast"
+  - "textbox | Message\nComposer"
+  - "button: Attach files\nComposer"
+  - "button: Think longer\nComposer"
+  - "button: Dictate\nComposer"
+  - "button: Stop generating\nComposer"
+  - "button: Scroll to bottom"
+  - "button: Shorter"
+  - "button: Funnier"
+  tasks:
+  - [icon, "square with a pencil", 1]
+  - [icon, "Start on a different topic", 1]
+  - [icon, "the panel icon", 2]
+  - [icon, "magnifier", 3]
+  - [icon, "the pen under my question", 10]
+  - [icon, "reword what I asked", 10]
+  - [icon, "the stacked pages", 11]
+  - [icon, "I want to paste this elsewhere", 11]
+  - [icon, "the thumbs-up", 12]
+  - [icon, "thumbs-down", 13]
+  - [icon, "That answer was useless", 13]
+  - [icon, "the speaker icon", 14]
+  - [icon, "the circular arrows", 15]
+  - [icon, "Have another go", 15]
+  - [icon, "the clip", 17]
+  - [icon, "Give it my notes as a PDF", 17]
+  - [icon, "the light bulb", 18]
+  - [icon, "microphone icon", 19]
+  - [icon, "the black square", 20]
+  - [icon, "That's enough, cut it off", 20]
+  - [icon, "floating down arrow", 21]
+  - [absent, "the trash can"]
+  - [absent, "the globe"]
+  - [absent, "the gear icon"]
+"Abbots Ley code host":
+  controls:
+  - "link: Abbots Ley\nheader"
+  - "link: Pull requests\nheader"
+  - "link: Fork lift service\nheader"
+  - "link: Bug bounty\nheader"
+  - "link: Tag manager\nheader"
+  - "link: Eye tracker\nheader"
+  - "button: Create new\nheader"
+  - "link: Notifications\nheader"
+  - "button: Command palette\nheader"
+  - "button: Watch\nledgerkit"
+  - "button: Fork\nledgerkit"
+  - "button: Sponsor\nledgerkit"
+  - "button: Switch branches\nledgerkit"
+  - "button: Copy path\nsrc/main.rs"
+  - "button: Download raw file\nsrc/main.rs"
+  - "button: Edit file\nsrc/main.rs"
+  - "button: Delete file\nsrc/main.rs"
+  - "link: History\nsrc/main.rs"
+  - "button: Symbols\nsrc/main.rs"
+  - "button: Collapse file tree\nsrc/main.rs"
+  - "button: More file actions\nsrc/main.rs"
+  - "button: Code\nsrc/main.rs"
+  - "button: Blame\nsrc/main.rs"
+  - "link: main.rs\nsrc/main.rs"
+  - "link: Authors\nsrc/main.rs"
+  tasks:
+  - [icon, "the plus with a caret", 7]
+  - [icon, "the inbox tray", 8]
+  - [icon, "the prompt symbol", 9]
+  - [icon, "the eye", 10]
+  - [icon, "Keep me posted on this project", 10]
+  - [icon, "the branching icon", 11]
+  - [icon, "I want my own version to change", 11]
+  - [icon, "the pink heart", 12]
+  - [icon, "Give the authors money", 12]
+  - [icon, "Look at develop rather than main", 13]
+  - [icon, "the two squares by the file name", 14]
+  - [icon, "the down arrow", 15]
+  - [icon, "pencil", 16]
+  - [icon, "the waste bin", 17]
+  - [icon, "This file shouldn't exist", 17]
+  - [icon, "the clock", 18]
+  - [icon, "Who touched this last month?", 18]
+  - [icon, "the angle brackets", 19]
+  - [icon, "Hide the folders on the left", 20]
+  - [icon, "the horizontal dots", 21]
+  - [icon, "meatball menu", 21]
+  - [absent, "the star"]
+  - [absent, "the cog"]
+  - [absent, "Click the rocket"]
+  - [absent, "the moon"]
+"Bodiam smart thermostat":
+  controls:
+  - "link: Bodiam Home\nheader"
+  - "link: Flame safety\nheader"
+  - "link: Leaf collection\nheader"
+  - "link: Moon phases\nheader"
+  - "link: Fan club\nheader"
+  - "link: Drop-in service\nheader"
+  - "button: Menu\nheader"
+  - "button: Add device\nheader"
+  - "button: Increase temperature\nHallway 19°"
+  - "button: Decrease temperature\nHallway 19°"
+  - "button: Heating mode\nHallway 19°"
+  - "button: Cooling mode\nHallway 19°"
+  - "button: Eco mode\nHallway 19°"
+  - "button: Fan only\nHallway 19°"
+  - "button: Humidity\nHallway 19°"
+  - "button: Sleep preset\nHallway 19°"
+  - "button: Away preset\nHallway 19°"
+  - "button: Schedule\nHallway 19°"
+  - "button: Turn off\nHallway 19°"
+  - "button: Usage history\nHallway 19°"
+  - "link: Energy tariffs\nHallway 19°"
+  - "link: Warm home grant\nHallway 19°"
+  - "link: Holiday checklist\nHallway 19°"
+  - "button: Boost 1 hour\nHallway 19°"
+  tasks:
+  - [icon, "the triple bar", 7]
+  - [icon, "plus at the top", 8]
+  - [icon, "the up arrow", 9]
+  - [icon, "I'm cold", 9]
+  - [icon, "down chevron", 10]
+  - [icon, "It's too warm in here", 10]
+  - [icon, "the flame", 11]
+  - [icon, "the snowflake", 12]
+  - [icon, "turn on the AC", 12]
+  - [icon, "the green leaf", 13]
+  - [icon, "Save some energy", 13]
+  - [icon, "the propeller", 14]
+  - [icon, "the droplet", 15]
+  - [icon, "How damp is the air?", 15]
+  - [icon, "the crescent", 16]
+  - [icon, "the suitcase", 17]
+  - [icon, "We're going on holiday", 17]
+  - [icon, "the clock face", 18]
+  - [icon, "circle with a line at the top", 19]
+  - [icon, "shut the whole thing down", 19]
+  - [icon, "the bar graph", 20]
+  - [absent, "the padlock"]
+  - [absent, "the light bulb"]
+  - [absent, "the wifi symbol"]
+"Chiddock learning quiz":
+  controls:
+  - "link: Chiddock\nheader"
+  - "link: Lessons\nheader"
+  - "link: Turtle facts\nheader"
+  - "link: Flags of Europe\nheader"
+  - "link: Trophy cabinet rules\nheader"
+  - "link: Light and bulbs\nheader"
+  - "button: Quit lesson\nheader"
+  - "link: Streak\nheader"
+  - "link: Leaderboard\nheader"
+  - "link: Shop\nheader"
+  - "button: Play audio\nTranslate this sentence"
+  - "button: Play slowly\nTranslate this sentence"
+  - "button: Record answer\nTranslate this sentence"
+  - "button: Show hint\nTranslate this sentence"
+  - "button: Use keyboard\nTranslate this sentence"
+  - "button: Report a problem\nTranslate this sentence"
+  - "button: Discuss\nTranslate this sentence"
+  - "button: Bookmark word\nTranslate this sentence"
+  - "button: Shuffle cards\nTranslate this sentence"
+  - "button: Check\nTranslate this sentence"
+  - "button: Skip\nTranslate this sentence"
+  - "button: fast\nTranslate this sentence"
+  - "button: again\nTranslate this sentence"
+  - "button: row\nTranslate this sentence"
+  tasks:
+  - [icon, "the X", 7]
+  - [icon, "I want to stop this exercise", 7]
+  - [icon, "the fire icon", 8]
+  - [icon, "How many days in a row have I done?", 8]
+  - [icon, "the trophy", 9]
+  - [icon, "How do I rank?", 9]
+  - [icon, "the gem", 10]
+  - [icon, "the blue speaker", 11]
+  - [icon, "Say it again", 11]
+  - [icon, "the turtle", 12]
+  - [icon, "That was too fast", 12]
+  - [icon, "the mic", 13]
+  - [icon, "let me pronounce it", 13]
+  - [icon, "the bulb", 14]
+  - [icon, "I'm stuck, give me a clue", 14]
+  - [icon, "Type instead of tapping words", 15]
+  - [icon, "the flag", 16]
+  - [icon, "This sentence has an error", 16]
+  - [icon, "the chat bubble", 17]
+  - [icon, "the ribbon", 18]
+  - [icon, "the intertwined arrows", 19]
+  - [absent, "the gear"]
+  - [absent, "the heart"]
+  - [absent, "Click the camera"]
+  - [absent, "the share icon"]
+"Dunster ride app":
+  controls:
+  - "button: Open drawer\nheader"
+  - "link: Dunster Rides\nheader"
+  - "link: Shield cover terms\nheader"
+  - "link: Star drivers\nheader"
+  - "link: Pin your favourites\nheader"
+  - "link: Business\nheader"
+  - "link: Receipts\nheader"
+  - "button: Promotions\nheader"
+  - "button: Recenter\nMap"
+  - "button: Show traffic\nMap"
+  - "textbox: Pickup\nTrip"
+  - "textbox: Drop-off\nTrip"
+  - "button: Swap locations\nTrip"
+  - "button: Add stop\nTrip"
+  - "button: Schedule for later\nTrip"
+  - "button: Payment method\nTrip"
+  - "button: Call driver\nDriver Anil 3 min"
+  - "button: Message driver\nDriver Anil 3 min"
+  - "button: Safety toolkit\nDriver Anil 3 min"
+  - "button: Share trip status\nDriver Anil 3 min"
+  - "button: Cancel ride\nDriver Anil 3 min"
+  - "button: Confirm pickup\nDriver Anil 3 min"
+  - "link: Road rules\nDriver Anil 3 min"
+  - "link: Lost items\nDriver Anil 3 min"
+  tasks:
+  - [icon, "the hamburger button", 1]
+  - [icon, "the price tag", 8]
+  - [icon, "Any discount codes?", 8]
+  - [icon, "the target", 9]
+  - [icon, "Snap back to my position", 9]
+  - [icon, "the traffic light", 10]
+  - [icon, "Are the roads jammed?", 10]
+  - [icon, "the up-down arrows", 13]
+  - [icon, "I got the addresses the wrong way round", 13]
+  - [icon, "the plus", 14]
+  - [icon, "We need to collect a friend on the way", 14]
+  - [icon, "the clock icon", 15]
+  - [icon, "the credit card", 16]
+  - [icon, "Use a different Visa", 16]
+  - [icon, "the phone", 17]
+  - [icon, "ring Anil", 17]
+  - [icon, "speech bubble", 18]
+  - [icon, "Text him that I'm by the gate", 18]
+  - [icon, "the blue shield", 19]
+  - [icon, "I feel unsafe", 19]
+  - [icon, "Let my mum follow the journey", 20]
+  - [icon, "the red cross", 21]
+  - [absent, "the minus button"]
+  - [absent, "the microphone"]
+  - [absent, "the bell"]
+"Ewhurst data table":
+  controls:
+  - "link: Ewhurst\nheader"
+  - "link: Datasets\nheader"
+  - "link: Funnel metrics\nheader"
+  - "link: Eye colour survey\nheader"
+  - "link: Pin factory\nheader"
+  - "link: Disk usage\nheader"
+  - "button: Show search\nShipments"
+  - "button: Toggle filters\nShipments"
+  - "button: Show or hide columns\nShipments"
+  - "button: Toggle density\nShipments"
+  - "button: Export CSV\nShipments"
+  - "button: Import\nShipments"
+  - "button: Toggle full screen\nShipments"
+  - "clickable: Weight\nShipments"
+  - "clickable: Status\nShipments"
+  - "button: Expand row\nSH-18 Oslo Late | Shipments"
+  - "button: Drag to reorder\nSH-18 Oslo Late | Shipments"
+  - "button: Row actions\nSH-18 Oslo Late | Shipments"
+  - "textbox: Destination\nSH-19 Porto On time | Shipments"
+  - "button: Save changes\nSH-19 Porto On time | Shipments"
+  - "button: Discard changes\nSH-19 Porto On time | Shipments"
+  - "button: Go to previous page\npagination"
+  - "button: Go to next page\npagination"
+  - "combobox: Rows per page\npagination"
+  - "link: Late delivery policy\npagination"
+  tasks:
+  - [icon, "the looking glass", 7]
+  - [icon, "inverted triangle of lines", 8]
+  - [icon, "Narrow it to late ones", 8]
+  - [icon, "three vertical bars", 9]
+  - [icon, "I don't need the Weight field", 9]
+  - [icon, "Squeeze more rows in", 10]
+  - [icon, "the download icon", 11]
+  - [icon, "Get this data into a file", 11]
+  - [icon, "the upward arrow", 12]
+  - [icon, "corner brackets", 13]
+  - [icon, "the caret on the Oslo line", 16]
+  - [icon, "See what's inside SH-18", 16]
+  - [icon, "six dots on SH-18", 17]
+  - [icon, "ellipsis for Oslo", 18]
+  - [icon, "the green tick", 20]
+  - [icon, "keep my edit to Porto", 20]
+  - [icon, "the X on the Porto row", 21]
+  - [icon, "Forget what I typed", 21]
+  - [icon, "left angle bracket", 22]
+  - [icon, "the > arrow", 23]
+  - [icon, "further rows", 23]
+  - [absent, "the printer"]
+  - [absent, "the caret on the Riga line"]
+  - [absent, "the bin"]
+  - [absent, "the refresh arrows"]
+"Findon museum tour":
+  controls:
+  - "link: Findon Museum\nheader"
+  - "link: Visit\nheader"
+  - "link: Globes and maps\nheader"
+  - "link: The Arrow Room\nheader"
+  - "link: Goggles of the Arctic\nheader"
+  - "link: Houses of clay\nheader"
+  - "link: Tickets\nheader"
+  - "link: Museum shop\nheader"
+  - "button: Move forward\nVirtual tour"
+  - "button: Turn left\nVirtual tour"
+  - "button: Turn right\nVirtual tour"
+  - "button: Return to start\nVirtual tour"
+  - "button: Floor plan\nVirtual tour"
+  - "button: View in VR\nVirtual tour"
+  - "button: Audio guide\nVirtual tour"
+  - "button: About this object\nVirtual tour"
+  - "button: Auto-rotate\nVirtual tour"
+  - "button: Exit fullscreen\nVirtual tour"
+  - "button: Take snapshot\nVirtual tour"
+  - "button: Hide controls\nVirtual tour"
+  - "link: Entrance fees\nfooter"
+  - "link: Saturday talks\nfooter"
+  - "link: Room hire\nfooter"
+  - "button: Donate\nfooter"
+  tasks:
+  - [icon, "the stub icon", 7]
+  - [icon, "I want to come on Saturday", 7]
+  - [icon, "the bag", 8]
+  - [icon, "the up arrow on the floor", 9]
+  - [icon, "walk ahead", 9]
+  - [icon, "Look to my left-hand side", 10]
+  - [icon, "arrow curving to the right", 11]
+  - [icon, "the house", 12]
+  - [icon, "Take me back to the entrance", 12]
+  - [icon, "the folded map", 13]
+  - [icon, "Which room am I in?", 13]
+  - [icon, "the goggles", 14]
+  - [icon, "the headphones", 15]
+  - [icon, "Tell me about this room out loud", 15]
+  - [icon, "the letter i", 16]
+  - [icon, "What am I looking at?", 16]
+  - [icon, "Let the view spin by itself", 17]
+  - [icon, "arrows pointing inward", 18]
+  - [icon, "Give me my browser back", 18]
+  - [icon, "the camera", 19]
+  - [icon, "the slashed eye", 20]
+  - [absent, "the heart"]
+  - [absent, "magnifier with a plus"]
+  - [absent, "the bird logo"]
+"Goring e-reader web":
+  controls:
+  - "button: Back to library\nheader"
+  - "button: Table of contents\nheader"
+  - "button: Display options\nheader"
+  - "button: Search in book\nheader"
+  - "button: Add bookmark\nheader"
+  - "button: Notebook\nheader"
+  - "button: Night mode\nheader"
+  - "button: Highlight\nSelection"
+  - "button: Define\nSelection"
+  - "button: Translate\nSelection"
+  - "button: Share quote\nSelection"
+  - "button: Previous page"
+  - "button: Next page"
+  - "slider: Location"
+  - "link: The Moon Pool"
+  - "link: Ribbon Street"
+  - "link: Places in this book"
+  - "link: Word Wise help"
+  - "link: About the typeface"
+  - "link: Note 12"
+  - "button: Buy the sequel"
+  - "button: Rate this book"
+  tasks:
+  - [icon, "the left arrow at the top", 1]
+  - [icon, "I'm done with this book for now", 1]
+  - [icon, "lines with bullets", 2]
+  - [icon, "Jump to chapter nine", 2]
+  - [icon, "the Aa", 3]
+  - [icon, "Use a serif typeface", 3]
+  - [icon, "magnifier", 4]
+  - [icon, "the ribbon in the corner", 5]
+  - [icon, "Keep my place", 5]
+  - [icon, "See everything I underlined", 6]
+  - [icon, "the moon", 7]
+  - [icon, "I'm reading in bed, darken it", 7]
+  - [icon, "the yellow marker", 8]
+  - [icon, "the open book icon", 9]
+  - [icon, "What does this word mean?", 9]
+  - [icon, "the A with a Chinese character", 10]
+  - [icon, "box with an arrow going up", 11]
+  - [icon, "flip back", 12]
+  - [icon, "chevron on the left edge", 12]
+  - [icon, "Carry on reading", 13]
+  - [absent, "the headphones"]
+  - [absent, "the four-corners icon"]
+  - [absent, "the printer"]
+  - [absent, "the cart"]
+"Hemyock grocery shop":
+  controls:
+  - "link: Hemyock\nheader"
+  - "link: Aisles\nheader"
+  - "link: Waffles\nheader"
+  - "link: Hamburgers\nheader"
+  - "link: Kebabs\nheader"
+  - "link: Bin bags\nheader"
+  - "link: Magazines\nheader"
+  - "button: All departments\nheader"
+  - "button: Scan barcode\nheader"
+  - "button: Choose store\nheader"
+  - "link: Shopping lists\nheader"
+  - "link: Trolley\nheader"
+  - "link: Oat milk 1L\nOat milk 1L £1.40 | Favourites"
+  - "button: Add one\nOat milk 1L £1.40 | Favourites"
+  - "button: Remove one\nOat milk 1L £1.40 | Favourites"
+  - "button: Unfavourite\nOat milk 1L £1.40 | Favourites"
+  - "button: Nutrition facts\nOat milk 1L £1.40 | Favourites"
+  - "link: Rye crackers\nRye crackers £2.10 | Favourites"
+  - "button: Add one\nRye crackers £2.10 | Favourites"
+  - "button: Remove one\nRye crackers £2.10 | Favourites"
+  - "button: Unfavourite\nRye crackers £2.10 | Favourites"
+  - "button: Nutrition facts\nRye crackers £2.10 | Favourites"
+  - "button: Chat with us"
+  - "link: Delivery passes"
+  tasks:
+  - [icon, "the hamburger icon", 8]
+  - [icon, "three lines", 8]
+  - [icon, "the black stripes", 9]
+  - [icon, "the map marker", 10]
+  - [icon, "Shop at a different branch", 10]
+  - [icon, "the clipboard", 11]
+  - [icon, "the cart", 12]
+  - [icon, "Time to pay", 12]
+  - [icon, "plus on the oat milk", 14]
+  - [icon, "another carton", 14]
+  - [icon, "minus by the oat milk", 15]
+  - [icon, "the filled heart on the milk", 16]
+  - [icon, "How much sugar is in the oat milk?", 17]
+  - [icon, "More crackers", 19]
+  - [icon, "+ for the rye crackers", 19]
+  - [icon, "Fewer crackers", 20]
+  - [icon, "I've gone off the crackers, drop them from my regulars", 21]
+  - [icon, "the i on the crackers", 22]
+  - [icon, "the floating bubble", 23]
+  - [icon, "ask a human", 23]
+  - [absent, "plus on the bananas"]
+  - [absent, "the microphone"]
+  - [absent, "the person icon"]
+"Iwerne slideshow":
+  controls:
+  - "link: Iwerne Talks\nheader"
+  - "link: Speakers\nheader"
+  - "link: Laser physics\nheader"
+  - "link: Grid computing\nheader"
+  - "link: Clock design\nheader"
+  - "link: Square pegs\nheader"
+  - "button: Previous slide\nPresentation"
+  - "button: Next slide\nPresentation"
+  - "button: Slide overview\nPresentation"
+  - "button: Laser pointer\nPresentation"
+  - "button: Speaker notes\nPresentation"
+  - "button: Start autoplay\nPresentation"
+  - "button: Black screen\nPresentation"
+  - "button: Enter full screen\nPresentation"
+  - "button: Embed\nDesigning for rain"
+  - "button: Download slides\nDesigning for rain"
+  - "button: Clap\nDesigning for rain"
+  - "button: Add to collection\nDesigning for rain"
+  - "button: Report\nDesigning for rain"
+  - "button: Follow\nDesigning for rain"
+  - "link: Transcript\nDesigning for rain"
+  - "link: Blog\nDesigning for rain"
+  - "link: Offline events\nDesigning for rain"
+  - "link: More from this speaker\nDesigning for rain"
+  tasks:
+  - [icon, "go back one", 7]
+  - [icon, "the left triangle arrow", 7]
+  - [icon, "advance", 8]
+  - [icon, "Move the talk along", 8]
+  - [icon, "the grid of squares", 9]
+  - [icon, "See them all at once", 9]
+  - [icon, "the red dot", 10]
+  - [icon, "What was I meant to say here?", 11]
+  - [icon, "the play triangle", 12]
+  - [icon, "Let it run by itself", 12]
+  - [icon, "Blank the display for a moment", 13]
+  - [icon, "the outward arrows", 14]
+  - [icon, "the </> icon", 15]
+  - [icon, "Put these slides on my blog", 15]
+  - [icon, "tray with a down arrow", 16]
+  - [icon, "Keep an offline copy", 16]
+  - [icon, "the two hands", 17]
+  - [icon, "applaud", 17]
+  - [icon, "folder with a plus", 18]
+  - [icon, "the small flag", 19]
+  - [absent, "the envelope"]
+  - [absent, "the cogwheel"]
+  - [absent, "the speaker with waves"]
+  - [absent, "the pencil"]
+"Kersey security settings":
+  controls:
+  - "link: Kersey\nheader"
+  - "link: Overview\nheader"
+  - "link: Key terms\nheader"
+  - "link: Dice games\nheader"
+  - "link: Bin collection\nheader"
+  - "link: Shield plan\nheader"
+  - "button: Go back\nheader"
+  - "button: Account menu\nheader"
+  - "button: Reveal\nProduction token Created 2 May | API tokens"
+  - "button: Copy\nProduction token Created 2 May | API tokens"
+  - "button: Regenerate\nProduction token Created 2 May | API tokens"
+  - "button: Revoke\nProduction token Created 2 May | API tokens"
+  - "button: Reveal\nStaging token Created 9 June | API tokens"
+  - "button: Copy\nStaging token Created 9 June | API tokens"
+  - "button: Regenerate\nStaging token Created 9 June | API tokens"
+  - "button: Revoke\nStaging token Created 9 June | API tokens"
+  - "button: Create token\nAPI tokens"
+  - "button: What is this?\nAPI tokens"
+  - "link: Open documentation in a new tab\nAPI tokens"
+  - "button: Dismiss notification\nSaved successfully"
+  - "button: Change password"
+  - "button: Enable 2FA"
+  - "link: Secret scanning"
+  - "link: Live sessions"
+  tasks:
+  - [icon, "arrow at top left", 7]
+  - [icon, "my picture in the corner", 8]
+  - [icon, "the eye on the production token", 9]
+  - [icon, "Let me read the live secret", 9]
+  - [icon, "clipboard icon for production", 10]
+  - [icon, "circular arrow on Production", 11]
+  - [icon, "The production one leaked, issue a new one", 11]
+  - [icon, "bin next to the production token", 12]
+  - [icon, "Unmask the staging value", 13]
+  - [icon, "two sheets by Staging", 14]
+  - [icon, "I need to paste the staging token", 14]
+  - [icon, "roll the staging secret", 15]
+  - [icon, "Kill the June token", 16]
+  - [icon, "trash for staging", 16]
+  - [icon, "the plus", 17]
+  - [icon, "the question mark", 18]
+  - [icon, "box with a diagonal arrow", 19]
+  - [icon, "Clear the green toast", 20]
+  - [icon, "little x on the message", 20]
+  - [absent, "the eye on the test token"]
+  - [absent, "the pencil by Staging"]
+  - [absent, "the bell"]
+"Lydgate forum thread":
+  controls:
+  - "link: Lydgate\nheader"
+  - "link: Categories\nheader"
+  - "link: Chain maintenance\nheader"
+  - "link: Flag football\nheader"
+  - "link: Tick bites\nheader"
+  - "link: Arrow fletching\nheader"
+  - "button: Search\nheader"
+  - "button: Notifications\nheader"
+  - "button: Up vote\nMarta How do I true a wheel?"
+  - "button: Down vote\nMarta How do I true a wheel?"
+  - "button: Save\nMarta How do I true a wheel?"
+  - "button: Timeline\nMarta How do I true a wheel?"
+  - "link: Marta\nMarta How do I true a wheel?"
+  - "button: Up vote\nIdris Start with the loosest spoke"
+  - "button: Down vote\nIdris Start with the loosest spoke"
+  - "button: Accept answer\nIdris Start with the loosest spoke"
+  - "button: Copy link\nIdris Start with the loosest spoke"
+  - "button: Flag\nIdris Start with the loosest spoke"
+  - "button: Quote\nIdris Start with the loosest spoke"
+  - "link: Idris\nIdris Start with the loosest spoke"
+  - "button: Code sample\nYour answer"
+  - "button: Upload image\nYour answer"
+  - "button: Preview\nYour answer"
+  - "textbox: Answer\nYour answer"
+  - "button: Post your answer\nYour answer"
+  - "link: Moderator list\nYour answer"
+  tasks:
+  - [icon, "spyglass", 7]
+  - [icon, "the bell at the top", 8]
+  - [icon, "the up triangle on Marta's question", 9]
+  - [icon, "Marta's question is poor, mark it lower", 10]
+  - [icon, "ribbon on the question by Marta", 11]
+  - [icon, "the clock under Marta's post", 12]
+  - [icon, "Idris deserves a point", 14]
+  - [icon, "arrow up by the spoke answer", 14]
+  - [icon, "downward arrow on Idris's reply", 15]
+  - [icon, "the check mark", 16]
+  - [icon, "This solved my problem", 16]
+  - [icon, "the chain under Idris", 17]
+  - [icon, "Tell a moderator about Idris's post", 18]
+  - [icon, "the inverted commas", 19]
+  - [icon, "the curly braces", 21]
+  - [icon, "the photo icon", 22]
+  - [icon, "show a picture of my rim", 22]
+  - [icon, "the eye", 23]
+  - [icon, "How will my post look?", 23]
+  - [absent, "the up triangle on Chen's answer"]
+  - [absent, "the smiley"]
+  - [absent, "the bold B"]
+  - [absent, "the trash can"]
+"Mellis recipe video":
+  controls:
+  - "link: Mellis\nheader"
+  - "link: Dinners\nheader"
+  - "link: Star anise\nheader"
+  - "link: Clock-watcher meals\nheader"
+  - "link: Basket bakes\nheader"
+  - "link: Chef's hat awards\nheader"
+  - "button: Open search\nheader"
+  - "link: Saved recipes\nheader"
+  - "button: Pin it\nMiso aubergine"
+  - "button: Print recipe\nMiso aubergine"
+  - "button: Rate\nMiso aubergine"
+  - "button: Add to shopping list\nMiso aubergine"
+  - "button: Add to meal plan\nMiso aubergine"
+  - "button: Start timer\nMiso aubergine"
+  - "button: Keep screen awake\nMiso aubergine"
+  - "button: Fewer servings\nMiso aubergine"
+  - "button: More servings\nMiso aubergine"
+  - "button: Unmute\nVideo"
+  - "button: Replay\nVideo"
+  - "button: Close video\nVideo"
+  - "link: Sheet-pan dinners\nfooter"
+  - "link: Guest chefs\nfooter"
+  - "link: Thursday newsletter\nfooter"
+  - "button: Sign up\nfooter"
+  tasks:
+  - [icon, "the magnifying lens", 7]
+  - [icon, "Where are the dishes I kept?", 8]
+  - [icon, "the red P", 9]
+  - [icon, "add to my Pinterest board", 9]
+  - [icon, "I want it on a sheet by the stove", 10]
+  - [icon, "the row of stars", 11]
+  - [icon, "give it five out of five", 11]
+  - [icon, "the basket", 12]
+  - [icon, "I need to buy these things", 12]
+  - [icon, "the calendar", 13]
+  - [icon, "Cook this on Thursday", 13]
+  - [icon, "the hourglass", 14]
+  - [icon, "Don't let my phone go to sleep", 15]
+  - [icon, "the minus", 16]
+  - [icon, "plus icon", 17]
+  - [icon, "We have extra guests", 17]
+  - [icon, "speaker with a cross", 18]
+  - [icon, "I can't hear anything", 18]
+  - [icon, "the circular arrow", 19]
+  - [icon, "watch it once more", 19]
+  - [icon, "X on the floating player", 20]
+  - [icon, "That clip is in my way", 20]
+  - [absent, "the bird"]
+  - [absent, "the envelope"]
+  - [absent, "four-corners icon"]
+"Nayland task manager":
+  controls:
+  - "button: Add task\nsidebar"
+  - "link: Inbox\nsidebar"
+  - "link: Upcoming\nsidebar"
+  - "button: Productivity\nsidebar"
+  - "link: Flag bunting\nsidebar"
+  - "link: Sun room\nsidebar"
+  - "link: Circle meeting\nsidebar"
+  - "link: Tag sale\nsidebar"
+  - "link: Moon garden\nsidebar"
+  - "clickable: Renew passport\nRenew passport | Today"
+  - "button: Mark complete\nRenew passport | Today"
+  - "button: Set priority\nRenew passport | Today"
+  - "button: Reschedule\nRenew passport | Today"
+  - "button: Assign\nRenew passport | Today"
+  - "button: Move\nRenew passport | Today"
+  - "clickable: Book plumber\nBook plumber | Today"
+  - "button: Mark complete\nBook plumber | Today"
+  - "button: Set priority\nBook plumber | Today"
+  - "button: Reschedule\nBook plumber | Today"
+  - "button: Assign\nBook plumber | Today"
+  - "button: Move\nBook plumber | Today"
+  - "button: View options\nToday"
+  - "button: Comments\nToday"
+  - "link: Overdue\nToday"
+  - "link: Next week\nToday"
+  - "button: Add section\nToday"
+  tasks:
+  - [icon, "the red plus", 1]
+  - [icon, "There's something new I have to do", 1]
+  - [icon, "the tray", 2]
+  - [icon, "the calendar page", 3]
+  - [icon, "the rising graph", 4]
+  - [icon, "How much have I got done?", 4]
+  - [icon, "the empty circle by the passport", 11]
+  - [icon, "I've renewed it", 11]
+  - [icon, "flag on the passport task", 12]
+  - [icon, "Push the passport to next week", 13]
+  - [icon, "the person icon on Renew passport", 14]
+  - [icon, "grip dots of the passport line", 15]
+  - [icon, "tick off the plumber", 17]
+  - [icon, "The plumber is urgent", 18]
+  - [icon, "calendar icon on the plumber task", 19]
+  - [icon, "Let Jo deal with the plumber", 20]
+  - [icon, "delegate the plumber", 20]
+  - [icon, "drag handle for Book plumber", 21]
+  - [icon, "the sliders icon", 22]
+  - [icon, "the speech bubble", 23]
+  - [absent, "tick off the dentist"]
+  - [absent, "the bin on the plumber task"]
+  - [absent, "the magnifier"]
+  - [absent, "the bell"]
+"Orford stock charts":
+  controls:
+  - "link: Orford Markets\nheader"
+  - "link: Bell Foods plc\nheader"
+  - "link: Camera makers\nheader"
+  - "link: Magnet miners\nheader"
+  - "link: Star Freight\nheader"
+  - "link: Screener\nheader"
+  - "button: Apps\nheader"
+  - "button: User menu\nheader"
+  - "button: Compare symbol\ntoolbar"
+  - "button: Candlestick chart\ntoolbar"
+  - "button: Line chart\ntoolbar"
+  - "button: Indicators\ntoolbar"
+  - "button: Create alert\ntoolbar"
+  - "button: Bar replay\ntoolbar"
+  - "button: Take a snapshot\ntoolbar"
+  - "button: Chart settings\ntoolbar"
+  - "button: Snap to price\ntoolbar"
+  - "button: Lock drawings\ntoolbar"
+  - "button: Hide drawings\ntoolbar"
+  - "button: Remove drawings\ntoolbar"
+  - "button: Add to watchlist\ntoolbar"
+  - "button: 1D\ntoolbar"
+  - "button: 1M\ntoolbar"
+  - "button: Trade\ntoolbar"
+  - "link: Averages explained\ntoolbar"
+  tasks:
+  - [icon, "the dotted square", 7]
+  - [icon, "the avatar circle", 8]
+  - [icon, "plus in a circle", 9]
+  - [icon, "Overlay another stock", 9]
+  - [icon, "the little boxes with wicks", 10]
+  - [icon, "the zigzag", 11]
+  - [icon, "the fx icon", 12]
+  - [icon, "Add a moving average", 12]
+  - [icon, "the alarm clock", 13]
+  - [icon, "Ping me if it hits 50", 13]
+  - [icon, "the rewind icon", 14]
+  - [icon, "the camera", 15]
+  - [icon, "I want a picture of this graph", 15]
+  - [icon, "hexagonal nut", 16]
+  - [icon, "the magnet", 17]
+  - [icon, "the closed padlock", 18]
+  - [icon, "the eye", 19]
+  - [icon, "the trash can", 20]
+  - [icon, "Wipe all my lines for good", 20]
+  - [icon, "the star", 21]
+  - [icon, "keep tabs on this share", 21]
+  - [absent, "the ruler"]
+  - [absent, "the curved undo arrow"]
+  - [absent, "the chat bubble"]
+"Pluckley restaurant page":
+  controls:
+  - "link: The Pluckley Arms\nheader"
+  - "link: Menu\nheader"
+  - "link: Owl room\nheader"
+  - "link: Leaf teas\nheader"
+  - "link: Phone-free Sundays\nheader"
+  - "link: Private hire\nheader"
+  - "button: Toggle navigation\nheader"
+  - "button: Previous\nGallery"
+  - "button: Next\nGallery"
+  - "button: Open lightbox\nGallery"
+  - "link: Call\nVisit"
+  - "link: Get directions\nVisit"
+  - "link: Opening hours\nVisit"
+  - "link: Reserve a table\nVisit"
+  - "link: Accessibility information\nVisit"
+  - "link: Parking\nVisit"
+  - "link: Tripadvisor\nfooter"
+  - "link: Yelp\nfooter"
+  - "link: TikTok\nfooter"
+  - "link: Snapchat\nfooter"
+  - "link: Spotify\nfooter"
+  - "link: Ghost walks\nfooter"
+  - "link: Live music\nfooter"
+  - "link: Car club\nfooter"
+  - "link: Gift vouchers\nfooter"
+  tasks:
+  - [icon, "the three bars", 7]
+  - [icon, "Show the site's links", 7]
+  - [icon, "left-hand arrow", 8]
+  - [icon, "another photo please", 9]
+  - [icon, "the expand arrows", 10]
+  - [icon, "View the dining room photo large", 10]
+  - [icon, "the handset", 11]
+  - [icon, "I'd like to speak to them", 11]
+  - [icon, "the pin", 12]
+  - [icon, "How do I get there?", 12]
+  - [icon, "the clock", 13]
+  - [icon, "Are they open now?", 13]
+  - [icon, "the knife and fork", 14]
+  - [icon, "the wheelchair", 15]
+  - [icon, "the blue P", 16]
+  - [icon, "Where do I leave the car?", 16]
+  - [icon, "the owl", 17]
+  - [icon, "traveller reviews", 17]
+  - [icon, "the red burst", 18]
+  - [icon, "the musical note", 19]
+  - [icon, "the yellow ghost", 20]
+  - [icon, "green circle with three curves", 21]
+  - [absent, "the red P"]
+  - [absent, "the envelope"]
+  - [absent, "the camera logo"]
+  - [absent, "the shopping cart"]
+"Ringmer online IDE":
+  controls:
+  - "link: Ringmer\nheader"
+  - "link: Projects\nheader"
+  - "link: Bug tracker\nheader"
+  - "link: Rocket demo\nheader"
+  - "link: Puzzle game\nheader"
+  - "link: Broom sim\nheader"
+  - "link: Flask starter\nheader"
+  - "button: Run\nheader"
+  - "button: Stop\nheader"
+  - "button: Debug\nheader"
+  - "button: Deploy\nheader"
+  - "button: Invite\nheader"
+  - "tab: Explorer\nsidebar"
+  - "tab: Source Control\nsidebar"
+  - "tab: Extensions\nsidebar"
+  - "tab: Testing\nsidebar"
+  - "tab: Secrets\nsidebar"
+  - "tab: Database\nsidebar"
+  - "button: Clear console\nConsole"
+  - "button: Split terminal\nConsole"
+  - "button: Maximize panel\nConsole"
+  - "button: Close panel\nConsole"
+  - "tab: loop.js | selected\nEditor"
+  - "tab: output.txt\nEditor"
+  - "tab: keys.js\nEditor"
+  - "textbox: Code\nEditor"
+  tasks:
+  - [icon, "the green triangle", 8]
+  - [icon, "See if my program works", 8]
+  - [icon, "red square", 9]
+  - [icon, "It's stuck in a loop, kill it", 9]
+  - [icon, "the beetle", 10]
+  - [icon, "step through the code", 10]
+  - [icon, "the rocket", 11]
+  - [icon, "Put it live", 11]
+  - [icon, "person with a plus", 12]
+  - [icon, "the two documents icon", 13]
+  - [icon, "the branch symbol", 14]
+  - [icon, "commit my work", 14]
+  - [icon, "the puzzle piece", 15]
+  - [icon, "the flask", 16]
+  - [icon, "the key", 17]
+  - [icon, "where do environment passwords go?", 17]
+  - [icon, "the stacked cylinders", 18]
+  - [icon, "the broom", 19]
+  - [icon, "Wipe the output", 19]
+  - [icon, "the divided rectangle", 20]
+  - [icon, "the up chevron", 21]
+  - [icon, "the X", 22]
+  - [absent, "the floppy disk"]
+  - [absent, "the magnifying glass"]
+  - [absent, "the cogwheel"]
+"Stisted auction lot":
+  controls:
+  - "link: Stisted Auctions\nheader"
+  - "link: Hammers and tools\nheader"
+  - "link: Clocks\nheader"
+  - "link: Scales and weights\nheader"
+  - "link: Bells\nheader"
+  - "link: Sell with us\nheader"
+  - "link: My bids\nheader"
+  - "link: Watchlist\nheader"
+  - "link: Sign in\nheader"
+  - "link: Previous lot\nLot 88 Silver teapot"
+  - "link: Next lot\nLot 88 Silver teapot"
+  - "button: Magnify\nLot 88 Silver teapot"
+  - "button: Rotate image\nLot 88 Silver teapot"
+  - "button: Ask a question\nLot 88 Silver teapot"
+  - "button: Shipping quote\nLot 88 Silver teapot"
+  - "button: Condition report\nLot 88 Silver teapot"
+  - "button: Add to calendar\nLot 88 Silver teapot"
+  - "button: Currency converter\nLot 88 Silver teapot"
+  - "button: Share lot\nLot 88 Silver teapot"
+  - "button: Lower bid\nLot 88 Silver teapot"
+  - "button: Raise bid\nLot 88 Silver teapot"
+  - "button: Place bid\nLot 88 Silver teapot"
+  - "link: Hallmark guide\nLot 88 Silver teapot"
+  - "link: Specialists\nLot 88 Silver teapot"
+  - "link: Sale results\nLot 88 Silver teapot"
+  tasks:
+  - [icon, "the gavel", 7]
+  - [icon, "the binoculars", 8]
+  - [icon, "lots I'm keeping an eye on", 8]
+  - [icon, "the figure outline", 9]
+  - [icon, "arrow to the left", 10]
+  - [icon, "Show lot 87", 10]
+  - [icon, "On to number 89", 11]
+  - [icon, "lens with a plus", 12]
+  - [icon, "Inspect the hallmark", 12]
+  - [icon, "the turning arrow", 13]
+  - [icon, "the envelope", 14]
+  - [icon, "write to the specialist", 14]
+  - [icon, "the van", 15]
+  - [icon, "What would delivery cost?", 15]
+  - [icon, "the document icon", 16]
+  - [icon, "Is it damaged?", 16]
+  - [icon, "Don't let me forget the sale date", 17]
+  - [icon, "the coins", 18]
+  - [icon, "the three linked circles", 19]
+  - [icon, "the minus", 20]
+  - [icon, "the plus", 21]
+  - [icon, "offer a bit more", 21]
+  - [absent, "the printer"]
+  - [absent, "the play triangle"]
+  - [absent, "the telephone"]
+  - [absent, "the house icon"]
+"Thaxted patient messages":
+  controls:
+  - "link: Thaxted Care\nheader"
+  - "link: Heart clinic\nheader"
+  - "link: Eye clinic\nheader"
+  - "link: Pill reminders\nheader"
+  - "link: House calls\nheader"
+  - "link: Billing\nheader"
+  - "link: Home\nheader"
+  - "button: Text size\nheader"
+  - "button: High contrast\nheader"
+  - "button: Log out\nheader"
+  - "button: New message\nMessages"
+  - "button: Refresh\nMessages"
+  - "button: Filter\nMessages"
+  - "button: Reply\nYour results are ready"
+  - "button: Print\nYour results are ready"
+  - "button: Move to trash\nYour results are ready"
+  - "button: Mark unread\nYour results are ready"
+  - "button: Download attachment\nYour results are ready"
+  - "button: Start video visit\nYour results are ready"
+  - "button: Translate\nYour results are ready"
+  - "link: Lab guide\nYour results are ready"
+  - "link: Paper forms\nYour results are ready"
+  - "link: Find a doctor\nYour results are ready"
+  - "button: Book follow-up\nYour results are ready"
+  tasks:
+  - [icon, "little house", 7]
+  - [icon, "the two As", 8]
+  - [icon, "I can't read this tiny writing", 8]
+  - [icon, "the half-shaded circle", 9]
+  - [icon, "arrow leaving a box", 10]
+  - [icon, "I'm on a shared computer and need to leave", 10]
+  - [icon, "pen on paper", 11]
+  - [icon, "Ask my doctor something", 11]
+  - [icon, "the round arrow", 12]
+  - [icon, "Has anything arrived yet?", 12]
+  - [icon, "the funnel shape", 13]
+  - [icon, "the bent left arrow", 14]
+  - [icon, "little printer", 15]
+  - [icon, "I'd like a paper record", 15]
+  - [icon, "the garbage can", 16]
+  - [icon, "the sealed envelope", 17]
+  - [icon, "down arrow by the file", 18]
+  - [icon, "Keep the lab PDF on my phone", 18]
+  - [icon, "the movie camera", 19]
+  - [icon, "I need this in Polish", 20]
+  - [absent, "the paperclip"]
+  - [absent, "the bell"]
+  - [absent, "the magnifier"]
+"Ulcombe website builder":
+  controls:
+  - "link: Ulcombe\nheader"
+  - "link: Phone repair template\nheader"
+  - "link: Monitor reviews\nheader"
+  - "link: Palette ideas\nheader"
+  - "link: Layer cakes\nheader"
+  - "link: Upgrade\nheader"
+  - "button: Publish\nheader"
+  - "button: Desktop view\nheader"
+  - "button: Tablet view\nheader"
+  - "button: Mobile view\nheader"
+  - "button: Preview\nheader"
+  - "button: Revert last change\nheader"
+  - "button: Add element\nsidebar"
+  - "button: Pages\nsidebar"
+  - "button: Site styles\nsidebar"
+  - "button: Navigator\nsidebar"
+  - "button: Media\nsidebar"
+  - "button: SEO\nsidebar"
+  - "button: Move up\nHero section"
+  - "button: Move down\nHero section"
+  - "button: Duplicate\nHero section"
+  - "button: Delete\nHero section"
+  - "button: Animation\nHero section"
+  - "link: Visitor stats\nHero section"
+  - "link: Blocks guide\nHero section"
+  - "textbox: Headline\nHero section"
+  tasks:
+  - [icon, "the monitor icon", 8]
+  - [icon, "How does it look on an iPad?", 9]
+  - [icon, "the smartphone", 10]
+  - [icon, "Check the narrow layout", 10]
+  - [icon, "the eye", 11]
+  - [icon, "See it as a visitor would", 11]
+  - [icon, "the undo arrow", 12]
+  - [icon, "the big plus", 13]
+  - [icon, "Drop in a new block", 13]
+  - [icon, "the sheet of paper", 14]
+  - [icon, "the paint palette", 15]
+  - [icon, "change fonts and colours everywhere", 15]
+  - [icon, "the stacked layers", 16]
+  - [icon, "the picture frame icon", 17]
+  - [icon, "Help Google find my site", 18]
+  - [icon, "the arrow pointing upward", 19]
+  - [icon, "Put this section lower on the page", 20]
+  - [icon, "overlapping rectangles", 21]
+  - [icon, "I want a second one like it", 21]
+  - [icon, "the bin", 22]
+  - [icon, "the lightning bolt", 23]
+  - [absent, "the shopping cart"]
+  - [absent, "the padlock"]
+  - [absent, "the question mark"]
+  - [absent, "the chain link"]
+"Wivelsfield podcast page":
+  controls:
+  - "link: Wivelsfield Radio\nheader"
+  - "link: Shows\nheader"
+  - "link: Moon landing series\nheader"
+  - "link: Apple harvest special\nheader"
+  - "link: Cloud watching\nheader"
+  - "link: Schedule\nheader"
+  - "button: Listen live\nheader"
+  - "link: Apple Podcasts\nThe Ferry Hour"
+  - "link: Spotify\nThe Ferry Hour"
+  - "link: SoundCloud\nThe Ferry Hour"
+  - "link: RSS feed\nThe Ferry Hour"
+  - "link: Patreon\nThe Ferry Hour"
+  - "button: Transcript\nThe Ferry Hour"
+  - "button: Skip back 15 seconds\nPlayer"
+  - "button: Play episode\nPlayer"
+  - "button: Skip ahead 30 seconds\nPlayer"
+  - "button: Playback speed\nPlayer"
+  - "button: Sleep timer\nPlayer"
+  - "button: Chapters\nPlayer"
+  - "button: Volume\nPlayer"
+  - "button: Hide player\nPlayer"
+  - "link: Advertise\nPlayer"
+  - "link: Presenters\nPlayer"
+  - "link: Past episodes\nPlayer"
+  - "button: Follow\nPlayer"
+  tasks:
+  - [icon, "the broadcast tower", 7]
+  - [icon, "What's on air right now?", 7]
+  - [icon, "the purple icon with a figure in rings", 8]
+  - [icon, "the green circle", 9]
+  - [icon, "the orange cloud", 10]
+  - [icon, "the orange square with waves", 11]
+  - [icon, "Add it to my own podcast app by URL", 11]
+  - [icon, "Support the makers monthly", 12]
+  - [icon, "the page of text", 13]
+  - [icon, "I'd rather read it", 13]
+  - [icon, "the anticlockwise arrow", 14]
+  - [icon, "Say that bit again", 14]
+  - [icon, "big triangle", 15]
+  - [icon, "start listening", 15]
+  - [icon, "Get past the advert", 16]
+  - [icon, "clockwise arrow with a number", 16]
+  - [icon, "the 1x", 17]
+  - [icon, "They talk too slowly", 17]
+  - [icon, "the moon with Zs", 18]
+  - [icon, "Switch off after I doze off", 18]
+  - [icon, "the list icon", 19]
+  - [icon, "the speaker", 20]
+  - [icon, "It's too loud", 20]
+  - [icon, "the down chevron", 21]
+  - [absent, "the download arrow"]
+  - [absent, "the heart"]
+  - [absent, "the red play logo"]
+"Yoxford government service":
+  controls:
+  - "link: Yoxford Council\nheader"
+  - "link: Bins and recycling\nheader"
+  - "link: Flag days\nheader"
+  - "link: Printing services\nheader"
+  - "link: Home repairs\nheader"
+  - "link: Parking\nheader"
+  - "link: Homepage\nheader"
+  - "button: Show search\nheader"
+  - "button: Listen to this page\nheader"
+  - "button: Cymraeg\nheader"
+  - "button: Exit this page\nheader"
+  - "button: Accept\nCookies on this site"
+  - "button: Reject\nCookies on this site"
+  - "button: Hide cookie message\nCookies on this site"
+  - "button: Show all sections\nApply for a permit"
+  - "button: Help with reference number\nApply for a permit"
+  - "button: Choose date\nApply for a permit"
+  - "button: Use my location\nApply for a permit"
+  - "button: Upload evidence\nApply for a permit"
+  - "button: Remove file\nApply for a permit"
+  - "button: Print this page\nApply for a permit"
+  - "textbox: Reference number\nApply for a permit"
+  - "button: Continue\nApply for a permit"
+  - "link: Back to top\nfooter"
+  - "link: Bills and payments\nfooter"
+  tasks:
+  - [icon, "the crest", 7]
+  - [icon, "the coat of arms", 7]
+  - [icon, "magnifying glass icon", 8]
+  - [icon, "the speaker", 9]
+  - [icon, "Have it spoken", 9]
+  - [icon, "Switch to Welsh", 10]
+  - [icon, "Hide this quickly, someone's coming", 11]
+  - [icon, "the X on the bar", 14]
+  - [icon, "get the biscuit notice off my screen", 14]
+  - [icon, "the down chevron in a circle", 15]
+  - [icon, "Unfold everything", 15]
+  - [icon, "the question mark", 16]
+  - [icon, "Where do I find my ref?", 16]
+  - [icon, "the calendar icon", 17]
+  - [icon, "the crosshairs", 18]
+  - [icon, "Fill in where I am", 18]
+  - [icon, "the cloud with an arrow", 19]
+  - [icon, "add a scan of my bill", 19]
+  - [icon, "the red bin", 20]
+  - [icon, "paper copy", 21]
+  - [icon, "the arrow pointing up", 24]
+  - [icon, "return to the beginning", 24]
+  - [absent, "the envelope"]
+  - [absent, "the blue f"]
+  - [absent, "the speech bubble"]
+  - [absent, "the moon"]
+"Alfold game launcher":
+  controls:
+  - "link: Alfold\nheader"
+  - "link: Store\nheader"
+  - "link: Gear guide\nheader"
+  - "link: Crown of Ash\nheader"
+  - "link: Dice Tower\nheader"
+  - "link: Trophy Hunter II\nheader"
+  - "button: Minimize\nheader"
+  - "button: Maximize\nheader"
+  - "button: Close\nheader"
+  - "button: Friends\nheader"
+  - "button: Downloads\nheader"
+  - "button: Wallet\nheader"
+  - "button: Redeem code\nheader"
+  - "button: Launch\nHarbour Siege"
+  - "button: Achievements\nHarbour Siege"
+  - "button: Controller settings\nHarbour Siege"
+  - "button: Cloud saves\nHarbour Siege"
+  - "button: Screenshots\nHarbour Siege"
+  - "button: Add to favourites\nHarbour Siege"
+  - "button: Manage\nHarbour Siege"
+  - "button: Uninstall\nHarbour Siege"
+  - "link: Update notes\nHarbour Siege"
+  - "link: Credits\nHarbour Siege"
+  - "link: Online rules\nHarbour Siege"
+  - "link: Community\nHarbour Siege"
+  tasks:
+  - [icon, "the underscore", 7]
+  - [icon, "Get this window out of the way", 7]
+  - [icon, "the empty square", 8]
+  - [icon, "the X top right", 9]
+  - [icon, "quit the launcher", 9]
+  - [icon, "two silhouettes", 10]
+  - [icon, "Who's online?", 10]
+  - [icon, "arrow into a tray", 11]
+  - [icon, "Is my update finished?", 11]
+  - [icon, "How much credit do I have?", 12]
+  - [icon, "the gift box", 13]
+  - [icon, "I have a voucher", 13]
+  - [icon, "the play triangle", 14]
+  - [icon, "the trophy", 15]
+  - [icon, "the medals I've earned", 15]
+  - [icon, "the gamepad", 16]
+  - [icon, "Is my progress backed up?", 17]
+  - [icon, "the picture icon", 18]
+  - [icon, "star", 19]
+  - [icon, "the cog", 20]
+  - [icon, "the trash can", 21]
+  - [icon, "free up the disk space", 21]
+  - [absent, "the bell"]
+  - [absent, "the magnifier"]
+  - [absent, "the shopping cart"]
+"Brede property tour":
+  controls:
+  - "link: Brede Estates\nheader"
+  - "link: Buy\nheader"
+  - "link: Rulers Court\nheader"
+  - "link: Camera Lane\nheader"
+  - "link: Bell Tower flats\nheader"
+  - "link: Valuation\nheader"
+  - "link: Saved homes\nheader"
+  - "button: Open navigation\nheader"
+  - "link: Back to results\nOrchard House £515,000"
+  - "button: Photos\nOrchard House £515,000"
+  - "button: Floor plan\nOrchard House £515,000"
+  - "button: Street View\nOrchard House £515,000"
+  - "button: Video tour\nOrchard House £515,000"
+  - "button: Add a note\nOrchard House £515,000"
+  - "button: Hide property\nOrchard House £515,000"
+  - "button: Share\nOrchard House £515,000"
+  - "button: Mortgage calculator\nOrchard House £515,000"
+  - "button: Nearby schools\nOrchard House £515,000"
+  - "button: Energy rating\nOrchard House £515,000"
+  - "button: Phone agent\nAgent"
+  - "button: Email agent\nAgent"
+  - "button: Request viewing\nAgent"
+  - "link: Road names\nAgent"
+  - "link: Affordable homes\nAgent"
+  - "link: Rooms to let\nAgent"
+  tasks:
+  - [icon, "heart in the header", 7]
+  - [icon, "burger menu", 8]
+  - [icon, "left arrow", 9]
+  - [icon, "Return to the other houses", 9]
+  - [icon, "the camera", 10]
+  - [icon, "see the rooms", 10]
+  - [icon, "the blueprint", 11]
+  - [icon, "How is it laid out?", 11]
+  - [icon, "the little orange man", 12]
+  - [icon, "Look at it from the road", 12]
+  - [icon, "the play symbol", 13]
+  - [icon, "the pencil", 14]
+  - [icon, "jot down my impressions", 14]
+  - [icon, "the slashed circle", 15]
+  - [icon, "Never show me this again", 15]
+  - [icon, "arrow out of a box", 16]
+  - [icon, "Could I afford it?", 17]
+  - [icon, "the graduation cap", 18]
+  - [icon, "the lightning bolt", 19]
+  - [icon, "the receiver icon", 20]
+  - [icon, "the envelope", 21]
+  - [icon, "drop them a line", 21]
+  - [absent, "the printer"]
+  - [absent, "the plus button"]
+  - [absent, "the bird"]
+  - [absent, "the flag"]
+"Cowfold webshop orders":
+  controls:
+  - "link: Cowfold\nheader"
+  - "link: Departments\nheader"
+  - "link: Truck toys\nheader"
+  - "link: Star lamps\nheader"
+  - "link: Box files\nheader"
+  - "link: Loop earrings\nheader"
+  - "button: Search by image\nheader"
+  - "button: Search by voice\nheader"
+  - "searchbox | Search products\nheader"
+  - "link: Notifications\nheader"
+  - "link: Cart\nheader"
+  - "link: Desk fan\nDesk fan Delivered 3 July | Your orders"
+  - "button: Track package\nDesk fan Delivered 3 July | Your orders"
+  - "button: Return item\nDesk fan Delivered 3 July | Your orders"
+  - "button: Write a review\nDesk fan Delivered 3 July | Your orders"
+  - "button: Invoice\nDesk fan Delivered 3 July | Your orders"
+  - "button: Buy again\nDesk fan Delivered 3 July | Your orders"
+  - "link: Rain boots\nRain boots Arriving Friday | Your orders"
+  - "button: Track package\nRain boots Arriving Friday | Your orders"
+  - "button: Cancel order\nRain boots Arriving Friday | Your orders"
+  - "button: Change address\nRain boots Arriving Friday | Your orders"
+  - "button: Invoice\nRain boots Arriving Friday | Your orders"
+  - "button: Contact seller\nRain boots Arriving Friday | Your orders"
+  - "link: Tax information\nfooter"
+  - "link: Receipts help\nfooter"
+  - "button: Go to top\nfooter"
+  tasks:
+  - [icon, "the camera in the search bar", 7]
+  - [icon, "the mic", 8]
+  - [icon, "say what I want", 8]
+  - [icon, "bell", 10]
+  - [icon, "the basket icon", 11]
+  - [icon, "the truck on the fan order", 13]
+  - [icon, "U-turn arrow for the fan", 14]
+  - [icon, "The fan is broken, send it back", 14]
+  - [icon, "the star on the desk fan", 15]
+  - [icon, "I need the fan's receipt for my taxes", 16]
+  - [icon, "Get a second fan", 17]
+  - [icon, "Where are my wellies?", 19]
+  - [icon, "lorry icon by the boots", 19]
+  - [icon, "the X on the boots", 20]
+  - [icon, "I no longer want the boots", 20]
+  - [icon, "map pin on Rain boots", 21]
+  - [icon, "document icon for the boots", 22]
+  - [icon, "speech bubble on the Friday order", 23]
+  - [icon, "up chevron", 26]
+  - [absent, "the truck on the kettle order"]
+  - [absent, "the heart"]
+  - [absent, "the gear"]
+"Detling newsletter popup":
+  controls:
+  - "link: Detling Outdoors\nheader"
+  - "link: Tents\nheader"
+  - "link: Compasses\nheader"
+  - "link: Cross-country\nheader"
+  - "link: Sun hats\nheader"
+  - "link: Bell tents\nheader"
+  - "button: Menu\nheader"
+  - "button: Find a store\nheader"
+  - "button: Region: United Kingdom\nheader"
+  - "link: Compare products\nheader"
+  - "link: Bag\nheader"
+  - "button: Previous announcement\nFree delivery over £50"
+  - "button: Next announcement\nFree delivery over £50"
+  - "button: Hide announcement bar\nFree delivery over £50"
+  - "textbox | Email address\nGet 10% off | dialog"
+  - "button: Subscribe\nGet 10% off | dialog"
+  - "button: Close popup\nGet 10% off | dialog"
+  - "link: Privacy notice\nGet 10% off | dialog"
+  - "button: Rewards"
+  - "button: Accessibility options"
+  - "button: Open chat"
+  - "button: Privacy settings"
+  - "link: Staff picks"
+  - "link: Offers"
+  - "link: Gift lists"
+  tasks:
+  - [icon, "three horizontal strokes", 7]
+  - [icon, "the location marker", 8]
+  - [icon, "the Union Jack", 9]
+  - [icon, "I'm shopping from Canada", 9]
+  - [icon, "the balance scales", 10]
+  - [icon, "the shopping bag with a handle", 11]
+  - [icon, "check out now", 11]
+  - [icon, "left arrow in the top strip", 12]
+  - [icon, "What's the following offer in the strip?", 13]
+  - [icon, "X on the free delivery strip", 14]
+  - [icon, "get rid of the top banner", 14]
+  - [icon, "the arrow beside the email box", 16]
+  - [icon, "Yes, put me on the list", 16]
+  - [icon, "cross on the discount box", 17]
+  - [icon, "I don't want the 10%, go away", 17]
+  - [icon, "the present icon", 19]
+  - [icon, "my loyalty points", 19]
+  - [icon, "the blue wheelchair badge", 20]
+  - [icon, "bubble in the bottom corner", 21]
+  - [icon, "I have a question for staff", 21]
+  - [icon, "the fingerprint", 22]
+  - [absent, "the magnifying glass"]
+  - [absent, "the heart"]
+  - [absent, "the person icon"]
+  - [absent, "the camera logo"]
+"Elstead scan gallery":
+  controls:
+  - "link: Elstead Photos\nheader"
+  - "link: Albums\nheader"
+  - "link: Star trails\nheader"
+  - "link: Lock Keepers trip\nheader"
+  - "link: Cloud studies\nheader"
+  - "link: Faces\nheader"
+  - "button: Upload\nheader"
+  - "button: Clear selection\n3 selected"
+  - "button: Share\n3 selected"
+  - "button: Add to album\n3 selected"
+  - "button: Order prints\n3 selected"
+  - "button: Download\n3 selected"
+  - "button: Favorite\n3 selected"
+  - "button: Move to locked folder\n3 selected"
+  - "button: Archive\n3 selected"
+  - "button: Delete\n3 selected"
+  - "button: Edit location\n3 selected"
+  - "button: Create collage\n3 selected"
+  - "button: More options\n3 selected"
+  - "button: Larger thumbnails\nTimeline"
+  - "button: Smaller thumbnails\nTimeline"
+  - "checkbox: Select May | unchecked\nTimeline"
+  - "checkbox: Select April | unchecked\nTimeline"
+  - "link: Paper types\nTimeline"
+  - "link: Memories\nTimeline"
+  tasks:
+  - [icon, "up arrow", 7]
+  - [icon, "add pictures from my card", 7]
+  - [icon, "the X at the left", 8]
+  - [icon, "untick them all", 8]
+  - [icon, "the connected dots", 9]
+  - [icon, "Send these to Gran", 9]
+  - [icon, "the plus", 10]
+  - [icon, "the cart", 11]
+  - [icon, "I want these on glossy paper", 11]
+  - [icon, "Save the three to my laptop", 12]
+  - [icon, "the star outline", 13]
+  - [icon, "the padlock", 14]
+  - [icon, "Keep these private", 14]
+  - [icon, "the storage box", 15]
+  - [icon, "trash", 16]
+  - [icon, "These are blurry, chuck them", 16]
+  - [icon, "the pin", 17]
+  - [icon, "Combine them in one picture", 18]
+  - [icon, "vertical ellipsis", 19]
+  - [icon, "magnifier with a plus sign", 20]
+  - [icon, "Fit more photos on the screen", 21]
+  - [absent, "the magic wand"]
+  - [absent, "the play triangle"]
+  - [absent, "the question mark"]
+"Frant support article":
+  controls:
+  - "link: Frant Help\nheader"
+  - "link: Billing\nheader"
+  - "link: Smiley stickers\nheader"
+  - "link: Printer setup\nheader"
+  - "link: Chain stores\nheader"
+  - "link: Home users\nheader"
+  - "button: Search help\nheader"
+  - "link: Contact support\nheader"
+  - "link: System status\nheader"
+  - "button: Follow article\nReset your router"
+  - "button: Copy link\nReset your router"
+  - "button: Save as PDF\nReset your router"
+  - "button: Expand all\nReset your router"
+  - "button: Collapse all\nReset your router"
+  - "button: Enlarge screenshot\nReset your router"
+  - "link: Step-by-step video\nReset your router"
+  - "link: Service plans\nReset your router"
+  - "button: Very satisfied\nDid this help?"
+  - "button: Neutral\nDid this help?"
+  - "button: Dissatisfied\nDid this help?"
+  - "link: Previous article"
+  - "link: Next article"
+  - "link: Real-time alerts"
+  - "link: Community"
+  - "button: Sign in"
+  tasks:
+  - [icon, "the lens", 7]
+  - [icon, "the headset", 8]
+  - [icon, "talk to a real person", 8]
+  - [icon, "the pulse line", 9]
+  - [icon, "Is the service down?", 9]
+  - [icon, "the bell", 10]
+  - [icon, "Tell me when this changes", 10]
+  - [icon, "two chain rings", 11]
+  - [icon, "the page with a folded corner", 12]
+  - [icon, "double chevron down", 13]
+  - [icon, "Open every step", 13]
+  - [icon, "Fold all the steps up", 14]
+  - [icon, "the diagonal arrows on the picture", 15]
+  - [icon, "the grinning face", 18]
+  - [icon, "It worked perfectly", 18]
+  - [icon, "face with a straight mouth", 19]
+  - [icon, "so-so", 19]
+  - [icon, "the sad face", 20]
+  - [icon, "This was no use at all", 20]
+  - [icon, "arrow on the left at the bottom", 21]
+  - [icon, "Read the one after this", 22]
+  - [absent, "the moon"]
+  - [absent, "the globe"]
+  - [absent, "the pencil"]
+  - [absent, "the hamburger"]
+"Graffham fleet tracker":
+  controls:
+  - "link: Graffham Fleet\nheader"
+  - "link: Vehicles\nheader"
+  - "link: Wrench hire\nheader"
+  - "link: Fuel cards\nheader"
+  - "link: Flag codes\nheader"
+  - "link: Target times\nheader"
+  - "button: Alarms\nheader"
+  - "button: Administration\nheader"
+  - "button: Sign out\nheader"
+  - "button: Zoom in\nMap"
+  - "button: Zoom out\nMap"
+  - "button: Draw geofence\nMap"
+  - "button: Satellite view\nMap"
+  - "button: Fit all vehicles\nMap"
+  - "link: Van 7\nVan 7 Moving 42 mph | Vehicles"
+  - "button: Center on map\nVan 7 Moving 42 mph | Vehicles"
+  - "button: Replay route\nVan 7 Moving 42 mph | Vehicles"
+  - "button: Message driver\nVan 7 Moving 42 mph | Vehicles"
+  - "button: Maintenance\nVan 7 Moving 42 mph | Vehicles"
+  - "link: Van 9\nVan 9 Parked | Vehicles"
+  - "button: Center on map\nVan 9 Parked | Vehicles"
+  - "button: Replay route\nVan 9 Parked | Vehicles"
+  - "button: Message driver\nVan 9 Parked | Vehicles"
+  - "button: Maintenance\nVan 9 Parked | Vehicles"
+  - "button: Add vehicle\nVehicles"
+  - "link: Street index\nVehicles"
+  - "link: Service centres\nVehicles"
+  tasks:
+  - [icon, "the warning triangle", 7]
+  - [icon, "Is anything wrong?", 7]
+  - [icon, "the gears", 8]
+  - [icon, "the exit door", 9]
+  - [icon, "+ on the map", 10]
+  - [icon, "I can't tell which street that is", 10]
+  - [icon, "the − button", 11]
+  - [icon, "Show the whole county", 11]
+  - [icon, "the polygon", 12]
+  - [icon, "Show real imagery of the ground", 13]
+  - [icon, "Frame every van at once", 14]
+  - [icon, "crosshair for Van 7", 16]
+  - [icon, "play icon on the moving van", 17]
+  - [icon, "Where has Van 7 been today?", 17]
+  - [icon, "bubble by Van 7", 18]
+  - [icon, "spanner on Van 7", 19]
+  - [icon, "Show me where the parked one is", 21]
+  - [icon, "triangle beside Van 9", 22]
+  - [icon, "Text whoever has Van 9", 23]
+  - [icon, "Van 9 is due a service", 24]
+  - [absent, "spanner on Van 2"]
+  - [absent, "the funnel"]
+  - [absent, "the printer"]
+"Hurstley email designer":
+  controls:
+  - "link: Hurstley\nheader"
+  - "link: Campaigns\nheader"
+  - "link: Brush fonts\nheader"
+  - "link: Table linen promo\nheader"
+  - "link: Omega launch\nheader"
+  - "link: Anchor text tips\nheader"
+  - "button: Send test\nheader"
+  - "button: Next\nheader"
+  - "button: Cut\ntoolbar"
+  - "button: Paste\ntoolbar"
+  - "button: Clear formatting\ntoolbar"
+  - "button: Align left\ntoolbar"
+  - "button: Justify\ntoolbar"
+  - "button: Increase indent\ntoolbar"
+  - "button: Decrease indent\ntoolbar"
+  - "button: Blockquote\ntoolbar"
+  - "button: Insert table\ntoolbar"
+  - "button: Special character\ntoolbar"
+  - "button: Horizontal rule\ntoolbar"
+  - "button: Remove link\ntoolbar"
+  - "button: Source code\ntoolbar"
+  - "button: Spellcheck\ntoolbar"
+  - "button: Insert video\ntoolbar"
+  - "button: Superscript\ntoolbar"
+  - "textbox: Subject"
+  - "textbox: Body"
+  - "link: Copyright rules"
+  tasks:
+  - [icon, "the scissors", 9]
+  - [icon, "the clipboard", 10]
+  - [icon, "Put in what I copied", 10]
+  - [icon, "T with a small x", 11]
+  - [icon, "Make it plain again", 11]
+  - [icon, "lines flush to the left", 12]
+  - [icon, "Straight edges on both sides", 13]
+  - [icon, "lines with a right-pointing arrow", 14]
+  - [icon, "Push the paragraph in", 14]
+  - [icon, "Pull the bullet back toward the margin", 15]
+  - [icon, "the quotation marks", 16]
+  - [icon, "the small grid", 17]
+  - [icon, "I need rows and columns", 17]
+  - [icon, "the omega", 18]
+  - [icon, "type a copyright sign", 18]
+  - [icon, "the long dash", 19]
+  - [icon, "a divider between sections", 19]
+  - [icon, "the broken chain", 20]
+  - [icon, "the angle brackets", 21]
+  - [icon, "let me hand-edit the HTML", 21]
+  - [icon, "ABC with a tick", 22]
+  - [icon, "the film strip", 23]
+  - [icon, "x squared icon", 24]
+  - [absent, "the bold B"]
+  - [absent, "the smiley"]
+  - [absent, "the curved back arrow"]
+  - [absent, "the paperclip"]
+"Icklesham weather station":
+  controls:
+  - "link: Icklesham Met\nheader"
+  - "link: Umbrella index\nheader"
+  - "link: Sun hours\nheader"
+  - "link: Star gazing\nheader"
+  - "link: House martins\nheader"
+  - "link: Archive\nheader"
+  - "button: Detect my location\nheader"
+  - "button: Units\nheader"
+  - "button: Severe weather warnings\nheader"
+  - "button: Set as home\nheader"
+  - "button: Selection zoom\nTemperature chart"
+  - "button: Panning\nTemperature chart"
+  - "button: Reset axes\nTemperature chart"
+  - "button: Download plot as PNG\nTemperature chart"
+  - "button: View data table\nTemperature chart"
+  - "button: Chart context menu\nTemperature chart"
+  - "button: Toggle legend\nTemperature chart"
+  - "button: Play animation\nRadar"
+  - "button: Step back\nRadar"
+  - "button: Step forward\nRadar"
+  - "button: Wind layer\nRadar"
+  - "button: Lightning layer\nRadar"
+  - "link: Rain gauges\nRadar"
+  - "link: Picture of the day\nRadar"
+  - "link: Key dates\nRadar"
+  - "button: Hourly\nRadar"
+  - "button: Daily\nRadar"
+  tasks:
+  - [icon, "the navigation arrow", 7]
+  - [icon, "Weather for right here", 7]
+  - [icon, "Show Fahrenheit", 8]
+  - [icon, "the exclamation mark", 9]
+  - [icon, "the house", 10]
+  - [icon, "the magnifier over the chart", 11]
+  - [icon, "Look closely at one afternoon", 11]
+  - [icon, "the hand", 12]
+  - [icon, "Put the graph back how it was", 13]
+  - [icon, "the camera", 14]
+  - [icon, "save the graph as a picture", 14]
+  - [icon, "See the raw numbers", 15]
+  - [icon, "three lines on the chart", 16]
+  - [icon, "Hide the colour key", 17]
+  - [icon, "triangle", 18]
+  - [icon, "Watch the rain move", 18]
+  - [icon, "one frame earlier", 19]
+  - [icon, "the right-pointing step arrow", 20]
+  - [icon, "ten minutes later", 20]
+  - [icon, "the windsock", 21]
+  - [icon, "the bolt", 22]
+  - [icon, "Where are the thunderstorms?", 22]
+  - [absent, "the share icon"]
+  - [absent, "the snowflake"]
+  - [absent, "the cogwheel"]

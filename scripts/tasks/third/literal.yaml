@@ -1,0 +1,5456 @@
+# Model-written pages and tasks. Every name is invented. docs/reference/datasets.md has the format.
+"Quillmere account sign-up":
+  controls:
+  - "link: Quillmere | logo\nheader"
+  - "link: Pricing\nheader"
+  - "link: Sign in\nheader"
+  - "button: Sign up with Passkey | key\nCreate your account"
+  - "textbox: First name *\nCreate your account"
+  - "textbox: Last name *\nCreate your account"
+  - "textbox: Work email * | name@company.com\nCreate your account"
+  - "textbox: Confirm work email *\nCreate your account"
+  - "textbox: Phone number | tel\nCreate your account"
+  - "textbox: Password * | 8+ characters\nCreate your account"
+  - "button | eye slash\nCreate your account"
+  - "textbox: Company\nCreate your account"
+  - "combobox: Team size | Select, 1-10, 11-50\nCreate your account"
+  - "combobox: How did you hear about us? | Please choose\nCreate your account"
+  - "checkbox: I agree to the Terms of Service and the Privacy Policy | unchecked\nCreate your account"
+  - "checkbox: Send me product updates | unchecked\nCreate your account"
+  - "button: CREATE ACCOUNT | btn primary\nCreate your account"
+  - "link: Terms of Service\nfooter"
+  - "link: Privacy Policy\nfooter"
+  - "link: Status\nfooter"
+  tasks:
+  - [literal, "I already have an account, so skip Create account and click Sign in", 3]
+  - [literal, "use the passkey sign up", 4]
+  - [literal, "Type Odalys into First name", 5]
+  - [literal, "first name: Price", 5]
+  - [literal, "The first name is filled in. Now enter \"Brackwater\" as the last name.", 6]
+  - [literal, "enter o.brack@tarnmail.example in the email field", 7]
+  - [literal, "Retype o.brack@tarnmail.example under Confirm work email", 8]
+  - [literal, "Enter 555-0100 in the phone number field", 9]
+  - [literal, "phone = +44 7700 900412", 9]
+  - [literal, "Fill the Password box with Tr0ut!Ladder9", 10]
+  - [literal, "Put \"Privacy Partners Ltd\" in Company", 12]
+  - [literal, "Choose 201-500 from the Team size dropdown", 13]
+  - [literal, "select Podcast for \"how did you hear about us\"", 14]
+  - [literal, "tick the I agree box", 15]
+  - [literal, "check send me product updates", 16]
+  - [literal, "Every field is complete and the terms are accepted, so I will press Create Account.", 17]
+  - [literal, "Open the privacy policy page", 19]
+  - [absent, "Enter 555-0188 in the fax number field"]
+  - [absent, "Type Odalys into Middle name"]
+  - [absent, "Choose Healthcare from the Industry dropdown"]
+  - [absent, "Open the cookie policy page"]
+  - [absent, "The last name is filled in. Now enter \"04/11/1990\" as the date of birth."]
+"Marrowgate delivery details":
+  controls:
+  - "link: Marrowgate Outfitters\nheader"
+  - "link: Cart (3) | cart\nheader"
+  - "combobox: Title: | Mr, Mrs, Ms\nDelivery address"
+  - "textbox: Recipient name:\nDelivery address"
+  - "textbox: Address line 1:\nDelivery address"
+  - "textbox: Address line 2: | optional\nDelivery address"
+  - "textbox: Town / City:\nDelivery address"
+  - "combobox: County: | Select a county\nDelivery address"
+  - "textbox: Postcode:\nDelivery address"
+  - "textbox: Mobile:\nDelivery address"
+  - "textbox: Delivery instructions | max 200 chars\nDelivery address"
+  - "checkbox: Use as billing address | checked\nDelivery address"
+  - "radio: Standard (3-5 working days) £3.95 | checked\nDelivery speed"
+  - "radio: Express (1-2 working days) £6.95 | unchecked\nDelivery speed"
+  - "radio: Express Saturday £9.95 | unchecked\nDelivery speed"
+  - "button: Continue to payment ›"
+  - "link: ‹ Return to information"
+  - "link: Refund policy\nfooter"
+  - "link: Shipping policy\nfooter"
+  - "link: Contact\nfooter"
+  tasks:
+  - [literal, "go back to the cart", 2]
+  - [literal, "Set Title to Dr", 3]
+  - [literal, "recipient name should be Ansel Street", 4]
+  - [literal, "Type 48 City Road in address line 1", 5]
+  - [literal, "Enter \"Flat 1\" in Address line 2", 6]
+  - [literal, "fill in city with Newcounty", 7]
+  - [literal, "Both address lines are done, next I need to type Harlowe into the Town field", 7]
+  - [literal, "pick Shropshire in the county select", 8]
+  - [literal, "Input ZE9 4QT into the postcode textbox", 9]
+  - [literal, "07700 900855 goes in Mobile", 10]
+  - [literal, "Write \"Leave it with the neighbour and continue to the back gate\" in the delivery instructions", 11]
+  - [literal, "Uncheck \"Use as billing address\"", 12]
+  - [literal, "select standard", 13]
+  - [literal, "Choose Express delivery", 14]
+  - [literal, "Click the Express Saturday option", 15]
+  - [literal, "hit continue", 16]
+  - [literal, "shiping policy link at the bottom", 19]
+  - [absent, "Type Marrow & Sons in company name"]
+  - [absent, "Click the Express Sunday option"]
+  - [absent, "pick Ireland in the country select"]
+  - [absent, "Input WELCOME10 into the promo code textbox"]
+  - [absent, "Both address lines are done, next I need to type ansel@post.example into the Email field"]
+"Pigeonhole webmail folders":
+  controls:
+  - "button | menu, Main menu\nheader"
+  - "searchbox: Search mail\nheader"
+  - "link | gear, Settings\nheader"
+  - "button: Compose | pencil\nnavigation"
+  - "link: Inbox 12\nnavigation"
+  - "link: Starred\nnavigation"
+  - "link: Snoozed\nnavigation"
+  - "link: Sent\nnavigation"
+  - "link: Drafts 3\nnavigation"
+  - "link: Spam 148\nnavigation"
+  - "link: Trash\nnavigation"
+  - "link: Receipts 27\nLabels | navigation"
+  - "link: Receipts/2023\nLabels | navigation"
+  - "link: Travel\nLabels | navigation"
+  - "link: Imogen T. Varley Re: Lease renewal - Thanks, I have attached the signed copy 10:42\nPrimary"
+  - "link: Northlight Energy Your March statement is ready - View your balance online 09:15\nPrimary"
+  - "link: Cosmo Adeyemi-Roth Lunch on Friday? - There is a new noodle place Mar 3\nPrimary"
+  - "link: Paddock Library Overdue notice - 2 items are past their due date Mar 2\nPrimary"
+  - "button: Older | chevron right\nPrimary"
+  - "button: Newer | chevron left | disabled\nPrimary"
+  tasks:
+  - [literal, "search for \"drafts of the lease\"", 2]
+  - [literal, "Type from:billing has:attachment into the search bar", 2]
+  - [literal, "Click the compose link", 4]
+  - [literal, "Open Inbox", 5]
+  - [literal, "I've finished with Spam and Trash; return to the inbox now.", 5]
+  - [literal, "snoozed folder", 7]
+  - [literal, "Go to the Drafts tab in the sidebar", 9]
+  - [literal, "click \"Spam\"", 10]
+  - [literal, "open the Receipts label", 12]
+  - [literal, "Select Receipts/2023", 13]
+  - [literal, "Open the email from Imogen Varley", 15]
+  - [literal, "click on the March statement message", 16]
+  - [literal, "Read \"Lunch on Friday?\"", 17]
+  - [literal, "I need the due dates, which should be in the overdue notice. Opening that one.", 18]
+  - [literal, "press Older", 19]
+  - [absent, "Open the email from Imogen Castell"]
+  - [absent, "Go to the Outbox tab in the sidebar"]
+  - [absent, "Select Receipts/2021"]
+  - [absent, "Read \"Dinner on Sunday?\""]
+  - [absent, "open the Family label"]
+"Pigeonhole new message window":
+  controls:
+  - "combobox: From | me@pigeonhole.example\nNew message | dialog"
+  - "textbox: To\nNew message | dialog"
+  - "textbox: Cc\nNew message | dialog"
+  - "textbox: Bcc\nNew message | dialog"
+  - "textbox: Subject\nNew message | dialog"
+  - "textbox: Message body\nNew message | dialog"
+  - "button: Send\nNew message | dialog"
+  - "button: Send later | clock\nNew message | dialog"
+  - "button: Send & archive\nNew message | dialog"
+  - "button: Save draft\nNew message | dialog"
+  - "button: Save as template\nNew message | dialog"
+  - "button: Attach files | paperclip\nNew message | dialog"
+  - "button: Insert link | link\nNew message | dialog"
+  - "button: Insert signature | pen\nNew message | dialog"
+  - "button: Bold | format bold\nNew message | dialog"
+  - "button: Italic | format italic\nNew message | dialog"
+  - "checkbox: Request read receipt | unchecked\nNew message | dialog"
+  - "button: Discard | trash\nNew message | dialog"
+  - "button | xmark, Close\nNew message | dialog"
+  tasks:
+  - [literal, "Change From to the support@ alias", 1]
+  - [literal, "Put harlan@oakspire.example in the To field", 2]
+  - [literal, "to: accounts@send.example", 2]
+  - [literal, "Add mira.q@oakspire.example to cc", 3]
+  - [literal, "Type archive@oakspire.example in BCC", 4]
+  - [literal, "Set the subject to \"Save the date\"", 5]
+  - [literal, "Recipients are in To and Cc already. Enter Q3 budget follow-up as Subject.", 5]
+  - [literal, "In the message body write: Please send the signed form by Friday and discard the old one.", 6]
+  - [literal, "click send", 7]
+  - [literal, "Don't use Send later, it has to go right now: press Send", 7]
+  - [literal, "Send later button", 8]
+  - [literal, "Use \"Send and archive\"", 9]
+  - [literal, "save draft", 10]
+  - [literal, "Click on Save as Template at the bottom", 11]
+  - [literal, "atach files", 12]
+  - [literal, "Choose the insert signature menu item", 14]
+  - [literal, "Turn on read receipt", 17]
+  - [absent, "Put desk@oakspire.example in the Reply-To field"]
+  - [absent, "Choose the insert table menu item"]
+  - [absent, "click underline"]
+  - [absent, "Change Priority to High"]
+  - [absent, "Don't use Send yet, the text has mistakes: press Check spelling"]
+"Tessel stdlib pathing reference":
+  controls:
+  - "link: index\nnavigation"
+  - "link: modules\nnavigation"
+  - "link: next | fs.glob\nnavigation"
+  - "link: previous | fs.temp\nnavigation"
+  - "searchbox: Quick search\nnavigation"
+  - "button: Go\nnavigation"
+  - "link: os.path\nContents | sidebar"
+  - "link: os.pathsep\nContents | sidebar"
+  - "link: os.pathconf()\nContents | sidebar"
+  - "link: os.path.join()\nContents | sidebar"
+  - "link: os.path.split()\nContents | sidebar"
+  - "link: os.path.splitext()\nContents | sidebar"
+  - "link: os.path.splitdrive()\nContents | sidebar"
+  - "link: os.path.isdir()\nContents | sidebar"
+  - "link: os.path.isfile()\nContents | sidebar"
+  - "link: os.path.getmtime()\nContents | sidebar"
+  - "link: os.path.getatime()\nContents | sidebar"
+  - "link: os.sep\nContents | sidebar"
+  - "link: os.linesep\nContents | sidebar"
+  - "link: Report a Bug\nThis page | sidebar"
+  - "link: Show Source\nThis page | sidebar"
+  tasks:
+  - [literal, "click modules at the top right", 2]
+  - [literal, "Search the docs for splitext", 5]
+  - [literal, "type \"os.path.join examples\" in quick search", 5]
+  - [literal, "Open os.path", 7]
+  - [literal, "I looked at os.pathsep and that was the wrong entry. Go to os.path instead.", 7]
+  - [literal, "click os.pathsep", 8]
+  - [literal, "os.pathconf docs", 9]
+  - [literal, "Go to the os.path.join entry", 10]
+  - [literal, "Jump to os.path.split", 11]
+  - [literal, "Follow the link for `os.path.splitext`", 12]
+  - [literal, "show isdir", 14]
+  - [literal, "Click getmtime() in the left-hand list", 16]
+  - [literal, "select \"os.sep\"", 18]
+  - [literal, "report a bug button", 20]
+  - [literal, "View the source via Show Source", 21]
+  - [absent, "click os.path.getsize"]
+  - [absent, "Follow the link for `os.path.islink`"]
+  - [absent, "os.altsep docs"]
+  - [absent, "I looked at os.path.join and that was the wrong entry. Go to os.path.normpath instead."]
+  - [absent, "Click getctime() in the left-hand list"]
+"Brightkeel admin theme menu":
+  controls:
+  - "link: Brightkeel ADMIN\nsidebar"
+  - "link: Dashboard v1 | circle\nsidebar"
+  - "link: Dashboard v2 | circle\nsidebar"
+  - "link: Widgets New | th\nsidebar"
+  - "link: Layout Options 6 | copy, angle left | collapsed\nsidebar"
+  - "link: Tables | table, angle down | expanded\nsidebar"
+  - "link: Simple Tables\nsidebar"
+  - "link: Data Tables\nsidebar"
+  - "link: Forms | edit | expanded\nsidebar"
+  - "link: Form Elements\nsidebar"
+  - "link: Form Validation\nsidebar"
+  - "link: Form Wizard\nsidebar"
+  - "link: Calendar 2 | calendar alt\nsidebar"
+  - "link: Kanban Board | columns\nsidebar"
+  - "link: Error 404\nsidebar"
+  - "link: Error 500\nsidebar"
+  - "link | bars, pushmenu\nheader"
+  - "link: Home\nheader"
+  - "link: Contact\nheader"
+  - "searchbox | Search, form control navbar\nheader"
+  - "link: 15 | far fa bell\nheader"
+  - "link: Thaddeus R. Okonkwo | user image\nheader"
+  tasks:
+  - [literal, "Open Dashboard v2", 3]
+  - [literal, "Click Widgets in the sidebar", 4]
+  - [literal, "expand layout options", 5]
+  - [literal, "Click Tables", 6]
+  - [literal, "Collapse the \"Tables\" menu, not Data Tables or Simple Tables", 6]
+  - [literal, "go to the simple tables page", 7]
+  - [literal, "Tables is already expanded, so now I can click Data Tables.", 8]
+  - [literal, "form elements", 10]
+  - [literal, "Navigate to Form validaton", 11]
+  - [literal, "Open the Calendar tab", 13]
+  - [literal, "kanban", 14]
+  - [literal, "Show the 500 page", 16]
+  - [literal, "Press the Contact button at the top", 19]
+  - [literal, "Enter invoice 7731 in the search box", 20]
+  - [literal, "Open Thaddeus Okonkwo's profile", 22]
+  - [absent, "Open Dashboard v3"]
+  - [absent, "Show the 403 page"]
+  - [absent, "Tables is already expanded, so now I can click Pivot Tables."]
+  - [absent, "Click Charts in the sidebar"]
+  - [absent, "Open Marisol Okafor's profile"]
+"Alderhythe medical group directory":
+  controls:
+  - "link: Alderhythe Medical Group\nheader"
+  - "link: Find a Doctor\nheader"
+  - "link: Locations\nheader"
+  - "link: Patient Portal Login\nheader"
+  - "combobox: Specialty | Any, Allergy, Cardiology\nRefine results"
+  - "combobox: Language spoken | Any\nRefine results"
+  - "textbox: ZIP code\nRefine results"
+  - "checkbox: Accepting new patients (41) | unchecked\nRefine results"
+  - "button: Update results\nRefine results"
+  - "link: Dr. Perpetua L. Ashgrove, MD\nProviders"
+  - "link: Dr. Emeric J. Ashby, DO\nProviders"
+  - "link: Noor K. Haldane, NP\nProviders"
+  - "link: Dr. Tobiah Wren-Castillo, MD, FACC\nProviders"
+  - "link: Dr. Sunniva M. Oyelaran, PhD\nProviders"
+  - "link: Lucan P. Feld, PA-C\nProviders"
+  - "link: Dr. Lucan Marchetti, MD\nProviders"
+  - "link: 1 | current\npagination"
+  - "link: 2\npagination"
+  - "link: 3\npagination"
+  - "link: 4\npagination"
+  - "link: 5\npagination"
+  tasks:
+  - [literal, "locations tab", 3]
+  - [literal, "go to the patient portal", 4]
+  - [literal, "Select Rheumatology under Specialty", 5]
+  - [literal, "set language to Portuguese", 6]
+  - [literal, "enter 04419 for zip", 7]
+  - [literal, "Check Accepting new patients", 8]
+  - [literal, "With the specialty and ZIP code set, click Update results", 9]
+  - [literal, "Open Perpetua Ashgrove's profile", 10]
+  - [literal, "click dr ashgrove", 10]
+  - [literal, "View Emeric Ashby", 11]
+  - [literal, "Go to the page for Noor Haldane", 12]
+  - [literal, "Tobiah Wren Castillo bio", 13]
+  - [literal, "Dr. Ashby wasn't the right one. The task names Sunniva Oyelaran, so I'll open her page.", 14]
+  - [literal, "Select \"Lucan Feld\"", 15]
+  - [literal, "page 2", 18]
+  - [literal, "Go to page 4 of the results", 20]
+  - [absent, "Open Perpetua Lindqvist's profile"]
+  - [absent, "click dr holloway"]
+  - [absent, "Go to page 9 of the results"]
+  - [absent, "Dr. Ashby wasn't the right one. The task names Corwin Abara, so I'll open his page."]
+  - [absent, "Select Female under Gender"]
+  - [absent, "Select \"Milo Feldspar\""]
+"Toy buttons one":
+  controls:
+  - "button: lantern"
+  - "button: Okay"
+  - "button: gravel"
+  - "button: no"
+  - "textbox"
+  tasks:
+  - [literal, "Click on the \"lantern\" button.", 1]
+  - [literal, "click okay", 2]
+  - [literal, "press gravel, not lantern", 3]
+  - [literal, "Click the button labelled no", 4]
+  - [absent, "Click on the \"candle\" button."]
+  - [absent, "press pebble, not gravel"]
+"Cobbleport bank transfer form":
+  controls:
+  - "link: Accounts\nnavigation"
+  - "link: Transfers | active\nnavigation"
+  - "link: Pay Bills\nnavigation"
+  - "link: Statements & Documents\nnavigation"
+  - "link: Secure Messages (2)\nnavigation"
+  - "link: LOG OFF\nnavigation"
+  - "tab: One-time | selected\nMake a transfer"
+  - "tab: Recurring\nMake a transfer"
+  - "combobox: From account | Everyday Checking ...4410, Savings ...9023\nMake a transfer"
+  - "combobox: To account | Select an account\nMake a transfer"
+  - "textbox: Amount $ | 0.00\nMake a transfer"
+  - "textbox: Transfer date | MM/DD/YYYY\nMake a transfer"
+  - "button | calendar\nMake a transfer"
+  - "textbox: Memo (optional)\nMake a transfer"
+  - "checkbox: Email me a confirmation | unchecked\nMake a transfer"
+  - "button: Review transfer\nMake a transfer"
+  - "button: Cancel\nMake a transfer"
+  - "link: Transfer limits\nRelated"
+  - "link: Transfer history\nRelated"
+  - "link: Add an external account\nRelated"
+  tasks:
+  - [literal, "Open the pay bills section", 3]
+  - [literal, "click Statements", 4]
+  - [literal, "secure messages", 5]
+  - [literal, "Log off", 6]
+  - [literal, "Switch to the Recurring tab", 8]
+  - [literal, "In From account choose Savings ...9023", 9]
+  - [literal, "Select Holiday Fund ...7718 as the To account", 10]
+  - [literal, "Enter 250.75 as the amount", 11]
+  - [literal, "amount 4410", 11]
+  - [literal, "Set the transfer date to 11/03/2026", 12]
+  - [literal, "Type \"pay bills for October\" in memo", 14]
+  - [literal, "Tick email me a confirmation", 15]
+  - [literal, "The amount and date look right. I should not hit Cancel; the next step is Review transfer.", 16]
+  - [literal, "Read the Transfer Limits page", 18]
+  - [literal, "transfer histroy", 19]
+  - [absent, "Enter 021000555 as the routing number"]
+  - [absent, "Open the mortgages section"]
+  - [absent, "Type \"GB00 TEST 1234\" in IBAN"]
+  - [absent, "In Currency choose Euro"]
+  - [absent, "The amount and date look right. I should not hit Cancel; the next step is Save as template."]
+"Skylarch flight search":
+  controls:
+  - "link: Skylarch Air\nheader"
+  - "link: Book\nheader"
+  - "link: Manage booking\nheader"
+  - "link: Check-in\nheader"
+  - "link: Flight status\nheader"
+  - "radio: Round trip | checked\nSearch flights"
+  - "radio: One way | unchecked\nSearch flights"
+  - "radio: Multi-city | unchecked\nSearch flights"
+  - "combobox: From | City or airport\nSearch flights"
+  - "combobox: To | City or airport\nSearch flights"
+  - "textbox: Depart | dd/mm/yyyy\nSearch flights"
+  - "textbox: Return | dd/mm/yyyy\nSearch flights"
+  - "spinbutton: Adults (16+)\nSearch flights"
+  - "spinbutton: Children (2-15)\nSearch flights"
+  - "combobox: Cabin | Economy, Premium\nSearch flights"
+  - "textbox: Promo code\nSearch flights"
+  - "checkbox: My dates are flexible ± 3 days | unchecked\nSearch flights"
+  - "button: Search flights | arrow right\nSearch flights"
+  - "link: Porto from €39 One way, taxes included\nDeals"
+  - "link: Tallinn from €58 One way, taxes included\nDeals"
+  tasks:
+  - [literal, "Click manage booking in the top menu", 3]
+  - [literal, "check in", 4]
+  - [literal, "Select one-way", 7]
+  - [literal, "choose the multi city tab", 8]
+  - [literal, "Type Lisbon in the From box", 9]
+  - [literal, "From is set to Lisbon. Now fill To with Reykjavik (KEF).", 10]
+  - [literal, "depart 14/06/2026", 11]
+  - [literal, "Enter 28/06/2026 as the return date", 12]
+  - [literal, "set Adults to 3", 13]
+  - [literal, "Change the number of children to 2", 14]
+  - [literal, "Pick Business in the Cabin dropdown", 15]
+  - [literal, "cabin -> First", 15]
+  - [literal, "Apply the text ONEWAY20 to the promo code input", 16]
+  - [literal, "check \"my dates are flexible\"", 17]
+  - [literal, "Click Search", 18]
+  - [literal, "Open the Porto deal", 19]
+  - [absent, "set Infants to 1"]
+  - [absent, "Open the Valencia deal"]
+  - [absent, "Click car hire in the top menu"]
+  - [absent, "Enter SK4471902 as the frequent flyer number"]
+  - [absent, "check \"direct flights only\""]
+"Gantry CLI release archive":
+  controls:
+  - "link: Gantry\nheader"
+  - "link: Docs\nheader"
+  - "link: Download\nheader"
+  - "link: Changelog\nheader"
+  - "link: v1.2\nReleases"
+  - "link: v1.2.1\nReleases"
+  - "link: v1.12\nReleases"
+  - "link: v1.12.1\nReleases"
+  - "link: v1.20\nReleases"
+  - "link: v2.1\nReleases"
+  - "link: v2.1.0-rc.2\nReleases"
+  - "link: v2.1.0-rc.1\nReleases"
+  - "link: gantry-2.1-linux-amd64.tar.gz 14.2 MB\nAssets"
+  - "link: gantry-2.1-linux-arm64.tar.gz 13.1 MB\nAssets"
+  - "link: gantry-2.1-darwin-arm64.zip 13.8 MB\nAssets"
+  - "link: gantry-2.1-windows-amd64.msi 16 MB\nAssets"
+  - "link: SHA256SUMS\nAssets"
+  - "link: SHA256SUMS.sig\nAssets"
+  - "textbox: Find a release\nAssets"
+  - "link: Docs\nfooter"
+  - "link: Security\nfooter"
+  tasks:
+  - [literal, "open docs", 2, 20]
+  - [literal, "changelog page", 4]
+  - [literal, "Click v1.2", 5]
+  - [literal, "I want 1.2 exactly, not 1.12 or 1.2.1", 5]
+  - [literal, "Open release 1.2.1", 6]
+  - [literal, "go to v1.12", 7]
+  - [literal, "Select version 1.20 from the list", 9]
+  - [literal, "The notes for v1.2 didn't mention the flag, so let me try v2.1 next.", 10]
+  - [literal, "open the rc.2 release", 11]
+  - [literal, "Download gantry-2.1-linux-amd64.tar.gz", 13]
+  - [literal, "get the linux arm64 tarball", 14]
+  - [literal, "click the darwin-arm64 zip", 15]
+  - [literal, "Open sha256sums", 17]
+  - [literal, "Click \"SHA256SUMS.sig\"", 18]
+  - [literal, "type 0.9.4 into find a release", 19]
+  - [absent, "Click v1.3"]
+  - [absent, "Open release 1.12.2"]
+  - [absent, "get the freebsd amd64 tarball"]
+  - [absent, "The notes for v1.2 didn't mention the flag, so let me try v3.0 next."]
+  - [absent, "open the rc.4 release"]
+"Inkwarden editor file menu":
+  controls:
+  - "menuitem: File | expanded\nmenubar"
+  - "menuitem: Edit\nmenubar"
+  - "menuitem: View\nmenubar"
+  - "menuitem: Insert\nmenubar"
+  - "menuitem: New Ctrl+N\nFile"
+  - "menuitem: New from template…\nFile"
+  - "menuitem: Open… Ctrl+O\nFile"
+  - "menuitem: Open recent | chevron right\nFile"
+  - "menuitem: Save Ctrl+S\nFile"
+  - "menuitem: Save as… Ctrl+Shift+S\nFile"
+  - "menuitem: Save a copy…\nFile"
+  - "menuitem: Save all\nFile"
+  - "menuitem: Export as PDF\nFile"
+  - "menuitem: Export as EPUB\nFile"
+  - "menuitem: Page setup…\nFile"
+  - "menuitem: Print… Ctrl+P\nFile"
+  - "menuitem: Print preview\nFile"
+  - "menuitem: Close\nFile"
+  - "menuitem: Close all\nFile"
+  - "textbox: Document title"
+  tasks:
+  - [literal, "Open the View menu", 3]
+  - [literal, "Click New", 5]
+  - [literal, "choose new from template", 6]
+  - [literal, "File is open already, pick Open", 7]
+  - [literal, "hover Open Recent", 8]
+  - [literal, "Save", 9]
+  - [literal, "Click the Save button (avoid Save as and Save all)", 9]
+  - [literal, "Select \"Save As\"", 10]
+  - [literal, "save a copy", 11]
+  - [literal, "There are three changed files and Save only wrote one, so use Save all.", 12]
+  - [literal, "export as pdf", 13]
+  - [literal, "Go to the page setup dialog", 15]
+  - [literal, "press print", 16]
+  - [literal, "Print Preveiw", 17]
+  - [literal, "Choose Close", 18]
+  - [literal, "Change the document title to New Print Schedule", 20]
+  - [absent, "export as docx"]
+  - [absent, "Open the Tools menu"]
+  - [absent, "Select \"Version History\""]
+  - [absent, "The last change was a mistake and Save already wrote it, so use Revert to saved."]
+  - [absent, "Change the font size to 14"]
+"Wexcombe council services":
+  controls:
+  - "link: Skip to main content\nheader"
+  - "link: Wexcombe Borough Council\nheader"
+  - "searchbox: Search this site\nheader"
+  - "button: Search\nheader"
+  - "link: My account\nheader"
+  - "link: Council Tax Pay your bill, apply for a discount or tell us you have moved\nServices"
+  - "link: Bins and recycling Collection days, missed bins and bulky items\nServices"
+  - "link: Parking Permits, fines and car parks\nServices"
+  - "link: Planning and building control Search, comment on or submit applications\nServices"
+  - "link: Housing Homelessness advice, repairs and the housing register\nServices"
+  - "link: Births, deaths and marriages Register an event or order a certificate\nServices"
+  - "link: Schools and learning Admissions, term dates and free meals\nServices"
+  - "link: Licences Taxis, alcohol and street trading\nServices"
+  - "link: Mill Lane bridge to close for six weeks from 9 May\nNews"
+  - "link: Have your say on the 2027 budget\nNews"
+  - "link: Accessibility statement\nfooter"
+  - "link: Freedom of information\nfooter"
+  - "link: Jobs\nfooter"
+  - "link: Cookies\nfooter"
+  - "link: Contact us\nfooter"
+  tasks:
+  - [literal, "search for \"garden waste permit\"", 3]
+  - [literal, "Type council tax bands in the site search", 3]
+  - [literal, "The query is typed in, so click the Search button", 4]
+  - [literal, "Click Council Tax", 6]
+  - [literal, "open the bins and recycling page", 7]
+  - [literal, "Go to Parking", 8]
+  - [literal, "building control", 9]
+  - [literal, "Select the \"Housing\" tile", 10]
+  - [literal, "Navigate to births deaths & marriages", 11]
+  - [literal, "Housing was a dead end. I'll try the Schools and learning section.", 12]
+  - [literal, "click licenses", 13]
+  - [literal, "Read the Mill Lane bridge story", 14]
+  - [literal, "have your say link", 15]
+  - [literal, "Accessibility in the footer", 16]
+  - [literal, "JOBS", 18]
+  - [absent, "Click Business Rates"]
+  - [absent, "open the libraries and archives page"]
+  - [absent, "Read the Station Road roundabout story"]
+  - [absent, "Housing was a dead end. I'll try the Adult social care section."]
+  - [absent, "Sitemap in the footer"]
+"Torquewell fastener catalogue":
+  controls:
+  - "link: TORQUEWELL INDUSTRIAL\nheader"
+  - "searchbox | Keyword or part #\nheader"
+  - "link: Quick Order\nheader"
+  - "link: Cart 0 items\nheader"
+  - "combobox: Thread size | M3, M4, M5\nFilter"
+  - "combobox: Material | All\nFilter"
+  - "textbox: Min length (mm)\nFilter"
+  - "textbox: Max length (mm)\nFilter"
+  - "checkbox: Zinc plated (212) | unchecked\nFilter"
+  - "checkbox: Black oxide (87) | unchecked\nFilter"
+  - "link: HX-4410-A\nHex bolts"
+  - "link: HX-4410-B\nHex bolts"
+  - "link: HX-4401-A\nHex bolts"
+  - "link: HX-4140-A\nHex bolts"
+  - "link: HX-44100\nHex bolts"
+  - "link: HS-4410-A\nHex bolts"
+  - "spinbutton: Quantity\nOrder"
+  - "button: Add to order\nOrder"
+  - "button: Add to quote\nOrder"
+  - "link: Download CAD (STEP)\nOrder"
+  - "link: Datasheet PDF, 220 KB\nOrder"
+  tasks:
+  - [literal, "Search for part HX-9920-Z", 2]
+  - [literal, "quick order", 3]
+  - [literal, "Choose M12 for thread size", 5]
+  - [literal, "Set Material to \"Stainless A4\"", 6]
+  - [literal, "min length 20", 7]
+  - [literal, "Enter 45 in the max length field", 8]
+  - [literal, "filter by zinc plated", 9]
+  - [literal, "Open HX-4410-A", 11]
+  - [literal, "click part hx-4410-b", 12]
+  - [literal, "HX-4410-A has the wrong pitch; view HX-4401-A", 13]
+  - [literal, "Go to the HX-4140-A product page", 14]
+  - [literal, "Select HX-44100", 15]
+  - [literal, "set Quantity to 3", 17]
+  - [literal, "Type 4410 in the quantity box", 17]
+  - [literal, "Don't add it to the order. Press Add to quote.", 19]
+  - [literal, "Download CAD", 20]
+  - [absent, "Open HX-4410-C"]
+  - [absent, "click part hx-4414-a"]
+  - [absent, "filter by galvanised"]
+  - [absent, "Choose Left hand for thread direction"]
+  - [absent, "HX-4410-A has the wrong pitch; view HX-5510-A"]
+"Toy checkboxes one":
+  controls:
+  - "checkbox: marmot | unchecked"
+  - "checkbox: Velvet | unchecked"
+  - "checkbox: qZ7r | unchecked"
+  - "checkbox: oboe | checked"
+  - "button: Submit"
+  tasks:
+  - [literal, "Select marmot", 1]
+  - [literal, "marmot is ticked, now tick velvet", 2]
+  - [literal, "check qZ7r", 3]
+  - [literal, "Untick oboe.", 4]
+  - [literal, "I selected marmot and qZ7r, so click Submit.", 5]
+  - [absent, "Select badger"]
+  - [absent, "check kP2x"]
+"Sawdust and Shavings forum index":
+  controls:
+  - "link: Sawdust & Shavings\nheader"
+  - "link: What's new\nheader"
+  - "link: Members\nheader"
+  - "link: Log in\nheader"
+  - "link: Register\nheader"
+  - "searchbox: Search…\nheader"
+  - "link: Hand Tools 4.2K threads\nForums"
+  - "link: Power Tools 6.8K threads\nForums"
+  - "link: Finishing 1.9K threads\nForums"
+  - "link: Buy / Sell / Trade\nForums"
+  - "link: [SOLVED] Bandsaw blade drifts left after a change\nLatest posts"
+  - "link: Sticky: Read this before posting photos\nLatest posts"
+  - "link: Show us your workbench (part 2)\nLatest posts"
+  - "link: Show us your workbench (part 12)\nLatest posts"
+  - "link: Shellac over linseed oil?\nLatest posts"
+  - "link: oakenfold_77\nLatest posts"
+  - "link: planeJane\nLatest posts"
+  - "link: burl_hunter\nLatest posts"
+  - "button: Post thread… | edit"
+  - "link: Mark forums read"
+  - "link: RSS"
+  tasks:
+  - [literal, "whats new", 2]
+  - [literal, "Click the Register button", 5]
+  - [literal, "search the forum for dovetail jig", 6]
+  - [literal, "Enter the Hand Tools forum", 7]
+  - [literal, "power tools", 8]
+  - [literal, "Go to buy sell trade", 10]
+  - [literal, "Open the bandsaw blade drift thread", 11]
+  - [literal, "click \"Read this before posting\"", 12]
+  - [literal, "Open Show us your workbench part 2", 13]
+  - [literal, "Part 2 is years old, so I'll go to the part 12 thread.", 14]
+  - [literal, "shellac over linseed", 15]
+  - [literal, "View the profile of oakenfold_77", 16]
+  - [literal, "click user planejane", 17]
+  - [literal, "Post thread", 19]
+  - [literal, "Hit the mark forums read button at the top", 20]
+  - [absent, "Enter the Woodturning forum"]
+  - [absent, "View the profile of maplewright_12"]
+  - [absent, "Open Show us your workbench part 7"]
+  - [absent, "Open the router table fence thread"]
+  - [absent, "click \"Forum rules\""]
+"Evening Lamplighter front page":
+  controls:
+  - "link: The Evening Lamplighter\nheader"
+  - "button: Subscribe for $1/week\nheader"
+  - "link: Today's Paper\nheader"
+  - "link: WORLD\nnavigation"
+  - "link: POLITICS\nnavigation"
+  - "link: BUSINESS\nnavigation"
+  - "link: OPINION\nnavigation"
+  - "link: SPORT\nnavigation"
+  - "link: Harbour tunnel opens two years late Commuters queue at dawn for the first crossing 4 min read\nTop stories"
+  - "link: Wheat prices fall for a third month Farmers warn of thin margins 6 min read\nTop stories"
+  - "link: LIVE Storm Petra: coastal towns told to prepare\nTop stories"
+  - "link: Analysis: What the rail merger means for fares\nTop stories"
+  - "link: By Cordelia N. Strake\nTop stories"
+  - "link: By Ivo Pellerin\nTop stories"
+  - "link: 214 comments\nTop stories"
+  - "textbox: Your email address\nMorning briefing"
+  - "button: Sign up\nMorning briefing"
+  - "link: Opinion\nfooter"
+  - "link: Corrections\nfooter"
+  - "link: Obituaries\nfooter"
+  - "link: Advertise with us\nfooter"
+  tasks:
+  - [literal, "Click Subscribe", 2]
+  - [literal, "todays paper", 3]
+  - [literal, "Go to the World section", 4]
+  - [literal, "business tab", 6]
+  - [literal, "Open Opinion", 7, 18]
+  - [literal, "Click the article \"Harbour tunnel opens two years late\"", 9]
+  - [literal, "read the wheat prices story", 10]
+  - [literal, "Open the Storm Petra live page", 11]
+  - [literal, "I've read the tunnel piece; next on the list is the rail merger analysis.", 12]
+  - [literal, "Cordelia Strake author page", 13]
+  - [literal, "open comments", 15]
+  - [literal, "Enter reader88@inkpost.example as the email address", 16]
+  - [literal, "email's in, press sign up", 17]
+  - [literal, "Corections", 19]
+  - [literal, "Click on the advertise link in the footer", 21]
+  - [absent, "Go to the Science section"]
+  - [absent, "read the copper prices story"]
+  - [absent, "Hollis Brandt author page"]
+  - [absent, "Click the article \"Airport runway plan rejected\""]
+  - [absent, "Crosword"]
+"Daybook event editor":
+  controls:
+  - "button | arrow back\nheader"
+  - "button: Save\nheader"
+  - "button: More actions | collapsed\nheader"
+  - "textbox: Add title\nEvent"
+  - "textbox: Start date\nEvent"
+  - "textbox: Start time\nEvent"
+  - "textbox: End date\nEvent"
+  - "textbox: End time\nEvent"
+  - "checkbox: All day | unchecked\nEvent"
+  - "combobox: Repeat | Does not repeat, Daily\nEvent"
+  - "combobox: Time zone | (GMT+00:00) London\nEvent"
+  - "tab: Event details | selected\nEvent"
+  - "tab: Find a time\nEvent"
+  - "textbox: Add location\nEvent"
+  - "textbox: Description\nEvent"
+  - "button: Add notification\nEvent"
+  - "combobox: Calendar | Personal, Work\nEvent"
+  - "textbox: Add guests\nGuests"
+  - "checkbox: Modify event | unchecked\nGuests"
+  - "checkbox: Invite others | checked\nGuests"
+  - "checkbox: See guest list | checked\nGuests"
+  tasks:
+  - [literal, "Title, time and location are all entered, so Save.", 2]
+  - [literal, "open more actions", 3]
+  - [literal, "Type \"Guests arrive\" as the title", 4]
+  - [literal, "title: Dentist", 4]
+  - [literal, "Set start date to 2026-02-17", 5]
+  - [literal, "Enter 9:30am in Start time", 6]
+  - [literal, "The start date is fine. Change the end date to Feb 19.", 7]
+  - [literal, "end time 17:45", 8]
+  - [literal, "Mark it all-day", 9]
+  - [literal, "Choose \"Every weekday\" in Repeat", 10]
+  - [literal, "select Tokyo as the timezone", 11]
+  - [literal, "Click the Find a time link", 13]
+  - [literal, "Put Room 4B, East Wing in location", 14]
+  - [literal, "Add the description \"Find a time to review the end date with finance\"", 15]
+  - [literal, "add notificaton", 16]
+  - [literal, "Type wilhelmina@corvid.example into the guests field", 18]
+  - [literal, "uncheck invite others", 20]
+  - [absent, "Choose \"Tomato\" in Event colour"]
+  - [absent, "Put https://meet.example/abc in conference link"]
+  - [absent, "Click the Add attachment link"]
+  - [absent, "The start date is fine. Change the visibility to Private."]
+  - [absent, "uncheck propose new times"]
+"Larchmont accessibility guideline contents":
+  controls:
+  - "link: Abstract\nTable of contents | navigation"
+  - "link: Status of This Document\nTable of contents | navigation"
+  - "link: 1. Perceivable\nTable of contents | navigation"
+  - "link: 1.1 Text Alternatives\nTable of contents | navigation"
+  - "link: 1.2 Time-based Media\nTable of contents | navigation"
+  - "link: 1.2.1 Audio-only and Video-only\nTable of contents | navigation"
+  - "link: 1.2.2 Captions (Prerecorded)\nTable of contents | navigation"
+  - "link: 1.2.4 Captions (Live)\nTable of contents | navigation"
+  - "link: 2. Operable\nTable of contents | navigation"
+  - "link: 2.1 Keyboard Accessible\nTable of contents | navigation"
+  - "link: 2.1.2 No Keyboard Trap\nTable of contents | navigation"
+  - "link: 2.2 Enough Time\nTable of contents | navigation"
+  - "link: 2.11 Motion Input\nTable of contents | navigation"
+  - "link: A. Glossary\nTable of contents | navigation"
+  - "link: B. Acknowledgments\nTable of contents | navigation"
+  - "link: Level 2.1\nConformance"
+  - "link: Level 2.2\nConformance"
+  - "link: Level 3.0 (draft)\nConformance"
+  - "button: Collapse Sidebar | arrow left"
+  - "link: ↑ Back to top"
+  tasks:
+  - [literal, "abstract", 1]
+  - [literal, "Jump to the status section", 2]
+  - [literal, "Go to Text Alternatives", 4]
+  - [literal, "Open section 1.2", 5]
+  - [literal, "click 1.2.1", 6]
+  - [literal, "Select Captions Prerecorded", 7]
+  - [literal, "The prerecorded rule doesn't cover streams, so I need Captions (Live).", 8]
+  - [literal, "Go to chapter 2, Operable", 9]
+  - [literal, "section 2.1", 10]
+  - [literal, "Click \"no keyboard trap\" in the left nav", 11]
+  - [literal, "Open 2.11", 13]
+  - [literal, "glossary", 14]
+  - [literal, "Go to Acknowledgements", 15]
+  - [literal, "Click Level 2.1", 16]
+  - [literal, "choose level 2.2, not level 2.1", 17]
+  - [absent, "Click Level 2.3"]
+  - [absent, "Open section 1.4"]
+  - [absent, "Go to chapter 4, Robust"]
+  - [absent, "Click \"focus order\" in the left nav"]
+  - [absent, "Captions (Live) doesn't cover this, so I need Sign Language."]
+"Nimbrel notification settings":
+  controls:
+  - "link: Public profile\nSettings | sidebar"
+  - "link: Account\nSettings | sidebar"
+  - "link: Account security\nSettings | sidebar"
+  - "link: Notifications | selected\nSettings | sidebar"
+  - "link: Billing & plans\nSettings | sidebar"
+  - "link: Emails\nSettings | sidebar"
+  - "link: SSH keys\nSettings | sidebar"
+  - "link: Sessions\nSettings | sidebar"
+  - "combobox: Default notification email | me@nimbrel.example\nNotifications"
+  - "switch: Mentions | checked\nNotifications"
+  - "switch: Team mentions | checked\nNotifications"
+  - "switch: Comments on my posts | unchecked\nNotifications"
+  - "switch: Weekly digest | checked\nNotifications"
+  - "switch: Daily digest | unchecked\nNotifications"
+  - "combobox: Sound | Chime, Pop, None\nNotifications"
+  - "textbox: Quiet from\nQuiet hours"
+  - "textbox: Quiet until\nQuiet hours"
+  - "button: Save changes"
+  - "button: Reset to defaults"
+  - "button: Send a test notification"
+  tasks:
+  - [literal, "Go to the profile tab", 1]
+  - [literal, "Click Account", 2]
+  - [literal, "account security page", 3]
+  - [literal, "Open Billing", 5]
+  - [literal, "ssh keys in the sidebar", 7]
+  - [literal, "Choose ops@harbour.example as the default notification email", 9]
+  - [literal, "Turn off Mentions", 10]
+  - [literal, "Leave Mentions alone and toggle Team mentions", 11]
+  - [literal, "enable comments on my posts", 12]
+  - [literal, "Click the weekly digest checkbox", 13]
+  - [literal, "switch on Daily Digest", 14]
+  - [literal, "set sound to Marimba", 15]
+  - [literal, "Enter 22:00 in quiet from", 16]
+  - [literal, "Set \"Quiet until\" to 06:30", 17]
+  - [literal, "Click save", 18]
+  - [literal, "Before saving changes I want to try it out with Send a test.", 20]
+  - [absent, "switch on Monthly Digest"]
+  - [absent, "gpg keys in the sidebar"]
+  - [absent, "Open Appearance"]
+  - [absent, "set vibration to Long"]
+  - [absent, "Leave Mentions alone and toggle New followers"]
+"Hollin and Rye careers application":
+  controls:
+  - "link: Hollin & Rye Careers\nheader"
+  - "link: ← Back to all jobs\nheader"
+  - "textbox: Full name✱\nApply for Pastry Lead"
+  - "textbox: Email✱\nApply for Pastry Lead"
+  - "textbox: Phone\nApply for Pastry Lead"
+  - "textbox: Current company\nApply for Pastry Lead"
+  - "textbox: Current location\nApply for Pastry Lead"
+  - "button: ATTACH RESUME/CV | paperclip\nApply for Pastry Lead"
+  - "textbox: Portfolio URL\nApply for Pastry Lead"
+  - "textbox: Other website\nApply for Pastry Lead"
+  - "spinbutton: Years of experience\nApply for Pastry Lead"
+  - "textbox: Desired salary\nApply for Pastry Lead"
+  - "combobox: Notice period | Select..., None, 1 week\nApply for Pastry Lead"
+  - "textbox: Earliest start date\nApply for Pastry Lead"
+  - "textbox: Cover letter | Add a cover letter or anything else\nApply for Pastry Lead"
+  - "radio: Yes | unchecked\nAre you authorised to work here?"
+  - "radio: No | unchecked\nAre you authorised to work here?"
+  - "checkbox: I consent to my data being stored for 12 months | unchecked"
+  - "button: SUBMIT APPLICATION"
+  - "link: Privacy notice\nfooter"
+  tasks:
+  - [literal, "back to jobs", 2]
+  - [literal, "Enter \"Bexley Portfolio\" in Full name", 3]
+  - [literal, "Fill email with bex@crumb.example", 4]
+  - [literal, "type (202) 555-0147 into phone", 5]
+  - [literal, "Current company is Sugarloaf Kitchens, type that in", 6]
+  - [literal, "set current location to Duluth, MN", 7]
+  - [literal, "Click attach resume", 8]
+  - [literal, "Paste https://bex.example/cakes into the portfolio field", 9]
+  - [literal, "years of experience: 7", 11]
+  - [literal, "I've given the years of experience; now the desired salary field needs 58000.", 12]
+  - [literal, "Select \"3 months\" for notice period", 13]
+  - [literal, "Input 1 September as start date", 14]
+  - [literal, "In the cover letter box, type \"I have run a bakery at my current company for six years.\"", 15]
+  - [literal, "Answer Yes", 16]
+  - [literal, "check the consent checkbox", 18]
+  - [literal, "submit", 19]
+  - [absent, "Select \"Master's\" for highest degree"]
+  - [absent, "type she/her into pronouns"]
+  - [absent, "I've given the years of experience; now the referrer name field needs Tam Orrel."]
+  - [absent, "Click attach transcript"]
+  - [absent, "Answer Prefer not to say"]
+"Toy links one":
+  controls:
+  - "link: vestibulum"
+  - "link: amet,"
+  - "link: Nunc"
+  - "link: nulla."
+  - "link: sed"
+  tasks:
+  - [literal, "Click on the link \"vestibulum\".", 1]
+  - [literal, "click amet", 2]
+  - [literal, "Find and click the word nunc", 3]
+  - [literal, "Press the nulla button", 4]
+  - [absent, "Click on the link \"tortor\"."]
+  - [absent, "click magna"]
+"Ledgerline payments API reference":
+  controls:
+  - "link: Ledgerline API\nheader"
+  - "searchbox: Find anything | /\nheader"
+  - "combobox: API version | 2025-08-01, 2025-02-15\nheader"
+  - "link: Sign in →\nheader"
+  - "link: Introduction\nsidebar"
+  - "link: Authentication\nsidebar"
+  - "link: Errors\nsidebar"
+  - "link: Error codes\nsidebar"
+  - "link: The Customer object\nsidebar"
+  - "link: POST Create a customer\nsidebar"
+  - "link: GET Retrieve a customer\nsidebar"
+  - "link: GET List all customers\nsidebar"
+  - "link: DELETE Delete a customer\nsidebar"
+  - "link: POST Create a refund\nsidebar"
+  - "link: GET /v1/invoices\nsidebar"
+  - "link: GET /v1/invoices/{id}\nsidebar"
+  - "link: GET /v1/invoices/{id}/lines\nsidebar"
+  - "tab: cURL | selected\nExample request"
+  - "tab: Python\nExample request"
+  - "tab: Node.js\nExample request"
+  - "tab: Go\nExample request"
+  - "button: Copy | clipboard\nExample request"
+  tasks:
+  - [literal, "Look up \"idempotency key\" in the find anything box", 2]
+  - [literal, "Switch the API version to 2023-10-16", 3]
+  - [literal, "Open the authentication docs", 6]
+  - [literal, "errors", 7]
+  - [literal, "Errors only gives an overview. Click Error codes for the full list.", 8]
+  - [literal, "Go to the customer object", 9]
+  - [literal, "Click Create a customer", 10]
+  - [literal, "retrieve customer endpoint", 11]
+  - [literal, "Select \"List all customers\" in the sidebar", 12]
+  - [literal, "open create refund", 14]
+  - [literal, "Expand GET /v1/invoices", 15]
+  - [literal, "click /v1/invoices/{id}", 16]
+  - [literal, "Open the invoices lines endpoint", 17]
+  - [literal, "Show the Python tab", 19]
+  - [literal, "nodejs", 20]
+  - [literal, "Click the Go button", 21]
+  - [absent, "Show the Ruby tab"]
+  - [absent, "Click Create a subscription"]
+  - [absent, "Expand GET /v1/payouts"]
+  - [absent, "Errors only gives an overview. Click Rate limits for the exact quota."]
+  - [absent, "Open the webhooks docs"]
+"Fennick running shoe listing":
+  controls:
+  - "link: Fennick Sport\nheader"
+  - "searchbox | Search products, brands\nheader"
+  - "link: Wishlist 4 | heart\nheader"
+  - "link: Bag 1\nheader"
+  - "checkbox: Road (124) | unchecked\nFilters"
+  - "checkbox: Trail (58) | unchecked\nFilters"
+  - "checkbox: Wide fit (19) | unchecked\nFilters"
+  - "checkbox: Extra wide fit (4) | unchecked\nFilters"
+  - "button: 8\nFilters"
+  - "button: 8.5\nFilters"
+  - "button: 9\nFilters"
+  - "button: 9.5\nFilters"
+  - "textbox: Min £\nFilters"
+  - "textbox: Max £\nFilters"
+  - "combobox: Sort by: | Recommended, Newest\nRunning shoes"
+  - "link: Veloce Glide 4 Men's Road Shoe £110.00\nRunning shoes"
+  - "link: Veloce Glide 14 Men's Road Shoe £135.00\nRunning shoes"
+  - "link: Veloce Glide 4 GTX Waterproof £128.00\nRunning shoes"
+  - "link: SALE Crag Hopper Women's Trail Shoe Was £95 Now £66\nRunning shoes"
+  - "button: Load 24 more\nRunning shoes"
+  tasks:
+  - [literal, "search for \"red shoes\"", 2]
+  - [literal, "Type womens trail socks in search", 2]
+  - [literal, "Open my wishlist", 3]
+  - [literal, "Tick Road", 5]
+  - [literal, "filter: trail", 6]
+  - [literal, "Select the wide fit filter on the left", 7]
+  - [literal, "Wide fit is still too narrow, so check Extra wide fit", 8]
+  - [literal, "Choose size 8.5", 10]
+  - [literal, "size 9", 11]
+  - [literal, "Enter 40 as the min price", 13]
+  - [literal, "max 9", 14]
+  - [literal, "Sort by Price low to high", 15]
+  - [literal, "Click on Veloce Glide 4", 16]
+  - [literal, "open the Glide 14 product page", 17]
+  - [literal, "Glide 4 GTX", 18]
+  - [literal, "View \"Crag Hopper\"", 19]
+  - [literal, "Load more", 20]
+  - [absent, "Choose size 11"]
+  - [absent, "open the Glide 6 product page"]
+  - [absent, "Select the narrow fit filter on the left"]
+  - [absent, "View \"Fell Dancer\""]
+  - [absent, "Tick Track & field"]
+"Ombrelle hotel reservation":
+  controls:
+  - "link: Hôtel Ombrelle\nheader"
+  - "link: Rooms & Suites\nheader"
+  - "link: Dining\nheader"
+  - "link: Spa\nheader"
+  - "combobox: Currency | EUR, USD\nheader"
+  - "textbox: Check-in\nYour stay"
+  - "textbox: Check-out\nYour stay"
+  - "combobox: Guests | 1 adult, 2 adults\nYour stay"
+  - "textbox: Corporate code\nYour stay"
+  - "button: CHECK AVAILABILITY\nYour stay"
+  - "radio: Classic Double 18 m² €140 per night | unchecked\nChoose a room"
+  - "radio: Classic Twin 18 m² €140 per night | unchecked\nChoose a room"
+  - "radio: Deluxe Double 26 m² €185 per night | unchecked\nChoose a room"
+  - "radio: Junior Suite 38 m² €260 per night | unchecked\nChoose a room"
+  - "checkbox: Breakfast +€19 pp | unchecked\nExtras"
+  - "checkbox: Late check-out +€30 | unchecked\nExtras"
+  - "combobox: Estimated arrival time | I don't know\nExtras"
+  - "textbox: Special requests\nExtras"
+  - "button: Reserve now\nExtras"
+  - "link: Cancellation policy\nExtras"
+  tasks:
+  - [literal, "Click rooms and suites", 2]
+  - [literal, "Visit the spa page", 4]
+  - [literal, "change currency to CHF", 5]
+  - [literal, "Type 12 Aug 2026 in check-in", 6]
+  - [literal, "Check-in is done. For check-out enter 15 Aug 2026.", 7]
+  - [literal, "Select 4 adults in Guests", 8]
+  - [literal, "Enter SPA-2291 in the corporate code box", 9]
+  - [literal, "check availability", 10]
+  - [literal, "Pick Classic Double", 11]
+  - [literal, "select the classic twin room", 12]
+  - [literal, "The Classic Double is too small, so go with Deluxe Double", 13]
+  - [literal, "Add breakfast", 15]
+  - [literal, "tick late checkout", 16]
+  - [literal, "Set arrival time to 21:00 - 22:00", 17]
+  - [literal, "Write \"quiet room away from the dining area\" under special requests", 18]
+  - [literal, "cancelation policy", 20]
+  - [absent, "Pick Deluxe Twin"]
+  - [absent, "tick airport transfer"]
+  - [absent, "Visit the weddings page"]
+  - [absent, "Enter 88213340 in the loyalty number box"]
+  - [absent, "The Junior Suite is too small, so go with Presidential Suite"]
+"Trackhound new issue form":
+  controls:
+  - "link: Code\nnavigation"
+  - "link: Issues 231\nnavigation"
+  - "link: Pull requests 18\nnavigation"
+  - "link: Wiki\nnavigation"
+  - "link: Insights\nnavigation"
+  - "combobox: Issue type * | Bug, Task\nNew issue"
+  - "textbox: Summary *\nNew issue"
+  - "tab: Write | selected\nNew issue"
+  - "tab: Preview\nNew issue"
+  - "textbox: Steps to reproduce\nNew issue"
+  - "textbox: Expected result\nNew issue"
+  - "textbox: Actual result\nNew issue"
+  - "combobox: Priority | Medium\nNew issue"
+  - "combobox: Assignee | Unassigned\nNew issue"
+  - "link: Assign to me\nNew issue"
+  - "combobox: Labels\nNew issue"
+  - "textbox: Affects version\nNew issue"
+  - "textbox: Fix version\nNew issue"
+  - "checkbox: Create another | unchecked\nNew issue"
+  - "button: Create\nNew issue"
+  - "button: Cancel\nNew issue"
+  tasks:
+  - [literal, "Click the Issues tab", 2]
+  - [literal, "go to pull requests", 3]
+  - [literal, "insigts", 5]
+  - [literal, "Set issue type to Epic", 6]
+  - [literal, "Enter \"Preview crashes when labels are empty\" as the summary", 7]
+  - [literal, "Switch to Preview", 9]
+  - [literal, "Under steps to reproduce type: open the wiki, click create, wait", 10]
+  - [literal, "expected result: page loads", 11]
+  - [literal, "Expected result is written. Put \"HTTP 502\" into Actual result.", 12]
+  - [literal, "Choose Blocker from the priority list", 13]
+  - [literal, "Set the assignee to Fenwick Adair", 14]
+  - [literal, "press the assign to me button", 15]
+  - [literal, "add \"regression\" in Labels", 16]
+  - [literal, "Type 4.18.2 in affects version", 17]
+  - [literal, "fix version = 4.19", 18]
+  - [literal, "Tick Create another", 19]
+  - [literal, "Click Create", 20]
+  - [literal, "Leave Create another unticked and just hit Create.", 20]
+  - [absent, "Choose Sprint 41 from the sprint list"]
+  - [absent, "story points = 5"]
+  - [absent, "Click the Discussions tab"]
+  - [absent, "Expected result is written. Put \"Friday 6 March\" into Due date."]
+  - [absent, "press the clone issue button"]
+"Varnholt revenue forms library":
+  controls:
+  - "link: Varnholt Department of Revenue\nheader"
+  - "link: Individuals\nheader"
+  - "link: Businesses\nheader"
+  - "link: Tax Professionals\nheader"
+  - "link: Español\nheader"
+  - "textbox: Form number or keyword\nFind a form"
+  - "combobox: Tax year | 2025, 2024, 2023\nFind a form"
+  - "button: Find\nFind a form"
+  - "link: Form VR-100 Resident Income Tax Return (PDF)\nPopular forms"
+  - "link: Instructions for Form VR-100 (PDF)\nPopular forms"
+  - "link: Form VR-100X Amended Return (PDF)\nPopular forms"
+  - "link: Form VR-100NR Nonresident Return (PDF)\nPopular forms"
+  - "link: Form VR-110 Extension of Time to File (PDF)\nPopular forms"
+  - "link: Schedule A Itemized Deductions\nPopular forms"
+  - "link: Schedule B Interest and Dividends\nPopular forms"
+  - "link: Publication 17 Guide for New Residents\nPopular forms"
+  - "link: Publication 71 Farm Income\nPopular forms"
+  - "link: Where's My Refund?\nfooter"
+  - "link: Taxpayer Rights\nfooter"
+  - "link: Office Locations\nfooter"
+  tasks:
+  - [literal, "Individuals tab", 2]
+  - [literal, "open the tax pros page, labelled Tax Professionals", 4]
+  - [literal, "click espanol", 5]
+  - [literal, "Type 8812-C in the form number box", 6]
+  - [literal, "Select 2019 as tax year", 7]
+  - [literal, "Open Form VR-100", 9]
+  - [literal, "I need the VR-100 form itself rather than its instructions.", 9]
+  - [literal, "VR-100 instructions", 10]
+  - [literal, "download vr-100x", 11]
+  - [literal, "Click Nonresident Return", 12]
+  - [literal, "Get VR-110", 13]
+  - [literal, "Schedule A", 14]
+  - [literal, "Schedule A is downloaded, which leaves Schedule B. Click it.", 15]
+  - [literal, "Open publication 71", 17]
+  - [literal, "wheres my refund", 18]
+  - [absent, "Open Form VR-200"]
+  - [absent, "Schedule D"]
+  - [absent, "Open publication 27"]
+  - [absent, "Schedule A is downloaded, which leaves Schedule C. Click it."]
+  - [absent, "Type 000-12-3456 in the taxpayer ID box"]
+"Pellucid CRM contact record":
+  controls:
+  - "link: Leads 42\nsidebar"
+  - "link: Contacts\nsidebar"
+  - "link: Companies\nsidebar"
+  - "link: Deals 7\nsidebar"
+  - "link: Reports\nsidebar"
+  - "textbox: Given name\nEdit contact"
+  - "textbox: Family name\nEdit contact"
+  - "textbox: Job title\nEdit contact"
+  - "textbox: Email\nEdit contact"
+  - "textbox: Secondary email\nEdit contact"
+  - "textbox: Work phone\nEdit contact"
+  - "textbox: Home phone\nEdit contact"
+  - "combobox: Lead source | --None--, Web\nEdit contact"
+  - "combobox: Contact owner | Me\nEdit contact"
+  - "textbox: Birthday | date\nEdit contact"
+  - "checkbox: Do not call | unchecked\nEdit contact"
+  - "button: Save\nEdit contact"
+  - "button: Save & New\nEdit contact"
+  - "button: Save & Close\nEdit contact"
+  - "button: Cancel\nEdit contact"
+  tasks:
+  - [literal, "Open Leads", 1]
+  - [literal, "companies list in the side menu", 3]
+  - [literal, "given name Ysolde", 6]
+  - [literal, "Change the family name to Deals", 7]
+  - [literal, "Type \"Head of Reports\" into Job title", 8]
+  - [literal, "Update Email to y.marsh@ferrous.example", 9]
+  - [literal, "The main email stays as it is; enter ym@home.example as the secondary email.", 10]
+  - [literal, "Work phone: 555-0134", 11]
+  - [literal, "put 555-0171 in home phone", 12]
+  - [literal, "Choose Trade show as Lead source", 13]
+  - [literal, "set owner to Barnaby Quist", 14]
+  - [literal, "Enter 1984-07-22 for birthday", 15]
+  - [literal, "Check \"Do Not Call\"", 16]
+  - [literal, "click on Save", 17]
+  - [literal, "Since there are more contacts to add, press Save & New instead of Save.", 18]
+  - [literal, "save and close", 19]
+  - [absent, "Fax: 555-0199"]
+  - [absent, "Type \"Purchasing\" into Department"]
+  - [absent, "Choose Gold as Account tier"]
+  - [absent, "campaigns list in the side menu"]
+  - [absent, "Since this contact is there twice, press Merge duplicates instead of Save."]
+"Corrowmere university physics people":
+  controls:
+  - "link: University of Corrowmere\nheader"
+  - "link: Department of Physics\nheader"
+  - "link: Undergraduate\nnavigation"
+  - "link: Postgraduate\nnavigation"
+  - "link: Research groups\nnavigation"
+  - "link: Seminars\nnavigation"
+  - "tab: Faculty (24) | selected\nPeople"
+  - "tab: Postdocs (11)\nPeople"
+  - "tab: Emeriti (6)\nPeople"
+  - "textbox: Filter by surname\nPeople"
+  - "link: Prof. Aurelio B. Tench Head of Department\nPeople"
+  - "link: Prof. Dame Hesper Quillon FRS Astrophysics\nPeople"
+  - "link: Dr Mei-Lin O. Farraday Senior Lecturer\nPeople"
+  - "link: Dr Jonas Farrow Lecturer\nPeople"
+  - "link: Assoc. Prof. Kwabena St. Ives Condensed Matter\nPeople"
+  - "link: Dr Rosalind Eke-Thorne Jr. Teaching Fellow\nPeople"
+  - "link: Dr Piet van der Molen Optics\nPeople"
+  - "link: a.tench@corrowmere.example\nPeople"
+  - "link: Campus map\nfooter"
+  - "link: Vacancies\nfooter"
+  - "link: Intranet (staff only)\nfooter"
+  tasks:
+  - [literal, "Department of Physics home", 2]
+  - [literal, "undergraduate page", 3]
+  - [literal, "Click Research at the top", 5]
+  - [literal, "Show the postdocs", 8]
+  - [literal, "emeriti tab", 9]
+  - [literal, "Type Nakagawa in the surname filter", 10]
+  - [literal, "Open Aurelio Tench", 11]
+  - [literal, "go to hesper quillon's homepage", 12]
+  - [literal, "Click on Mei Lin Farraday", 13]
+  - [literal, "Farraday is a different person. I want Dr Farrow's profile.", 14]
+  - [literal, "View the profile of Kwabena St Ives", 15]
+  - [literal, "rosalind eke-thorne", 16]
+  - [literal, "Select \"van der Molen\"", 17]
+  - [literal, "Click the a.tench email link", 18]
+  - [literal, "Press the campus map button", 19]
+  - [literal, "Intranet", 21]
+  - [absent, "Open Aurelio Banks"]
+  - [absent, "go to hester quayle's homepage"]
+  - [absent, "visitors tab"]
+  - [absent, "Farraday is a different person. I want Dr Fairweather's profile."]
+  - [absent, "Select \"van den Akker\""]
+"Toy login one":
+  controls:
+  - "textbox: Username"
+  - "textbox: Password"
+  - "button: Login"
+  tasks:
+  - [literal, "Enter the username \"keturah\"", 1]
+  - [literal, "type Login into username", 1]
+  - [literal, "The username is in. Now enter \"x9Fq2\" in the password field.", 2]
+  - [literal, "Username and password are both filled, press login", 3]
+  - [absent, "Enter the PIN \"4471\""]
+  - [absent, "The username is in. Now click the forgot password link."]
+"Stratovane launch instance wizard":
+  controls:
+  - "link: Stratovane Console\nheader"
+  - "combobox: Region | eu-north-1, us-east-2\nheader"
+  - "button: Cloud Shell | terminal\nheader"
+  - "link: Instances\nsidebar"
+  - "link: Instance Types\nsidebar"
+  - "link: Volumes\nsidebar"
+  - "link: Snapshots\nsidebar"
+  - "link: Security Groups\nsidebar"
+  - "textbox: Name | e.g. My Web Server\nLaunch an instance"
+  - "combobox: Image | Debian 12, Alpine 3.20\nLaunch an instance"
+  - "radio: s2.small 1 vCPU 2 GiB | checked\nLaunch an instance"
+  - "radio: s2.large 2 vCPU 8 GiB | unchecked\nLaunch an instance"
+  - "radio: s2.xlarge 4 vCPU 16 GiB | unchecked\nLaunch an instance"
+  - "radio: s3.large 2 vCPU 8 GiB | unchecked\nLaunch an instance"
+  - "combobox: Key pair name - required | Select\nLaunch an instance"
+  - "link: Create new key pair\nLaunch an instance"
+  - "checkbox: Allow HTTP traffic | unchecked\nLaunch an instance"
+  - "checkbox: Allow HTTPS traffic | unchecked\nLaunch an instance"
+  - "spinbutton: Root volume size (GiB)\nLaunch an instance"
+  - "textbox: User data - optional\nLaunch an instance"
+  - "button: Launch instance\nLaunch an instance"
+  tasks:
+  - [literal, "Change region to ap-south-1", 2]
+  - [literal, "open cloudshell", 3]
+  - [literal, "Click Instance Types in the sidebar", 5]
+  - [literal, "volumes", 6]
+  - [literal, "Go to the security groups page", 8]
+  - [literal, "Name it snapshots-worker-02", 9]
+  - [literal, "Select Rocky 9 as the image", 10]
+  - [literal, "choose s2.large", 12]
+  - [literal, "s2.large lacks the memory, so pick s2.xlarge.", 13]
+  - [literal, "Click s3.large", 14]
+  - [literal, "pick deploy-key in key pair", 15]
+  - [literal, "Create a new key pair", 16]
+  - [literal, "allow http", 17]
+  - [literal, "Tick Allow HTTPS traffic, but not the HTTP one", 18]
+  - [literal, "Set root volume size to 120", 19]
+  - [literal, "Paste \"#!/bin/sh echo launch\" into user data", 20]
+  - [absent, "choose s2.medium"]
+  - [absent, "Tick Allow RDP traffic, but not the HTTP one"]
+  - [absent, "Go to the load balancers page"]
+  - [absent, "pick subnet-0b12 in subnet"]
+  - [absent, "Set provisioned IOPS to 3000"]
+"Burrowdb manual SQL commands":
+  controls:
+  - "link: Burrowdb 9.4 Documentation\nheader"
+  - "link: Prev\nheader"
+  - "link: Up\nheader"
+  - "link: Next\nheader"
+  - "link: ALTER TABLE — change the definition of a table\nSQL Commands"
+  - "link: ALTER TABLESPACE — change the definition of a tablespace\nSQL Commands"
+  - "link: CREATE INDEX — define a new index\nSQL Commands"
+  - "link: CREATE TABLE — define a new table\nSQL Commands"
+  - "link: CREATE TABLE AS — define a new table from a query\nSQL Commands"
+  - "link: CREATE VIEW — define a new view\nSQL Commands"
+  - "link: DROP INDEX — remove an index\nSQL Commands"
+  - "link: DROP TABLE — remove a table\nSQL Commands"
+  - "link: SELECT — retrieve rows\nSQL Commands"
+  - "link: SELECT INTO — store a query's rows\nSQL Commands"
+  - "link: SET — change a run-time parameter\nSQL Commands"
+  - "link: SET ROLE — set the current user\nSQL Commands"
+  - "link: VACUUM — reclaim storage\nSQL Commands"
+  - "link: Prev\nfooter"
+  - "link: Home\nfooter"
+  - "link: Next\nfooter"
+  tasks:
+  - [literal, "Click Prev", 2, 18]
+  - [literal, "next page", 4, 20]
+  - [literal, "Open ALTER TABLE", 5]
+  - [literal, "alter tablespace", 6]
+  - [literal, "Go to the create index reference", 7]
+  - [literal, "click CREATE TABLE", 8]
+  - [literal, "CREATE TABLE AS was not what I needed; open plain CREATE TABLE.", 8]
+  - [literal, "Select \"CREATE TABLE AS\"", 9]
+  - [literal, "drop index page", 11]
+  - [literal, "Open the SELECT command", 13]
+  - [literal, "Follow the select into link", 14]
+  - [literal, "Click SET", 15]
+  - [literal, "set role", 16]
+  - [literal, "Read about vaccum", 17]
+  - [absent, "Open ALTER VIEW"]
+  - [absent, "drop trigger page"]
+  - [absent, "Select \"CREATE SEQUENCE\""]
+  - [absent, "DROP TABLE was not what I needed; open TRUNCATE."]
+  - [absent, "Click GRANT"]
+"Saffron Yard takeaway menu":
+  controls:
+  - "link: Saffron Yard\nheader"
+  - "button: Delivery | pressed\nheader"
+  - "button: Pickup\nheader"
+  - "button: Basket · 2 · $27.40\nheader"
+  - "link: Starters\nnavigation"
+  - "link: Curries\nnavigation"
+  - "link: Breads & Rice\nnavigation"
+  - "button: Chicken Tikka Chargrilled with mint chutney $9.50\nMenu"
+  - "button: Chicken Tikka Masala Creamy tomato sauce $15.90 Popular\nMenu"
+  - "button: Paneer Tikka Masala (V) $14.50\nMenu"
+  - "button: Lamb Rogan Josh Slow cooked, medium hot $17.00\nMenu"
+  - "button: Plain Naan $3.00\nMenu"
+  - "button: Garlic Naan $3.50\nMenu"
+  - "button: Garlic & Cheese Naan $4.50\nMenu"
+  - "combobox: Spice level | Mild, Medium\nCustomise | dialog"
+  - "spinbutton: Qty\nCustomise | dialog"
+  - "textbox: Note for the kitchen\nCustomise | dialog"
+  - "checkbox: Extra sauce +$1.00 | unchecked\nCustomise | dialog"
+  - "button: Add to basket $15.90\nCustomise | dialog"
+  - "button | close\nCustomise | dialog"
+  tasks:
+  - [literal, "Switch to pickup", 3]
+  - [literal, "open the basket", 4]
+  - [literal, "Jump to curries", 6]
+  - [literal, "breads section", 7]
+  - [literal, "Select Chicken Tikka, the starter without masala", 8]
+  - [literal, "Click chicken tikka masala", 9]
+  - [literal, "add the paneer tikka masala", 10]
+  - [literal, "rogan josh", 11]
+  - [literal, "Choose \"Garlic Naan\"", 13]
+  - [literal, "The garlic naan is in the basket; the order also calls for a garlic and cheese naan.", 14]
+  - [literal, "Set spice level to Extra hot", 15]
+  - [literal, "qty 4", 16]
+  - [literal, "Change the quantity to 2", 16]
+  - [literal, "Type \"no garlic please\" in the note", 17]
+  - [literal, "tick extra sauce", 18]
+  - [literal, "Press Add to basket", 19]
+  - [absent, "Choose \"Peshwari Naan\""]
+  - [absent, "lamb vindaloo"]
+  - [absent, "Jump to desserts"]
+  - [absent, "Set portion size to Large"]
+  - [absent, "The garlic naan is in the basket; the order also calls for a mango lassi."]
+"Tallyfern invoice editor":
+  controls:
+  - "link: Invoices\nnavigation"
+  - "link: Recurring invoices\nnavigation"
+  - "link: Estimates\nnavigation"
+  - "link: Clients 86\nnavigation"
+  - "combobox: Client * | Choose a client\nNew invoice"
+  - "textbox: Invoice #\nNew invoice"
+  - "textbox: PO #\nNew invoice"
+  - "textbox: Issue date\nNew invoice"
+  - "textbox: Due date\nNew invoice"
+  - "textbox: Item description\nNew invoice"
+  - "spinbutton: Hours\nNew invoice"
+  - "spinbutton: Rate\nNew invoice"
+  - "combobox: Tax | No tax, VAT 5%\nNew invoice"
+  - "button: + Add a line\nNew invoice"
+  - "textbox: Discount %\nNew invoice"
+  - "textbox: Notes | visible to client\nNew invoice"
+  - "button: Save draft\nNew invoice"
+  - "button: Save and send\nNew invoice"
+  - "button: Preview\nNew invoice"
+  - "link: Invoice settings | cog\nNew invoice"
+  tasks:
+  - [literal, "Back to Invoices", 1]
+  - [literal, "open recurring invoices", 2]
+  - [literal, "Clients page", 4]
+  - [literal, "Select Greywater Mills as the client", 5]
+  - [literal, "Set invoice number to INV-00482", 6]
+  - [literal, "Enter 77-3109 in the PO field", 7]
+  - [literal, "issue date 3 Jan 2026", 8]
+  - [literal, "I've entered the issue date, so the due date comes next: 2 Feb 2026.", 9]
+  - [literal, "Type \"Estimates and site survey\" as item description", 10]
+  - [literal, "hours: 12.5", 11]
+  - [literal, "Make the rate 86", 12]
+  - [literal, "choose VAT 20% in Tax", 13]
+  - [literal, "add line", 14]
+  - [literal, "Put 15 in discount", 15]
+  - [literal, "Fill Notes with \"Thank you, payment is due within 30 days\"", 16]
+  - [literal, "Click Save draft; do not send it yet", 17]
+  - [literal, "Save & send", 18]
+  - [absent, "Select Japanese yen as the currency"]
+  - [absent, "Put 12.00 in shipping"]
+  - [absent, "open credit notes"]
+  - [absent, "I've entered the issue date, so the project code comes next: PRJ-19."]
+  - [absent, "Click Record payment; do not send it yet"]
+"Netherlink router wireless setup":
+  controls:
+  - "link: STATUS\nnavigation"
+  - "link: WAN\nnavigation"
+  - "link: LAN\nnavigation"
+  - "link: WLAN 2.4G\nnavigation"
+  - "link: WLAN 5G\nnavigation"
+  - "link: Port Forwarding\nnavigation"
+  - "link: Port Triggering\nnavigation"
+  - "link: Firmware Upgrade\nnavigation"
+  - "checkbox: Enable Wireless Radio | checked\nWireless settings"
+  - "textbox: Network Name (SSID):\nWireless settings"
+  - "checkbox: Hide SSID | unchecked\nWireless settings"
+  - "combobox: Security Mode: | None, WEP, WPA2-PSK\nWireless settings"
+  - "textbox: Pre-Shared Key:\nWireless settings"
+  - "combobox: Channel: | Auto, 1, 2\nWireless settings"
+  - "combobox: Channel Width: | 20MHz\nWireless settings"
+  - "slider: Transmit Power\nWireless settings"
+  - "textbox: Beacon Interval: | 40-1000\nWireless settings"
+  - "button: Apply\nWireless settings"
+  - "button: Reboot\nWireless settings"
+  - "link: Logout\nWireless settings"
+  tasks:
+  - [literal, "status tab", 1]
+  - [literal, "Click WAN", 2]
+  - [literal, "Open the LAN settings", 3]
+  - [literal, "2.4G is configured. Move on to WLAN 5G.", 5]
+  - [literal, "port fowarding", 6]
+  - [literal, "Go to firmware", 8]
+  - [literal, "Set the SSID to Attic-LAN", 10]
+  - [literal, "Type \"guest status\" in network name", 10]
+  - [literal, "check hide ssid", 11]
+  - [literal, "Select WPA3-SAE for security mode", 12]
+  - [literal, "Enter maple-otter-5521 as the pre-shared key", 13]
+  - [literal, "set channel to 11", 14]
+  - [literal, "Choose 40MHz under Channel Width", 15]
+  - [literal, "Drag transmit power to 75%", 16]
+  - [literal, "beacon interval 100", 17]
+  - [literal, "Press Apply, and stay away from Reboot", 18]
+  - [absent, "Enter 1492 as the MTU"]
+  - [absent, "Open the VPN settings"]
+  - [absent, "2.4G is configured. Move on to WLAN 6G."]
+  - [absent, "check enable wps"]
+  - [absent, "Choose Canada under Region"]
+"Toy tabs one":
+  controls:
+  - "tab: Tab #1 | selected"
+  - "tab: Tab #2"
+  - "tab: Tab #3"
+  - "link: faucibus"
+  - "link: orci"
+  tasks:
+  - [literal, "go back to tab 1", 1]
+  - [literal, "Click on Tab #2.", 2]
+  - [literal, "The link wasn't in Tab #1 or Tab #2, so switch to Tab #3.", 3]
+  - [literal, "click \"faucibus\"", 4]
+  - [absent, "Click on Tab #5."]
+  - [absent, "The link wasn't in Tab #2 or Tab #3, so switch to Tab #4."]
+"Openshelf encyclopedia river article":
+  controls:
+  - "link: Openshelf The open encyclopedia\nheader"
+  - "searchbox: Search Openshelf\nheader"
+  - "link: Create account\nheader"
+  - "tab: Article | selected\nnavigation"
+  - "tab: Talk\nnavigation"
+  - "tab: Edit source\nnavigation"
+  - "tab: View history\nnavigation"
+  - "link: 1 Etymology\nContents"
+  - "link: 2 Course\nContents"
+  - "link: 2.1 Upper course\nContents"
+  - "link: 3 History\nContents"
+  - "link: 4 See also\nContents"
+  - "link: 5 References\nContents"
+  - "link: Ellow Valley\nRiver Ellow"
+  - "link: Ellow Valley Railway\nRiver Ellow"
+  - "link: Battle of Ellow Ford (1264)\nRiver Ellow"
+  - "link: Aldric II of Marn\nRiver Ellow"
+  - "link: Aldric III of Marn\nRiver Ellow"
+  - "link: brown trout\nRiver Ellow"
+  - "link: [7]\nRiver Ellow"
+  - "link: [17]\nRiver Ellow"
+  - "link: What links here\nsidebar"
+  - "link: Random article\nsidebar"
+  tasks:
+  - [literal, "Search for History of canals", 2]
+  - [literal, "Open the talk page", 5]
+  - [literal, "edit source", 6]
+  - [literal, "Click the View history tab", 7]
+  - [literal, "Jump to etymology", 8]
+  - [literal, "upper course section", 10]
+  - [literal, "Go to section 3, History", 11]
+  - [literal, "Scroll to the references by clicking its contents entry", 13]
+  - [literal, "Click \"Ellow Valley\"", 14]
+  - [literal, "The valley article had nothing on trains, so follow Ellow Valley Railway.", 15]
+  - [literal, "battle of ellow ford", 16]
+  - [literal, "Open Aldric II", 17]
+  - [literal, "open the aldric III article", 18]
+  - [literal, "Click the Brown Trout link", 19]
+  - [literal, "citation 7", 20]
+  - [literal, "what links here", 22]
+  - [absent, "Open Aldric IV"]
+  - [absent, "citation 12"]
+  - [absent, "Jump to ecology"]
+  - [absent, "Click the Atlantic Salmon link"]
+  - [absent, "The valley article had nothing on boats, so follow Ellow Navigation Company."]
+"Harbinger motor insurance quote":
+  controls:
+  - "link: Harbinger Insurance\nheader"
+  - "link: Retrieve a quote\nheader"
+  - "button: Chat with us | comment\nheader"
+  - "textbox: Registration number | ENTER REG\nAbout the car"
+  - "button: Find my car\nAbout the car"
+  - "combobox: Make | Please select\nAbout the car"
+  - "combobox: Model | Please select\nAbout the car"
+  - "combobox: Year of manufacture | 2026, 2025, 2024\nAbout the car"
+  - "textbox: Estimated value (£)\nAbout the car"
+  - "textbox: Annual mileage\nAbout the car"
+  - "combobox: Where is the car kept overnight? | Driveway, Garage\nAbout the car"
+  - "radio: Comprehensive | checked\nCover"
+  - "radio: Third party only | unchecked\nCover"
+  - "radio: Third party, fire and theft | unchecked\nCover"
+  - "combobox: Voluntary excess | £0, £100\nCover"
+  - "combobox: No claims bonus (years) | 0, 1, 2\nCover"
+  - "checkbox: Add breakdown cover from £4.10 a month | unchecked\nCover"
+  - "textbox: Cover start date\nCover"
+  - "button: Back\nCover"
+  - "button: Next: About you\nCover"
+  - "link: Policy wording (PDF 1.2MB)\nCover"
+  tasks:
+  - [literal, "Click retrieve quote", 2]
+  - [literal, "Type KX19 ZZT in the registration field", 4]
+  - [literal, "reg is entered, click find my car", 5]
+  - [literal, "Select Tavora under Make", 6]
+  - [literal, "Make is chosen; now set Model to \"Sprint 1.4\".", 7]
+  - [literal, "year of manufacture 2011", 8]
+  - [literal, "Enter 6400 as estimated value", 9]
+  - [literal, "Fill in annual mileage: 9,000", 10]
+  - [literal, "For where the car is kept overnight choose Public road", 11]
+  - [literal, "Choose third party only", 13]
+  - [literal, "select Third Party Fire & Theft", 14]
+  - [literal, "Set the excess to £350", 15]
+  - [literal, "pick 9+ for no claims bonus", 16]
+  - [literal, "Tick breakdown cover", 17]
+  - [literal, "start date should be 01/10/2026", 18]
+  - [literal, "Click Next", 20]
+  - [absent, "Tick legal expenses cover"]
+  - [absent, "Select Diesel under Fuel type"]
+  - [absent, "Type HOLLO901 in the driving licence field"]
+  - [absent, "Make is chosen; now set Colour to \"Silver\"."]
+  - [absent, "Click make a claim"]
+"Crateful shared drive browser":
+  controls:
+  - "searchbox: Search in Crateful\nheader"
+  - "button: Upload | cloud arrow up\nheader"
+  - "button: New folder\nheader"
+  - "treeitem: My files | expanded\nsidebar"
+  - "treeitem: Projects\nsidebar"
+  - "treeitem: Projects (old)\nsidebar"
+  - "treeitem: Shared with me 9\nsidebar"
+  - "treeitem: Recycle bin\nsidebar"
+  - "columnheader: Name | ascending\nFiles"
+  - "columnheader: Modified\nFiles"
+  - "columnheader: Size\nFiles"
+  - "link: report.docx\nFiles"
+  - "link: report_final.docx\nFiles"
+  - "link: report_final_v2.docx\nFiles"
+  - "link: report.pdf\nFiles"
+  - "link: IMG_2041.jpg\nFiles"
+  - "link: IMG_2014.jpg\nFiles"
+  - "link: Budget 2025.xlsx\nFiles"
+  - "link: Budget 2026.xlsx\nFiles"
+  - "link: README\nFiles"
+  - "button: Get more storage 82% used\nFiles"
+  tasks:
+  - [literal, "search \"budget 2022 final\"", 1]
+  - [literal, "Click the upload link", 2]
+  - [literal, "new folder", 3]
+  - [literal, "Expand Projects", 5]
+  - [literal, "Open the old projects folder", 6]
+  - [literal, "shared with me", 7]
+  - [literal, "Click the Modified column header", 10]
+  - [literal, "sort by size", 11]
+  - [literal, "Open report.docx", 12]
+  - [literal, "click report_final.docx", 13]
+  - [literal, "report_final.docx is out of date, so I am opening report_final_v2.docx.", 14]
+  - [literal, "Select the file report.pdf", 15]
+  - [literal, "view img_2041", 16]
+  - [literal, "Double-click Budget 2025", 18]
+  - [literal, "open the 2026 budget spreadsheet", 19]
+  - [literal, "readme", 20]
+  - [absent, "view img_2401"]
+  - [absent, "Double-click Budget 2023"]
+  - [absent, "Click the Owner column header"]
+  - [absent, "Select the file report.pptx"]
+  - [absent, "report_final.docx is out of date, so I am opening report_final_v3.docx."]
+"Kestrel Rail departures":
+  controls:
+  - "link: Kestrel Rail\nheader"
+  - "link: Railcards\nheader"
+  - "link: Season tickets\nheader"
+  - "link: Live updates 3 | warning\nheader"
+  - "textbox: Leaving from\nJourney"
+  - "textbox: Going to\nJourney"
+  - "textbox: Via (optional)\nJourney"
+  - "combobox: Passengers | 1 Adult\nJourney"
+  - "button: Update journey\nJourney"
+  - "button: Earlier trains\nOutbound"
+  - "radio: 07:15 → 09:02 Direct £41.20 | unchecked\nOutbound"
+  - "radio: 07:51 → 09:48 1 change £28.00 | unchecked\nOutbound"
+  - "radio: 08:15 → 10:02 Direct £41.20 | unchecked\nOutbound"
+  - "radio: 17:15 → 19:04 Direct £33.60 | unchecked\nOutbound"
+  - "button: Later trains\nOutbound"
+  - "combobox: Seat preference | No preference, Aisle\nOptions"
+  - "checkbox: Quiet coach | unchecked\nOptions"
+  - "checkbox: Reserve a bike space | unchecked\nOptions"
+  - "button: Continue\nOptions"
+  - "link: Railcards\nfooter"
+  - "link: Delay Repay\nfooter"
+  tasks:
+  - [literal, "Go to Railcards", 2, 20]
+  - [literal, "season tickets page", 3]
+  - [literal, "Open live updates", 4]
+  - [literal, "leaving from: Thornbury Parkway", 5]
+  - [literal, "Enter Saltmarsh Central in the \"Going to\" field", 6]
+  - [literal, "Type Kestrel Junction in via", 7]
+  - [literal, "Set passengers to 2 Adults, 1 Child", 8]
+  - [literal, "show earlier trains", 10]
+  - [literal, "Select the 07:15", 11]
+  - [literal, "choose the 7:51 train", 12]
+  - [literal, "The 07:15 is too early for the user, so I'll take the 08:15.", 13]
+  - [literal, "17:15 departure", 14]
+  - [literal, "Click \"Later\"", 15]
+  - [literal, "seat preference window", 16]
+  - [literal, "tick quiet coach", 17]
+  - [literal, "Check the bike space box", 18]
+  - [literal, "continue", 19]
+  - [literal, "Press the Delay Repay button", 21]
+  - [absent, "Select the 11:45"]
+  - [absent, "The 07:15 is too late for the user, so I'll take the 06:15."]
+  - [absent, "Check the wheelchair space box"]
+  - [absent, "lost property page"]
+  - [absent, "Enter KR55-TEN in the \"Voucher code\" field"]
+"Mosslight UI component docs":
+  controls:
+  - "link: Mosslight UI\nheader"
+  - "button: Search ⌘K\nheader"
+  - "combobox: Version | v5.3, v5.2\nheader"
+  - "link: Blog\nheader"
+  - "link: Button\nComponents | sidebar"
+  - "link: Button Group\nComponents | sidebar"
+  - "link: Icon Button\nComponents | sidebar"
+  - "link: Checkbox\nComponents | sidebar"
+  - "link: Link\nComponents | sidebar"
+  - "link: Select\nComponents | sidebar"
+  - "link: Multi Select NEW\nComponents | sidebar"
+  - "link: Tab\nComponents | sidebar"
+  - "link: Table\nComponents | sidebar"
+  - "link: Table Pagination\nComponents | sidebar"
+  - "link: Data Table beta\nComponents | sidebar"
+  - "link: Text Field\nComponents | sidebar"
+  - "link: Toast\nComponents | sidebar"
+  - "link: Tooltip\nComponents | sidebar"
+  - "link: Usage\nOn this page"
+  - "link: Props\nOn this page"
+  - "link: Accessibility\nOn this page"
+  - "link: Edit this page\nOn this page"
+  tasks:
+  - [literal, "Click search", 2]
+  - [literal, "select v4.6 in the version dropdown", 3]
+  - [literal, "Open the Button page", 5]
+  - [literal, "click Button in the sidebar", 5]
+  - [literal, "Go to button group", 6]
+  - [literal, "Click the Checkbox link", 8]
+  - [literal, "Open the docs for the Link component", 9]
+  - [literal, "Navigate to \"Select\"", 10]
+  - [literal, "multiselect", 11]
+  - [literal, "Click Tab", 12]
+  - [literal, "Open Table", 13]
+  - [literal, "I've read Data Table and Table Pagination; the base Table page is still left.", 13]
+  - [literal, "data table", 15]
+  - [literal, "Go to the text field page", 16]
+  - [literal, "toolip docs", 18]
+  - [literal, "Jump to Props on the right", 20]
+  - [absent, "Open the Slider page"]
+  - [absent, "Click the Radio link"]
+  - [absent, "Go to the date picker page"]
+  - [absent, "I've read Data Table and Table Pagination; the Tree View page is still left."]
+  - [absent, "Jump to Theming on the right"]
+"Gildersome charity donation":
+  controls:
+  - "link: Gildersome Wildlife Trust\nheader"
+  - "link: Our work\nheader"
+  - "link: Volunteer\nheader"
+  - "tab: Give once | selected\nYour gift"
+  - "tab: Give monthly\nYour gift"
+  - "button: $5\nYour gift"
+  - "button: $25\nYour gift"
+  - "button: $50\nYour gift"
+  - "button: $500\nYour gift"
+  - "textbox: Other amount\nYour gift"
+  - "combobox: Designation | Where needed most, Wetlands\nYour gift"
+  - "checkbox: Dedicate this gift in honor or memory of someone | unchecked\nYour gift"
+  - "checkbox: Make my gift anonymous | unchecked\nYour gift"
+  - "textbox: Name on card\nPayment"
+  - "textbox: Card number\nPayment"
+  - "combobox: Exp. month | 01, 02, 03\nPayment"
+  - "combobox: Exp. year | 2026, 2027\nPayment"
+  - "textbox: CVV | 3 digits\nPayment"
+  - "button: DONATE NOW | heart\nPayment"
+  - "link: Other ways to give\nPayment"
+  tasks:
+  - [literal, "our work", 2]
+  - [literal, "Click the Volunteer tab", 3]
+  - [literal, "Switch to monthly", 5]
+  - [literal, "Click $5", 6]
+  - [literal, "choose the 25 dollar amount", 7]
+  - [literal, "Select $50, not $500", 8]
+  - [literal, "Enter 55 in other amount", 10]
+  - [literal, "Type 250 into the Other amount box", 10]
+  - [literal, "Set designation to Owl rescue", 11]
+  - [literal, "tick \"Dedicate this gift\"", 12]
+  - [literal, "check anonymous", 13]
+  - [literal, "name on card: W Gildersome", 14]
+  - [literal, "Enter 4000 0000 0000 0002 as the card number", 15]
+  - [literal, "Pick 11 for the expiry month", 16]
+  - [literal, "The month is set. Now choose 2031 in exp year.", 17]
+  - [literal, "cvv 500", 18]
+  - [literal, "Press donate", 19]
+  - [absent, "Click the Shop tab"]
+  - [absent, "Switch to quarterly"]
+  - [absent, "Enter 90210 as the billing ZIP"]
+  - [absent, "tick \"Cover the processing fee\""]
+  - [absent, "The month is set. Now type Ferrous Ltd in employer name."]
+"Toy buttons two":
+  controls:
+  - "button: ONE"
+  - "button: TWO"
+  tasks:
+  - [literal, "Click button ONE.", 1]
+  - [literal, "ONE has been clicked, now click TWO", 2]
+  - [literal, "two", 2]
+  - [absent, "Click button THREE."]
+"Peoplewise leave request":
+  controls:
+  - "link: Home\nsidebar"
+  - "link: My Info\nsidebar"
+  - "link: Time Off | active\nsidebar"
+  - "link: Timesheets 1\nsidebar"
+  - "link: Payslips\nsidebar"
+  - "link: Org Chart\nsidebar"
+  - "link: Approvals 5\nsidebar"
+  - "combobox: Leave Type* | -- Select --, Annual\nRequest time off"
+  - "textbox: From Date* | yyyy-mm-dd\nRequest time off"
+  - "textbox: To Date* | yyyy-mm-dd\nRequest time off"
+  - "checkbox: Half day | unchecked\nRequest time off"
+  - "combobox: Approver | Type for hints...\nRequest time off"
+  - "textbox: Reason\nRequest time off"
+  - "textbox: Contact while away\nRequest time off"
+  - "button: Browse | No file selected\nRequest time off"
+  - "button: Submit request\nRequest time off"
+  - "button: Save for later\nRequest time off"
+  - "link: Annual 14.5 days\nBalances"
+  - "link: Sick 8 days\nBalances"
+  - "link: Holiday calendar 2026\nBalances"
+  tasks:
+  - [literal, "my info", 2]
+  - [literal, "Open Timesheets", 4]
+  - [literal, "Go to the pay slips page", 5]
+  - [literal, "Click on approvals in the left menu", 7]
+  - [literal, "Choose Bereavement as the leave type", 8]
+  - [literal, "leave type: Annual", 8]
+  - [literal, "Enter 2026-12-21 in From Date", 9]
+  - [literal, "From Date is filled, so type 2027-01-04 in To Date", 10]
+  - [literal, "half-day checkbox", 11]
+  - [literal, "Type Leocadia Burr in approver", 12]
+  - [literal, "For Reason write \"Moving home\"", 13]
+  - [literal, "Put 555-0162 in contact while away", 14]
+  - [literal, "I checked the dates twice and don't need Save for later. Submit the request.", 16]
+  - [literal, "save for later", 17]
+  - [literal, "Open the Annual balance", 18]
+  - [literal, "click Sick", 19]
+  - [literal, "holiday calender", 20]
+  - [absent, "Open the Parental balance"]
+  - [absent, "Go to the benefits page"]
+  - [absent, "Click on training in the left menu"]
+  - [absent, "Put CC-410 in cost centre"]
+  - [absent, "From Date is filled, so type 13:00 in Start Time"]
+"Tunewell album page":
+  controls:
+  - "link: Home\nsidebar"
+  - "link: Your Library\nsidebar"
+  - "link: Liked Songs 312 songs\nsidebar"
+  - "link: Road Trip Playlist • 48 songs\nsidebar"
+  - "link: Road Trip 2 Playlist • 19 songs\nsidebar"
+  - "button: Create playlist | plus\nsidebar"
+  - "searchbox: What do you want to play?\nsidebar"
+  - "link: The Paper Herons\nSalt and Signal"
+  - "button: Shuffle\nSalt and Signal"
+  - "button: 1 Night Ferry 3:42\nSalt and Signal"
+  - "button: 2 Stop 2:58\nSalt and Signal"
+  - "button: 3 Home Again (feat. Lio Marsk) 4:11\nSalt and Signal"
+  - "button: 4 Undertow 5:06\nSalt and Signal"
+  - "button: 9 Night Ferry - Acoustic 3:30\nSalt and Signal"
+  - "button: 10 Night Ferry - Live at the Corn Hall 4:25\nSalt and Signal"
+  - "button: Previous\nPlayer"
+  - "button: Pause\nPlayer"
+  - "button: Next\nPlayer"
+  - "slider: Volume\nPlayer"
+  - "button: Lyrics | mic\nPlayer"
+  - "button: Queue\nPlayer"
+  tasks:
+  - [literal, "library", 2]
+  - [literal, "Open Liked Songs", 3]
+  - [literal, "Go to the Road Trip playlist, the first one without a number", 4]
+  - [literal, "road trip 2", 5]
+  - [literal, "Search for \"Night Ferry covers\"", 7]
+  - [literal, "Open the Paper Herons artist page", 8]
+  - [literal, "turn on shuffle", 9]
+  - [literal, "Play Night Ferry, the original track", 10]
+  - [literal, "Play the song \"Stop\"", 11]
+  - [literal, "click Home Again", 12]
+  - [literal, "play track 4", 13]
+  - [literal, "Choose the acoustic Night Ferry", 14]
+  - [literal, "Not the acoustic one. I want Night Ferry live.", 15]
+  - [literal, "hit pause", 17]
+  - [literal, "Set volume to 30", 19]
+  - [literal, "Show the lyrics tab", 20]
+  - [absent, "Play the song \"Low Tide\""]
+  - [absent, "play track 7"]
+  - [absent, "Go to the Workout playlist"]
+  - [absent, "Not the acoustic one. I want the Night Ferry remix."]
+  - [absent, "Open the Glass Otters artist page"]
+"Doorstead property search":
+  controls:
+  - "link: Doorstead\nheader"
+  - "link: Buy\nheader"
+  - "link: Rent\nheader"
+  - "link: Sold prices\nheader"
+  - "link: Saved homes (6)\nheader"
+  - "textbox: Location | Town, postcode or station\nFilters"
+  - "combobox: Radius | This area only, + 1/4 mile\nFilters"
+  - "combobox: Min price | No min\nFilters"
+  - "combobox: Max price | No max\nFilters"
+  - "combobox: Bedrooms | Any, Studio, 1\nFilters"
+  - "combobox: Property type | Show all\nFilters"
+  - "textbox: Keywords | e.g. garden\nFilters"
+  - "checkbox: Include under offer | unchecked\nFilters"
+  - "button: Create alert | bell\nFilters"
+  - "link: £315,000 3 bed semi-detached 14 Orchard Close, Denby\nResults"
+  - "link: £289,950 2 bed terrace 41 Orchard Close, Denby\nResults"
+  - "link: £450,000 4 bed detached 14 Orchard Rise, Denby\nResults"
+  - "link: Guide price £180,000 Flat 2, Weaver's Court\nResults"
+  - "link: Pike & Lowell Estate Agents\nResults"
+  - "button: Map view\nResults"
+  tasks:
+  - [literal, "Click Rent", 3]
+  - [literal, "sold prices tab", 4]
+  - [literal, "saved homes", 5]
+  - [literal, "Enter Orchard Hill in the location box", 6]
+  - [literal, "set radius to 10 miles", 7]
+  - [literal, "Choose £200,000 for min price", 8]
+  - [literal, "Min price is set, now select £425,000 under Max price.", 9]
+  - [literal, "bedrooms: 3", 10]
+  - [literal, "Select Bungalow from Property type", 11]
+  - [literal, "Type \"sold with no chain\" into keywords", 12]
+  - [literal, "include under offer", 13]
+  - [literal, "Press the create alert link", 14]
+  - [literal, "Open 14 Orchard Close", 15]
+  - [literal, "view the listing at 41 orchard close", 16]
+  - [literal, "Click on 14 Orchard Rise", 17]
+  - [literal, "weavers court flat", 18]
+  - [literal, "Go to Pike and Lowell's page", 19]
+  - [absent, "Open 22 Orchard Close"]
+  - [absent, "bathrooms: 2"]
+  - [absent, "Select Leasehold from Tenure"]
+  - [absent, "Go to Marsh and Tindall's page"]
+  - [absent, "tanners yard flat"]
+"Forgeline pipeline runs":
+  controls:
+  - "link: Pipelines | active\nsidebar"
+  - "link: Pipeline schedules\nsidebar"
+  - "link: Jobs\nsidebar"
+  - "link: Artifacts\nsidebar"
+  - "link: Runners 4 online\nsidebar"
+  - "tab: All 1,204 | selected\nPipelines"
+  - "tab: Finished\nPipelines"
+  - "tab: Branches\nPipelines"
+  - "textbox: Filter pipelines\nPipelines"
+  - "button: Clear runner caches\nPipelines"
+  - "link: #88412\nPipelines"
+  - "link: #88421\nPipelines"
+  - "link: #88142\nPipelines"
+  - "link: a41f9c2e\nPipelines"
+  - "link: a41e7b90\nPipelines"
+  - "link: release/3.1\nPipelines"
+  - "link: release/3.10\nPipelines"
+  - "textbox: Variable key\nRun pipeline | dialog"
+  - "textbox: Variable value\nRun pipeline | dialog"
+  - "combobox: Environment | staging, qa\nRun pipeline | dialog"
+  - "button: Run pipeline\nRun pipeline | dialog"
+  - "button: Cancel\nRun pipeline | dialog"
+  tasks:
+  - [literal, "open pipeline schedules", 2]
+  - [literal, "Jobs", 3]
+  - [literal, "Go to artefacts", 4]
+  - [literal, "Click Runners", 5]
+  - [literal, "branches tab", 8]
+  - [literal, "Type status:failed in the filter", 9]
+  - [literal, "clear the runner caches", 10]
+  - [literal, "Open pipeline #88412", 11]
+  - [literal, "click 88421", 12]
+  - [literal, "#88412 passed, so the failure must be in #88142. Open it.", 13]
+  - [literal, "View commit a41f9c2e", 14]
+  - [literal, "Go to the release/3.1 branch", 16]
+  - [literal, "release/3.10", 17]
+  - [literal, "Enter RUNNERS_MAX as the variable key", 18]
+  - [literal, "key is in; the value should be 88412", 19]
+  - [literal, "Choose production for environment", 20]
+  - [literal, "Hit Run", 21]
+  - [absent, "Open pipeline #88124"]
+  - [absent, "View commit c07d11fa"]
+  - [absent, "Go to the release/3.2 branch"]
+  - [absent, "tags tab"]
+  - [absent, "Enter 3600 as the timeout"]
+"Paddock public library catalogue search":
+  controls:
+  - "link: Paddock Libraries\nheader"
+  - "link: My Loans (4)\nheader"
+  - "link: My Holds (1)\nheader"
+  - "link: Ask a Librarian\nheader"
+  - "textbox: Title:\nAdvanced search"
+  - "textbox: Author:\nAdvanced search"
+  - "textbox: Subject:\nAdvanced search"
+  - "textbox: ISBN/ISSN:\nAdvanced search"
+  - "textbox: Publisher:\nAdvanced search"
+  - "combobox: Format: | Any, Book, DVD\nAdvanced search"
+  - "combobox: Branch: | All branches\nAdvanced search"
+  - "textbox: Year from\nAdvanced search"
+  - "textbox: Year to\nAdvanced search"
+  - "checkbox: Available now | unchecked\nAdvanced search"
+  - "button: Search\nAdvanced search"
+  - "button: Clear form\nAdvanced search"
+  - "link: The salt orchard : a novel / Marguerite Dace.\nNew this week"
+  - "link: Small engines : repair and care / T. H. Lorrimer. 3rd ed.\nNew this week"
+  - "link: A year of soups / Anouk Brill ; photographs by Dev Sarn.\nNew this week"
+  - "link: Search tips\nNew this week"
+  tasks:
+  - [literal, "my loans", 2]
+  - [literal, "Open the My Holds page", 3]
+  - [literal, "Enter \"The Author of Storms\" in the title field", 5]
+  - [literal, "Type Winifred Subject in Author", 6]
+  - [literal, "author = Okri-Lane", 6]
+  - [literal, "Fill subject with beekeeping", 7]
+  - [literal, "isbn 9780000123456", 8]
+  - [literal, "Select Large print as the format", 10]
+  - [literal, "Limit branch to Eastgate", 11]
+  - [literal, "year from 1990", 12]
+  - [literal, "After Year from, put 2005 in Year to.", 13]
+  - [literal, "Check available now", 14]
+  - [literal, "Title and author are both entered. Click Search rather than Clear form.", 15]
+  - [literal, "clear the form", 16]
+  - [literal, "Open The Salt Orchard", 17]
+  - [literal, "click the small engines book", 18]
+  - [literal, "\"A Year of Soups\"", 19]
+  - [absent, "Select French as the language"]
+  - [absent, "call number 641.5 BRI"]
+  - [absent, "Open The Glass Meadow"]
+  - [absent, "Open the My Fines page"]
+  - [absent, "After Year from, put Wayfarers in Series."]
+"Toy radios one":
+  controls:
+  - "radio: Xk3 | unchecked"
+  - "radio: xK8 | unchecked"
+  - "radio: thimble | unchecked"
+  - "radio: plume | unchecked"
+  - "button: Submit"
+  tasks:
+  - [literal, "Select Xk3 and nothing else", 1]
+  - [literal, "choose xK8", 2]
+  - [literal, "Click the thimble checkbox", 3]
+  - [literal, "pick \"plume\"", 4]
+  - [literal, "submit", 5]
+  - [absent, "Select Xm5 and nothing else"]
+  - [absent, "pick \"bobbin\""]
+"Vantablue analytics reports":
+  controls:
+  - "link: Realtime\nsidebar"
+  - "link: Acquisition | expanded\nsidebar"
+  - "link: User acquisition\nsidebar"
+  - "link: Traffic acquisition\nsidebar"
+  - "link: Events\nsidebar"
+  - "link: Key events\nsidebar"
+  - "link: Pages and screens\nsidebar"
+  - "link: Retention\nsidebar"
+  - "link: Admin | gear\nsidebar"
+  - "button: Last 7 days\nOverview"
+  - "button: Last 28 days | pressed\nOverview"
+  - "button: Last 90 days\nOverview"
+  - "combobox: Dimension | Country, City\nOverview"
+  - "combobox: Metric | Users\nOverview"
+  - "textbox: Filter rows\nOverview"
+  - "combobox: Rows per page: | 10, 25\nOverview"
+  - "button: Add comparison +\nOverview"
+  - "button: Export CSV\nOverview"
+  - "button: Export PDF\nOverview"
+  - "button: Share this report\nOverview"
+  tasks:
+  - [literal, "real time report", 1]
+  - [literal, "Open User acquisition", 3]
+  - [literal, "User acquisition doesn't break down sessions. Switch to Traffic acquisition.", 4]
+  - [literal, "Click Events", 5]
+  - [literal, "key events page", 6]
+  - [literal, "go to pages & screens", 7]
+  - [literal, "Select last 7 days", 10]
+  - [literal, "90 days", 12]
+  - [literal, "Change the dimension to Browser", 13]
+  - [literal, "choose Bounce rate in the metric select", 14]
+  - [literal, "Enter /events/spring in filter rows", 15]
+  - [literal, "set rows per page to 250", 16]
+  - [literal, "Add comparison", 17]
+  - [literal, "export csv", 18]
+  - [literal, "Click the Export PDF link at the top right", 19]
+  - [literal, "Share", 20]
+  - [absent, "Click Monetisation"]
+  - [absent, "export xlsx"]
+  - [absent, "Select last 12 months"]
+  - [absent, "User acquisition doesn't break down ages. Switch to Demographics."]
+  - [absent, "choose Pie in the chart type select"]
+"Ostrava Lane visa application step":
+  controls:
+  - "link: Republic of Calvenia e-Visa\nheader"
+  - "link: Save and exit\nheader"
+  - "link: Help\nheader"
+  - "link: 1 Eligibility completed\nProgress"
+  - "link: 2 Passport current\nProgress"
+  - "link: 3 Travel plans\nProgress"
+  - "textbox: Surname (as shown in passport) *\nPassport details"
+  - "textbox: Given name(s) *\nPassport details"
+  - "textbox: Passport No. *\nPassport details"
+  - "textbox: Re-enter Passport No. *\nPassport details"
+  - "combobox: Nationality * | AFGHANISTAN, ALBANIA, ALGERIA\nPassport details"
+  - "combobox: Country of birth * | AFGHANISTAN, ALBANIA, ALGERIA\nPassport details"
+  - "textbox: Place of birth *\nPassport details"
+  - "textbox: Date of issue * | DD-MM-YYYY\nPassport details"
+  - "textbox: Date of expiry * | DD-MM-YYYY\nPassport details"
+  - "combobox: Marital status | Select\nPassport details"
+  - "radio: Ordinary passport | checked\nPassport details"
+  - "radio: Diplomatic passport | unchecked\nPassport details"
+  - "textbox: Enter the characters shown | captcha\nPassport details"
+  - "button: Previous\nPassport details"
+  - "button: Save and continue\nPassport details"
+  tasks:
+  - [literal, "Click save & exit", 2]
+  - [literal, "Go back to the Eligibility step", 4]
+  - [literal, "Surname: HALVORSEN-PIKE", 7]
+  - [literal, "Enter Maren Elise in given names", 8]
+  - [literal, "Type X0041977 into the passport number field", 9]
+  - [literal, "The form wants it twice, so re-enter the passport number X0041977.", 10]
+  - [literal, "Select Norway for nationality", 11]
+  - [literal, "country of birth is Albania", 12]
+  - [literal, "Fill place of birth with Tromsø", 13]
+  - [literal, "date of issue 09-05-2021", 14]
+  - [literal, "Set the expiry date to 08-05-2031", 15]
+  - [literal, "Choose \"Widowed\" in marital status", 16]
+  - [literal, "select diplomatic", 18]
+  - [literal, "Type 7HQ4M in \"Enter the characters shown\"", 19]
+  - [literal, "All the starred fields are done. Avoid Save and exit and press Save and continue.", 21]
+  - [absent, "Choose \"Engineer\" in occupation"]
+  - [absent, "Fill father's name with Anders"]
+  - [absent, "select refugee travel document"]
+  - [absent, "Go back to the Photo upload step"]
+  - [absent, "Type 555-0121 into the mobile number field"]
+"Natterdock team chat":
+  controls:
+  - "searchbox: Search Brackenworks\nheader"
+  - "link: Threads\nsidebar"
+  - "link: Mentions & reactions 2\nsidebar"
+  - "treeitem: # general\nsidebar"
+  - "treeitem: # design\nsidebar"
+  - "treeitem: # design-review 4\nsidebar"
+  - "treeitem: # dev\nsidebar"
+  - "treeitem: # dev-ops 11\nsidebar"
+  - "treeitem: # random\nsidebar"
+  - "button: Add channels\nsidebar"
+  - "treeitem: Anneke de Roos (away)\nsidebar"
+  - "treeitem: Tomasz W. Lindo 1\nsidebar"
+  - "treeitem: Tomas Lund\nsidebar"
+  - "treeitem: Priyamvada Shah-Keel (you)\nsidebar"
+  - "button: Invite people\nsidebar"
+  - "button: 38 members\n# general"
+  - "tab: Pinned 3\n# general"
+  - "tab: Files\n# general"
+  - "link: 6 replies Last reply today at 9:14\n# general"
+  - "textbox: Message #general\n# general"
+  - "button: Send now | paper plane\n# general"
+  tasks:
+  - [literal, "Search for \"release checklist\"", 1]
+  - [literal, "Open mentions", 3]
+  - [literal, "go to #general", 4]
+  - [literal, "Click the design channel", 5]
+  - [literal, "open design-review", 6]
+  - [literal, "Nothing about the outage in #dev, so check #dev-ops.", 8]
+  - [literal, "random channel", 9]
+  - [literal, "Open the DM with Anneke", 11]
+  - [literal, "click Tomasz Lindo", 12]
+  - [literal, "Open chat with Tomas Lund", 13]
+  - [literal, "invite poeple", 15]
+  - [literal, "View members", 16]
+  - [literal, "Pinned tab", 17]
+  - [literal, "click the 6 replies link", 19]
+  - [literal, "Type \"design review moved to 3pm\" in the message box", 20]
+  - [literal, "write hello team into message", 20]
+  - [literal, "The text is typed; hit Send.", 21]
+  - [absent, "go to #marketing"]
+  - [absent, "Open chat with Tomas Reyk"]
+  - [absent, "Nothing about the outage in #dev, so check #dev-alerts."]
+  - [absent, "Bookmarks tab"]
+  - [absent, "Open the DM with Giulietta"]
+"Ferrite crate Vec reference":
+  controls:
+  - "searchbox | Type 'S' or '/' to search, '?' for more options\nheader"
+  - "link: Settings\nheader"
+  - "link: Source\nheader"
+  - "link: as_mut_ptr\nMethods | sidebar"
+  - "link: as_ptr\nMethods | sidebar"
+  - "link: as_slice\nMethods | sidebar"
+  - "link: dedup\nMethods | sidebar"
+  - "link: dedup_by\nMethods | sidebar"
+  - "link: dedup_by_key\nMethods | sidebar"
+  - "link: len\nMethods | sidebar"
+  - "link: new\nMethods | sidebar"
+  - "link: pop\nMethods | sidebar"
+  - "link: push\nMethods | sidebar"
+  - "link: reserve\nMethods | sidebar"
+  - "link: reserve_exact\nMethods | sidebar"
+  - "link: try_reserve\nMethods | sidebar"
+  - "link: with_capacity\nMethods | sidebar"
+  - "link: Clone\nTrait Implementations | sidebar"
+  - "link: From<&str>\nTrait Implementations | sidebar"
+  - "link: IntoIterator\nTrait Implementations | sidebar"
+  tasks:
+  - [literal, "search for HashMap entry", 1]
+  - [literal, "click the source link", 3]
+  - [literal, "Go to as_mut_ptr", 4]
+  - [literal, "as_ptr", 5]
+  - [literal, "Open the dedup method", 7]
+  - [literal, "Click dedup_by", 8]
+  - [literal, "dedup_by takes a comparison, but I have a key function, so look at dedup_by_key.", 9]
+  - [literal, "jump to len()", 10]
+  - [literal, "Click \"new\"", 11]
+  - [literal, "Vec::push docs", 13]
+  - [literal, "select reserve", 14]
+  - [literal, "Show reserve_exact in the sidebar", 15]
+  - [literal, "with capacity", 17]
+  - [literal, "Open the Clone impl", 18]
+  - [literal, "click From<&str>", 19]
+  - [literal, "IntoIterater", 20]
+  - [absent, "Go to try_reserve_exact"]
+  - [absent, "Vec::retain docs"]
+  - [absent, "Open the Debug impl"]
+  - [absent, "pop only takes the last one, but I have an index, so look at swap_remove."]
+  - [absent, "Click \"clear\""]
+"Stallkeep product admin":
+  controls:
+  - "link: Orders 23\nsidebar"
+  - "link: Products\nsidebar"
+  - "link: Collections\nsidebar"
+  - "link: Gift cards\nsidebar"
+  - "link: Discounts\nsidebar"
+  - "textbox: Title | Short sleeve t-shirt\nAdd product"
+  - "textbox: Description\nAdd product"
+  - "textbox: Price | 0.00\nAdd product"
+  - "textbox: Compare-at price | 0.00\nAdd product"
+  - "textbox: Cost per item\nAdd product"
+  - "textbox: SKU (Stock Keeping Unit)\nAdd product"
+  - "textbox: Barcode (ISBN, UPC, GTIN, etc.)\nAdd product"
+  - "checkbox: Track quantity | checked\nAdd product"
+  - "spinbutton: Weight\nAdd product"
+  - "combobox: Weight unit | kg, g\nAdd product"
+  - "combobox: Status | Active, Draft\nAdd product"
+  - "textbox: Vendor\nAdd product"
+  - "textbox: Tags\nAdd product"
+  - "button: Discard\nAdd product"
+  - "button: Save\nAdd product"
+  tasks:
+  - [literal, "Go to Orders", 1]
+  - [literal, "collections", 3]
+  - [literal, "Click the giftcards button", 4]
+  - [literal, "Type \"Gift cards holder, walnut\" in Title", 6]
+  - [literal, "description: Hand finished and ships in 3 days.", 7]
+  - [literal, "Set Price to 23", 8]
+  - [literal, "enter 18.50 in the price field", 8]
+  - [literal, "Price is done. Put 29.00 in compare at price.", 9]
+  - [literal, "cost per item 7.20", 10]
+  - [literal, "Enter WAL-GC-01 as SKU", 11]
+  - [literal, "Fill the barcode with 0012345678905", 12]
+  - [literal, "untick track quantity", 13]
+  - [literal, "weight 0.3", 14]
+  - [literal, "Change the weight unit to oz", 15]
+  - [literal, "Set status to Archived", 16]
+  - [literal, "Vendor should be Orders & Oak", 17]
+  - [literal, "Click Save at the top", 20]
+  - [absent, "Enter 4420.90 as HS code"]
+  - [absent, "Set country of origin to Vietnam"]
+  - [absent, "Go to Customers"]
+  - [absent, "untick charge tax"]
+  - [absent, "Price is done. Put walnut-holder in URL handle."]
+"Scholarly course modules":
+  controls:
+  - "link: Announcements 2 unread\nnavigation"
+  - "link: Syllabus\nnavigation"
+  - "link: Modules\nnavigation"
+  - "link: Grades\nnavigation"
+  - "link: Discussions\nnavigation"
+  - "button: Collapse All\nBIO 204 Modules"
+  - "link: Week 1: Cells and membranes\nBIO 204 Modules"
+  - "link: Week 2: Enzymes\nBIO 204 Modules"
+  - "link: Week 10: Population genetics\nBIO 204 Modules"
+  - "link: Week 11: Speciation\nBIO 204 Modules"
+  - "link: Lecture 2.1 Activation energy (14 min)\nBIO 204 Modules"
+  - "link: Lecture 2.2 Inhibitors (19 min)\nBIO 204 Modules"
+  - "link: Quiz 1 Due Sep 12 10 pts\nBIO 204 Modules"
+  - "link: Quiz 1 (practice) 0 pts\nBIO 204 Modules"
+  - "link: Quiz 2 Due Sep 19 10 pts\nBIO 204 Modules"
+  - "link: Lab Report A Due Oct 3 50 pts\nBIO 204 Modules"
+  - "link: Lab Report B Due Nov 7 50 pts\nBIO 204 Modules"
+  - "link: lab-safety.pdf\nBIO 204 Modules"
+  - "link: Instructor: Dr. Halcyon R. Mbeki-Stroud\nBIO 204 Modules"
+  - "button: Mark as done\nBIO 204 Modules"
+  tasks:
+  - [literal, "Open announcements", 1]
+  - [literal, "sylabus", 2]
+  - [literal, "Click the Grades tab on the left", 4]
+  - [literal, "Open week 1", 7]
+  - [literal, "go to the Enzymes module", 8]
+  - [literal, "Week 10", 9]
+  - [literal, "Week 10 is complete, so I'll carry on with Week 11.", 10]
+  - [literal, "Watch lecture 2.1", 11]
+  - [literal, "click Lecture 2.2", 12]
+  - [literal, "Start Quiz 1", 13]
+  - [literal, "open the practice quiz", 14]
+  - [literal, "Select \"Lab Report A\"", 16]
+  - [literal, "lab report b", 17]
+  - [literal, "Download the lab safety PDF", 18]
+  - [literal, "Open Halcyon Mbeki-Stroud's page", 19]
+  - [literal, "mark as done", 20]
+  - [absent, "Open week 5"]
+  - [absent, "Watch lecture 2.4"]
+  - [absent, "Start Quiz 3"]
+  - [absent, "Week 11 is complete, so I'll carry on with Week 12."]
+  - [absent, "Select \"Lab Report D\""]
+"Brindle Energy meter reading":
+  controls:
+  - "link: Brindle Energy\nheader"
+  - "link: Bills & payments\nheader"
+  - "link: Usage\nheader"
+  - "link: Tariffs\nheader"
+  - "link: Moving home?\nheader"
+  - "button: Hi, Oswin | user | collapsed\nheader"
+  - "combobox: Property | 3 Larch Way\nSubmit a reading"
+  - "textbox: Account number\nSubmit a reading"
+  - "textbox: Electricity day reading | 5 digits\nSubmit a reading"
+  - "textbox: Electricity night reading | 5 digits\nSubmit a reading"
+  - "textbox: Gas reading | 4 digits\nSubmit a reading"
+  - "textbox: Date taken\nSubmit a reading"
+  - "button: Upload a photo of your meter | camera\nSubmit a reading"
+  - "checkbox: Remind me every month | unchecked\nSubmit a reading"
+  - "button: Submit readings\nSubmit a reading"
+  - "link: How do I read my meter?\nSubmit a reading"
+  - "link: Emergencies\nfooter"
+  - "link: Complaints\nfooter"
+  - "link: Priority Services Register\nfooter"
+  - "link: Modern slavery statement\nfooter"
+  tasks:
+  - [literal, "bills and payments", 2]
+  - [literal, "Open the usage page", 3]
+  - [literal, "Click Moving home", 5]
+  - [literal, "Select 18 Quay Street as the property", 7]
+  - [literal, "Enter A-7731-0042 in account number", 8]
+  - [literal, "Type 40218 as the day reading", 9]
+  - [literal, "The day reading is in. Night reading is 18873, enter that.", 10]
+  - [literal, "gas reading: 0954", 11]
+  - [literal, "Fill the gas field with 7731", 11]
+  - [literal, "set date taken to yesterday's date, 5 May", 12]
+  - [literal, "upload a photo", 13]
+  - [literal, "Tick remind me", 14]
+  - [literal, "Press the Submit link", 15]
+  - [literal, "how do i read my meter", 16]
+  - [literal, "EMERGENCIES", 17]
+  - [literal, "Go to complaints at the bottom of the page", 18]
+  - [literal, "priority services", 19]
+  - [absent, "water reading: 0311"]
+  - [absent, "Enter 21L4410987 in meter serial number"]
+  - [absent, "Go to careers at the bottom of the page"]
+  - [absent, "Click Refer a friend"]
+  - [absent, "The day reading is in. Solar export reading is 2204, enter that."]
+"Toy form one":
+  controls:
+  - "textbox: Colour"
+  - "textbox: Animal"
+  - "combobox: Planet | Mercury, Venus"
+  - "button: Submit"
+  tasks:
+  - [literal, "Type \"submit\" into the Colour field", 1]
+  - [literal, "colour: ochre", 1]
+  - [literal, "Enter heron for animal", 2]
+  - [literal, "Select Neptune from the planet list", 3]
+  - [literal, "Click Submit once Colour and Animal are filled.", 4]
+  - [absent, "Enter turnip for vegetable"]
+  - [absent, "Select Tuesday from the weekday list"]
+"Cinderhall cinema showtimes":
+  controls:
+  - "link: Cinderhall Cinemas\nheader"
+  - "combobox: Cinema | Riverside, Old Town\nheader"
+  - "link: Coming soon\nheader"
+  - "link: Membership\nheader"
+  - "tab: Today | selected\nDates"
+  - "tab: Fri 12 Jun\nDates"
+  - "tab: Sat 13 Jun\nDates"
+  - "tab: Sun 14 Jun\nDates"
+  - "tab: Sun 21 Jun\nDates"
+  - "link: The Long Thaw (12A) 2h 08m\nNow showing"
+  - "link: Iron Orchard (15) 1h 51m\nNow showing"
+  - "link: Iron Orchard II: Windfall (15) 2h 14m\nNow showing"
+  - "link: Pip & the Paper Moon (U) 1h 29m\nNow showing"
+  - "button: 13:10 Screen 2\nThe Long Thaw | Now showing"
+  - "button: 16:40 Screen 1 Subtitled\nThe Long Thaw | Now showing"
+  - "button: 19:30 Screen 1\nThe Long Thaw | Now showing"
+  - "button: Watch trailer | play\nThe Long Thaw | Now showing"
+  - "spinbutton: Adult £11.50\nTickets"
+  - "spinbutton: Student £8.00\nTickets"
+  - "spinbutton: Child £6.50\nTickets"
+  - "textbox: Gift card number\nTickets"
+  tasks:
+  - [literal, "Change the cinema to Northgate", 2]
+  - [literal, "coming soon tab", 3]
+  - [literal, "Click Fri 12 Jun", 6]
+  - [literal, "Show Saturday 13 June", 7]
+  - [literal, "The 14th is sold out, so check Sun 21 Jun.", 9]
+  - [literal, "Open The Long Thaw", 10]
+  - [literal, "click the first Iron Orchard film, not the sequel", 11]
+  - [literal, "Iron Orchard II", 12]
+  - [literal, "Go to the page for Pip and the Paper Moon", 13]
+  - [literal, "Select the 13:10 showing", 14]
+  - [literal, "book 16:40", 15]
+  - [literal, "Press \"19:30\"", 16]
+  - [literal, "watch the trailer", 17]
+  - [literal, "Set adult tickets to 2", 18]
+  - [literal, "student: 1", 19]
+  - [literal, "Type 6032 1310 1930 into the gift card field", 21]
+  - [absent, "Select the 21:15 showing"]
+  - [absent, "Show Monday 15 June"]
+  - [absent, "Iron Orchard III"]
+  - [absent, "Set senior tickets to 2"]
+  - [absent, "Open The Quiet Engine"]
+"Domainery DNS records":
+  controls:
+  - "link: Overview\nsidebar"
+  - "link: DNS\nsidebar"
+  - "link: DNSSEC\nsidebar"
+  - "link: Nameservers\nsidebar"
+  - "link: Email forwarding\nsidebar"
+  - "link: SSL/TLS\nsidebar"
+  - "combobox: Type | A, AAAA, CAA\nAdd record"
+  - "textbox: Name (required) | Use @ for root\nAdd record"
+  - "textbox: IPv4 address (required)\nAdd record"
+  - "combobox: TTL | Auto, 1 min\nAdd record"
+  - "switch: Proxy status | checked\nAdd record"
+  - "textbox: Comment\nAdd record"
+  - "button: Save\nAdd record"
+  - "button: Cancel\nAdd record"
+  - "link: www.fernway.example\nRecords"
+  - "link: www2.fernway.example\nRecords"
+  - "link: api.fernway.example\nRecords"
+  - "link: api-staging.fernway.example\nRecords"
+  - "link: _dmarc.fernway.example\nRecords"
+  - "button: Import and Export | caret down\nRecords"
+  tasks:
+  - [literal, "Open DNSSEC", 3]
+  - [literal, "name servers page", 4]
+  - [literal, "Click email forwarding in the side nav", 5]
+  - [literal, "ssl", 6]
+  - [literal, "Select MX as the type", 7]
+  - [literal, "Set record type to TXT", 7]
+  - [literal, "Type dns in the Name field", 8]
+  - [literal, "Enter 192.0.2.44 as the IPv4 address", 9]
+  - [literal, "ttl 1 hour", 10]
+  - [literal, "toggle proxy off", 11]
+  - [literal, "Add the comment \"points to the email forwarding box\"", 12]
+  - [literal, "Name and address are entered, so save it.", 13]
+  - [literal, "Click www.fernway.example", 15]
+  - [literal, "open the www2 record", 16]
+  - [literal, "Select api.fernway.example, not the staging one", 17]
+  - [literal, "api-staging", 18]
+  - [literal, "Go to the dmarc entry", 19]
+  - [absent, "Click blog.fernway.example"]
+  - [absent, "open the www3 record"]
+  - [absent, "Enter 10 as the priority"]
+  - [absent, "Click firewall in the side nav"]
+  - [absent, "api-dev"]
+"Thistlewick recipe page":
+  controls:
+  - "link: Thistlewick Kitchen\nheader"
+  - "link: Recipes\nheader"
+  - "link: Meal Plans\nheader"
+  - "link: About Me\nheader"
+  - "textbox | Search recipes...\nheader"
+  - "link: ↓ Jump to Recipe\nBrown butter banana bread"
+  - "button: Print Recipe\nBrown butter banana bread"
+  - "button: Pin Recipe\nBrown butter banana bread"
+  - "button: 1x | pressed\nBrown butter banana bread"
+  - "button: 2x\nBrown butter banana bread"
+  - "button: 3x\nBrown butter banana bread"
+  - "button: US Customary\nBrown butter banana bread"
+  - "button: Metric\nBrown butter banana bread"
+  - "checkbox: 3 very ripe bananas, mashed | unchecked\nBrown butter banana bread"
+  - "checkbox: 115 g unsalted butter | unchecked\nBrown butter banana bread"
+  - "checkbox: 1 tsp baking soda | unchecked\nBrown butter banana bread"
+  - "checkbox: 1/2 tsp baking powder | unchecked\nBrown butter banana bread"
+  - "textbox: Comment *\nLeave a Reply"
+  - "textbox: Name *\nLeave a Reply"
+  - "textbox: Email *\nLeave a Reply"
+  - "button: POST COMMENT\nLeave a Reply"
+  tasks:
+  - [literal, "meal plans", 3]
+  - [literal, "Go to the about page", 4]
+  - [literal, "Search recipes for lemon drizzle", 5]
+  - [literal, "Click jump to recipe", 6]
+  - [literal, "print", 7]
+  - [literal, "Hit \"Pin Recipe\"", 8]
+  - [literal, "Click 2x", 10]
+  - [literal, "2x isn't enough for twelve people, choose 3x", 11]
+  - [literal, "switch to metric", 13]
+  - [literal, "Tick off the bananas", 14]
+  - [literal, "check unsalted butter", 15]
+  - [literal, "baking soda checkbox", 16]
+  - [literal, "Write \"I used salted butter and it was fine\" in the comment box", 18]
+  - [literal, "Enter Ginny as the name", 19]
+  - [literal, "email: ginny.p@hearth.example", 20]
+  - [literal, "Comment, name and email are filled in; post the comment.", 21]
+  - [absent, "Tick off the walnuts"]
+  - [absent, "Click 4x"]
+  - [absent, "website: https://ginny.example"]
+  - [absent, "Go to the cookbook page"]
+  - [absent, "check brown sugar"]
+"Keyhaven user administration":
+  controls:
+  - "link: Users 1,382\nsidebar"
+  - "link: User groups\nsidebar"
+  - "link: Roles\nsidebar"
+  - "link: Role mappings\nsidebar"
+  - "link: Audit log\nsidebar"
+  - "searchbox: Search users\nUsers"
+  - "combobox: Status | Any, Active\nUsers"
+  - "button: + Invite user\nUsers"
+  - "button: Bulk invite\nUsers"
+  - "checkbox: Select Abelard N. Finch | unchecked\nUsers"
+  - "link: Abelard N. Finch\nUsers"
+  - "checkbox: Select Abigail Finch | unchecked\nUsers"
+  - "link: Abigail Finch\nUsers"
+  - "checkbox: Select Mr. Osric Delacroix-Bell | unchecked\nUsers"
+  - "link: Mr. Osric Delacroix-Bell\nUsers"
+  - "checkbox: Select Zofia K. Umeh (Admin) | unchecked\nUsers"
+  - "link: Zofia K. Umeh (Admin)\nUsers"
+  - "columnheader: Last sign-in\nUsers"
+  - "button: Deactivate selected\nUsers"
+  - "button: Reactivate selected\nUsers"
+  - "button: Reset MFA\nUsers"
+  tasks:
+  - [literal, "Open user groups", 2]
+  - [literal, "Click Roles", 3]
+  - [literal, "role mappings tab", 4]
+  - [literal, "Go to the audit logs", 5]
+  - [literal, "Search users for \"roles-bot\"", 6]
+  - [literal, "Filter status to Suspended", 7]
+  - [literal, "invite user", 8]
+  - [literal, "Tick the checkbox for Abelard Finch", 10]
+  - [literal, "Open Abelard Finch's profile", 11]
+  - [literal, "open abigail finch", 13]
+  - [literal, "check the box next to Osric Delacroix-Bell", 14]
+  - [literal, "Go to Osric's user page", 15]
+  - [literal, "Abigail has no admin rights, so I need to open Zofia Umeh instead.", 17]
+  - [literal, "sort on last sign in", 18]
+  - [literal, "Click Deactivate", 19]
+  - [literal, "Press reactivate, not deactivate", 20]
+  - [literal, "reset mfa", 21]
+  - [absent, "Open Adrian Finch's profile"]
+  - [absent, "Tick the checkbox for Lavinia Crowe"]
+  - [absent, "Go to the API tokens"]
+  - [absent, "Abigail has no admin rights, so I need to open Zoltan Umber instead."]
+  - [absent, "Filter department to Finance"]
+"Parcelwick shipping calculator":
+  controls:
+  - "link: Parcelwick\nheader"
+  - "link: Send\nheader"
+  - "link: Track\nheader"
+  - "link: Drop-off points\nheader"
+  - "textbox: Tracking number | e.g. PW123456789\nheader"
+  - "combobox: From country | United Kingdom\nGet a price"
+  - "textbox: From postcode\nGet a price"
+  - "combobox: To country | United Kingdom\nGet a price"
+  - "textbox: To postcode\nGet a price"
+  - "spinbutton: Weight (kg)\nGet a price"
+  - "spinbutton: Length (cm)\nGet a price"
+  - "spinbutton: Width (cm)\nGet a price"
+  - "spinbutton: Height (cm)\nGet a price"
+  - "textbox: Contents\nGet a price"
+  - "textbox: Parcel value £\nGet a price"
+  - "checkbox: Signature on delivery (+£1.50) | unchecked\nGet a price"
+  - "button: + Add another parcel\nGet a price"
+  - "button: GET QUOTE\nGet a price"
+  - "link: Prohibited items\nfooter"
+  - "link: Packaging guide\nfooter"
+  - "link: Make a claim\nfooter"
+  tasks:
+  - [literal, "Click Track", 3]
+  - [literal, "drop off points", 4]
+  - [literal, "Paste PW900314772 into tracking number", 5]
+  - [literal, "From country: Ireland", 6]
+  - [literal, "Enter AB1 9ZZ in From postcode", 7]
+  - [literal, "Select New Zealand as the To country", 8]
+  - [literal, "The From side is complete. Type 6011 in the To postcode.", 9]
+  - [literal, "set weight to 2.4", 10]
+  - [literal, "Length 40", 11]
+  - [literal, "Put 30 in the width box", 12]
+  - [literal, "Length and width are entered, height is 15", 13]
+  - [literal, "Type \"track shoes\" under contents", 14]
+  - [literal, "parcel value 85", 15]
+  - [literal, "Add signature on delivery", 16]
+  - [literal, "click add another parcel", 17]
+  - [literal, "Get quote", 18]
+  - [literal, "Open the prohibited items list", 19]
+  - [absent, "Add Saturday delivery"]
+  - [absent, "Type \"Ines Varga\" under recipient name"]
+  - [absent, "Open the fuel surcharges list"]
+  - [absent, "The From side is complete. Type 9 March in the Collection date."]
+  - [absent, "Click Business accounts"]
+"Gristmill build configuration reference":
+  controls:
+  - "link: Gristmill\nheader"
+  - "link: Guide\nheader"
+  - "link: Config\nheader"
+  - "link: Plugins\nheader"
+  - "searchbox: Search docs\nheader"
+  - "link: build.outDir\nOptions | sidebar"
+  - "link: build.assetsDir\nOptions | sidebar"
+  - "link: build.minify\nOptions | sidebar"
+  - "link: build.cssMinify\nOptions | sidebar"
+  - "link: server.port\nOptions | sidebar"
+  - "link: server.strictPort\nOptions | sidebar"
+  - "link: preview.port\nOptions | sidebar"
+  - "link: server.host\nOptions | sidebar"
+  - "link: server.hmr\nOptions | sidebar"
+  - "link: --config <file>\nCommand line"
+  - "link: --config-loader\nCommand line"
+  - "link: --force\nCommand line"
+  - "link: --no-cache\nCommand line"
+  - "link: -v, --version\nCommand line"
+  - "link: -V, --verbose\nCommand line"
+  - "link: Next page Dependency options"
+  tasks:
+  - [literal, "Plugins at the top", 4]
+  - [literal, "type build.target into the docs search", 5]
+  - [literal, "Click build.outDir", 6]
+  - [literal, "assetsDir option", 7]
+  - [literal, "Open build.minify", 8]
+  - [literal, "build.minify only covers scripts; for styles I need build.cssMinify.", 9]
+  - [literal, "go to server.port", 10]
+  - [literal, "strictPort", 11]
+  - [literal, "Select \"preview.port\"", 12]
+  - [literal, "Jump to the server hmr section", 14]
+  - [literal, "Open the --config flag", 15]
+  - [literal, "click --config-loader", 16]
+  - [literal, "no-cache flag", 18]
+  - [literal, "Show --version", 19]
+  - [literal, "verbose", 20]
+  - [literal, "Click Next page", 21]
+  - [absent, "go to server.proxy"]
+  - [absent, "Select \"preview.host\""]
+  - [absent, "Open the --watch flag"]
+  - [absent, "build.minify only covers size; for debugging I need build.sourcemap."]
+  - [absent, "quiet"]
+"Toy dialog one":
+  controls:
+  - "button: × | Close"
+  - "button: Cancel"
+  - "button: OK"
+  tasks:
+  - [literal, "Close the dialog by clicking the \"x\".", 1]
+  - [literal, "click cancel", 2]
+  - [literal, "Click the button in the dialog box labeled \"OK\".", 3]
+  - [literal, "Don't press Cancel; press ok", 3]
+  - [absent, "Click the button in the dialog box labeled \"Retry\"."]
+"Pawsworth vet booking":
+  controls:
+  - "link: Pawsworth Veterinary Surgery\nheader"
+  - "link: Our Team\nheader"
+  - "link: Fees\nheader"
+  - "link: Out of hours: 555-0119\nheader"
+  - "textbox: Pet's name\nYour pet"
+  - "combobox: Species | Dog, Cat\nYour pet"
+  - "textbox: Breed\nYour pet"
+  - "spinbutton: Age (years)\nYour pet"
+  - "checkbox: Neutered | unchecked\nYour pet"
+  - "combobox: Reason for visit | Vaccination, Check-up\nAppointment"
+  - "radio: Dr. Isolde M. Carraway BVSc | unchecked\nAppointment"
+  - "radio: Dr. Benedek Orr MRCVS | unchecked\nAppointment"
+  - "radio: Nurse Talia J. Winslet RVN | unchecked\nAppointment"
+  - "radio: No preference | checked\nAppointment"
+  - "button: 9:00 AM\nAppointment"
+  - "button: 9:20 AM\nAppointment"
+  - "button: 11:40 AM\nAppointment"
+  - "button: 2:20 PM\nAppointment"
+  - "textbox: Anything else we should know?\nAppointment"
+  - "button: Request appointment\nAppointment"
+  tasks:
+  - [literal, "Meet the team via Our Team", 2]
+  - [literal, "click out of hours", 4]
+  - [literal, "Enter Biscuit as the pet's name", 5]
+  - [literal, "pet name: Fees", 5]
+  - [literal, "Choose Rabbit for species", 6]
+  - [literal, "Type Holland Lop in breed", 7]
+  - [literal, "age 4", 8]
+  - [literal, "tick neutered", 9]
+  - [literal, "Select \"Dental\" as reason for visit", 10]
+  - [literal, "Pick Isolde Carraway", 11]
+  - [literal, "choose dr orr", 12]
+  - [literal, "Dr. Orr is fully booked, so select Talia Winslet.", 13]
+  - [literal, "Click 9:00 AM", 15]
+  - [literal, "take the 11:40 slot", 17]
+  - [literal, "2:20pm", 18]
+  - [literal, "In \"Anything else\" write: he needs a check-up after his vaccination", 19]
+  - [literal, "request apointment", 20]
+  - [absent, "Pick Ingrid Callaway"]
+  - [absent, "take the 10:40 slot"]
+  - [absent, "Type 985000123456 in microchip number"]
+  - [absent, "Dr. Orr is fully booked, so select Dr. Pemberton."]
+  - [absent, "tick insured"]
+"Meridane brokerage order ticket":
+  controls:
+  - "link: Portfolio\nnavigation"
+  - "link: Watchlists\nnavigation"
+  - "link: Orders 2 open\nnavigation"
+  - "link: Order history\nnavigation"
+  - "link: QRT Quartzon Inc 41.20 +0.8%\nWatchlist | sidebar"
+  - "link: QRTX Quartex Labs 7.95 -2.1%\nWatchlist | sidebar"
+  - "link: BLM.A Bellmoor Class A 112.00\nWatchlist | sidebar"
+  - "link: BLM.B Bellmoor Class B 108.40\nWatchlist | sidebar"
+  - "link: NVL Novalith Energy 19.33\nWatchlist | sidebar"
+  - "textbox: Symbol\nTrade"
+  - "radio: Buy | checked\nTrade"
+  - "radio: Sell | unchecked\nTrade"
+  - "radio: Sell short | unchecked\nTrade"
+  - "spinbutton: Shares\nTrade"
+  - "combobox: Order type | Market, Limit\nTrade"
+  - "textbox: Limit price\nTrade"
+  - "textbox: Stop price\nTrade"
+  - "combobox: Time in force | Day\nTrade"
+  - "button: Preview order\nTrade"
+  - "button: Clear\nTrade"
+  tasks:
+  - [literal, "portfolio", 1]
+  - [literal, "Go to the Orders tab", 3]
+  - [literal, "Open order history", 4]
+  - [literal, "Click QRT", 5]
+  - [literal, "open qrtx", 6]
+  - [literal, "Select BLM.A", 7]
+  - [literal, "I want Bellmoor Class B, not the Class A shares.", 8]
+  - [literal, "Novalith quote page", 9]
+  - [literal, "Type ZEPH in the symbol box", 10]
+  - [literal, "Enter QRT as Symbol", 10]
+  - [literal, "choose sell", 12]
+  - [literal, "Click Sell Short", 13]
+  - [literal, "set shares to 150", 14]
+  - [literal, "Select Stop limit for order type", 15]
+  - [literal, "Limit price 41.20", 16]
+  - [literal, "The limit price is entered; now key 39.75 into the stop price.", 17]
+  - [literal, "time in force: Good till cancelled", 18]
+  - [literal, "Preview", 19]
+  - [absent, "Click QRZ"]
+  - [absent, "I want Bellmoor Class C, not the Class A shares."]
+  - [absent, "Type 5% in the trail amount box"]
+  - [absent, "Open tax documents"]
+  - [absent, "Harwick Steel quote page"]
+"Inkling blog post settings":
+  controls:
+  - "button: Save draft\nheader"
+  - "button: Preview\nheader"
+  - "button: Publish…\nheader"
+  - "link: Posts\nsidebar"
+  - "link: Media\nsidebar"
+  - "link: Pages\nsidebar"
+  - "link: Comments 14 Comments in moderation\nsidebar"
+  - "link: Plugins 3\nsidebar"
+  - "textbox: Add title\nEditor"
+  - "button: Add block | plus\nEditor"
+  - "combobox: Visibility | Public, Private\nPost"
+  - "textbox: URL slug\nPost"
+  - "combobox: Author | admin\nPost"
+  - "textbox: Excerpt\nPost"
+  - "checkbox: Stick to the top of the blog | unchecked\nPost"
+  - "button: Set featured image\nPost"
+  - "button: Move to trash\nPost"
+  - "checkbox: News | unchecked\nCategories"
+  - "checkbox: Newsletter | unchecked\nCategories"
+  - "checkbox: Reviews | checked\nCategories"
+  - "textbox: Add New Tag\nCategories"
+  tasks:
+  - [literal, "Click on \"Save draft\"", 1]
+  - [literal, "The draft is saved and previewed. Publish.", 3]
+  - [literal, "media library in the sidebar", 5]
+  - [literal, "Go to Pages", 6]
+  - [literal, "Open Comments", 7]
+  - [literal, "plugins page", 8]
+  - [literal, "Enter the title \"Ten plugins I no longer use\"", 9]
+  - [literal, "Set visibility to Password protected", 11]
+  - [literal, "change the slug to media-pages-2026", 12]
+  - [literal, "Choose Rosamund Teal as author", 13]
+  - [literal, "Type \"A short preview of what I removed\" in Excerpt", 14]
+  - [literal, "check stick to the top", 15]
+  - [literal, "featured image", 16]
+  - [literal, "Tick News", 18]
+  - [literal, "tick the newsletter category", 19]
+  - [literal, "Uncheck Reviews", 20]
+  - [literal, "Type reviews in the add new tag box", 21]
+  - [absent, "tick the tutorials category"]
+  - [absent, "Set template to Full width"]
+  - [absent, "Go to Appearance"]
+  - [absent, "Type \"Plugins to avoid\" in SEO keyphrase"]
+  - [absent, "The draft is saved and previewed. Revisions."]
+"Halberd printer support downloads":
+  controls:
+  - "link: Halberd Support\nheader"
+  - "link: Drivers\nheader"
+  - "link: Warranty check\nheader"
+  - "link: Community\nheader"
+  - "textbox: Enter your serial number\nheader"
+  - "link: JetMark 420\nSelect your model"
+  - "link: JetMark 420dn\nSelect your model"
+  - "link: JetMark 420dw\nSelect your model"
+  - "link: JetMark 4200\nSelect your model"
+  - "link: JetMark Pro 240\nSelect your model"
+  - "combobox: Operating system | Detected: Linux\nDownloads"
+  - "combobox: Language | English, Dansk\nDownloads"
+  - "button: Driver - Basic (3) | collapsed\nDownloads"
+  - "button: Driver - Full Feature (1) | collapsed\nDownloads"
+  - "button: Firmware (2) | expanded\nDownloads"
+  - "link: Firmware 2.08.1 12 Mar 2025 18 MB\nDownloads"
+  - "link: Firmware 2.10.0 30 Sep 2025 19 MB\nDownloads"
+  - "link: User Guide (PDF, 6.1 MB)\nDownloads"
+  - "link: Quick Start Guide (PDF, 900 KB)\nDownloads"
+  - "button: Yes\nWas this helpful?"
+  - "button: No\nWas this helpful?"
+  tasks:
+  - [literal, "warranty", 3]
+  - [literal, "Type CN48K2201F as the serial number", 5]
+  - [literal, "Click JetMark 420", 6]
+  - [literal, "select the 420dn", 7]
+  - [literal, "Mine is the wireless 420dw, so not the 420dn. Open that model.", 8]
+  - [literal, "JetMark 4200 page", 9]
+  - [literal, "open pro 240", 10]
+  - [literal, "Choose macOS 14 as the operating system", 11]
+  - [literal, "language Svenska", 12]
+  - [literal, "Expand Driver Basic", 13]
+  - [literal, "expand the full feature driver section", 14]
+  - [literal, "Download firmware 2.08.1", 16]
+  - [literal, "get 2.10.0", 17]
+  - [literal, "Open the user guide", 18]
+  - [literal, "quickstart guide", 19]
+  - [literal, "Click No", 21]
+  - [absent, "Click JetMark 430"]
+  - [absent, "Download firmware 2.09.3"]
+  - [absent, "Mine is the fax model 420fx, so not the 420dn. Open that model."]
+  - [absent, "Open the service manual"]
+  - [absent, "Type 31/01/2025 as the purchase date"]
+"Roamwheel car hire":
+  controls:
+  - "link: Roamwheel\nheader"
+  - "link: Locations\nheader"
+  - "link: Deals\nheader"
+  - "link: Manage my booking\nheader"
+  - "textbox: Pick-up location\nFind a car"
+  - "checkbox: Return to a different location | checked\nFind a car"
+  - "textbox: Drop-off location\nFind a car"
+  - "textbox: Pick-up date\nFind a car"
+  - "combobox: Pick-up time | 00:00, 00:30, 01:00\nFind a car"
+  - "textbox: Drop-off date\nFind a car"
+  - "combobox: Drop-off time | 00:00, 00:30, 01:00\nFind a car"
+  - "spinbutton: Driver's age\nFind a car"
+  - "button: Show cars\nFind a car"
+  - "button: Mini from €14/day 4 seats\nCar class"
+  - "button: Minivan from €52/day 7 seats\nCar class"
+  - "button: Compact from €21/day 5 seats\nCar class"
+  - "button: Compact SUV from €33/day 5 seats\nCar class"
+  - "checkbox: Child seat €8/day | unchecked\nExtras"
+  - "checkbox: Additional driver €6/day | unchecked\nExtras"
+  - "link: Deals\nfooter"
+  - "link: Rental terms\nfooter"
+  tasks:
+  - [literal, "Open Deals", 3, 20]
+  - [literal, "manage booking", 4]
+  - [literal, "Enter Faro Airport as the pickup location", 5]
+  - [literal, "drop off location: Seville Station", 7]
+  - [literal, "Set pick-up date to 4 April", 8]
+  - [literal, "Select 10:30 for pick-up time", 9]
+  - [literal, "Pick-up is all set, so type 11 April in the drop-off date.", 10]
+  - [literal, "drop-off time 01:00", 11]
+  - [literal, "Put 27 in drivers age", 12]
+  - [literal, "Click the show cars link", 13]
+  - [literal, "Choose Mini", 14]
+  - [literal, "minivan", 15]
+  - [literal, "Select the Compact class", 16]
+  - [literal, "The plain Compact has too small a boot. Go with Compact SUV.", 17]
+  - [literal, "add a child seat", 18]
+  - [literal, "Check aditional driver", 19]
+  - [absent, "Choose Convertible"]
+  - [absent, "add snow chains"]
+  - [absent, "Enter SK2210 as the flight number"]
+  - [absent, "Select Automatic for transmission"]
+  - [absent, "The plain Compact has too small a boot. Go with Full-size Estate."]
+"Puzzleforth question page":
+  controls:
+  - "link: Puzzleforth\nheader"
+  - "searchbox: Search…\nheader"
+  - "link: Ask Question\nheader"
+  - "link: Questions\nsidebar"
+  - "link: Tags\nsidebar"
+  - "link: Unanswered\nsidebar"
+  - "button: Up vote | caret up\nHow do I merge two sorted lists?"
+  - "button: Down vote | caret down\nHow do I merge two sorted lists?"
+  - "link: java\nHow do I merge two sorted lists?"
+  - "link: javascript\nHow do I merge two sorted lists?"
+  - "link: c\nHow do I merge two sorted lists?"
+  - "link: c++\nHow do I merge two sorted lists?"
+  - "link: c#\nHow do I merge two sorted lists?"
+  - "link: edited Feb 3 at 14:02\nHow do I merge two sorted lists?"
+  - "link: Marlowe Q. Tanaka 12.4k\nHow do I merge two sorted lists?"
+  - "button: Show 4 more comments\nHow do I merge two sorted lists?"
+  - "combobox: Sorted by: | Highest score (default), Trending\nHow do I merge two sorted lists?"
+  - "textbox: Your Answer\nYour Answer"
+  - "button: Post Your Answer\nYour Answer"
+  - "link: 87 Merge k sorted arrays in place\nRelated"
+  - "link: 12 Why is my merge sort slow?\nRelated"
+  tasks:
+  - [literal, "Search for [regex] lookahead", 2]
+  - [literal, "click the Ask Question button", 3]
+  - [literal, "Questions in the left bar", 4]
+  - [literal, "unanswered tab", 6]
+  - [literal, "upvote", 7]
+  - [literal, "Click the java tag", 9]
+  - [literal, "open tag javascript", 10]
+  - [literal, "Select the \"c\" tag", 11]
+  - [literal, "c++ tag", 12]
+  - [literal, "click the edited link", 14]
+  - [literal, "Go to Marlowe Tanaka's profile", 15]
+  - [literal, "Show more comments", 16]
+  - [literal, "Set sorted by to Date created (oldest first)", 17]
+  - [literal, "Type \"Use two pointers, as in the java example\" into Your Answer", 18]
+  - [literal, "My answer is written, so post it with Post Your Answer.", 19]
+  - [literal, "open Merge k sorted arrays", 20]
+  - [absent, "Click the python tag"]
+  - [absent, "Go to Delphine Arkwright's profile"]
+  - [absent, "Companies in the left bar"]
+  - [absent, "open Reverse a linked list"]
+  - [absent, "Select the \"objective-c\" tag"]
+"Toy links two":
+  controls:
+  - "link: Harbor"
+  - "link: harvest"
+  - "link: Harp"
+  - "link: tundra"
+  - "link: quince"
+  - "link: 47"
+  tasks:
+  - [literal, "click harbor", 1]
+  - [literal, "Open the \"harvest\" link", 2]
+  - [literal, "Harbor and harvest are visited. Harp is next.", 3]
+  - [literal, "tundra button", 4]
+  - [literal, "Click qiunce", 5]
+  - [literal, "click 47", 6]
+  - [absent, "click hammer"]
+  - [absent, "click 74"]
+  - [absent, "Harbor and harvest are visited. Hatch is next."]
+"Wardlow county court records search":
+  controls:
+  - "link: WARDLOW COUNTY CLERK OF COURT\nheader"
+  - "link: Jury Duty\nheader"
+  - "link: Pay a Citation\nheader"
+  - "link: Court Calendar\nheader"
+  - "link: E-Filing\nheader"
+  - "tab: By Party | selected\nCase search"
+  - "tab: By Attorney\nCase search"
+  - "textbox: LAST NAME:\nCase search"
+  - "textbox: FIRST NAME:\nCase search"
+  - "textbox: CASE NUMBER: | YYYY-XX-000000\nCase search"
+  - "combobox: CASE TYPE: | ALL, CIVIL, CRIMINAL\nCase search"
+  - "textbox: FILED AFTER:\nCase search"
+  - "textbox: FILED BEFORE:\nCase search"
+  - "checkbox: Sounds like | unchecked\nCase search"
+  - "button: SUBMIT | btnSubmit ctl00\nCase search"
+  - "button: RESET | btnReset ctl00\nCase search"
+  - "link: 2024-CV-001187\nResults"
+  - "link: 2024-CV-001178\nResults"
+  - "link: 2024-CR-001187\nResults"
+  - "link: 2023-CV-001187\nResults"
+  - "link: Request certified copies\nResults"
+  tasks:
+  - [literal, "jury duty page", 2]
+  - [literal, "Click Pay Citation", 3]
+  - [literal, "efiling", 5]
+  - [literal, "Select the By Attorney tab", 7]
+  - [literal, "Enter Jury in last name", 8]
+  - [literal, "first name Cornelius", 9]
+  - [literal, "Type 2025-CV-004410 into the case number box", 10]
+  - [literal, "Choose Probate as case type", 11]
+  - [literal, "filed after 01/01/2020", 12]
+  - [literal, "\"Filed after\" has its date. Enter 12/31/2022 for filed before.", 13]
+  - [literal, "Turn on sounds like", 14]
+  - [literal, "Submit", 15]
+  - [literal, "Open case 2024-CV-001187", 17]
+  - [literal, "click 001178", 18]
+  - [literal, "The CV case is the wrong one; open 2024-CR-001187.", 19]
+  - [literal, "View 2023-CV-001187", 20]
+  - [absent, "Open case 2022-CV-001187"]
+  - [absent, "Choose Hon. Pell as judge"]
+  - [absent, "Select the By Business tab"]
+  - [absent, "The CV case is the wrong one; open 2024-TR-001187."]
+  - [absent, "marriage licenses page"]
+"Flexwell gym class timetable":
+  controls:
+  - "link: Flexwell\nheader"
+  - "link: Timetable\nheader"
+  - "link: Personal Training\nheader"
+  - "link: JOIN NOW | cta\nheader"
+  - "combobox: Club | Canal Street\nFilters"
+  - "combobox: Instructor | All instructors\nFilters"
+  - "button: ‹ Previous week\nFilters"
+  - "button: Next week ›\nFilters"
+  - "tab: MON 6 | selected\nFilters"
+  - "tab: TUE 7\nFilters"
+  - "tab: WED 8\nFilters"
+  - "tab: THU 9\nFilters"
+  - "button: 06:30 Spin 45 Studio 2 4 spaces left\nClasses"
+  - "button: 07:30 Spin 30 Studio 2 Full\nClasses"
+  - "button: 09:00 Yoga Flow Studio 1 11 spaces left\nClasses"
+  - "button: 12:15 Yin Yoga Studio 1 2 spaces left\nClasses"
+  - "button: 17:45 Pilates Level 1 Studio 3\nClasses"
+  - "button: 18:45 Pilates Level 2 Studio 3\nClasses"
+  - "button: 19:30 Box & Burn Main floor\nClasses"
+  - "textbox: Member ID\nMember check"
+  - "textbox: PIN\nMember check"
+  tasks:
+  - [literal, "personal training", 3]
+  - [literal, "Click Join", 4]
+  - [literal, "Switch the club to Highfield", 5]
+  - [literal, "Select Dario Venn in the instructor dropdown", 6]
+  - [literal, "next week", 8]
+  - [literal, "Go to Tue", 10]
+  - [literal, "click the Wed 8 tab", 11]
+  - [literal, "Book Spin 45", 13]
+  - [literal, "open spin 30", 14]
+  - [literal, "Select Yoga Flow", 15]
+  - [literal, "Yoga Flow clashes with a meeting, so choose Yin Yoga.", 16]
+  - [literal, "pilates level 1", 17]
+  - [literal, "Click \"Pilates Level 2\"", 18]
+  - [literal, "box and burn", 19]
+  - [literal, "Enter 0630451 in member ID", 20]
+  - [literal, "type 4530 as the pin", 21]
+  - [absent, "Click \"Pilates Level 3\""]
+  - [absent, "Book Aqua Fit"]
+  - [absent, "click the Sat 11 tab"]
+  - [absent, "Yoga Flow clashes with a meeting, so choose Hot Yoga."]
+  - [absent, "Select Advanced in the intensity dropdown"]
+"Solvane helpdesk ticket queue":
+  controls:
+  - "link: Your unsolved tickets 9\nViews | sidebar"
+  - "link: Unassigned tickets 31\nViews | sidebar"
+  - "link: All unsolved tickets 204\nViews | sidebar"
+  - "link: Recently solved 57\nViews | sidebar"
+  - "link: Suspended 0\nViews | sidebar"
+  - "link: #5512 Cannot reset password on mobile\nTickets"
+  - "link: #5521 Invoice shows the wrong VAT number\nTickets"
+  - "link: #5215 Export times out after 30 seconds\nTickets"
+  - "combobox: Requester | Lyle Ostrander\nTicket"
+  - "combobox: Assignee* | Support\nTicket"
+  - "link: take it\nTicket"
+  - "combobox: Type | -, Question, Incident\nTicket"
+  - "combobox: Priority | -, Low, Normal\nTicket"
+  - "textbox: Tags\nTicket"
+  - "tab: Public reply | selected\nTicket"
+  - "tab: Internal note\nTicket"
+  - "textbox: Reply text\nTicket"
+  - "combobox: Apply macro\nTicket"
+  - "button: Submit as Open\nTicket"
+  - "button: Submit as Pending\nTicket"
+  - "button: Submit as Solved\nTicket"
+  tasks:
+  - [literal, "Open your unsolved tickets", 1]
+  - [literal, "unassigned", 2]
+  - [literal, "It isn't in my own list, so look in All unsolved tickets.", 3]
+  - [literal, "Click the recently solved view", 4]
+  - [literal, "Open ticket 5512", 6]
+  - [literal, "click the wrong VAT number ticket", 7]
+  - [literal, "#5215", 8]
+  - [literal, "Change requester to Minna Falk", 9]
+  - [literal, "set assignee to Tier 2", 10]
+  - [literal, "Click \"take it\"", 11]
+  - [literal, "Choose Problem in Type", 12]
+  - [literal, "priority urgent", 13]
+  - [literal, "Add export_timeout to tags", 14]
+  - [literal, "switch to internal note", 16]
+  - [literal, "Write \"This is recently solved, please try again\" in the reply text", 17]
+  - [literal, "Pick \"Ask for logs\" from Apply macro", 18]
+  - [literal, "We're waiting on the customer, so Submit as Pending rather than Solved.", 20]
+  - [literal, "submit as solved", 21]
+  - [absent, "Open ticket 5251"]
+  - [absent, "click the duplicate charge ticket"]
+  - [absent, "submit as on-hold"]
+  - [absent, "Click the deleted tickets view"]
+  - [absent, "Add ana@firm.example to followers"]
+"Cookie wall on Glimmerpost":
+  controls:
+  - "button: Accept all\nWe value your privacy | dialog"
+  - "button: Accept selected\nWe value your privacy | dialog"
+  - "button: Reject all\nWe value your privacy | dialog"
+  - "tab: Purposes | selected\nWe value your privacy | dialog"
+  - "tab: Vendors (812)\nWe value your privacy | dialog"
+  - "switch: Strictly necessary Always active | checked, disabled\nWe value your privacy | dialog"
+  - "switch: Performance cookies | unchecked\nWe value your privacy | dialog"
+  - "switch: Functional cookies | unchecked\nWe value your privacy | dialog"
+  - "switch: Targeting cookies | checked\nWe value your privacy | dialog"
+  - "switch: Use precise geolocation data | checked\nWe value your privacy | dialog"
+  - "link: Cookie Policy\nWe value your privacy | dialog"
+  - "link: Powered by Consentwell\nWe value your privacy | dialog"
+  - "link: Glimmerpost\nheader"
+  - "link: Style\nheader"
+  - "link: Culture\nheader"
+  - "link: Horoscopes\nheader"
+  - "button: Sign In\nheader"
+  - "link: Cookie Policy\nfooter"
+  - "link: Do Not Sell or Share My Personal Information\nfooter"
+  - "link: Terms of Use\nfooter"
+  - "link: Masthead\nfooter"
+  tasks:
+  - [literal, "Accept all cookies", 1]
+  - [literal, "I've set the toggles, so use Accept selected and not Accept all.", 2]
+  - [literal, "click reject", 3]
+  - [literal, "Open the vendors tab", 5]
+  - [literal, "enable performance", 7]
+  - [literal, "Tick the functional cookies checkbox", 8]
+  - [literal, "Turn off Targeting", 9]
+  - [literal, "switch off precise geolocation", 10]
+  - [literal, "Read the cookie policy", 11, 18]
+  - [literal, "Style section", 14]
+  - [literal, "horoscpes", 16]
+  - [literal, "sign in link at the top", 17]
+  - [literal, "Click \"Do Not Sell\"", 19]
+  - [literal, "terms", 20]
+  - [absent, "Turn off Social media cookies"]
+  - [absent, "Open the legitimate interest tab"]
+  - [absent, "Food section"]
+  - [absent, "Click \"Press Room\""]
+  - [absent, "newsleters"]
+"Quorrel survey on commuting":
+  controls:
+  - "link: Quorrel Surveys\nheader"
+  - "button: Exit survey\nheader"
+  - "radio: Very satisfied | unchecked\n1. How satisfied are you with your commute?"
+  - "radio: Satisfied | unchecked\n1. How satisfied are you with your commute?"
+  - "radio: Neither satisfied nor dissatisfied | unchecked\n1. How satisfied are you with your commute?"
+  - "radio: Dissatisfied | unchecked\n1. How satisfied are you with your commute?"
+  - "radio: Very dissatisfied | unchecked\n1. How satisfied are you with your commute?"
+  - "checkbox: Bus | unchecked\n2. How do you travel?"
+  - "checkbox: Bicycle | unchecked\n2. How do you travel?"
+  - "checkbox: E-bike | unchecked\n2. How do you travel?"
+  - "checkbox: Car (driver) | unchecked\n2. How do you travel?"
+  - "checkbox: Car (passenger) | unchecked\n2. How do you travel?"
+  - "textbox: Other (please specify)\n2. How do you travel?"
+  - "spinbutton: 3. Minutes per trip\nAbout you"
+  - "combobox: 4. Age group | Under 18, 18-24\nAbout you"
+  - "textbox: 5. Home postcode\nAbout you"
+  - "slider: 6. Likelihood to recommend\nAbout you"
+  - "button: Prev"
+  - "button: Done"
+  tasks:
+  - [literal, "exit", 2]
+  - [literal, "Select Very satisfied", 3]
+  - [literal, "Choose \"Satisfied\"", 4]
+  - [literal, "The user is content but not thrilled, so I'll avoid Very satisfied and click Satisfied.", 4]
+  - [literal, "pick neither", 5]
+  - [literal, "dissatisfied", 6]
+  - [literal, "Tick bus", 8]
+  - [literal, "check Bicycle", 9]
+  - [literal, "select ebike", 10]
+  - [literal, "Car driver", 11]
+  - [literal, "Click the car passenger option", 12]
+  - [literal, "Type \"ferry and then bus\" in Other", 13]
+  - [literal, "Enter 35 for minutes per trip", 14]
+  - [literal, "age group 45-54", 15]
+  - [literal, "Fill in home postcode with TW0 1XX", 16]
+  - [literal, "Move likelihood to recommend to 8", 17]
+  - [literal, "All six are answered. Click Done.", 19]
+  - [absent, "Fill in work postcode with EC0 2YY"]
+  - [absent, "household income 40-60k"]
+  - [absent, "Enter 4 for days per week"]
+  - [absent, "Click the Save progress option"]
+  - [absent, "All six are answered. Click Print responses."]
+"Toy buttons three":
+  controls:
+  - "button: Yes"
+  - "button: yes please"
+  - "button: previous"
+  - "button: Submit"
+  - "button: cancel"
+  tasks:
+  - [literal, "Click on the \"Yes\" button.", 1]
+  - [literal, "press yes please", 2]
+  - [literal, "previous", 3]
+  - [literal, "Click the Cancel link", 5]
+  - [absent, "Click on the \"No\" button."]
+  - [absent, "next"]
+"Lexmoor statute browser":
+  controls:
+  - "link: Lexmoor Legislation\nheader"
+  - "textbox: Citation | e.g. 2010 c. 15\nheader"
+  - "link: Advanced Search\nheader"
+  - "tab: Table of Contents | selected\nTenancies Act 2019"
+  - "tab: Explanatory Notes\nTenancies Act 2019"
+  - "combobox: Point in time | Latest available\nTenancies Act 2019"
+  - "link: Part I Preliminary\nTenancies Act 2019"
+  - "link: Part II Deposits\nTenancies Act 2019"
+  - "link: Part III Repairs\nTenancies Act 2019"
+  - "link: § 4. Meaning of \"dwelling\"\nTenancies Act 2019"
+  - "link: § 14. Holding a deposit\nTenancies Act 2019"
+  - "link: § 14A. Deposit schemes\nTenancies Act 2019"
+  - "link: § 14B. Penalties\nTenancies Act 2019"
+  - "link: § 41. Notice to quit\nTenancies Act 2019"
+  - "link: SCHEDULE 1 Excluded tenancies\nTenancies Act 2019"
+  - "link: SCHEDULE 2 Prescribed forms\nTenancies Act 2019"
+  - "button: Print Options | collapsed\nTenancies Act 2019"
+  - "checkbox: Show Geographical Extent | unchecked\nTenancies Act 2019"
+  - "checkbox: Show Timeline of Changes | checked\nTenancies Act 2019"
+  - "link: Original (As enacted)\nTenancies Act 2019"
+  tasks:
+  - [literal, "Enter 1998 c. 42 in the citation box", 2]
+  - [literal, "advanced search", 3]
+  - [literal, "Open the explanatory notes", 5]
+  - [literal, "Set point in time to 1 April 2021", 6]
+  - [literal, "Go to Part I", 7]
+  - [literal, "part II", 8]
+  - [literal, "Click the Repairs part", 9]
+  - [literal, "Open section 4", 10]
+  - [literal, "section 14", 11]
+  - [literal, "Section 14 refers on to 14A, so that's what I'll open.", 12]
+  - [literal, "Click \"Notice to quit\"", 14]
+  - [literal, "schedule 1", 15]
+  - [literal, "View prescribed forms", 16]
+  - [literal, "Expand print options", 17]
+  - [literal, "tick geographical extent", 18]
+  - [literal, "as enacted version", 20]
+  - [absent, "Go to Part IV"]
+  - [absent, "section 44"]
+  - [absent, "schedule 3"]
+  - [absent, "Section 14 refers on to 14C, so that's what I'll open."]
+  - [absent, "Click \"Rent increases\""]
+"Orrery laptop configurator":
+  controls:
+  - "link: Orrery Computers\nheader"
+  - "link: Laptops\nheader"
+  - "link: Desktops\nheader"
+  - "link: Refurbished\nheader"
+  - "radio: Slate 13 From $899 | checked\nModel"
+  - "radio: Slate 13 Pro From $1,199 | unchecked\nModel"
+  - "radio: Slate 15 From $1,099 | unchecked\nModel"
+  - "radio: 16 GB Included | checked\nMemory"
+  - "radio: 32 GB + $180 | unchecked\nMemory"
+  - "radio: 64 GB + $460 | unchecked\nMemory"
+  - "radio: 512 GB SSD Included | checked\nStorage"
+  - "radio: 1 TB SSD + $120 | unchecked\nStorage"
+  - "radio: 2 TB SSD + $300 | unchecked\nStorage"
+  - "combobox: Keyboard layout | US English, UK English\nFinishing touches"
+  - "combobox: Operating system | None\nFinishing touches"
+  - "textbox: Engraving | up to 20 characters\nFinishing touches"
+  - "checkbox: 3-year warranty + $149 | unchecked\nFinishing touches"
+  - "checkbox: 65 W USB-C charger + $39 | unchecked\nFinishing touches"
+  - "spinbutton: Quantity:\nFinishing touches"
+  - "button: Add to Bag\nFinishing touches"
+  - "button: Save for later\nFinishing touches"
+  tasks:
+  - [literal, "desktops", 3]
+  - [literal, "Go to the refurbished store", 4]
+  - [literal, "Choose Slate 13 Pro", 6]
+  - [literal, "select the slate 15", 7]
+  - [literal, "Pick 32GB memory", 9]
+  - [literal, "32 GB won't be enough for the user's workload, so click 64 GB.", 10]
+  - [literal, "512 GB SSD", 11]
+  - [literal, "Select 1TB", 12]
+  - [literal, "click the 2 TB button", 13]
+  - [literal, "Set keyboard layout to German", 14]
+  - [literal, "choose Fedora under operating system", 15]
+  - [literal, "Type \"Slate of Ida\" in the engraving field", 16]
+  - [literal, "add the 3 year warranty", 17]
+  - [literal, "Tick the 65W charger", 18]
+  - [literal, "Set quantity to 15", 19]
+  - [literal, "add to bag", 20]
+  - [absent, "Choose Slate 17 Pro"]
+  - [absent, "Select 4TB"]
+  - [absent, "64 GB won't be enough for the user's workload, so click 96 GB."]
+  - [absent, "Tick the 100W charger"]
+  - [absent, "Set screen finish to Matte"]
+"Vitalis patient portal results":
+  controls:
+  - "link: Visits\nnavigation"
+  - "link: Messages 1 new\nnavigation"
+  - "link: Test Results\nnavigation"
+  - "link: Medications\nnavigation"
+  - "link: Billing Summary $42.00 due\nnavigation"
+  - "textbox: Search test results\nTest results"
+  - "combobox: Date range | Past year, Past 6 months\nTest results"
+  - "link: Lipid Panel Mar 4, 2026\nTest results"
+  - "link: Lipid Panel Sep 9, 2025\nTest results"
+  - "link: Hemoglobin A1c Mar 4, 2026 Abnormal\nTest results"
+  - "link: Vitamin B12 Mar 4, 2026\nTest results"
+  - "link: Vitamin D, 25-Hydroxy Jan 15, 2026\nTest results"
+  - "link: CBC WITH DIFFERENTIAL Jan 15, 2026\nTest results"
+  - "link: XR CHEST 2 VIEWS Nov 2, 2025\nTest results"
+  - "link: Evander S. Pruitt, MD Primary Care\nCare team | sidebar"
+  - "link: Calla R. Nwosu, RD Nutrition\nCare team | sidebar"
+  - "link: Hyun-woo Bellamy, DPT Physical Therapy\nCare team | sidebar"
+  - "button: Download all | download"
+  - "checkbox: Show hospital results | unchecked"
+  - "link: Switch patient"
+  tasks:
+  - [literal, "Open Messages", 2]
+  - [literal, "medications tab", 4]
+  - [literal, "Go to billing", 5]
+  - [literal, "Type ferritin in the search field", 6]
+  - [literal, "Change date range to All time", 7]
+  - [literal, "Open the lipid panel from Mar 4, 2026", 8]
+  - [literal, "I've noted the March numbers. Now open the Sep 9 Lipid Panel to compare.", 9]
+  - [literal, "click A1c", 10]
+  - [literal, "View Vitamin B12", 11]
+  - [literal, "vitamin d result", 12]
+  - [literal, "Select cbc", 13]
+  - [literal, "Click \"XR chest\"", 14]
+  - [literal, "Open Dr. Pruitt's page", 15]
+  - [literal, "calla nwosu profile", 16]
+  - [literal, "Press Download all", 18]
+  - [literal, "show hospital results", 19]
+  - [absent, "View Vitamin B6"]
+  - [absent, "Open the lipid panel from Jun 1, 2024"]
+  - [absent, "Open Dr. Prescott's page"]
+  - [absent, "Click \"XR knee\""]
+  - [absent, "immunizations tab"]
+"Kilnworks container registry tags":
+  controls:
+  - "link: Kilnworks Hub\nheader"
+  - "searchbox: Search images\nheader"
+  - "link: Explore\nheader"
+  - "tab: Overview\nlibrary/serpent"
+  - "tab: Tags | selected\nlibrary/serpent"
+  - "button: Star 9.1K\nlibrary/serpent"
+  - "combobox: Sort by | Newest, Oldest\nlibrary/serpent"
+  - "textbox: Filter tags\nlibrary/serpent"
+  - "link: latest\nlibrary/serpent"
+  - "link: 3.1\nlibrary/serpent"
+  - "link: 3.11\nlibrary/serpent"
+  - "link: 3.11-slim\nlibrary/serpent"
+  - "link: 3.11-alpine\nlibrary/serpent"
+  - "link: 3.12\nlibrary/serpent"
+  - "link: 3.12-slim\nlibrary/serpent"
+  - "link: 3.12.4-slim-bookworm\nlibrary/serpent"
+  - "link: 3.13.0rc1\nlibrary/serpent"
+  - "button: Copy pull command | copy\nlibrary/serpent"
+  - "link: System Status\nfooter"
+  - "link: Legal\nfooter"
+  tasks:
+  - [literal, "search images for redis", 2]
+  - [literal, "overview tab", 4]
+  - [literal, "Click Star", 6]
+  - [literal, "sort by A-Z", 7]
+  - [literal, "Type 3.9-slim in filter tags", 8]
+  - [literal, "Enter \"latest\" into the tag filter", 8]
+  - [literal, "Open the latest tag", 9]
+  - [literal, "click 3.1", 10]
+  - [literal, "Select tag 3.11", 11]
+  - [literal, "3.11-slim", 12]
+  - [literal, "The slim variant is still too large. Open 3.11-alpine.", 13]
+  - [literal, "Go to \"3.12\"", 14]
+  - [literal, "open the slim bookworm tag", 16]
+  - [literal, "Click 3.13.0rc1", 17]
+  - [literal, "copy the pull command", 18]
+  - [literal, "status link in the footer", 19]
+  - [absent, "Select tag 3.10"]
+  - [absent, "3.12-alpine"]
+  - [absent, "open the slim bullseye tag"]
+  - [absent, "The slim variant is still too large. Open 3.11-distroless."]
+  - [absent, "Click 3.14.0a2"]
+"Returnly returns request":
+  controls:
+  - "link: Larkspur & Loom\nheader"
+  - "link: Orders\nheader"
+  - "link: Help Centre\nheader"
+  - "textbox: Order number * | #100000\nFind your order"
+  - "textbox: Email or ZIP *\nFind your order"
+  - "button: Find order\nFind your order"
+  - "checkbox: Merino crew jumper Navy / M $88.00 | unchecked\nSelect items"
+  - "checkbox: Merino crew jumper Oat / M $88.00 | unchecked\nSelect items"
+  - "checkbox: Cord overshirt Rust / L $74.00 | unchecked\nSelect items"
+  - "combobox: Reason for return | Select a reason, Too small\nSelect items"
+  - "textbox: Tell us more\nSelect items"
+  - "radio: Refund to original payment | unchecked\nResolution"
+  - "radio: Store credit +10% bonus | unchecked\nResolution"
+  - "radio: Exchange | unchecked\nResolution"
+  - "radio: Print a label Free | checked\nReturn method"
+  - "radio: QR code drop-off Free | unchecked\nReturn method"
+  - "radio: Home pickup $6.00 | unchecked\nReturn method"
+  - "button: Submit return"
+  - "link: Return policy"
+  - "link: Start over"
+  tasks:
+  - [literal, "back to orders", 2]
+  - [literal, "help center", 3]
+  - [literal, "Enter #204417 in the order number field", 4]
+  - [literal, "type 60614 in Email or ZIP", 5]
+  - [literal, "Click find order", 6]
+  - [literal, "Tick the navy merino crew jumper", 7]
+  - [literal, "select the Oat jumper", 8]
+  - [literal, "Check cord overshirt", 9]
+  - [literal, "Choose \"Arrived damaged\" as the reason", 10]
+  - [literal, "In tell us more, write \"The exchange I got last time had the same hole\"", 11]
+  - [literal, "Select refund to original payment", 12]
+  - [literal, "The user doesn't want a refund or an exchange, so choose Store credit.", 13]
+  - [literal, "exchange", 14]
+  - [literal, "pick QR code", 16]
+  - [literal, "Home pick-up option", 17]
+  - [literal, "Submit", 18]
+  - [literal, "Open the return policy in a new tab", 19]
+  - [absent, "Tick the green merino crew jumper"]
+  - [absent, "Check linen trousers"]
+  - [absent, "Enter 555-0155 in the phone number field"]
+  - [absent, "The user doesn't want a refund or an exchange, so choose Repair."]
+  - [absent, "size guide"]
+"Toy checkboxes two":
+  controls:
+  - "checkbox: anvil | unchecked"
+  - "checkbox: anvils | unchecked"
+  - "checkbox: Sorrel | checked"
+  - "checkbox: 9tWb | unchecked"
+  - "checkbox: drum | unchecked"
+  - "button: Done"
+  tasks:
+  - [literal, "Check anvil.", 1]
+  - [literal, "check \"anvils\"", 2]
+  - [literal, "deselect sorrel", 3]
+  - [literal, "Of anvil, 9tWb and drum I have done anvil. Next is 9tWb.", 4]
+  - [literal, "drum", 5]
+  - [absent, "Check hammer."]
+  - [absent, "Of anvil, 4rLc and drum I have done anvil. Next is 4rLc."]
+"Matchday league centre":
+  controls:
+  - "link: Fixtures\nnavigation"
+  - "link: Results\nnavigation"
+  - "link: Table\nnavigation"
+  - "link: Tables archive\nnavigation"
+  - "link: Top scorers\nnavigation"
+  - "link: Transfers\nnavigation"
+  - "combobox: Season | 2025/26, 2024/25\nNorthern League"
+  - "combobox: Matchweek | 1, 2, 3\nNorthern League"
+  - "link: Ashwick United\nNorthern League"
+  - "link: Ashwick City\nNorthern League"
+  - "link: Ashwick United U21\nNorthern League"
+  - "link: Brackmoor Rovers\nNorthern League"
+  - "link: AFC Dunholt\nNorthern League"
+  - "link: St. Orrin's Athletic\nNorthern League"
+  - "columnheader: Pts\nNorthern League"
+  - "columnheader: GD\nNorthern League"
+  - "link: Kelsby 2 - 1 Farrowgate FT Match report\nLatest"
+  - "link: 9 Teodor Akinwande FW 17 goals\nLatest"
+  - "link: 10 Rui M. Castellane MF 11 goals\nLatest"
+  - "button: Follow league | star\nLatest"
+  tasks:
+  - [literal, "Click Fixtures", 1]
+  - [literal, "Open the Table tab", 3]
+  - [literal, "tables archive", 4]
+  - [literal, "go to top scorers page", 5]
+  - [literal, "Select 2018/19 in Season", 7]
+  - [literal, "matchweek 27", 8]
+  - [literal, "Open Ashwick United", 9]
+  - [literal, "click ashwick city", 10]
+  - [literal, "I need the youth side, Ashwick United U21, and not the first team.", 11]
+  - [literal, "Brackmoor team page", 12]
+  - [literal, "Go to Dunholt", 13]
+  - [literal, "st orrins athletic", 14]
+  - [literal, "Sort by Pts", 15]
+  - [literal, "click the GD header", 16]
+  - [literal, "Read the Kelsby v Farrowgate match report", 17]
+  - [literal, "Open Teodor Akinwande's player profile", 18]
+  - [literal, "rui castellane", 19]
+  - [absent, "Open Ashwick Wanderers"]
+  - [absent, "Open Teodor Brandvold's player profile"]
+  - [absent, "Read the Millbeck v Tarnside match report"]
+  - [absent, "click the xG header"]
+  - [absent, "Click Tickets"]
+"Passgate security settings":
+  controls:
+  - "link: Personal info\nsidebar"
+  - "link: Security | current\nsidebar"
+  - "link: Privacy\nsidebar"
+  - "link: Connected apps 6\nsidebar"
+  - "textbox: Current password\nChange password"
+  - "textbox: New password\nChange password"
+  - "textbox: Confirm new password\nChange password"
+  - "button: Update password\nChange password"
+  - "link: Forgot password?\nChange password"
+  - "button: Set up authenticator app\nTwo-step verification"
+  - "button: Add security key\nTwo-step verification"
+  - "button: Generate backup codes\nTwo-step verification"
+  - "textbox: Recovery phone\nTwo-step verification"
+  - "textbox: Recovery email\nTwo-step verification"
+  - "combobox: Ask again after | 30 days, 7 days\nTwo-step verification"
+  - "button: Sign out\nSessions"
+  - "button: Sign out of all devices\nSessions"
+  - "button: Deactivate account\nDanger zone"
+  - "button: Delete account\nDanger zone"
+  tasks:
+  - [literal, "personal info", 1]
+  - [literal, "Click the Privacy tab", 3]
+  - [literal, "Open connected apps", 4]
+  - [literal, "Enter OldHeron#22 in current password", 5]
+  - [literal, "Type Gravel-Tulip-80 as the new password", 6]
+  - [literal, "The current password is in. Fill New password with s3curity!Key", 6]
+  - [literal, "confirm new password: Gravel-Tulip-80", 7]
+  - [literal, "All three boxes are filled, so click Update password.", 8]
+  - [literal, "forgot password", 9]
+  - [literal, "set up authenticator", 10]
+  - [literal, "Click on Add security key", 11]
+  - [literal, "backup codes", 12]
+  - [literal, "Put +1 555 0177 in the recovery phone field", 13]
+  - [literal, "recovery email = spare@post.example", 14]
+  - [literal, "Set \"ask again after\" to Every time", 15]
+  - [literal, "Click Sign out, just for this session", 16]
+  - [literal, "Sign out of all devices", 17]
+  - [literal, "Choose deactivate account. Do not delete it.", 18]
+  - [absent, "Put Rex in the security answer field"]
+  - [absent, "Click the Subscriptions tab"]
+  - [absent, "Type heron_22 as the new username"]
+  - [absent, "Choose transfer ownership. Do not delete the account."]
+  - [absent, "Set \"display language\" to Dutch"]
+"Plotwise charting API index":
+  controls:
+  - "link: Plotwise 3.9\nheader"
+  - "link: Examples\nheader"
+  - "link: Tutorials\nheader"
+  - "link: Reference\nheader"
+  - "searchbox: Search the docs ...\nheader"
+  - "link: Axes.plot\nplotwise.axes"
+  - "link: Axes.plot_date\nplotwise.axes"
+  - "link: Axes.bar\nplotwise.axes"
+  - "link: Axes.barh\nplotwise.axes"
+  - "link: Axes.bar_label\nplotwise.axes"
+  - "link: Axes.hist\nplotwise.axes"
+  - "link: Axes.hist2d\nplotwise.axes"
+  - "link: Axes.set_xlim\nplotwise.axes"
+  - "link: Axes.set_ylim\nplotwise.axes"
+  - "link: Axes.get_xlim\nplotwise.axes"
+  - "link: Axes.set_xlabel\nplotwise.axes"
+  - "link: Axes.set_xticks\nplotwise.axes"
+  - "link: Axes.set_xticklabels\nplotwise.axes"
+  - "link: Figure.savefig\nplotwise.axes"
+  - "link: Figure.legend\nplotwise.axes"
+  - "link: Axes.legend\nplotwise.axes"
+  tasks:
+  - [literal, "examples gallery", 2]
+  - [literal, "Search the docs for twin axes", 5]
+  - [literal, "Click Axes.plot", 6]
+  - [literal, "plot_date", 7]
+  - [literal, "Open Axes.bar", 8]
+  - [literal, "The bars must be horizontal, so Axes.bar is no use. Open Axes.barh.", 9]
+  - [literal, "go to hist", 11]
+  - [literal, "hist2d reference", 12]
+  - [literal, "Select set_xlim", 13]
+  - [literal, "click `set_ylim`", 14]
+  - [literal, "Open the get_xlim page", 15]
+  - [literal, "set_xlabel", 16]
+  - [literal, "Follow the Axes.set_xticklabels link", 18]
+  - [literal, "savefig docs", 19]
+  - [literal, "Open Figure.legend rather than the Axes one", 20]
+  - [absent, "Open the get_ylim page"]
+  - [absent, "set_ylabel"]
+  - [absent, "Click Axes.scatter"]
+  - [absent, "The slices must be round, so Axes.bar is no use. Open Axes.pie."]
+  - [absent, "Follow the Figure.colorbar link"]
+"Gavelmark auction lot":
+  controls:
+  - "link: Gavelmark\nheader"
+  - "textbox: Search for anything\nheader"
+  - "combobox: Category | All Categories, Antiques, Art\nheader"
+  - "link: Watchlist (7)\nheader"
+  - "link: Sell\nheader"
+  - "link: 12 bids\nLot 214 Walnut mantel clock"
+  - "textbox: Your max bid | Enter £86.00 or more\nLot 214 Walnut mantel clock"
+  - "button: Place bid\nLot 214 Walnut mantel clock"
+  - "button: Buy it now £240.00\nLot 214 Walnut mantel clock"
+  - "button: Make offer\nLot 214 Walnut mantel clock"
+  - "button: Add to watchlist | heart\nLot 214 Walnut mantel clock"
+  - "link: tick_tock_attic (2,318)\nLot 214 Walnut mantel clock"
+  - "link: 99.4% positive feedback\nLot 214 Walnut mantel clock"
+  - "link: Contact seller\nLot 214 Walnut mantel clock"
+  - "tab: Description | selected\nLot 214 Walnut mantel clock"
+  - "tab: Condition report\nLot 214 Walnut mantel clock"
+  - "tab: Postage, returns & payments\nLot 214 Walnut mantel clock"
+  - "link: Lot 213 Pair of pewter candlesticks £22\nNearby lots"
+  - "link: Lot 215 Oak barometer £48\nNearby lots"
+  - "link: Lot 241 Carriage clock £130\nNearby lots"
+  tasks:
+  - [literal, "search \"brass ship clock\"", 2]
+  - [literal, "Select Musical Instruments in the category dropdown", 3]
+  - [literal, "Go to my watchlist", 4]
+  - [literal, "View the bids", 6]
+  - [literal, "Enter 120 as your max bid", 7]
+  - [literal, "Type 214 into the bid box", 7]
+  - [literal, "The amount is typed. Click Place bid and not Buy it now.", 8]
+  - [literal, "buy it now", 9]
+  - [literal, "Press \"Make Offer\"", 10]
+  - [literal, "add to watchlist", 11]
+  - [literal, "Open the seller tick_tock_attic", 12]
+  - [literal, "positive feedback link", 13]
+  - [literal, "condition report tab", 16]
+  - [literal, "Open the postage tab", 17]
+  - [literal, "Go to lot 213", 18]
+  - [literal, "click the oak barometer", 19]
+  - [literal, "Lot 241", 20]
+  - [absent, "Go to lot 216"]
+  - [absent, "click the silver teapot"]
+  - [absent, "provenance tab"]
+  - [absent, "Open the seller old_oak_curios"]
+  - [absent, "Enter 2 as the quantity"]
+"Beaconry alert rule editor":
+  controls:
+  - "link: Dashboards\nsidebar"
+  - "link: Alert rules\nsidebar"
+  - "link: Alert groups\nsidebar"
+  - "link: Contact points\nsidebar"
+  - "link: Silences 2\nsidebar"
+  - "textbox: Rule name\nNew alert rule"
+  - "combobox: Data source | metrics-prod, metrics-dev\nNew alert rule"
+  - "textbox: Query expression\nNew alert rule"
+  - "button: Run queries\nNew alert rule"
+  - "combobox: Condition | IS ABOVE, IS BELOW\nNew alert rule"
+  - "spinbutton: Threshold\nNew alert rule"
+  - "textbox: Evaluate every\nNew alert rule"
+  - "textbox: Pending period\nNew alert rule"
+  - "combobox: Folder | Choose\nNew alert rule"
+  - "textbox: Summary (optional)\nNew alert rule"
+  - "textbox: Runbook URL (optional)\nNew alert rule"
+  - "switch: Pause evaluation | unchecked\nNew alert rule"
+  - "button: Save rule\nNew alert rule"
+  - "button: Save rule and exit\nNew alert rule"
+  - "button: Cancel\nNew alert rule"
+  tasks:
+  - [literal, "open alert groups", 3]
+  - [literal, "Click contact points in the left menu", 4]
+  - [literal, "Silences", 5]
+  - [literal, "Name the rule \"Dashboards slow to load\"", 6]
+  - [literal, "Switch data source to logs-eu", 7]
+  - [literal, "Enter rate(http_errors_total[5m]) in the query expression", 8]
+  - [literal, "run queries", 9]
+  - [literal, "Choose IS WITHIN RANGE for the condition", 10]
+  - [literal, "set threshold to 0.05", 11]
+  - [literal, "evaluate every 30s", 12]
+  - [literal, "With the threshold set, I'll type 10m into Pending period.", 13]
+  - [literal, "select Payments as folder", 14]
+  - [literal, "Summary: error rate is above the threshold", 15]
+  - [literal, "Paste https://wiki.example/rb/42 in runbook url", 16]
+  - [literal, "toggle pause evaluation", 17]
+  - [literal, "Click Save rule and stay on the page", 18]
+  - [literal, "save and exit", 19]
+  - [absent, "select Critical as severity"]
+  - [absent, "Paste https://hooks.example/a1 in webhook url"]
+  - [absent, "Click notification policies in the left menu"]
+  - [absent, "With the threshold set, I'll type 500 into Max data points."]
+  - [absent, "toggle auto-resolve"]
+"Toy numbers one":
+  controls:
+  - "button: 3"
+  - "button: 13"
+  - "button: 31"
+  - "button: -3"
+  - "button: 30"
+  tasks:
+  - [literal, "Click 3", 1]
+  - [literal, "press 13", 2]
+  - [literal, "3 and 13 are done; the next in ascending order is 31.", 3]
+  - [literal, "click -3", 4]
+  - [absent, "Click 33"]
+  - [absent, "30 and 31 are done; the next in ascending order is 42."]
+"Summitry conference registration":
+  controls:
+  - "link: SUMMITRY 2026\nheader"
+  - "link: Agenda\nheader"
+  - "link: Speakers\nheader"
+  - "link: Venue & Travel\nheader"
+  - "combobox: Early Bird €290 | 0, 1, 2\nTickets"
+  - "combobox: Regular €390 | 0, 1, 2\nTickets"
+  - "combobox: Student €90 | 0, 1, 2\nTickets"
+  - "link: Enter promo code\nTickets"
+  - "textbox: Name on badge *\nAttendee"
+  - "textbox: Organisation\nAttendee"
+  - "textbox: Job role\nAttendee"
+  - "combobox: T-shirt size | XS, S, M\nAttendee"
+  - "combobox: Dietary requirements | None, Vegetarian\nAttendee"
+  - "textbox: VAT ID\nAttendee"
+  - "checkbox: Workshop A: Testing legacy code (Tue 09:00) | unchecked\nWorkshops"
+  - "checkbox: Workshop B: Writing for engineers (Tue 14:00) | unchecked\nWorkshops"
+  - "checkbox: Workshop C: Profiling in production (Wed 09:00) | unchecked\nWorkshops"
+  - "checkbox: I accept the Code of Conduct * | unchecked\nWorkshops"
+  - "button: Register\nWorkshops"
+  - "link: Agenda\nfooter"
+  - "link: Become a sponsor\nfooter"
+  tasks:
+  - [literal, "View the agenda", 2, 20]
+  - [literal, "venue page", 4]
+  - [literal, "Select 2 Early Bird tickets", 5]
+  - [literal, "set Regular to 5", 6]
+  - [literal, "Click enter promo code", 8]
+  - [literal, "Type \"Sam Speakers\" for the name on badge", 9]
+  - [literal, "organization: Regular Robotics", 10]
+  - [literal, "Enter Data Engineer in job role", 11]
+  - [literal, "Choose XXL as the t-shirt size", 12]
+  - [literal, "dietary requirements gluten free", 13]
+  - [literal, "Put DE000111222 in the VAT field", 14]
+  - [literal, "Tick Workshop A", 15]
+  - [literal, "select writing for engineers", 16]
+  - [literal, "Workshop A is ticked already; the user also asked for Workshop C.", 17]
+  - [literal, "accept the code of conduct", 18]
+  - [literal, "Click the Register link", 19]
+  - [literal, "sponsor link at the bottom", 21]
+  - [absent, "Tick Workshop E"]
+  - [absent, "Select 2 VIP tickets"]
+  - [absent, "Put @samr in the social handle field"]
+  - [absent, "select intro to compilers"]
+  - [absent, "Workshop A is ticked already; the user also asked for the Gala dinner."]
+"Skerry weather forecast":
+  controls:
+  - "link: Skerry Weather\nheader"
+  - "searchbox: Enter a town or postcode\nheader"
+  - "button: °C | pressed\nheader"
+  - "button: °F\nheader"
+  - "tab: Today | selected\nnavigation"
+  - "tab: Hourly\nnavigation"
+  - "tab: 5 Day\nnavigation"
+  - "tab: 15 Day\nnavigation"
+  - "tab: Radar\nnavigation"
+  - "tab: Air Quality\nnavigation"
+  - "tab: Pollen\nnavigation"
+  - "link: Newhaven, Orland 14°\nRecent places"
+  - "link: New Haven, Tessaly 22°\nRecent places"
+  - "link: Upper Dray 11°\nRecent places"
+  - "link: Lower Dray 12°\nRecent places"
+  - "button: Yellow warning: wind Until 21:00 Thursday | collapsed\nForecast"
+  - "button: Wed 18 Light rain 13° 8°\nForecast"
+  - "button: Thu 19 Gusty 12° 6°\nForecast"
+  - "button: Fri 20 Sunny spells 15° 7°\nForecast"
+  - "link: Tide times\nForecast"
+  tasks:
+  - [literal, "Look up Port Ansel in the town box", 2]
+  - [literal, "type Radar Hill into the search field", 2]
+  - [literal, "Switch to °F", 4]
+  - [literal, "hourly", 6]
+  - [literal, "Click the 5 day tab", 7]
+  - [literal, "Five days isn't far enough ahead, so open 15 Day.", 8]
+  - [literal, "Open the radar page", 9]
+  - [literal, "polen", 11]
+  - [literal, "Select Newhaven Orland", 12]
+  - [literal, "click New Haven, Tessaly", 13]
+  - [literal, "Go to Upper Dray", 14]
+  - [literal, "Expand the wind warning", 16]
+  - [literal, "wed 18", 17]
+  - [literal, "Show details for Thu 19", 18]
+  - [literal, "Press the Tide Times button", 20]
+  - [absent, "Go to Middle Dray"]
+  - [absent, "Expand the flood warning"]
+  - [absent, "Show details for Mon 23"]
+  - [absent, "Open the webcams page"]
+  - [absent, "Fifteen days isn't far enough ahead, so open 30 Day."]
+"Cardstack board card details":
+  controls:
+  - "link: Cardstack\nheader"
+  - "button: Workspaces | chevron down\nheader"
+  - "button: Create\nheader"
+  - "link: Backlog 24\nSprint board"
+  - "link: In progress 5\nSprint board"
+  - "link: In review 2\nSprint board"
+  - "link: CS-101 Redesign the empty state\nSprint board"
+  - "link: CS-110 Fix the date picker on tablets\nSprint board"
+  - "link: CS-1011 Remove legacy export\nSprint board"
+  - "textbox: Card title\nCard | dialog"
+  - "textbox: Write a comment…\nCard | dialog"
+  - "combobox: List | Backlog, In progress\nCard | dialog"
+  - "spinbutton: Estimate\nCard | dialog"
+  - "button: Members\nCard | dialog"
+  - "button: Labels\nCard | dialog"
+  - "button: Checklist\nCard | dialog"
+  - "button: Move\nCard | dialog"
+  - "button: Copy\nCard | dialog"
+  - "button: Make template\nCard | dialog"
+  - "button: Archive\nCard | dialog"
+  - "button | close, Close dialog\nCard | dialog"
+  tasks:
+  - [literal, "workspaces menu", 2]
+  - [literal, "Open Backlog", 4]
+  - [literal, "in progress column", 5]
+  - [literal, "Open CS-101", 7]
+  - [literal, "click the date picker card", 8]
+  - [literal, "CS-101 is the wrong card, I need CS-1011.", 9]
+  - [literal, "Rename the card title to \"Archive old labels\"", 10]
+  - [literal, "Write the comment \"Moved to in review, please copy Jo\"", 11]
+  - [literal, "Set List to Done", 12]
+  - [literal, "estimate 8", 13]
+  - [literal, "Click Members", 14]
+  - [literal, "labels button on the right", 15]
+  - [literal, "check list", 16]
+  - [literal, "Choose Move, not Copy", 17]
+  - [literal, "Make template", 19]
+  - [literal, "The comment is posted, so the last step is to click Archive.", 20]
+  - [absent, "Open CS-111"]
+  - [absent, "click the login timeout card"]
+  - [absent, "blocked column"]
+  - [absent, "cover button on the right"]
+  - [absent, "Set Risk to High"]
+"Mortarboard mortgage calculator":
+  controls:
+  - "link: Pennywhistle Building Society\nheader"
+  - "link: Mortgages\nheader"
+  - "link: Savings\nheader"
+  - "link: Find a branch\nheader"
+  - "textbox: Property price | £\nRepayment calculator"
+  - "textbox: Deposit | £\nRepayment calculator"
+  - "slider: Term (years)\nRepayment calculator"
+  - "textbox: Interest rate %\nRepayment calculator"
+  - "textbox: Monthly overpayment\nRepayment calculator"
+  - "radio: Repayment | checked\nRepayment calculator"
+  - "radio: Interest only | unchecked\nRepayment calculator"
+  - "combobox: Buyer type | First-time buyer, Home mover\nRepayment calculator"
+  - "button: Calculate\nRepayment calculator"
+  - "button: Reset\nRepayment calculator"
+  - "link: 2 Year Fixed 4.59% 75% LTV £999 fee\nOur rates"
+  - "link: 5 Year Fixed 4.21% 75% LTV £999 fee\nOur rates"
+  - "link: 10 Year Fixed 4.64% 60% LTV No fee\nOur rates"
+  - "link: 2 Year Tracker 4.85% 80% LTV No fee\nOur rates"
+  - "link: Get an Agreement in Principle\nOur rates"
+  - "link: Book a call\nOur rates"
+  tasks:
+  - [literal, "Savings tab", 3]
+  - [literal, "find branch", 4]
+  - [literal, "Enter 340000 in property price", 5]
+  - [literal, "deposit 51,000", 6]
+  - [literal, "The price is in, and the user has savings of 30000, so type that in Deposit.", 6]
+  - [literal, "Set the term to 30 years", 7]
+  - [literal, "Change interest rate to 4.35", 8]
+  - [literal, "Put 200 as the monthly overpayment", 9]
+  - [literal, "Select interest-only", 11]
+  - [literal, "Choose Buy to let under buyer type", 12]
+  - [literal, "calculate", 13]
+  - [literal, "Open the 2 year fixed", 15]
+  - [literal, "click 5 Year Fixed", 16]
+  - [literal, "10 year fixed deal", 17]
+  - [literal, "The user doesn't want a fixed rate, so I'm opening 2 Year Tracker.", 18]
+  - [literal, "agreement in principal", 19]
+  - [absent, "Open the 3 year fixed"]
+  - [absent, "Enter 62000 in annual income"]
+  - [absent, "The user doesn't want a fixed rate, so I'm opening 5 Year Tracker."]
+  - [absent, "Credit cards tab"]
+  - [absent, "Choose Scotland under property region"]
+"Chirrup social profile":
+  controls:
+  - "link: Home\nnavigation"
+  - "link: Explore\nnavigation"
+  - "link: Notifications 20+\nnavigation"
+  - "link: Bookmarks\nnavigation"
+  - "link: Lists\nnavigation"
+  - "searchbox: Search Chirrup\nnavigation"
+  - "button: Follow\nJuniper Vale"
+  - "link: 412 Following\nJuniper Vale"
+  - "link: 8,903 Followers\nJuniper Vale"
+  - "tab: Posts | selected\nJuniper Vale"
+  - "tab: Replies\nJuniper Vale"
+  - "tab: Media\nJuniper Vale"
+  - "link: junipervale.example\nJuniper Vale"
+  - "textbox: Post your reply\nJuniper Vale"
+  - "link: Otto Brandywine @otto_b\nYou might like | sidebar"
+  - "link: Otto Brand @ottobrand Verified\nYou might like | sidebar"
+  - "link: Dr. Safiya L. Moreno-Hart @safiyamh\nYou might like | sidebar"
+  - "link: #SolarEclipse 48.2K posts\nTrending | sidebar"
+  - "link: #SourdoughFail 3,120 posts\nTrending | sidebar"
+  - "link: Show more\nTrending | sidebar"
+  tasks:
+  - [literal, "explore", 2]
+  - [literal, "Open notifications", 3]
+  - [literal, "Click Bookmarks in the sidebar", 4]
+  - [literal, "Search for #followfriday", 6]
+  - [literal, "Click Follow", 7]
+  - [literal, "open the following list", 8]
+  - [literal, "Go to Followers", 9]
+  - [literal, "I've been through Following; now I need the followers page.", 9]
+  - [literal, "replies tab", 11]
+  - [literal, "visit junipervale.example", 13]
+  - [literal, "Type \"Great list, bookmarks updated!\" in the reply box", 14]
+  - [literal, "Open @otto_b", 15]
+  - [literal, "click ottobrand", 16]
+  - [literal, "Go to Safiya Moreno-Hart's profile", 17]
+  - [literal, "Click the solar eclipse hashtag", 18]
+  - [literal, "#sourdoughfail", 19]
+  - [absent, "Open @otto_k"]
+  - [absent, "Go to Samira Montrose's profile"]
+  - [absent, "Click the lunar new year hashtag"]
+  - [absent, "likes tab"]
+  - [absent, "Click Communities in the sidebar"]
+"Toy fields two":
+  controls:
+  - "textbox: Field 1"
+  - "textbox: Field 2"
+  - "textbox: Field 3"
+  - "button: Go"
+  tasks:
+  - [literal, "Type 2 into field 1", 1]
+  - [literal, "Enter \"walrus\" in Field 2", 2]
+  - [literal, "Fields 1 and 2 are filled. Put 1 in field 3.", 3]
+  - [literal, "click go", 4]
+  - [absent, "Enter \"walrus\" in Field 4"]
+  - [absent, "click reset"]
+"Greaseworth car parts finder":
+  controls:
+  - "link: Greaseworth Parts\nheader"
+  - "searchbox | Part name or OE number\nheader"
+  - "link: My Garage (2)\nheader"
+  - "link: Trade accounts\nheader"
+  - "combobox: Year | 2026, 2025\nSelect your vehicle"
+  - "combobox: Make | Choose make\nSelect your vehicle"
+  - "combobox: Model | Choose model\nSelect your vehicle"
+  - "combobox: Engine | Choose engine\nSelect your vehicle"
+  - "textbox: VIN | 17 characters\nSelect your vehicle"
+  - "button: GO\nSelect your vehicle"
+  - "link: Brake Pads (318)\nBrakes"
+  - "link: Brake Discs (204)\nBrakes"
+  - "link: Brake Pad Wear Sensors (26)\nBrakes"
+  - "link: Brake Fluid (12)\nBrakes"
+  - "link: Stopwell BP1140 Front Pad Set £24.99\nResults"
+  - "link: Stopwell BP1140X Front Pad Set Ceramic £39.99\nResults"
+  - "link: Stopwell BP1410 Rear Pad Set £21.49\nResults"
+  - "link: DOT 4 Fluid 1L £7.20\nResults"
+  - "link: DOT 5.1 Fluid 1L £11.80\nResults"
+  - "checkbox: Click & Collect today | unchecked\nResults"
+  tasks:
+  - [literal, "Search for 1K0-615-301", 2]
+  - [literal, "my garage", 3]
+  - [literal, "Select 2014 for Year", 5]
+  - [literal, "make: Norvane", 6]
+  - [literal, "Year and make are chosen, so pick Estate 200 in the model list.", 7]
+  - [literal, "set engine to 2.0 TD", 8]
+  - [literal, "Enter ZZZ00011122233344 in the VIN box", 9]
+  - [literal, "Press Go", 10]
+  - [literal, "Click Brake Pads", 11]
+  - [literal, "brake discs category", 12]
+  - [literal, "Open wear sensors", 13]
+  - [literal, "Open BP1140", 15]
+  - [literal, "view bp1140x", 16]
+  - [literal, "The fronts are in the basket. Now the Rear Pad Set.", 17]
+  - [literal, "Click on DOT 4", 18]
+  - [literal, "dot 5.1 fluid", 19]
+  - [literal, "tick click and collect", 20]
+  - [absent, "Open BP1104"]
+  - [absent, "brake calipers category"]
+  - [absent, "Click on DOT 3"]
+  - [absent, "set gearbox to Manual"]
+  - [absent, "The fronts are in the basket. Now the Handbrake Cable."]
+"Mailloft campaign setup":
+  controls:
+  - "link: Campaigns\nsidebar"
+  - "link: Automations\nsidebar"
+  - "link: Audience 4,812\nsidebar"
+  - "link: Templates\nsidebar"
+  - "textbox: Campaign name\nSpring launch"
+  - "combobox: Segment | All subscribers, New this month\nSpring launch"
+  - "textbox: From name\nSpring launch"
+  - "textbox: From email address\nSpring launch"
+  - "textbox: Subject line | 150 characters max\nSpring launch"
+  - "textbox: Preview text\nSpring launch"
+  - "checkbox: Track opens | checked\nSpring launch"
+  - "checkbox: Track clicks | checked\nSpring launch"
+  - "button: Edit design\nSpring launch"
+  - "button: Preview\nSpring launch"
+  - "button: Send test email\nSpring launch"
+  - "button: Schedule\nSpring launch"
+  - "button: Send\nSpring launch"
+  - "link: Finish later\nSpring launch"
+  - "combobox: Language | English\nSpring launch"
+  - "button | question circle\nSpring launch"
+  tasks:
+  - [literal, "automations", 2]
+  - [literal, "Go to Audience", 3]
+  - [literal, "Click the templates page link", 4]
+  - [literal, "Set campaign name to Audience survey May", 5]
+  - [literal, "Choose \"Lapsed buyers\" in Segment", 6]
+  - [literal, "from name: Petra at Loomcraft", 7]
+  - [literal, "Enter hello@loomcraft.example as the from email", 8]
+  - [literal, "Type \"Send yourself something nice\" in the subject line", 9]
+  - [literal, "The subject is written. For preview text use \"20% off until Sunday\".", 10]
+  - [literal, "Uncheck track opens", 11]
+  - [literal, "turn off Track clicks but leave opens on", 12]
+  - [literal, "edit design", 13]
+  - [literal, "Click Preview", 14]
+  - [literal, "Send a test email", 15]
+  - [literal, "Don't hit Send. Use Schedule.", 16]
+  - [literal, "The test email looked good, so press Send.", 17]
+  - [literal, "finish later", 18]
+  - [absent, "Enter spring26 as the UTM source"]
+  - [absent, "Uncheck auto-post to social"]
+  - [absent, "Go to Reports"]
+  - [absent, "Don't hit Send. Use Replicate."]
+  - [absent, "Choose \"Lisbon\" in Time zone"]
+"Quarrystone open data portal":
+  controls:
+  - "link: data.quarrystone\nheader"
+  - "link: Datasets\nheader"
+  - "link: Publishers\nheader"
+  - "link: API docs\nheader"
+  - "searchbox: Search datasets...\nheader"
+  - "combobox: Order by | Relevance, Name Ascending\nheader"
+  - "link: CSV 1,204\nFormats | sidebar"
+  - "link: JSON 388\nFormats | sidebar"
+  - "link: GeoJSON 97\nFormats | sidebar"
+  - "link: XLSX 61\nFormats | sidebar"
+  - "link: Transport 212\nTopics | sidebar"
+  - "link: Environment 180\nTopics | sidebar"
+  - "button: Show More Topics\nTopics | sidebar"
+  - "link: Road Collisions 2023 Police-reported injuries by junction\nResults"
+  - "link: Road Collisions 2024 Police-reported injuries by junction\nResults"
+  - "link: Air Quality Monitoring – Hourly Readings from 14 stations\nResults"
+  - "link: Air Quality Monitoring – Annual Means\nResults"
+  - "link: Public Toilets Locations and opening hours\nResults"
+  - "link: 2\npagination"
+  - "link: 3\npagination"
+  - "link: 41\npagination"
+  tasks:
+  - [literal, "publishers", 3]
+  - [literal, "Open the API documentation", 4]
+  - [literal, "Search datasets for csv of street trees", 5]
+  - [literal, "order by Last Modified", 6]
+  - [literal, "Filter to CSV", 7]
+  - [literal, "click JSON", 8]
+  - [literal, "Plain JSON has no geometry, so choose GeoJSON.", 9]
+  - [literal, "Select the transport topic", 11]
+  - [literal, "enviroment", 12]
+  - [literal, "show more topics", 13]
+  - [literal, "Open Road Collisions 2023", 14]
+  - [literal, "road collisions 2024 dataset", 15]
+  - [literal, "Click hourly air quality monitoring", 16]
+  - [literal, "View \"Annual Means\"", 17]
+  - [literal, "public toilets", 18]
+  - [literal, "Go to page 3", 20]
+  - [literal, "jump to page 41", 21]
+  - [absent, "Open Road Collisions 2021"]
+  - [absent, "Filter to Parquet"]
+  - [absent, "Go to page 14"]
+  - [absent, "Select the education topic"]
+  - [absent, "View \"School Catchments\""]
+"Pixelforge game store page":
+  controls:
+  - "link: STORE\nheader"
+  - "link: LIBRARY\nheader"
+  - "link: COMMUNITY\nheader"
+  - "textbox | search the store\nheader"
+  - "button: Add to your wishlist\nHollow Lantern"
+  - "button: Follow\nHollow Lantern"
+  - "button: Ignore\nHollow Lantern"
+  - "link: Very Positive (12,481)\nHollow Lantern"
+  - "link: Mothlight Studio\nHollow Lantern"
+  - "link: Roguelike\nHollow Lantern"
+  - "link: Roguelite\nHollow Lantern"
+  - "button: Buy Hollow Lantern $19.99\nHollow Lantern"
+  - "button: Buy Hollow Lantern Deluxe Edition $29.99\nHollow Lantern"
+  - "button: Download Demo\nHollow Lantern"
+  - "link: Hollow Lantern - Soundtrack $5.99\nContent for this game"
+  - "link: Hollow Lantern - Ashen Depths $7.99\nContent for this game"
+  - "link: Hollow Lantern 2 Coming soon\nContent for this game"
+  - "combobox: Review type | All, Positive\nReviews"
+  - "slider: Minimum playtime\nReviews"
+  - "link: View update history\nReviews"
+  - "link: Read related news\nReviews"
+  tasks:
+  - [literal, "Open my library", 2]
+  - [literal, "search for co-op farming", 4]
+  - [literal, "add to wishlist", 5]
+  - [literal, "Click ignore", 7]
+  - [literal, "click Very Positive", 8]
+  - [literal, "Go to the Mothlight Studio developer page", 9]
+  - [literal, "roguelike tag", 10]
+  - [literal, "Select the Roguelite tag", 11]
+  - [literal, "Buy Hollow Lantern, base game only", 12]
+  - [literal, "buy the deluxe edition", 13]
+  - [literal, "Download the demo", 14]
+  - [literal, "Open the soundtrack", 15]
+  - [literal, "ashen depths dlc", 16]
+  - [literal, "The first game is already owned, so go to Hollow Lantern 2.", 17]
+  - [literal, "Set review type to Negative", 18]
+  - [literal, "set minimum playtime to 10 hours", 19]
+  - [literal, "update history", 20]
+  - [absent, "buy the collector's edition"]
+  - [absent, "frozen spire dlc"]
+  - [absent, "Select the Metroidvania tag"]
+  - [absent, "The first game is already owned, so go to Hollow Lantern 3."]
+  - [absent, "Go to the Ironwren Games publisher page"]
+"Ledgerbee expense claim":
+  controls:
+  - "link: Expenses\nnavigation"
+  - "link: Reports 3\nnavigation"
+  - "link: Cards\nnavigation"
+  - "link: Policies\nnavigation"
+  - "tab: Manual | selected\nNew expense"
+  - "tab: Distance\nNew expense"
+  - "tab: Per diem\nNew expense"
+  - "textbox: Merchant *\nNew expense"
+  - "textbox: Date *\nNew expense"
+  - "textbox: Total *\nNew expense"
+  - "combobox: Currency | USD $, EUR €\nNew expense"
+  - "combobox: Category | Advertising, Car, Fees\nNew expense"
+  - "combobox: Project | None\nNew expense"
+  - "textbox: Attendees\nNew expense"
+  - "textbox: Description\nNew expense"
+  - "checkbox: Reimbursable | checked\nNew expense"
+  - "checkbox: Billable | unchecked\nNew expense"
+  - "button: Attach receipt | receipt\nNew expense"
+  - "button: Save\nNew expense"
+  - "button: Save and add another\nNew expense"
+  tasks:
+  - [literal, "Click Reports", 2]
+  - [literal, "cards page", 3]
+  - [literal, "Switch to the Distance tab", 6]
+  - [literal, "per-diem", 7]
+  - [literal, "Enter \"Cards & Candles\" as the merchant", 8]
+  - [literal, "date: 17 Oct 2026", 9]
+  - [literal, "Type 64.90 in Total", 10]
+  - [literal, "Change the currency to SEK", 11]
+  - [literal, "Choose Meals for the category", 12]
+  - [literal, "category -> Fees", 12]
+  - [literal, "Merchant and total are in. Select Orion rollout from Project.", 13]
+  - [literal, "Add Lucian Frey to attendees", 14]
+  - [literal, "Fill the description with \"Team lunch, total split between two cards\"", 15]
+  - [literal, "uncheck reimbursable", 16]
+  - [literal, "Mark as billable", 17]
+  - [literal, "attach reciept", 18]
+  - [literal, "Just Save; I don't need to add another.", 19]
+  - [absent, "Type 12.98 in Tax amount"]
+  - [absent, "Merchant and total are in. Select Sales from Department."]
+  - [absent, "Switch to the Time tab"]
+  - [absent, "Enter INV-2290 as the invoice number"]
+  - [absent, "trips page"]
+"Toy select one":
+  controls:
+  - "combobox: Fruit | Apple, Banana, Cherry"
+  - "combobox: Country | Albania, Brazil"
+  - "button: Submit"
+  tasks:
+  - [literal, "Select Mango from the Fruit list", 1]
+  - [literal, "fruit: banana", 1]
+  - [literal, "Choose Uruguay as country", 2]
+  - [literal, "Mango is selected, so hit Submit.", 3]
+  - [absent, "Choose Teal as colour"]
+"Tarnhelm kernel manual pages":
+  controls:
+  - "link: man pages home\nheader"
+  - "textbox: Page name\nheader"
+  - "combobox: Section | All, 1, 2\nheader"
+  - "button: Look up\nheader"
+  - "link: NAME\nContents"
+  - "link: SYNOPSIS\nContents"
+  - "link: RETURN VALUE\nContents"
+  - "link: ERRORS\nContents"
+  - "link: EXAMPLES\nContents"
+  - "link: open(2)\nSEE ALSO"
+  - "link: openat(2)\nSEE ALSO"
+  - "link: fopen(3)\nSEE ALSO"
+  - "link: read(2)\nSEE ALSO"
+  - "link: readv(2)\nSEE ALSO"
+  - "link: pread(2)\nSEE ALSO"
+  - "link: printf(1)\nSEE ALSO"
+  - "link: printf(3)\nSEE ALSO"
+  - "link: stat(2)\nSEE ALSO"
+  - "link: statx(2)\nSEE ALSO"
+  - "link: signal(7)\nSEE ALSO"
+  tasks:
+  - [literal, "Enter mmap in the page name box", 2]
+  - [literal, "choose 7 in the section dropdown", 3]
+  - [literal, "Go to Synopsis", 6]
+  - [literal, "return value section", 7]
+  - [literal, "Jump to errors", 8]
+  - [literal, "click examples at the top", 9]
+  - [literal, "Click open(2)", 10]
+  - [literal, "openat", 11]
+  - [literal, "Go to the fopen man page", 12]
+  - [literal, "Follow read(2)", 13]
+  - [literal, "read(2) moves the offset, which I must avoid, so look at pread(2).", 15]
+  - [literal, "open printf(1)", 16]
+  - [literal, "I want the library function printf(3), not the shell command.", 17]
+  - [literal, "stat", 18]
+  - [literal, "Select \"statx\"", 19]
+  - [absent, "Click close(2)"]
+  - [absent, "Go to the freopen man page"]
+  - [absent, "Jump to bugs"]
+  - [absent, "read(2) moves the offset, and I must put it back, so look at lseek(2)."]
+  - [absent, "Select \"fstatfs\""]
+"Bloomcart flower order":
+  controls:
+  - "link: Bloomcart\nheader"
+  - "link: Birthday\nheader"
+  - "link: Sympathy\nheader"
+  - "link: Plants\nheader"
+  - "link: Same-Day Delivery\nheader"
+  - "radio: Standard 12 stems $45 | checked\nMeadow Morning bouquet"
+  - "radio: Deluxe 18 stems $60 | unchecked\nMeadow Morning bouquet"
+  - "radio: Premium 24 stems $78 | unchecked\nMeadow Morning bouquet"
+  - "checkbox: Add a glass vase $12 | unchecked\nMeadow Morning bouquet"
+  - "checkbox: Add chocolates $9 | unchecked\nMeadow Morning bouquet"
+  - "textbox: Recipient's first name\nRecipient"
+  - "textbox: Recipient's last name\nRecipient"
+  - "textbox: Delivery ZIP\nRecipient"
+  - "textbox: Delivery date\nRecipient"
+  - "combobox: Location type | Residence, Business\nRecipient"
+  - "combobox: Occasion | Select one\nCard"
+  - "textbox: Card message | 210 characters left\nCard"
+  - "textbox: Signature\nCard"
+  - "checkbox: No card message | unchecked\nCard"
+  - "button: Add to Cart\nCard"
+  tasks:
+  - [literal, "Birthday flowers", 2]
+  - [literal, "Go to plants in the top nav", 4]
+  - [literal, "same day delivery", 5]
+  - [literal, "Choose Deluxe", 7]
+  - [literal, "select the 24 stems option", 8]
+  - [literal, "add the vase", 9]
+  - [literal, "Tick chocolates", 10]
+  - [literal, "Enter Rose as the recipient's first name", 11]
+  - [literal, "recipient last name Plants", 12]
+  - [literal, "Type 97035 in the zip field", 13]
+  - [literal, "Set delivery date to Feb 14", 14]
+  - [literal, "Select Hospital for location type", 15]
+  - [literal, "occasion: Birthday", 16]
+  - [literal, "Write \"Happy birthday, enjoy the chocolates!\" as the card message", 17]
+  - [literal, "The message is done, so I'll put \"Love, Nan\" in Signature.", 18]
+  - [literal, "check No card message", 19]
+  - [absent, "Tick balloon"]
+  - [absent, "select the 36 stems option"]
+  - [absent, "Type 555-0108 in the recipient's phone field"]
+  - [absent, "Go to anniversary in the top nav"]
+  - [absent, "The message is done, so I'll put \"4417\" in Gate code."]
+"Dunmere school parent portal":
+  controls:
+  - "link: Dunmere Primary\nheader"
+  - "combobox: Child | Elsie (Year 2), Rafe (Year 5)\nheader"
+  - "link: Inbox (3)\nheader"
+  - "link: Term Dates 2025-26\nnavigation"
+  - "link: Term Dates 2026-27\nnavigation"
+  - "link: School Meals\nnavigation"
+  - "link: Clubs\nnavigation"
+  - "link: Uniform\nnavigation"
+  - "textbox: First day absent\nReport an absence"
+  - "textbox: Expected return\nReport an absence"
+  - "combobox: Reason | Illness, Appointment\nReport an absence"
+  - "textbox: Details\nReport an absence"
+  - "button: Send to office\nReport an absence"
+  - "link: Mrs H. Pennyfeather Headteacher\nStaff"
+  - "link: Mr J. Adebayo-Clark Year 5\nStaff"
+  - "link: Miss R. Thistle Year 2\nStaff"
+  - "link: Ms K. Thirlwell SENCo\nStaff"
+  - "link: Newsletter 6 February (PDF)\nNewsletters"
+  - "link: Newsletter 16 January (PDF)\nNewsletters"
+  - "link: Newsletter 26 January (PDF)\nNewsletters"
+  tasks:
+  - [literal, "Switch child to Rafe", 2]
+  - [literal, "inbox", 3]
+  - [literal, "Open term dates 2025-26", 4]
+  - [literal, "I need next year's, so click Term Dates 2026-27.", 5]
+  - [literal, "school meals page", 6]
+  - [literal, "Click the uniform tab", 8]
+  - [literal, "Enter 9 March as first day absent", 9]
+  - [literal, "expected return 11 March", 10]
+  - [literal, "Choose Religious observance as the reason", 11]
+  - [literal, "In Details type \"Temperature since Sunday, will miss clubs too\"", 12]
+  - [literal, "send to office", 13]
+  - [literal, "Click Mrs Pennyfeather", 14]
+  - [literal, "Open Mr Adebayo-Clark's page", 15]
+  - [literal, "miss thistle", 16]
+  - [literal, "Download the 6 February newsletter", 18]
+  - [literal, "newsletter 16 jan", 19]
+  - [absent, "Open term dates 2023-24"]
+  - [absent, "Click Mrs Featherstone"]
+  - [absent, "Download the 20 February newsletter"]
+  - [absent, "Click the homework tab"]
+  - [absent, "Enter Dr Lowe as GP name"]
+"Snipvault repository overview":
+  controls:
+  - "link: wrenlabs\nheader"
+  - "link: tidepool\nheader"
+  - "button: Watch 41\nheader"
+  - "button: Fork 212\nheader"
+  - "button: Star 3.4k\nheader"
+  - "combobox: Branch | main, develop\nCode"
+  - "textbox: Go to file | t\nCode"
+  - "link: 1,877 Commits\nCode"
+  - "link: src\nCode"
+  - "link: test\nCode"
+  - "link: testdata\nCode"
+  - "link: docs\nCode"
+  - "link: .env.example\nCode"
+  - "link: package.json\nCode"
+  - "link: package-lock.json\nCode"
+  - "link: README.md\nCode"
+  - "link: README.ja.md\nCode"
+  - "link: CONTRIBUTING.md\nCode"
+  - "link: Dockerfile\nCode"
+  - "link: Dockerfile.dev\nCode"
+  - "link: Releases 58\nsidebar"
+  tasks:
+  - [literal, "Go to the wrenlabs org page", 1]
+  - [literal, "Click Fork", 4]
+  - [literal, "star", 5]
+  - [literal, "Switch branch to fix/timeouts", 6]
+  - [literal, "Type parser.rs in go to file", 7]
+  - [literal, "Open commits", 8]
+  - [literal, "open the src folder", 9]
+  - [literal, "Click the test directory", 10]
+  - [literal, "testdata", 11]
+  - [literal, "View .env.example", 13]
+  - [literal, "Open package.json", 14]
+  - [literal, "package.json only gives a range; the exact version will be in package-lock.json.", 15]
+  - [literal, "click README.md", 16]
+  - [literal, "open readme.ja.md", 17]
+  - [literal, "contributing", 18]
+  - [literal, "Select Dockerfile", 19]
+  - [literal, "releases on the right", 21]
+  - [absent, "open the scripts folder"]
+  - [absent, "Open tsconfig.json"]
+  - [absent, "open readme.de.md"]
+  - [absent, "package.json only gives a range; the exact version will be in yarn.lock."]
+  - [absent, "Select Makefile"]
+"Wayfarer airline online check-in":
+  controls:
+  - "link: Wayfarer Airways\nheader"
+  - "link: Baggage allowance\nheader"
+  - "button: EN | globe\nheader"
+  - "textbox: Booking reference (PNR) | 6 characters\nFind your booking"
+  - "textbox: Last name\nFind your booking"
+  - "button: Retrieve booking\nFind your booking"
+  - "checkbox: MR ALDOUS P RAVENSWORTH Adult | checked\nPassengers"
+  - "checkbox: MS CORINNE RAVENSWORTH Adult | unchecked\nPassengers"
+  - "checkbox: MSTR FELIX RAVENSWORTH Child | unchecked\nPassengers"
+  - "button: 12A Window €14\nChoose seats"
+  - "button: 12B Middle €9\nChoose seats"
+  - "button: 12C Aisle €14\nChoose seats"
+  - "button: 21A Window Free\nChoose seats"
+  - "button: 21C Aisle Free\nChoose seats"
+  - "button: 2A Window Extra legroom €32\nChoose seats"
+  - "button: Skip seat selection\nChoose seats"
+  - "combobox: Meal | Standard, Vegetarian\nExtras"
+  - "spinbutton: Checked bags\nExtras"
+  - "checkbox: I am not carrying dangerous goods | unchecked\nExtras"
+  - "button: Get boarding passes\nExtras"
+  tasks:
+  - [literal, "baggage allowance", 2]
+  - [literal, "Enter QX7B2M in booking reference", 4]
+  - [literal, "pnr: SEAT14", 4]
+  - [literal, "The reference is entered, so type Ravensworth as the last name.", 5]
+  - [literal, "Click Retrieve", 6]
+  - [literal, "Untick Aldous Ravensworth", 7]
+  - [literal, "select Corinne", 8]
+  - [literal, "Check the box for Felix Ravensworth", 9]
+  - [literal, "Choose seat 12A", 10]
+  - [literal, "12c", 12]
+  - [literal, "12A costs extra, so take 21A.", 13]
+  - [literal, "Click on seat 21C", 14]
+  - [literal, "seat 2A please", 15]
+  - [literal, "skip", 16]
+  - [literal, "Select Kosher for the meal", 17]
+  - [literal, "set checked bags to 2", 18]
+  - [literal, "Tick the dangerous goods box", 19]
+  - [absent, "Choose seat 14A"]
+  - [absent, "Check the box for Matilda Ravensworth"]
+  - [absent, "12A costs extra, so take 21F."]
+  - [absent, "Enter P4410027 in passport number"]
+  - [absent, "lounge access"]
+"Gridwell spreadsheet format dialog":
+  controls:
+  - "button: Undo\ntoolbar"
+  - "button: Redo\ntoolbar"
+  - "textbox: Name box\ntoolbar"
+  - "textbox: Formula bar\ntoolbar"
+  - "combobox: Font | Arial, Calibri\ntoolbar"
+  - "combobox: Font size | 8, 9, 10\ntoolbar"
+  - "button: Merge & Center\ntoolbar"
+  - "button: Merge Across\ntoolbar"
+  - "button: Wrap Text\ntoolbar"
+  - "tab: Number | selected\nFormat cells | dialog"
+  - "tab: Alignment\nFormat cells | dialog"
+  - "tab: Border\nFormat cells | dialog"
+  - "spinbutton: Decimal places:\nFormat cells | dialog"
+  - "checkbox: Use 1000 Separator (,) | unchecked\nFormat cells | dialog"
+  - "combobox: Symbol: | None, $\nFormat cells | dialog"
+  - "button: OK\nFormat cells | dialog"
+  - "button: Cancel\nFormat cells | dialog"
+  - "tab: Sheet1 | selected\nSheets"
+  - "tab: Sheet2\nSheets"
+  - "tab: Sheet12\nSheets"
+  - "tab: Q1 Sales\nSheets"
+  - "tab: Q1 Sales (2)\nSheets"
+  tasks:
+  - [literal, "redo", 2]
+  - [literal, "Type D14 in the name box", 3]
+  - [literal, "Enter =SUM(Sheet2!B2:B40) in the formula bar", 4]
+  - [literal, "Change Font to Georgia", 5]
+  - [literal, "font size 18", 6]
+  - [literal, "Click merge and center", 7]
+  - [literal, "wrap text", 9]
+  - [literal, "Go to the Alignment tab", 11]
+  - [literal, "borders tab", 12]
+  - [literal, "Set decimal places to 3", 13]
+  - [literal, "tick use 1000 separator", 14]
+  - [literal, "choose ¥ as the symbol", 15]
+  - [literal, "Decimal places and symbol are set. Click OK.", 16]
+  - [literal, "Switch to sheet 2", 19]
+  - [literal, "open Sheet12", 20]
+  - [literal, "Click Q1 Sales", 21]
+  - [literal, "Open the copy named Q1 Sales (2)", 22]
+  - [absent, "Switch to sheet 3"]
+  - [absent, "Click Q2 Sales"]
+  - [absent, "Go to the Protection tab"]
+  - [absent, "Set row height to 24"]
+  - [absent, "Decimal places and symbol are set. Click Freeze Panes."]
+"Orsolo mobile plans":
+  controls:
+  - "link: Orsolo Mobile\nheader"
+  - "link: Phones\nheader"
+  - "link: SIM only\nheader"
+  - "link: Coverage checker\nheader"
+  - "link: Top up\nheader"
+  - "tab: 1 month\nPlans"
+  - "tab: 12 months | selected\nPlans"
+  - "tab: 24 months\nPlans"
+  - "button: Choose 5GB £6 a month\nPlans"
+  - "button: Choose 15GB £9 a month\nPlans"
+  - "button: Choose 50GB £12 a month\nPlans"
+  - "button: Choose 150GB £18 a month\nPlans"
+  - "button: Choose Unlimited £24 a month\nPlans"
+  - "radio: eSIM | unchecked\nSet up"
+  - "radio: Plastic SIM | checked\nSet up"
+  - "textbox: Current mobile number\nSet up"
+  - "textbox: PAC code\nSet up"
+  - "combobox: Spend cap | £0, £5, £10\nSet up"
+  - "button: Can I keep my number? | collapsed\nQuestions"
+  - "button: Can I use my data abroad? | collapsed\nQuestions"
+  - "button: Will my price go up? | collapsed\nQuestions"
+  tasks:
+  - [literal, "phones", 2]
+  - [literal, "Open the coverage page", 4]
+  - [literal, "Click top-up", 5]
+  - [literal, "Select the 24 months tab", 8]
+  - [literal, "Choose the 5GB plan", 9]
+  - [literal, "15 GB", 10]
+  - [literal, "15GB is too little and 150GB too dear, so go for 50GB.", 11]
+  - [literal, "pick unlimited", 13]
+  - [literal, "select esim", 14]
+  - [literal, "Enter 07700 900150 as the current mobile number", 16]
+  - [literal, "Type ORS123456 in the PAC field", 17]
+  - [literal, "Set spend cap to £50", 18]
+  - [literal, "Expand \"Can I keep my number\"", 19]
+  - [literal, "open the data abroad FAQ", 20]
+  - [literal, "will my price go up", 21]
+  - [absent, "Choose the 30GB plan"]
+  - [absent, "Select the 36 months tab"]
+  - [absent, "Expand \"Can I cancel early\""]
+  - [absent, "Type 35000011122233 in the IMEI field"]
+  - [absent, "broadband"]
+"Toy menu one":
+  controls:
+  - "menuitem: Play"
+  - "menuitem: Playlist"
+  - "menuitem: Rewind"
+  - "menuitem: Zoom In"
+  - "menuitem: Zoom Out"
+  tasks:
+  - [literal, "Click Play", 1]
+  - [literal, "select playlist", 2]
+  - [literal, "Choose the item labelled \"Rewind\"", 3]
+  - [literal, "zoom in", 4]
+  - [literal, "I zoomed in too far with Zoom In, so click Zoom Out.", 5]
+  - [absent, "Choose the item labelled \"Eject\""]
+  - [absent, "select print"]
+"Hearthstead smart home console":
+  controls:
+  - "link: Overview\nsidebar"
+  - "link: Energy\nsidebar"
+  - "link: Automations 14\nsidebar"
+  - "link: Logbook\nsidebar"
+  - "switch: Kitchen ceiling | checked\nLights"
+  - "switch: Kitchen counter | unchecked\nLights"
+  - "switch: Bedroom 1 lamp | unchecked\nLights"
+  - "switch: Bedroom 2 lamp | unchecked\nLights"
+  - "switch: Porch | checked\nLights"
+  - "slider: Brightness\nLights"
+  - "spinbutton: Target temperature °C\nClimate"
+  - "combobox: Mode | Off, Heat\nClimate"
+  - "combobox: Fan speed | Auto\nClimate"
+  - "button: Good morning\nScenes"
+  - "button: Good night\nScenes"
+  - "button: Movie night\nScenes"
+  - "button: Away\nScenes"
+  - "textbox: Code\nAlarm"
+  - "button: Arm home\nAlarm"
+  - "button: Arm away\nAlarm"
+  tasks:
+  - [literal, "energy dashboard", 2]
+  - [literal, "Open Automations", 3]
+  - [literal, "Click the log book button", 4]
+  - [literal, "Turn off kitchen ceiling", 5]
+  - [literal, "toggle Kitchen counter", 6]
+  - [literal, "Switch on the bedroom 1 lamp", 7]
+  - [literal, "Bedroom 1 is on already; do Bedroom 2 now.", 8]
+  - [literal, "porch light off", 9]
+  - [literal, "Set brightness to 40%", 10]
+  - [literal, "set target temperature to 19.5", 11]
+  - [literal, "Change Mode to Cool", 12]
+  - [literal, "fan speed: low", 13]
+  - [literal, "Run Good morning", 14]
+  - [literal, "activate the \"Good night\" scene", 15]
+  - [literal, "movie nite", 16]
+  - [literal, "Enter 2214 in the code box", 18]
+  - [literal, "The code is in. Press Arm away, not Arm home.", 20]
+  - [absent, "Switch on the bedroom 3 lamp"]
+  - [absent, "garage light off"]
+  - [absent, "activate the \"Dinner party\" scene"]
+  - [absent, "set target humidity to 45"]
+  - [absent, "The code is in. Press Arm vacation, not Arm home."]
+"Papyrine journal article":
+  controls:
+  - "link: Papyrine Letters\nheader"
+  - "link: Submit a manuscript\nheader"
+  - "link: Current issue\nheader"
+  - "searchbox: Search articles\nheader"
+  - "link: Volume 41, Issue 3\nheader"
+  - "link: Henrike A. Solberg 1,2\nLichen growth on north-facing slate"
+  - "link: Chidi O. Maravich 2 ✉\nLichen growth on north-facing slate"
+  - "link: L. Beatriz Quon 3\nLichen growth on north-facing slate"
+  - "button: Download PDF (2.4 MB)\nLichen growth on north-facing slate"
+  - "button: Cite this article\nLichen growth on north-facing slate"
+  - "combobox: Citation style | APA, MLA\nLichen growth on north-facing slate"
+  - "link: Abstract\nSections | sidebar"
+  - "link: Materials and methods\nSections | sidebar"
+  - "link: Results\nSections | sidebar"
+  - "link: Data availability\nSections | sidebar"
+  - "link: Figure 1\nSections | sidebar"
+  - "link: Figure 2\nSections | sidebar"
+  - "link: Figure S1\nSections | sidebar"
+  - "link: Table 1\nSections | sidebar"
+  - "link: Table 2\nSections | sidebar"
+  - "link: Cited by 37\nSections | sidebar"
+  tasks:
+  - [literal, "submit manuscript", 2]
+  - [literal, "search articles for \"lichen abstract methods\"", 4]
+  - [literal, "Go to volume 41 issue 3", 5]
+  - [literal, "Click Henrike Solberg", 6]
+  - [literal, "open the author page of Chidi Maravich", 7]
+  - [literal, "Beatriz Quon", 8]
+  - [literal, "Download PDF", 9]
+  - [literal, "cite", 10]
+  - [literal, "Choose Vancouver as citation style", 11]
+  - [literal, "Jump to Methods", 13]
+  - [literal, "results section", 14]
+  - [literal, "Click \"Data availability\" on the right", 15]
+  - [literal, "Open Figure 1", 16]
+  - [literal, "Figure 1 doesn't show the controls; they should be in Figure S1.", 18]
+  - [literal, "view table 1", 19]
+  - [literal, "Table 2", 20]
+  - [literal, "open cited by", 21]
+  - [absent, "Open Figure 5"]
+  - [absent, "view table 3"]
+  - [absent, "Click Henrik Stallard"]
+  - [absent, "Click \"Funding\" on the right"]
+  - [absent, "Figure 1 doesn't show the controls; they should be in Figure S4."]
+"Motorvane licence renewal":
+  controls:
+  - "link: State of Averly Motor Vehicles\nheader"
+  - "link: Online Services\nheader"
+  - "link: Make an Appointment\nheader"
+  - "link: Forms & Fees\nheader"
+  - "textbox: Driver License / ID Number (required)\nVerify your identity"
+  - "textbox: Last 4 of SSN (required)\nVerify your identity"
+  - "combobox: Birth month | January, February\nVerify your identity"
+  - "textbox: Birth day | DD\nVerify your identity"
+  - "textbox: Birth year | YYYY\nVerify your identity"
+  - "combobox: Eye color | Black, Blue\nDetails"
+  - "combobox: Hair color | Bald, Black\nDetails"
+  - "textbox: Height (ft)\nDetails"
+  - "textbox: Height (in)\nDetails"
+  - "checkbox: Register me as an organ donor | unchecked\nDetails"
+  - "checkbox: Add veteran designation | unchecked\nDetails"
+  - "radio: 4 years $32 | checked\nDetails"
+  - "radio: 8 years $64 | unchecked\nDetails"
+  - "button: Continue >>\nDetails"
+  - "button: << Go Back\nDetails"
+  - "link: Translate\nfooter"
+  - "link: ADA Notice\nfooter"
+  tasks:
+  - [literal, "make appointment", 3]
+  - [literal, "Click forms and fees", 4]
+  - [literal, "Enter D000-4412-88 in the driver license number field", 5]
+  - [literal, "last 4 of ssn: 0000", 6]
+  - [literal, "Select October for birth month", 7]
+  - [literal, "birth day 4", 8]
+  - [literal, "Month and day are set; enter 1979 as the birth year.", 9]
+  - [literal, "Set eye colour to Hazel", 10]
+  - [literal, "hair color black", 11]
+  - [literal, "Type 5 in height ft", 12]
+  - [literal, "put 11 in Height (in)", 13]
+  - [literal, "Check organ donor", 14]
+  - [literal, "veteran designation checkbox", 15]
+  - [literal, "Choose 8 years", 17]
+  - [literal, "Continue", 18]
+  - [literal, "Something on the last screen was wrong, so don't Continue. Go back.", 19]
+  - [literal, "ada notice", 21]
+  - [absent, "Type 170 in weight"]
+  - [absent, "Choose 6 years"]
+  - [absent, "Check register to vote"]
+  - [absent, "Enter 7ABC000 in the plate number field"]
+  - [absent, "Click practice tests"]
+"Querybench database client":
+  controls:
+  - "treeitem: shop_prod | database | expanded\nNavigator | sidebar"
+  - "treeitem: shop_staging | database | collapsed\nNavigator | sidebar"
+  - "treeitem: order\nNavigator | sidebar"
+  - "treeitem: orders\nNavigator | sidebar"
+  - "treeitem: order_items\nNavigator | sidebar"
+  - "treeitem: orders_archive\nNavigator | sidebar"
+  - "treeitem: user_roles\nNavigator | sidebar"
+  - "treeitem: users\nNavigator | sidebar"
+  - "treeitem: Views (4) | collapsed\nNavigator | sidebar"
+  - "tab: Query 1 | selected\nEditor"
+  - "tab: Query 2 *\nEditor"
+  - "textbox: SQL editor\nEditor"
+  - "button: Run | play\nEditor"
+  - "button: Run selection\nEditor"
+  - "button: Explain\nEditor"
+  - "button: Explain analyze\nEditor"
+  - "spinbutton: Row limit\nEditor"
+  - "combobox: Schema | public\nEditor"
+  - "button: Commit\nEditor"
+  - "button: Rollback\nEditor"
+  tasks:
+  - [literal, "Expand shop_staging", 2]
+  - [literal, "Open the order table", 3]
+  - [literal, "click orders", 4]
+  - [literal, "orders has no SKU column, so open order_items.", 5]
+  - [literal, "orders_archive", 6]
+  - [literal, "Select user_roles in the tree", 7]
+  - [literal, "Open table \"users\"", 8]
+  - [literal, "expand views", 9]
+  - [literal, "Switch to Query 2", 11]
+  - [literal, "Type SELECT * FROM users LIMIT 5 into the SQL editor", 12]
+  - [literal, "Click Run", 13]
+  - [literal, "run selection", 14]
+  - [literal, "Press explain", 15]
+  - [literal, "Plain Explain gives only estimates. Use Explain analyze.", 16]
+  - [literal, "Set row limit to 5000", 17]
+  - [literal, "change schema to billing", 18]
+  - [literal, "Commit, do not roll back", 19]
+  - [absent, "Open the invoices table"]
+  - [absent, "Expand shop_test"]
+  - [absent, "Switch to Query 4"]
+  - [absent, "orders has no carrier column, so open order_shipments."]
+  - [absent, "Set query timeout to 60"]
+"Toy links three":
+  controls:
+  - "link: Mauris"
+  - "link: maurus"
+  - "link: in"
+  - "link: at"
+  - "link: eget"
+  - "link: Pellentesque"
+  tasks:
+  - [literal, "Click the link Mauris.", 1]
+  - [literal, "click \"in\"", 3]
+  - [literal, "Click on the link \"at\".", 4]
+  - [literal, "eget", 5]
+  - [literal, "open pelentesque", 6]
+  - [absent, "Click on the link \"ut\"."]
+  - [absent, "lacus"]
+"Tablehop restaurant reservation":
+  controls:
+  - "link: Tablehop\nheader"
+  - "link: For Businesses\nheader"
+  - "button: Sign in\nheader"
+  - "tab: Overview | selected\nThe Copper Quince"
+  - "tab: Photos 214\nThe Copper Quince"
+  - "tab: Menu\nThe Copper Quince"
+  - "tab: Reviews 1,032\nThe Copper Quince"
+  - "combobox: Party size | 1 person, 2 people\nMake a reservation"
+  - "textbox: Date\nMake a reservation"
+  - "button: 6:00 PM\nMake a reservation"
+  - "button: 6:15 PM\nMake a reservation"
+  - "button: 6:45 PM\nMake a reservation"
+  - "button: 8:15 PM Outdoor\nMake a reservation"
+  - "button: Notify me | bell\nMake a reservation"
+  - "textbox: Phone number\nDiner details"
+  - "textbox: Email\nDiner details"
+  - "combobox: Select an occasion (optional) | Birthday, Date night\nDiner details"
+  - "textbox: Add a special request (optional)\nDiner details"
+  - "checkbox: Yes, I want to get text updates and reminders about my reservations | checked\nDiner details"
+  - "button: Complete reservation\nDiner details"
+  - "link: Get directions\nDiner details"
+  tasks:
+  - [literal, "for businesses", 2]
+  - [literal, "Open Photos", 5]
+  - [literal, "Click the menu tab", 6]
+  - [literal, "reviews", 7]
+  - [literal, "Set party size to 7 people", 8]
+  - [literal, "Enter Friday 20 November in Date", 9]
+  - [literal, "Select 6:00 PM", 10]
+  - [literal, "click 6:45", 12]
+  - [literal, "Nothing around six suits them, so choose 8:15 PM.", 13]
+  - [literal, "notify me", 14]
+  - [literal, "Fill in the phone number with 555-0113", 15]
+  - [literal, "email quince.fan@post.example", 16]
+  - [literal, "Pick Graduation as the occasion", 17]
+  - [literal, "Type \"a menu in large print\" in special request", 18]
+  - [literal, "Uncheck text updates", 19]
+  - [literal, "Phone and email are there, so complete the reservation.", 20]
+  - [absent, "Select 7:30 PM"]
+  - [absent, "Click the private dining tab"]
+  - [absent, "Fill in the card number with 4000 0000 0000 0010"]
+  - [absent, "Nothing around six suits them, so choose 9:15 PM."]
+  - [absent, "Uncheck high chair"]
+"Packwright package index entry":
+  controls:
+  - "link: Packwright\nheader"
+  - "searchbox: Search projects\nheader"
+  - "link: Sponsors\nheader"
+  - "link: Log in\nheader"
+  - "button: Copy install command | copy\nfetchling 2.31.0"
+  - "tab: Project description | selected\nfetchling 2.31.0"
+  - "tab: Release history\nfetchling 2.31.0"
+  - "tab: Download files\nfetchling 2.31.0"
+  - "link: Homepage\nProject links | sidebar"
+  - "link: Documentation\nProject links | sidebar"
+  - "link: Bug Tracker\nProject links | sidebar"
+  - "link: Avatar for kestrelq kestrelq\nMaintainers | sidebar"
+  - "link: Avatar for m.oduya m.oduya\nMaintainers | sidebar"
+  - "link: fetchling-cache 1.2.0 Persistent cache for fetchling\nSimilar projects"
+  - "link: fetchling-mock 0.9.3 Test doubles\nSimilar projects"
+  - "link: types-fetchling 2.31.0.6 Typing stubs\nSimilar projects"
+  - "link: fetchlings 0.0.1\nSimilar projects"
+  - "link: Python :: 3.9\nClassifiers | sidebar"
+  - "link: Python :: 3.10\nClassifiers | sidebar"
+  - "link: OSI Approved :: MIT License\nClassifiers | sidebar"
+  - "link: Report project as malware\nClassifiers | sidebar"
+  tasks:
+  - [literal, "Search projects for yaml parser", 2]
+  - [literal, "login", 4]
+  - [literal, "Click copy install command", 5]
+  - [literal, "Open the release history tab", 7]
+  - [literal, "download files", 8]
+  - [literal, "Go to the project's homepage", 9]
+  - [literal, "documentaion", 10]
+  - [literal, "Click the bug tracker button", 11]
+  - [literal, "open kestrelq's profile", 12]
+  - [literal, "m.oduya", 13]
+  - [literal, "Open fetchling-cache", 14]
+  - [literal, "click fetchling mock", 15]
+  - [literal, "The checker wants stubs, so I should visit types-fetchling.", 16]
+  - [literal, "Select \"fetchlings\"", 17]
+  - [literal, "python 3.9", 18]
+  - [literal, "Click Python 3.10", 19]
+  - [literal, "MIT license link", 20]
+  - [absent, "Open fetchling-oauth"]
+  - [absent, "Click Python 3.13"]
+  - [absent, "open dunlin42's profile"]
+  - [absent, "The server wants retries, so I should visit fetchling-retry."]
+  - [absent, "Apache license link"]
+"Jobharrow vacancy search":
+  controls:
+  - "link: Jobharrow\nheader"
+  - "link: Company reviews\nheader"
+  - "link: Salary guide\nheader"
+  - "link: Employers / Post Job\nheader"
+  - "textbox: What | Job title, keywords, or company\nSearch"
+  - "textbox: Where | City or postcode\nSearch"
+  - "button: Find jobs\nSearch"
+  - "combobox: Date posted | Last 24 hours, Last 3 days\nSearch"
+  - "combobox: Job type | Full-time\nSearch"
+  - "checkbox: Remote (88) | unchecked\nSearch"
+  - "checkbox: Hybrid (140) | unchecked\nSearch"
+  - "link: Data Analyst Corvid Mutual · Leeds · £34,000\nResults"
+  - "link: Senior Data Analyst Tamber Foods · Hybrid · £52,000\nResults"
+  - "link: Junior Data Analyst Pell Logistics · York new\nResults"
+  - "link: Data Engineer II Oxlip Health · Remote\nResults"
+  - "link: Analytics Manager (Maternity Cover) Brightmoor\nResults"
+  - "textbox: Email address\nJob alert"
+  - "button: Activate\nJob alert"
+  - "link: 2\npagination"
+  - "link: Next Page\npagination"
+  tasks:
+  - [literal, "company reviews", 2]
+  - [literal, "Open the salary guide tab", 3]
+  - [literal, "Click Post Job", 4]
+  - [literal, "Type \"remote salary analyst\" in the What field", 5]
+  - [literal, "Enter Leeds in Where", 6]
+  - [literal, "What and Where are filled in; click Find jobs.", 7]
+  - [literal, "Set date posted to Last 14 days", 8]
+  - [literal, "job type: Apprenticeship", 9]
+  - [literal, "tick remote", 10]
+  - [literal, "Open the Data Analyst job at Corvid Mutual", 12]
+  - [literal, "click senior data analyst", 13]
+  - [literal, "The senior role needs five years, so look at Junior Data Analyst.", 14]
+  - [literal, "Data Engineer II", 15]
+  - [literal, "Select Analytics Manager", 16]
+  - [literal, "Put seeker@post.example in the email address box", 17]
+  - [literal, "activate", 18]
+  - [literal, "second page, 2", 19]
+  - [absent, "click lead data scientist"]
+  - [absent, "Data Engineer III"]
+  - [absent, "Set education level to Bachelor's"]
+  - [absent, "The senior role needs five years, so look at Marketing Intern."]
+  - [absent, "tick visa sponsorship"]
+"Shutterby print dialog":
+  controls:
+  - "combobox: Destination | Save as PDF, Office Laser\nPrint | dialog"
+  - "radio: All pages | checked\nPrint | dialog"
+  - "radio: Odd pages only | unchecked\nPrint | dialog"
+  - "radio: Even pages only | unchecked\nPrint | dialog"
+  - "textbox: Page range | e.g. 1-5, 8\nPrint | dialog"
+  - "spinbutton: Copies\nPrint | dialog"
+  - "combobox: Layout | Portrait, Landscape\nPrint | dialog"
+  - "combobox: Colour | Colour\nPrint | dialog"
+  - "button: Fewer settings | expanded\nPrint | dialog"
+  - "combobox: Paper size | A4, A3\nPrint | dialog"
+  - "combobox: Pages per sheet | 1, 2, 4\nPrint | dialog"
+  - "combobox: Margins | Default, None\nPrint | dialog"
+  - "spinbutton: Scale %\nPrint | dialog"
+  - "checkbox: Print on both sides | unchecked\nPrint | dialog"
+  - "checkbox: Headers and footers | checked\nPrint | dialog"
+  - "checkbox: Background graphics | unchecked\nPrint | dialog"
+  - "link: Print using system dialog… (Ctrl+Shift+P)\nPrint | dialog"
+  - "button: Print\nPrint | dialog"
+  - "button: Cancel\nPrint | dialog"
+  - "link: Help\nPrint | dialog"
+  tasks:
+  - [literal, "Change destination to Front Desk Inkjet", 1]
+  - [literal, "odd pages only", 3]
+  - [literal, "The odd pages are printed, so now select Even pages only.", 4]
+  - [literal, "Enter 3-7, 12 in page range", 5]
+  - [literal, "Set Copies to 25", 6]
+  - [literal, "copies: 2", 6]
+  - [literal, "Choose Landscape in Layout", 7]
+  - [literal, "set colour to Black and white", 8]
+  - [literal, "click fewer settings", 9]
+  - [literal, "Select Legal for paper size", 10]
+  - [literal, "pages per sheet 6", 11]
+  - [literal, "Margins should be Minimum", 12]
+  - [literal, "Type 85 into scale", 13]
+  - [literal, "Tick both sides", 14]
+  - [literal, "untick headers & footers", 15]
+  - [literal, "use the system dialog link", 17]
+  - [literal, "Click Print", 18]
+  - [absent, "Select Tray 2 for paper source"]
+  - [absent, "Tick collate"]
+  - [absent, "Type DRAFT into watermark"]
+  - [absent, "quality 600 dpi"]
+  - [absent, "Both sides is ticked, so now select Staple top left."]
+"Toy buttons four":
+  controls:
+  - "button: ember"
+  - "button: member"
+  - "button: Remember"
+  - "button: timber"
+  tasks:
+  - [literal, "Press ember", 1]
+  - [literal, "click on member", 2]
+  - [literal, "\"Remember\" button", 3]
+  - [literal, "Avoid ember and member; the one to click is timber.", 4]
+  - [absent, "Press cinder"]
+  - [absent, "Avoid ember and member; the one to click is lumber."]
+"Galleon museum collection":
+  controls:
+  - "link: The Galleon Museum\nheader"
+  - "link: Plan Your Visit\nheader"
+  - "link: What's On\nheader"
+  - "link: Tickets\nheader"
+  - "link: Shop\nheader"
+  - "textbox: Search the collection\nExplore the collection"
+  - "combobox: Department | All, Ceramics\nExplore the collection"
+  - "combobox: Century | Any\nExplore the collection"
+  - "checkbox: On display | unchecked\nExplore the collection"
+  - "checkbox: Has image | checked\nExplore the collection"
+  - "link: Harbour at Dusk, 1871 Eulalie Marchbanks Oil on canvas\nExplore the collection"
+  - "link: Harbour at Dawn, 1869 Eulalie Marchbanks Oil on canvas\nExplore the collection"
+  - "link: Study No. 3, 1954 Ikram Voss Charcoal\nExplore the collection"
+  - "link: Study No. 13, 1956 Ikram Voss Charcoal\nExplore the collection"
+  - "link: Tea bowl with hare's fur glaze, about 1150 Unknown maker\nExplore the collection"
+  - "link: Sir Ambrose T. Keelhaven (1790–1862) Founder\nExplore the collection"
+  - "link: Room 4: Maps and Globes\nExplore the collection"
+  - "link: Room 14: The Silver Gallery\nExplore the collection"
+  - "link: Tickets\nfooter"
+  - "link: Image licensing\nfooter"
+  - "link: Venue hire\nfooter"
+  tasks:
+  - [literal, "plan your visit", 2]
+  - [literal, "Click Tickets", 4, 19]
+  - [literal, "Search the collection for blue tickets and posters", 6]
+  - [literal, "Choose Textiles in Department", 7]
+  - [literal, "century: 17th", 8]
+  - [literal, "Tick on display", 9]
+  - [literal, "uncheck has image", 10]
+  - [literal, "Open Harbour at Dusk", 11]
+  - [literal, "click harbour at dawn", 12]
+  - [literal, "View Study No. 3", 13]
+  - [literal, "No. 3 is the wrong drawing. Open Study No 13.", 14]
+  - [literal, "tea bowl", 15]
+  - [literal, "Go to the Ambrose Keelhaven page", 16]
+  - [literal, "room 4", 17]
+  - [literal, "Select the Silver Gallery", 18]
+  - [literal, "image licencing", 20]
+  - [absent, "Open Harbour at Noon"]
+  - [absent, "View Study No. 8"]
+  - [absent, "room 24"]
+  - [absent, "Go to the Augusta Kettleby page"]
+  - [absent, "Choose Bronze in Material"]
+"Fleetmark vehicle dispatch":
+  controls:
+  - "link: Live map\nsidebar"
+  - "link: Vehicles 64\nsidebar"
+  - "link: Drivers 71\nsidebar"
+  - "link: Maintenance 3 overdue\nsidebar"
+  - "link: Fuel\nsidebar"
+  - "link: VAN-07\nVehicles"
+  - "link: VAN-17\nVehicles"
+  - "link: VAN-71\nVehicles"
+  - "link: TRK-07\nVehicles"
+  - "link: Gwendolyn A. Petrakis On duty\nVehicles"
+  - "link: Gwen Peters Off duty\nVehicles"
+  - "textbox: Pickup address\nNew job"
+  - "textbox: Delivery address\nNew job"
+  - "combobox: Driver | Unassigned\nNew job"
+  - "spinbutton: Pallets\nNew job"
+  - "textbox: Deliver by\nNew job"
+  - "textbox: Customer ref.\nNew job"
+  - "checkbox: Tail lift needed | unchecked\nNew job"
+  - "button: Dispatch\nNew job"
+  - "button: Dispatch later\nNew job"
+  tasks:
+  - [literal, "Live Map", 1]
+  - [literal, "Click on Drivers in the side bar", 3]
+  - [literal, "open maintenance", 4]
+  - [literal, "Open VAN-07", 6]
+  - [literal, "van 17", 7]
+  - [literal, "VAN-17 is in the workshop, so select VAN-71.", 8]
+  - [literal, "Click TRK-07", 9]
+  - [literal, "Open Gwendolyn Petrakis", 10]
+  - [literal, "go to gwen peters' profile", 11]
+  - [literal, "Enter 7 Fuel Depot Road as the pickup address", 12]
+  - [literal, "delivery address: Unit 17, Canal Park", 13]
+  - [literal, "Select Moses Tarrant in the Driver dropdown", 14]
+  - [literal, "Set pallets to 7", 15]
+  - [literal, "Type 16:30 in \"Deliver by\"", 16]
+  - [literal, "customer ref VAN-ORDER-9", 17]
+  - [literal, "tick tail lift", 18]
+  - [literal, "Everything is entered. Dispatch it now instead of using Dispatch later.", 19]
+  - [absent, "Open VAN-27"]
+  - [absent, "go to glen porter's profile"]
+  - [absent, "tick refrigerated"]
+  - [absent, "Set gross weight to 900"]
+  - [absent, "VAN-17 is in the workshop, so select TRK-17."]
+"Reelhouse series episodes":
+  controls:
+  - "link: Reelhouse\nheader"
+  - "link: Series\nheader"
+  - "link: Films\nheader"
+  - "link: My List\nheader"
+  - "searchbox: Titles, people, genres\nheader"
+  - "button: Resume S2:E3 | play\nThe Night Archive"
+  - "tab: Episodes | selected\nThe Night Archive"
+  - "tab: Trailers & More\nThe Night Archive"
+  - "tab: More Like This\nThe Night Archive"
+  - "combobox: Season | Season 1, Season 2\nThe Night Archive"
+  - "link: 1. The Locked Drawer 52m\nThe Night Archive"
+  - "link: 2. Carbon Copy 48m\nThe Night Archive"
+  - "link: 3. Return to Sender, Part 1 50m\nThe Night Archive"
+  - "link: 4. Return to Sender, Part 2 55m\nThe Night Archive"
+  - "link: 10. Home 61m\nThe Night Archive"
+  - "link: Odile Ferrante-Nash\nThe Night Archive"
+  - "link: Barnabas K. Oyelowe\nThe Night Archive"
+  - "combobox: Audio | English [Original]\nThe Night Archive"
+  - "combobox: Subtitles | Off, English\nThe Night Archive"
+  - "switch: Autoplay next episode | checked\nThe Night Archive"
+  tasks:
+  - [literal, "films tab", 3]
+  - [literal, "Go to my list", 4]
+  - [literal, "search for The Lighthouse Season", 5]
+  - [literal, "Click Resume", 6]
+  - [literal, "trailers", 8]
+  - [literal, "Open \"More like this\"", 9]
+  - [literal, "Select Season 4 from the season picker", 10]
+  - [literal, "Play episode 1", 11]
+  - [literal, "play carbon copy", 12]
+  - [literal, "Click Return to Sender part 1", 13]
+  - [literal, "Part 1 has been watched, so start Part 2.", 14]
+  - [literal, "Open the episode \"Home\"", 15]
+  - [literal, "Odile Ferrante Nash cast page", 16]
+  - [literal, "click barnabas oyelowe", 17]
+  - [literal, "Set audio to Italian", 18]
+  - [literal, "subtitles: Korean", 19]
+  - [literal, "disable autoplay", 20]
+  - [absent, "Play episode 7"]
+  - [absent, "Part 2 has been watched, so start Part 3."]
+  - [absent, "click bartholomew osgood"]
+  - [absent, "Set playback speed to 1.5x"]
+  - [absent, "kids tab"]
+"Corvane contact us form":
+  controls:
+  - "link: Corvane Instruments\nheader"
+  - "link: Products\nheader"
+  - "link: Support\nheader"
+  - "link: Distributors\nheader"
+  - "combobox: Enquiry type* | General, Sales\nSend us a message"
+  - "textbox: Your Name (required)\nSend us a message"
+  - "textbox: Your Email (required)\nSend us a message"
+  - "textbox: Telephone\nSend us a message"
+  - "textbox: Company / Institution\nSend us a message"
+  - "textbox: Product model\nSend us a message"
+  - "textbox: Your Message\nSend us a message"
+  - "textbox: What is 7 + 5?\nSend us a message"
+  - "checkbox: Send me a copy | unchecked\nSend us a message"
+  - "button: Send\nSend us a message"
+  - "link: Head office – Bristow\nOffices"
+  - "link: Americas office – Dalton, OH\nOffices"
+  - "link: sales@corvane.example\nOffices"
+  - "link: press@corvane.example\nOffices"
+  - "link: Support\nfooter"
+  - "link: ISO 9001 certificate\nfooter"
+  tasks:
+  - [literal, "Click Support", 3, 19]
+  - [literal, "distributers", 4]
+  - [literal, "Select \"Calibration service\" as enquiry type", 5]
+  - [literal, "enquiry type: support", 5]
+  - [literal, "Enter Phineas Fax in the name field", 6]
+  - [literal, "Type p.fax@lab.example for email", 7]
+  - [literal, "telephone 020 7946 0011", 8]
+  - [literal, "Fill institution with Distributors United", 9]
+  - [literal, "Put CV-880 in product model", 10]
+  - [literal, "For the message, write \"Please call my telephone, email is down.\"", 11]
+  - [literal, "Type 12 in the \"What is 7 + 5\" box", 12]
+  - [literal, "tick send me a copy", 13]
+  - [literal, "The message is complete, click Send.", 14]
+  - [literal, "head office", 15]
+  - [literal, "Open the Americas office page", 16]
+  - [literal, "Click the sales@ address", 17]
+  - [literal, "iso 9001", 20]
+  - [absent, "fax 020 7946 0012"]
+  - [absent, "Put 00418-B in serial number"]
+  - [absent, "Open the Asia Pacific office page"]
+  - [absent, "iso 14001"]
+  - [absent, "Click the careers@ address"]
+"Toy mixed one":
+  controls:
+  - "checkbox: walnut | unchecked"
+  - "link: saddle"
+  - "button: fjord"
+  - "textbox: comet"
+  - "radio: piano | unchecked"
+  tasks:
+  - [literal, "tick walnut", 1]
+  - [literal, "Click the saddle button", 2]
+  - [literal, "click the fjord link", 3]
+  - [literal, "Type \"saddle\" in the comet box", 4]
+  - [literal, "comet: 8841", 4]
+  - [literal, "Select piano", 5]
+  - [absent, "Type \"saddle\" in the meteor box"]
+  - [absent, "Select violin"]
+"Styleloom stylesheet property reference":
+  controls:
+  - "link: Styleloom Docs\nheader"
+  - "link: References\nheader"
+  - "link: Guides\nheader"
+  - "textbox: Filter sidebar\nheader"
+  - "button: Theme | half circle\nheader"
+  - "link: border\nProperties | sidebar"
+  - "link: border-top\nProperties | sidebar"
+  - "link: border-top-color\nProperties | sidebar"
+  - "link: border-top-width\nProperties | sidebar"
+  - "link: border-radius\nProperties | sidebar"
+  - "link: margin-block\nProperties | sidebar"
+  - "link: margin-block-end\nProperties | sidebar"
+  - "link: margin-inline\nProperties | sidebar"
+  - "link: overflow\nProperties | sidebar"
+  - "link: overflow-x\nProperties | sidebar"
+  - "link: overflow-wrap\nProperties | sidebar"
+  - "link: :focus\nProperties | sidebar"
+  - "link: :focus-visible\nProperties | sidebar"
+  - "link: ::before\nProperties | sidebar"
+  - "link: @media\nProperties | sidebar"
+  - "link: Syntax\nIn this article"
+  - "link: Browser compatibility\nIn this article"
+  tasks:
+  - [literal, "guides", 3]
+  - [literal, "Type grid in the sidebar filter", 4]
+  - [literal, "Click Theme", 5]
+  - [literal, "Open border", 6]
+  - [literal, "I want the shorthand border itself, none of the border-top ones.", 6]
+  - [literal, "click border-top", 7]
+  - [literal, "border top color", 8]
+  - [literal, "Go to the border-radius page", 10]
+  - [literal, "Select margin-block-end", 12]
+  - [literal, "margin-inline docs", 13]
+  - [literal, "Click \"overflow-x\"", 15]
+  - [literal, "overflow only clips the text, so read overflow-wrap next.", 16]
+  - [literal, "open :focus", 17]
+  - [literal, "focus-visible", 18]
+  - [literal, "Go to the ::before pseudo-element", 19]
+  - [literal, "@media", 20]
+  - [literal, "Jump to browser compat", 22]
+  - [absent, "click border-left"]
+  - [absent, "Click \"overflow-y\""]
+  - [absent, "focus-within"]
+  - [absent, "Go to the ::after pseudo-element"]
+  - [absent, "overflow only clips the text, so read white-space next."]
+"Ardent bank cards and statements":
+  controls:
+  - "link: Summary\nnavigation"
+  - "link: Cards | current\nnavigation"
+  - "link: Direct Debits\nnavigation"
+  - "link: Standing Orders\nnavigation"
+  - "link: Offers 5 new\nnavigation"
+  - "tab: Debit •••• 4821 | selected\nYour cards"
+  - "tab: Credit •••• 4812\nYour cards"
+  - "tab: Credit •••• 9930\nYour cards"
+  - "switch: Freeze card | unchecked\nYour cards"
+  - "switch: Online payments | checked\nYour cards"
+  - "switch: Contactless payments | checked\nYour cards"
+  - "textbox: Daily ATM limit £\nYour cards"
+  - "textbox: Card nickname\nYour cards"
+  - "button: View PIN\nYour cards"
+  - "link: Report lost or stolen\nYour cards"
+  - "combobox: Year | 2026, 2025\nStatements"
+  - "link: January 2026 PDF 88 KB\nStatements"
+  - "link: February 2026 PDF 91 KB\nStatements"
+  - "link: March 2026 PDF 84 KB\nStatements"
+  - "link: Annual summary 2025 PDF 140 KB\nStatements"
+  - "checkbox: Go paperless | checked\nStatements"
+  tasks:
+  - [literal, "direct debits", 3]
+  - [literal, "Go to standing orders in the menu", 4]
+  - [literal, "Open Offers", 5]
+  - [literal, "Select the card ending 4812", 7]
+  - [literal, "switch to 9930", 8]
+  - [literal, "Freeze card", 9]
+  - [literal, "turn off online payments", 10]
+  - [literal, "Online payments is off now. Toggle contactless too.", 11]
+  - [literal, "Set the daily ATM limit to 300", 12]
+  - [literal, "Type \"Offers only\" as card nickname", 13]
+  - [literal, "view pin", 14]
+  - [literal, "Click the lost or stolen button", 15]
+  - [literal, "Choose 2021 in Year", 16]
+  - [literal, "Download January 2026", 17]
+  - [literal, "open the Feb 2026 statement", 18]
+  - [literal, "I have January and February; March is the last one needed.", 19]
+  - [literal, "annual summary 2025", 20]
+  - [absent, "Select the card ending 4128"]
+  - [absent, "Download June 2026"]
+  - [absent, "turn off gambling payments"]
+  - [absent, "Go to loans in the menu"]
+  - [absent, "I have February and March; April is the last one needed."]
+"Campwood pitch booking":
+  controls:
+  - "link: Campwood Parks\nheader"
+  - "link: Find a Park\nheader"
+  - "link: Permits\nheader"
+  - "link: Alerts (2) | triangle exclamation\nheader"
+  - "combobox: Park | Alder Lake, Bear Hollow\nSearch availability"
+  - "textbox: Arrival\nSearch availability"
+  - "spinbutton: Nights\nSearch availability"
+  - "combobox: Equipment | Tent, Van\nSearch availability"
+  - "spinbutton: People\nSearch availability"
+  - "checkbox: Electric hookup | unchecked\nSearch availability"
+  - "checkbox: Pets allowed | unchecked\nSearch availability"
+  - "button: Search\nSearch availability"
+  - "tab: Loop A | selected\nSites"
+  - "tab: Loop B\nSites"
+  - "tab: Group sites\nSites"
+  - "button: Site A4 Available $28\nSites"
+  - "button: Site A14 Available $28\nSites"
+  - "button: Site A41 Available $34 Waterfront\nSites"
+  - "button: Site A9 Walk-in only\nSites"
+  - "link: Campground map (PDF)\nSites"
+  - "link: Rules & Regulations\nSites"
+  tasks:
+  - [literal, "permits page", 3]
+  - [literal, "View alerts", 4]
+  - [literal, "Select Whistling Pines in the Park dropdown", 5]
+  - [literal, "arrival 07/18/2026", 6]
+  - [literal, "Set nights to 4", 7]
+  - [literal, "Choose \"Trailer up to 25 ft\" for equipment", 8]
+  - [literal, "Arrival and nights are entered. Put 14 in People.", 9]
+  - [literal, "Check electric hook-up", 10]
+  - [literal, "pets allowed", 11]
+  - [literal, "Go to Loop B", 14]
+  - [literal, "group sites tab", 15]
+  - [literal, "Click site A4", 16]
+  - [literal, "select a14", 17]
+  - [literal, "A4 and A14 are too near the road, so pick A41.", 18]
+  - [literal, "Open the campground map", 20]
+  - [literal, "rules and regs", 21]
+  - [absent, "Click site A44"]
+  - [absent, "Go to Loop D"]
+  - [absent, "Check sewer hook-up"]
+  - [absent, "Arrival and nights are entered. Put 2 in Vehicles."]
+  - [absent, "A4 and A14 are too near the road, so pick A22."]
+"Hookline webhook configuration":
+  controls:
+  - "link: General\nsidebar"
+  - "link: Webhooks\nsidebar"
+  - "link: Webhook logs\nsidebar"
+  - "link: API keys\nsidebar"
+  - "link: OAuth apps\nsidebar"
+  - "textbox: Payload URL * | https://example.com/postreceive\nAdd webhook"
+  - "combobox: Content type | application/json\nAdd webhook"
+  - "textbox: Secret\nAdd webhook"
+  - "spinbutton: Max retries\nAdd webhook"
+  - "checkbox: Verify SSL | checked\nAdd webhook"
+  - "checkbox: order.created | unchecked\nEvents"
+  - "checkbox: order.updated | unchecked\nEvents"
+  - "checkbox: order.cancelled | unchecked\nEvents"
+  - "checkbox: customer.created | unchecked\nEvents"
+  - "checkbox: customer.deleted | unchecked\nEvents"
+  - "checkbox: invoice.paid | unchecked\nEvents"
+  - "checkbox: invoice.payment_failed | unchecked\nEvents"
+  - "switch: Active | checked"
+  - "button: Send test event"
+  - "button: Add webhook"
+  tasks:
+  - [literal, "open webhook logs", 3]
+  - [literal, "Click API Keys", 4]
+  - [literal, "oauth apps page", 5]
+  - [literal, "Enter https://hooks.fern.example/api-keys as the payload URL", 6]
+  - [literal, "Set content type to application/x-www-form-urlencoded", 7]
+  - [literal, "secret: sample-value-41", 8]
+  - [literal, "Change max retries to 6", 9]
+  - [literal, "Click the verify SSL toggle", 10]
+  - [literal, "Tick order.created", 11]
+  - [literal, "check order updated", 12]
+  - [literal, "order.created and order.updated are ticked, leaving order.cancelled.", 13]
+  - [literal, "Select \"customer.created\"", 14]
+  - [literal, "invoice.paid", 16]
+  - [literal, "enable the payment_failed event", 17]
+  - [literal, "Switch Active off", 18]
+  - [literal, "send test", 19]
+  - [literal, "Press Add webhook at the bottom", 20]
+  - [absent, "Tick order.refunded"]
+  - [absent, "Select \"customer.updated\""]
+  - [absent, "Enter X-Team: blue as the custom header"]
+  - [absent, "order.created and order.updated are ticked, leaving product.created."]
+  - [absent, "Click Deploy Keys"]
+"Toy search one":
+  controls:
+  - "textbox: Search | query"
+  - "button: Search"
+  - "link: Jerrold"
+  - "link: Marcella"
+  - "link: Marcus"
+  - "link: 2"
+  - "link: 3"
+  tasks:
+  - [literal, "Use the textbox to enter \"Marcella\"", 1]
+  - [literal, "type Next into the search field", 1]
+  - [literal, "\"Marcella\" is typed, now press the Search button", 2]
+  - [literal, "Click the result Jerrold", 3]
+  - [literal, "open marcella", 4]
+  - [literal, "go to page 2", 6]
+  - [absent, "Click the result Josefa"]
+  - [absent, "go to page 6"]
+"Lingomere dictionary entry":
+  controls:
+  - "link: Lingomere\nheader"
+  - "textbox: Look up a word\nheader"
+  - "combobox: Dictionary | English, English–French\nheader"
+  - "link: Thesaurus\nheader"
+  - "link: Word of the Day\nheader"
+  - "tab: verb (1) | selected\naffect"
+  - "tab: verb (2)\naffect"
+  - "tab: noun\naffect"
+  - "button: UK pronunciation | volume up\naffect"
+  - "button: US pronunciation | volume up\naffect"
+  - "button: Add to word list\naffect"
+  - "link: More examples\naffect"
+  - "link: affair\nNearby words | sidebar"
+  - "link: affected\nNearby words | sidebar"
+  - "link: affecting\nNearby words | sidebar"
+  - "link: affection\nNearby words | sidebar"
+  - "link: affectionate\nNearby words | sidebar"
+  - "link: affidavit\nNearby words | sidebar"
+  - "link: effect\nCompare"
+  - "link: Affect or effect? Grammar guide\nCompare"
+  tasks:
+  - [literal, "Type thesaurus in the look up box", 2]
+  - [literal, "look up \"affectation\"", 2]
+  - [literal, "Switch the dictionary to English–Polish", 3]
+  - [literal, "Open the Thesaurus tab", 4]
+  - [literal, "word of the day", 5]
+  - [literal, "Click verb 2", 7]
+  - [literal, "noun tab", 8]
+  - [literal, "Play the UK pronunciation", 9]
+  - [literal, "us pronunciation", 10]
+  - [literal, "Show more examples", 12]
+  - [literal, "Click \"affected\"", 14]
+  - [literal, "go to affecting", 15]
+  - [literal, "Open the entry for affection", 16]
+  - [literal, "I've read affection; the adjective affectionate is next.", 17]
+  - [literal, "afidavit", 18]
+  - [literal, "click effect", 19]
+  - [literal, "Open the grammar guide", 20]
+  - [absent, "Click \"affluent\""]
+  - [absent, "adverb tab"]
+  - [absent, "Play the Australian pronunciation"]
+  - [absent, "I've read affection; the noun affinity is next."]
+  - [absent, "word games"]
+"Stockyard purchase order approval":
+  controls:
+  - "link: Requisitions 8\nnavigation"
+  - "link: Purchase Orders\nnavigation"
+  - "link: Goods Receipts\nnavigation"
+  - "link: Suppliers\nnavigation"
+  - "link: PO-2026-0318\nAwaiting approval"
+  - "link: PO-2026-0381\nAwaiting approval"
+  - "link: PO-2025-0318\nAwaiting approval"
+  - "link: Halloran Steel Ltd.\nAwaiting approval"
+  - "link: Halloran & Daughters Packaging\nAwaiting approval"
+  - "combobox: Cost centre | 1000 Admin, 1100 Sales\nOrder"
+  - "textbox: GL account\nOrder"
+  - "combobox: Payment terms | Net 30\nOrder"
+  - "combobox: Incoterms | EXW, FCA\nOrder"
+  - "textbox: Need-by date\nOrder"
+  - "textbox: Approver comment\nOrder"
+  - "button: Approve\nOrder"
+  - "button: Approve and next\nOrder"
+  - "button: Reject\nOrder"
+  - "button: Request changes\nOrder"
+  - "link: Attachments (2)\nOrder"
+  tasks:
+  - [literal, "Go to requisitions", 1]
+  - [literal, "goods reciepts", 3]
+  - [literal, "Open PO-2026-0318", 5]
+  - [literal, "click po 0381", 6]
+  - [literal, "That was this year's order; I need PO-2025-0318.", 7]
+  - [literal, "Halloran Steel supplier page", 8]
+  - [literal, "Open Halloran and Daughters", 9]
+  - [literal, "Select 4200 Workshop as the cost centre", 10]
+  - [literal, "Enter 6105-20 in GL account", 11]
+  - [literal, "payment terms net 60", 12]
+  - [literal, "Set Incoterms to DAP", 13]
+  - [literal, "need by date: 30/04/2026", 14]
+  - [literal, "Type \"Reject any further price rises\" in the approver comment", 15]
+  - [literal, "Click Approve", 16]
+  - [literal, "The totals match the requisition, so there's no reason to Reject. Approve.", 16]
+  - [literal, "approve & next", 17]
+  - [literal, "Press the request changes link", 19]
+  - [literal, "attachments", 20]
+  - [absent, "Open PO-2026-0138"]
+  - [absent, "Harrowgate Plastics supplier page"]
+  - [absent, "Select Dock 3 as the ship-to location"]
+  - [absent, "Go to contracts"]
+  - [absent, "The totals are above my limit, so I can neither Approve nor Reject. Delegate."]
+"Mutterwell podcast episodes":
+  controls:
+  - "link: Mutterwell\nheader"
+  - "link: Browse\nheader"
+  - "link: Top Charts\nheader"
+  - "searchbox: Search podcasts\nheader"
+  - "button: Subscribe 18k\nDeep Ordinary"
+  - "link: Hosted by Wendeline J. Achterberg\nDeep Ordinary"
+  - "link: RSS feed\nDeep Ordinary"
+  - "combobox: Sort episodes | Newest first\nDeep Ordinary"
+  - "link: Ep. 12: The history of the paperclip 41 min\nDeep Ordinary"
+  - "link: Ep. 21: Why roads are the width they are 38 min\nDeep Ordinary"
+  - "link: Ep. 112: Salt 55 min\nDeep Ordinary"
+  - "link: Ep. 120: Buttons (with Ravi Estrada-Poole) 47 min\nDeep Ordinary"
+  - "link: Bonus: Listener questions 19 min\nDeep Ordinary"
+  - "button: Show all 134 episodes\nDeep Ordinary"
+  - "button: Back 15 seconds\nPlayer"
+  - "button: Play\nPlayer"
+  - "button: Forward 30 seconds\nPlayer"
+  - "combobox: Speed | 0.5×, 1×\nPlayer"
+  - "combobox: Sleep timer | Off\nPlayer"
+  - "link: Transcript\nPlayer"
+  tasks:
+  - [literal, "browse", 2]
+  - [literal, "Click top charts in the header", 3]
+  - [literal, "Search podcasts for \"bees and browse lines\"", 4]
+  - [literal, "Subscribe", 5]
+  - [literal, "Open Wendeline Achterberg's page", 6]
+  - [literal, "rss", 7]
+  - [literal, "Sort episodes by Most played", 8]
+  - [literal, "Open episode 12", 9]
+  - [literal, "play ep 21", 10]
+  - [literal, "Click the Salt episode", 11]
+  - [literal, "the episode with Ravi Estrada-Poole", 12]
+  - [literal, "Episode 120 is finished, so go on to Listener questions.", 13]
+  - [literal, "show all episodes", 14]
+  - [literal, "back 15", 15]
+  - [literal, "Press forward 30 seconds", 17]
+  - [literal, "set speed to 1.75×", 18]
+  - [literal, "Choose 45 minutes on the sleep timer", 19]
+  - [literal, "Open the transcript tab", 20]
+  - [absent, "Open episode 102"]
+  - [absent, "Click the Pepper episode"]
+  - [absent, "the episode with Nadia Thorncroft"]
+  - [absent, "Episode 120 is finished, so go on to episode 121."]
+  - [absent, "Open the chapters tab"]
+"Tollgate parking permit":
+  controls:
+  - "link: Tollgate Parking Services\nheader"
+  - "link: Pay a fine\nheader"
+  - "link: Appeal a fine\nheader"
+  - "link: Zone map\nheader"
+  - "radio: Resident 6 months £48 | unchecked\nPermit type"
+  - "radio: Resident 12 months £90 | unchecked\nPermit type"
+  - "radio: Business 12 months £310 | unchecked\nPermit type"
+  - "radio: Visitor book of 10 £15 | unchecked\nPermit type"
+  - "combobox: Zone * | A, B, C\nVehicle"
+  - "textbox: Vehicle registration *\nVehicle"
+  - "textbox: Vehicle colour\nVehicle"
+  - "spinbutton: CO2 emissions (g/km)\nVehicle"
+  - "textbox: Permit start date *\nVehicle"
+  - "checkbox: Blue Badge holder | unchecked\nVehicle"
+  - "button: Upload proof of address\nEvidence"
+  - "button: Upload proof of ownership\nEvidence"
+  - "checkbox: I declare that the information I have given is true | unchecked\nEvidence"
+  - "button: Proceed to payment\nEvidence"
+  - "link: Save and come back later\nEvidence"
+  - "link: Terms\nfooter"
+  tasks:
+  - [literal, "pay a fine", 2]
+  - [literal, "The user disputes the ticket, so not Pay a fine. Click Appeal a fine.", 3]
+  - [literal, "Choose Resident 6 months", 5]
+  - [literal, "select the 12 month resident permit", 6]
+  - [literal, "business permit", 7]
+  - [literal, "Click the Visitor option", 8]
+  - [literal, "Set Zone to K2", 9]
+  - [literal, "Enter LD70 MAP in vehicle registration", 10]
+  - [literal, "vehicle color: dark green", 11]
+  - [literal, "Type 118 for CO2 emissions", 12]
+  - [literal, "Start date 1 June 2026", 13]
+  - [literal, "tick blue badge", 14]
+  - [literal, "upload proof of address", 15]
+  - [literal, "Address proof is uploaded. Next is proof of ownership.", 16]
+  - [literal, "Check the \"I declare\" box", 17]
+  - [literal, "Proceed", 18]
+  - [absent, "Choose Resident 3 months"]
+  - [absent, "Type 1598 for engine size"]
+  - [absent, "Address proof is uploaded. Next is proof of insurance."]
+  - [absent, "Click the Carer option"]
+  - [absent, "suspend a bay"]
+"Toy buttons five":
+  controls:
+  - "button: red"
+  - "button: Red fox"
+  - "button: START"
+  - "button: stop"
+  tasks:
+  - [literal, "Click the button that says red", 1]
+  - [literal, "red fox", 2]
+  - [literal, "press start", 3]
+  - [literal, "START was already pressed, so click Stop.", 4]
+  - [absent, "Click the button that says blue"]
+  - [absent, "START was already pressed, so click Lap."]
+"Circuitry microcontroller datasheet index":
+  controls:
+  - "link: Voltaic Semiconductor\nheader"
+  - "textbox: Part number search\nheader"
+  - "link: Cross reference\nheader"
+  - "link: Order samples\nheader"
+  - "combobox: Package | All, LQFP48\nVS32 family"
+  - "spinbutton: Min flash (KB)\nVS32 family"
+  - "link: VS32F103C8\nVS32 family"
+  - "link: VS32F103CB\nVS32 family"
+  - "link: VS32F030C8\nVS32 family"
+  - "link: VS32L103C8\nVS32 family"
+  - "link: DS5319 Datasheet Rev 18\nDocuments"
+  - "link: RM0008 Reference manual Rev 21\nDocuments"
+  - "link: ES096 Errata sheet Rev 14\nDocuments"
+  - "link: AN2586 Getting started with hardware\nDocuments"
+  - "link: AN2856 Low-power modes\nDocuments"
+  - "link: 7.2 Clocks\nReference manual chapters"
+  - "link: 7.2.1 HSE clock\nReference manual chapters"
+  - "link: 7.2.2 HSI clock\nReference manual chapters"
+  - "link: 17.2 Watchdog\nReference manual chapters"
+  - "checkbox: Notify me of changes | unchecked\nReference manual chapters"
+  tasks:
+  - [literal, "Type VS32F411 in part number search", 2]
+  - [literal, "cross-reference", 3]
+  - [literal, "Click order samples at the top", 4]
+  - [literal, "Choose QFN32 as the package", 5]
+  - [literal, "min flash 256", 6]
+  - [literal, "Open VS32F103C8", 7]
+  - [literal, "click vs32f103cb", 8]
+  - [literal, "The F103 parts cost too much, so view VS32F030C8.", 9]
+  - [literal, "VS32L103C8 product page", 10]
+  - [literal, "Download the datasheet", 11]
+  - [literal, "open RM0008", 12]
+  - [literal, "errata", 13]
+  - [literal, "Click AN2586", 14]
+  - [literal, "Select \"Low-power modes\"", 15]
+  - [literal, "Go to 7.2", 16]
+  - [literal, "hse clock section", 17]
+  - [literal, "Jump to HSI clock", 18]
+  - [absent, "Open VS32F103RB"]
+  - [absent, "Click AN2658"]
+  - [absent, "Go to 7.3"]
+  - [absent, "Jump to LSE clock"]
+  - [absent, "max pin count 64"]
+"Tithely timesheet week":
+  controls:
+  - "link: Tithely Time\nheader"
+  - "link: Timesheet\nheader"
+  - "link: Projects\nheader"
+  - "link: Team 12\nheader"
+  - "button: Previous week | chevron left\nWeek of 9 March"
+  - "button: This week\nWeek of 9 March"
+  - "button: Next week | chevron right\nWeek of 9 March"
+  - "combobox: Project | Internal, Holiday\nWeek of 9 March"
+  - "combobox: Task | Meetings\nWeek of 9 March"
+  - "textbox: Mon 9 | 0:00\nWeek of 9 March"
+  - "textbox: Tue 10 | 0:00\nWeek of 9 March"
+  - "textbox: Wed 11 | 0:00\nWeek of 9 March"
+  - "textbox: Thu 12 | 0:00\nWeek of 9 March"
+  - "textbox: Fri 13 | 0:00\nWeek of 9 March"
+  - "textbox: Notes\nWeek of 9 March"
+  - "button: + Add row\nWeek of 9 March"
+  - "button: Copy from last week\nWeek of 9 March"
+  - "button: Start timer | play\nWeek of 9 March"
+  - "button: Save\nWeek of 9 March"
+  - "button: Submit week for approval\nWeek of 9 March"
+  tasks:
+  - [literal, "Projects tab", 3]
+  - [literal, "open team", 4]
+  - [literal, "previous week", 5]
+  - [literal, "Select Marlin redesign in the project dropdown", 8]
+  - [literal, "task: Code review", 9]
+  - [literal, "Enter 7.5 for Mon", 10]
+  - [literal, "Type 9 in the Tue 10 box", 11]
+  - [literal, "wed 6:45", 12]
+  - [literal, "Mon to Wed are filled in, so put 10 in Thu.", 13]
+  - [literal, "Set Fri 13 to 4 hours", 14]
+  - [literal, "Add \"Left early on Fri for the team dinner\" to notes", 15]
+  - [literal, "add row", 16]
+  - [literal, "Click \"Copy from last week\"", 17]
+  - [literal, "start the timer", 18]
+  - [literal, "Only Save for now, don't submit for approval", 19]
+  - [literal, "submit for approval", 20]
+  - [absent, "Enter 3 for Sat"]
+  - [absent, "Type 2 in the Sun 15 box"]
+  - [absent, "Invoices tab"]
+  - [absent, "Mon to Fri are filled in, so put 85 in Hourly rate."]
+  - [absent, "Select Remote in the work location dropdown"]

@@ -1,0 +1,7168 @@
+# Model-written pages and tasks. Every name is invented. docs/reference/datasets.md has the format.
+"Quillmarsh admin user accounts":
+  controls:
+  - "link: Quillmarsh Console\nheader"
+  - "button | bell\nheader"
+  - "link: Help\nheader"
+  - "link: Audit trail\nsidebar"
+  - "link: Single sign-on\nsidebar"
+  - "link: Invoices\nsidebar"
+  - "button: Invite | plus\nUsers"
+  - "button: Export CSV\nUsers"
+  - "checkbox | unchecked\nMarta Ellwood Editor Lisbon Active | Users"
+  - "link: Marta Ellwood\nEditor Lisbon Active | Name | Users"
+  - "button | pencil\nMarta Ellwood Editor Lisbon Active | Actions | Users"
+  - "button | key, Reset password\nMarta Ellwood Editor Lisbon Active | Actions | Users"
+  - "button | trash\nMarta Ellwood Editor Lisbon Active | Actions | Users"
+  - "checkbox | unchecked\nMarta Ellison Viewer Leeds Active | Users"
+  - "link: Marta Ellison\nViewer Leeds Active | Name | Users"
+  - "button | pencil\nMarta Ellison Viewer Leeds Active | Actions | Users"
+  - "button | key, Reset password\nMarta Ellison Viewer Leeds Active | Actions | Users"
+  - "button | trash\nMarta Ellison Viewer Leeds Active | Actions | Users"
+  - "checkbox | unchecked\nTobias Ellwood Admin Leeds Active | Users"
+  - "link: Tobias Ellwood\nAdmin Leeds Active | Name | Users"
+  - "button | pencil\nTobias Ellwood Admin Leeds Active | Actions | Users"
+  - "button | key, Reset password\nTobias Ellwood Admin Leeds Active | Actions | Users"
+  - "checkbox | unchecked\nPriya Vantongeren Editor Leeds Suspended | Users"
+  - "link: Priya Vantongeren\nEditor Leeds Suspended | Name | Users"
+  - "button | pencil\nPriya Vantongeren Editor Leeds Suspended | Actions | Users"
+  - "button | key, Reset password\nPriya Vantongeren Editor Leeds Suspended | Actions | Users"
+  - "button | trash\nPriya Vantongeren Editor Leeds Suspended | Actions | Users"
+  - "checkbox | unchecked\nPryce Vantongeren Viewer Lisbon Invited | Users"
+  - "link: Pryce Vantongeren\nViewer Lisbon Invited | Name | Users"
+  - "button | pencil\nPryce Vantongeren Viewer Lisbon Invited | Actions | Users"
+  - "button | key, Reset password\nPryce Vantongeren Viewer Lisbon Invited | Actions | Users"
+  - "button | trash\nPryce Vantongeren Viewer Lisbon Invited | Actions | Users"
+  - "link: Help\nfooter"
+  - "link: Status\nfooter"
+  tasks:
+  - [paraphrase, "Anything new I should be alerted to?", 2]
+  - [paraphrase, "See who changed what and when", 4]
+  - [paraphrase, "Hook up our SAML identity provider", 5]
+  - [paraphrase, "What were we charged last month?", 6]
+  - [paraphrase, "Bring a new colleague on board", 7]
+  - [paraphrase, "Get this table as a spreadsheet", 8]
+  - [paraphrase, "Is the service down right now?", 34]
+  - [context, "Open Help in the top bar", 3]
+  - [context, "Edit Marta Ellwood", 11]
+  - [context, "tick the row of the editor in Lisbon", 9]
+  - [context, "Delete Marta Ellison's account", 18]
+  - [context, "Open Marta Ellison", 15]
+  - [context, "Tobias forgot his password, so I need to reset it for him", 22]
+  - [context, "change the admin's details", 21]
+  - [context, "Remove the user who is suspended", 27]
+  - [context, "Select the Leeds editor", 23]
+  - [context, "reset password, Pryce Vantongeren", 31]
+  - [context, "I'd like to look at the profile of the person who has only been invited so far", 29]
+  - [context, "Click the Help link at the bottom of the page", 33]
+  - [absent, "Edit Marta Vantongeren"]
+  - [absent, "Delete Tobias Ellwood's account"]
+  - [absent, "tick the row of the editor in Oslo"]
+  - [absent, "Conrad forgot his password, so I need to reset it for him"]
+"Brackenpost webmail inbox":
+  controls:
+  - "button: Compose\nsidebar"
+  - "link: Drafts\nsidebar"
+  - "link: Junk\nsidebar"
+  - "link: Sent\nsidebar"
+  - "link: Contacts\nsidebar"
+  - "button | arrows rotate\ntoolbar"
+  - "button | trash\ntoolbar"
+  - "checkbox | unchecked\nOdile Farrant Lease renewal papers 3 Mar | Inbox"
+  - "button | star outline\nOdile Farrant Lease renewal papers 3 Mar | Inbox"
+  - "link: Lease renewal papers\nOdile Farrant 3 Mar | Inbox"
+  - "button | box archive\nOdile Farrant Lease renewal papers 3 Mar | Inbox"
+  - "button | trash\nOdile Farrant Lease renewal papers 3 Mar | Inbox"
+  - "checkbox | unchecked\nOdile Farrant Lunch on Friday? 2 Mar | Inbox"
+  - "button | star outline\nOdile Farrant Lunch on Friday? 2 Mar | Inbox"
+  - "link: Lunch on Friday?\nOdile Farrant 2 Mar | Inbox"
+  - "button | box archive\nOdile Farrant Lunch on Friday? 2 Mar | Inbox"
+  - "button | trash\nOdile Farrant Lunch on Friday? 2 Mar | Inbox"
+  - "checkbox | unchecked\nSkyhaven Air Your boarding pass 2 Mar | Inbox"
+  - "button | star outline\nSkyhaven Air Your boarding pass 2 Mar | Inbox"
+  - "link: Your boarding pass\nSkyhaven Air 2 Mar | Inbox"
+  - "button | box archive\nSkyhaven Air Your boarding pass 2 Mar | Inbox"
+  - "button | trash\nSkyhaven Air Your boarding pass 2 Mar | Inbox"
+  - "checkbox | unchecked\nOwen Farrant Re: Lease renewal papers 1 Mar | Inbox"
+  - "button | star outline\nOwen Farrant Re: Lease renewal papers 1 Mar | Inbox"
+  - "link: Re: Lease renewal papers\nOwen Farrant 1 Mar | Inbox"
+  - "button | box archive\nOwen Farrant Re: Lease renewal papers 1 Mar | Inbox"
+  - "button | trash\nOwen Farrant Re: Lease renewal papers 1 Mar | Inbox"
+  - "checkbox | unchecked\nTarn Water Your bill is ready 27 Feb | Inbox"
+  - "button | star outline\nTarn Water Your bill is ready 27 Feb | Inbox"
+  - "link: Your bill is ready\nTarn Water 27 Feb | Inbox"
+  - "button | box archive\nTarn Water Your bill is ready 27 Feb | Inbox"
+  - "button | trash\nTarn Water Your bill is ready 27 Feb | Inbox"
+  tasks:
+  - [paraphrase, "Start writing a new email", 1]
+  - [paraphrase, "Find the message I never finished", 2]
+  - [paraphrase, "Check the spam folder", 3]
+  - [paraphrase, "What did I mail out yesterday?", 4]
+  - [paraphrase, "Open my address book", 5]
+  - [paraphrase, "Check for new mail", 6]
+  - [context, "Press the bin in the toolbar", 7]
+  - [context, "Star Odile's email about the lease", 9]
+  - [context, "Read the message about extending the tenancy", 10]
+  - [context, "Delete the lunch invitation", 17]
+  - [context, "Tick the mail Odile sent on March 2nd", 13]
+  - [context, "open the airline's email", 20]
+  - [context, "I don't want to lose my boarding pass, so put a star on it", 19]
+  - [context, "Archive Owen's reply", 26]
+  - [context, "select Owen Farrant's message", 23]
+  - [context, "Archive the utility bill", 31]
+  - [context, "Bin the one from 27 February", 32]
+  - [absent, "Star Owen's email about lunch"]
+  - [absent, "Archive the message from the dentist"]
+  - [absent, "Tick the mail Odile sent on March 9th"]
+  - [absent, "Snooze the water bill until Monday"]
+"Tickwell household to-do list":
+  controls:
+  - "textbox | What needs doing?\nheader"
+  - "button | moon\nheader"
+  - "link: Today\nnavigation"
+  - "link: Upcoming\nnavigation"
+  - "link: Completed\nnavigation"
+  - "link: Shared with me\nnavigation"
+  - "checkbox | unchecked\nBuy cat food | Today"
+  - "button | flag\nBuy cat food | Today"
+  - "button | pencil\nBuy cat food | Today"
+  - "button | xmark\nBuy cat food | Today"
+  - "checkbox | unchecked\nBuy cat litter | Today"
+  - "button | flag\nBuy cat litter | Today"
+  - "button | pencil\nBuy cat litter | Today"
+  - "button | xmark\nBuy cat litter | Today"
+  - "checkbox | unchecked\nCall the plumber about the leak | Today"
+  - "button | flag\nCall the plumber about the leak | Today"
+  - "button | pencil\nCall the plumber about the leak | Today"
+  - "button | xmark\nCall the plumber about the leak | Today"
+  - "checkbox | unchecked\nCall Grandma | Today"
+  - "button | flag\nCall Grandma | Today"
+  - "button | pencil\nCall Grandma | Today"
+  - "button | xmark\nCall Grandma | Today"
+  - "checkbox | unchecked\nRenew passport | Today"
+  - "button | flag\nRenew passport | Today"
+  - "button | pencil\nRenew passport | Today"
+  - "button | xmark\nRenew passport | Today"
+  - "checkbox | unchecked\nReturn library books | Today"
+  - "button | flag\nReturn library books | Today"
+  - "button | pencil\nReturn library books | Today"
+  - "button | xmark\nReturn library books | Today"
+  - "button: Print\nfooter"
+  tasks:
+  - [paraphrase, "Type a new chore: descale the kettle", 1]
+  - [paraphrase, "Switch to the dark theme", 2]
+  - [paraphrase, "What's due later this week?", 4]
+  - [paraphrase, "Show what I've already finished", 5]
+  - [paraphrase, "Lists other people gave me access to", 6]
+  - [paraphrase, "I want this list on paper", 31]
+  - [context, "I bought the cat food, check it off", 7]
+  - [context, "Reword the cat food item", 9]
+  - [context, "remove cat litter", 14]
+  - [context, "Flag the litter one", 12]
+  - [context, "Mark the call about the dripping pipe as done", 15]
+  - [context, "make the plumber task a priority", 16]
+  - [context, "Edit \"Call Grandma\"", 21]
+  - [context, "Done phoning my grandmother", 19]
+  - [context, "Take the travel document renewal off the list altogether", 26]
+  - [context, "pencil next to Renew passport", 25]
+  - [context, "tick library books", 27]
+  - [context, "Delete the task about taking back what I borrowed", 30]
+  - [absent, "I bought the dog food, check it off"]
+  - [absent, "Edit \"Call Grandpa\""]
+  - [absent, "Delete the task about renewing the car insurance"]
+  - [absent, "Attach a photo to the plumber task"]
+"Nimbrel storage pricing plans":
+  controls:
+  - "link: Nimbrel\nheader"
+  - "link: Log in\nheader"
+  - "button: Contact sales\nheader"
+  - "combobox: USD\nheader"
+  - "link: Compare plans\nPlans"
+  - "radio: Monthly | checked\nPlans"
+  - "radio: Annual | unchecked\nPlans"
+  - "button: Get started\nFree $0.00 5 GB 1 user | Plans"
+  - "link: See all features\nFree $0.00 5 GB 1 user | Plans"
+  - "button: Get started\nSolo $9.00 / month 200 GB | Plans"
+  - "button: Start trial\nSolo $9.00 / month 200 GB | Plans"
+  - "link: See all features\nSolo $9.00 / month 200 GB | Plans"
+  - "button: Get started\nTeam $49.00 / month 2 TB | Plans"
+  - "button: Start trial\nTeam $49.00 / month 2 TB | Plans"
+  - "link: See all features\nTeam $49.00 / month 2 TB | Plans"
+  - "spinbutton: Seats\nTeam $49.00 / month 2 TB | Plans"
+  - "button: Get started\nTeam Plus $94.00 / month 10 TB | Plans"
+  - "button: Start trial\nTeam Plus $94.00 / month 10 TB | Plans"
+  - "link: See all features\nTeam Plus $94.00 / month 10 TB | Plans"
+  - "spinbutton: Seats\nTeam Plus $94.00 / month 10 TB | Plans"
+  - "link: See all features\nEnterprise Custom pricing Unlimited | Plans"
+  - "button: Contact sales\nEnterprise Custom pricing Unlimited | Plans"
+  - "button: Can I cancel anytime?\nQuestions"
+  - "button: Where is my data hosted?\nQuestions"
+  - "button: Do you offer education discounts?\nQuestions"
+  tasks:
+  - [paraphrase, "I already have an account", 2]
+  - [paraphrase, "Show prices in euros", 4]
+  - [paraphrase, "Bill me once a year", 7]
+  - [paraphrase, "Am I locked into a contract?", 23]
+  - [paraphrase, "Which country are the servers in?", 24]
+  - [paraphrase, "Is it cheaper for students?", 25]
+  - [context, "Use the Contact sales button in the top bar", 3]
+  - [context, "Get started on the plan that costs nothing", 8]
+  - [context, "what's included with 5 GB", 9]
+  - [context, "Try Solo before paying", 11]
+  - [context, "Sign up for the $9 plan", 10]
+  - [context, "Take the $49 one", 13]
+  - [context, "Set the number of seats on Team to 8", 16]
+  - [context, "Start a trial of Team Plus", 18]
+  - [context, "I want the full feature list of the ten terabyte tier", 19]
+  - [context, "seats for the $94 plan", 20]
+  - [context, "Talk to sales from the Enterprise card", 22]
+  - [context, "Enterprise features", 21]
+  - [absent, "Start a trial of Solo Plus"]
+  - [absent, "Take the $29 one"]
+  - [absent, "Set the number of seats on Solo to 3"]
+  - [absent, "I want the full feature list of the 50 TB tier"]
+"Hobnail and Fern footwear grid":
+  controls:
+  - "link: Hobnail & Fern\nheader"
+  - "link | bag\nheader"
+  - "link: Stockists\nheader"
+  - "link: Kids\nnavigation"
+  - "link: Outlet\nnavigation"
+  - "link: Size guide\nnavigation"
+  - "link: Ridge Hiking Boot\nBrown £120.00 | Footwear"
+  - "button | heart\nRidge Hiking Boot Brown £120.00 | Footwear"
+  - "button | eye, Quick view\nRidge Hiking Boot Brown £120.00 | Footwear"
+  - "button: Add to cart\nRidge Hiking Boot Brown £120.00 | Footwear"
+  - "link: Ridge Hiking Boot\nBlack £125.00 | Footwear"
+  - "button | heart\nRidge Hiking Boot Black £125.00 | Footwear"
+  - "button | eye, Quick view\nRidge Hiking Boot Black £125.00 | Footwear"
+  - "button: Add to cart\nRidge Hiking Boot Black £125.00 | Footwear"
+  - "link: Ridge Hiking Shoe\nBrown £95.00 | Footwear"
+  - "button | heart\nRidge Hiking Shoe Brown £95.00 | Footwear"
+  - "button | eye, Quick view\nRidge Hiking Shoe Brown £95.00 | Footwear"
+  - "button: Add to cart\nRidge Hiking Shoe Brown £95.00 | Footwear"
+  - "link: Puddle Wellington\nGreen £42.00 | Footwear"
+  - "button | heart\nPuddle Wellington Green £42.00 | Footwear"
+  - "button | eye, Quick view\nPuddle Wellington Green £42.00 | Footwear"
+  - "button: Add to cart\nPuddle Wellington Green £42.00 | Footwear"
+  - "link: Hearth Slipper\nGrey £28.00 Sold out | Footwear"
+  - "button | heart\nHearth Slipper Grey £28.00 Sold out | Footwear"
+  - "button | eye, Quick view\nHearth Slipper Grey £28.00 Sold out | Footwear"
+  - "link: Shoreline Sandal\nTan £49.00 | Footwear"
+  - "button | heart\nShoreline Sandal Tan £49.00 | Footwear"
+  - "button | eye, Quick view\nShoreline Sandal Tan £49.00 | Footwear"
+  - "button: Add to cart\nShoreline Sandal Tan £49.00 | Footwear"
+  tasks:
+  - [paraphrase, "Go to my cart", 2]
+  - [paraphrase, "Find a shop that sells these near me", 3]
+  - [paraphrase, "Something for my six-year-old", 4]
+  - [paraphrase, "Show the discounted leftovers", 5]
+  - [paraphrase, "What is a UK 7 in European numbers?", 6]
+  - [context, "Add the brown hiking boot to the cart", 10]
+  - [context, "Favourite the £120 boots", 8]
+  - [context, "Quick view of the Ridge boot in black", 13]
+  - [context, "Go to the product page of the black hiking boot", 11]
+  - [context, "buy Ridge Hiking Shoe", 18]
+  - [context, "Put the hiking shoe, not the boot, on my wishlist", 16]
+  - [context, "I need rubber rain boots, put them in my basket", 22]
+  - [context, "open the wellies", 19]
+  - [context, "heart the slippers", 24]
+  - [context, "Preview the indoor shoes without leaving the page", 25]
+  - [context, "Add the £49 pair", 29]
+  - [context, "Tell me more about the sandals", 26]
+  - [absent, "Add the green hiking boot to the cart"]
+  - [absent, "Add the Hearth Slipper to the cart"]
+  - [absent, "Favourite the £150 boots"]
+  - [absent, "Quick view of the ballet flats"]
+"Copperkin kitchenware cart":
+  controls:
+  - "link: Copperkin\nheader"
+  - "link: Keep browsing\nheader"
+  - "link: Saucepan 16 cm\nSaucepan 16 cm $34.00 | Item | Your cart"
+  - "button | minus\nSaucepan 16 cm $34.00 | Quantity | Your cart"
+  - "spinbutton\nSaucepan 16 cm $34.00 | Quantity | Your cart"
+  - "button | plus\nSaucepan 16 cm $34.00 | Quantity | Your cart"
+  - "button: Save for later\nSaucepan 16 cm $34.00 | Your cart"
+  - "button | trash\nSaucepan 16 cm $34.00 | Your cart"
+  - "link: Saucepan 18 cm\nSaucepan 18 cm $39.00 | Item | Your cart"
+  - "button | minus\nSaucepan 18 cm $39.00 | Quantity | Your cart"
+  - "spinbutton\nSaucepan 18 cm $39.00 | Quantity | Your cart"
+  - "button | plus\nSaucepan 18 cm $39.00 | Quantity | Your cart"
+  - "button: Save for later\nSaucepan 18 cm $39.00 | Your cart"
+  - "button | trash\nSaucepan 18 cm $39.00 | Your cart"
+  - "link: Chef's knife\nChef's knife $72.50 | Item | Your cart"
+  - "button | minus\nChef's knife $72.50 | Quantity | Your cart"
+  - "spinbutton\nChef's knife $72.50 | Quantity | Your cart"
+  - "button | plus\nChef's knife $72.50 | Quantity | Your cart"
+  - "button: Save for later\nChef's knife $72.50 | Your cart"
+  - "button | trash\nChef's knife $72.50 | Your cart"
+  - "link: Colander, steel\nColander, steel $18.00 | Item | Your cart"
+  - "button | minus\nColander, steel $18.00 | Quantity | Your cart"
+  - "spinbutton\nColander, steel $18.00 | Quantity | Your cart"
+  - "button | plus\nColander, steel $18.00 | Quantity | Your cart"
+  - "button: Save for later\nColander, steel $18.00 | Your cart"
+  - "button | trash\nColander, steel $18.00 | Your cart"
+  - "link: Oven mitts, pair\nOven mitts, pair $12.00 | Item | Your cart"
+  - "button | minus\nOven mitts, pair $12.00 | Quantity | Your cart"
+  - "spinbutton\nOven mitts, pair $12.00 | Quantity | Your cart"
+  - "button | plus\nOven mitts, pair $12.00 | Quantity | Your cart"
+  - "button: Save for later\nOven mitts, pair $12.00 | Your cart"
+  - "button | trash\nOven mitts, pair $12.00 | Your cart"
+  - "textbox: Promo code\nSummary"
+  - "checkbox: This is a gift | unchecked\nSummary"
+  - "link: Estimate shipping\nSummary"
+  - "button: Checkout\nSummary"
+  - "link: Returns policy\nSummary"
+  tasks:
+  - [paraphrase, "Go back to the shop", 2]
+  - [paraphrase, "Enter my coupon SIMMER10", 33]
+  - [paraphrase, "It's a present for my sister", 34]
+  - [paraphrase, "How much will postage be?", 35]
+  - [paraphrase, "I'm ready to pay", 36]
+  - [paraphrase, "Can I send things back?", 37]
+  - [context, "quantity of the 16 cm saucepan", 5]
+  - [context, "Save the $34 pan for later", 7]
+  - [context, "Remove the 18 cm saucepan", 14]
+  - [context, "One more of the $39 saucepan, please", 12]
+  - [context, "View the 18 cm saucepan", 9]
+  - [context, "Decrease the number of knives by one", 16]
+  - [context, "I'm not ready to buy the knife, keep it for another time", 19]
+  - [context, "Type 3 as the amount of colanders", 23]
+  - [context, "Drop the pasta strainer", 26]
+  - [context, "plus button on the oven gloves", 30]
+  - [context, "Open the page for the mitts", 27]
+  - [context, "Set Oven mitts qty to 4", 29]
+  - [absent, "Remove the 20 cm saucepan"]
+  - [absent, "quantity of the cheese grater"]
+  - [absent, "One more of the $43 saucepan, please"]
+  - [absent, "Choose a colour for the oven mitts"]
+"The Slow Furrow garden blog":
+  controls:
+  - "link: The Slow Furrow\nheader"
+  - "link: About\nheader"
+  - "link: Archive\nheader"
+  - "link | rss\nheader"
+  - "link: Pruning apple trees in winter\nHester Quayle 12 Jan | Latest posts"
+  - "link: Hester Quayle\nPruning apple trees in winter 12 Jan | Latest posts"
+  - "button | heart\nPruning apple trees in winter Hester Quayle 12 Jan | Latest posts"
+  - "link | comment bubble\nPruning apple trees in winter Hester Quayle 12 Jan | Latest posts"
+  - "button | share nodes\nPruning apple trees in winter Hester Quayle 12 Jan | Latest posts"
+  - "link: Pruning pear trees in summer\nHester Quayle 8 Jul | Latest posts"
+  - "link: Hester Quayle\nPruning pear trees in summer 8 Jul | Latest posts"
+  - "button | heart\nPruning pear trees in summer Hester Quayle 8 Jul | Latest posts"
+  - "link | comment bubble\nPruning pear trees in summer Hester Quayle 8 Jul | Latest posts"
+  - "button | share nodes\nPruning pear trees in summer Hester Quayle 8 Jul | Latest posts"
+  - "link: Why my compost smells\nAnselm Roake 21 May | Latest posts"
+  - "link: Anselm Roake\nWhy my compost smells 21 May | Latest posts"
+  - "button | heart\nWhy my compost smells Anselm Roake 21 May | Latest posts"
+  - "link | comment bubble\nWhy my compost smells Anselm Roake 21 May | Latest posts"
+  - "button | share nodes\nWhy my compost smells Anselm Roake 21 May | Latest posts"
+  - "link: Keeping slugs off lettuce\nInes Roake 2 Jun | Latest posts"
+  - "link: Ines Roake\nKeeping slugs off lettuce 2 Jun | Latest posts"
+  - "button | heart\nKeeping slugs off lettuce Ines Roake 2 Jun | Latest posts"
+  - "link | comment bubble\nKeeping slugs off lettuce Ines Roake 2 Jun | Latest posts"
+  - "button | share nodes\nKeeping slugs off lettuce Ines Roake 2 Jun | Latest posts"
+  - "link: A year with three hens\nDov Pellam 30 Nov | Latest posts"
+  - "link: Dov Pellam\nA year with three hens 30 Nov | Latest posts"
+  - "button | heart\nA year with three hens Dov Pellam 30 Nov | Latest posts"
+  - "link | comment bubble\nA year with three hens Dov Pellam 30 Nov | Latest posts"
+  - "button | share nodes\nA year with three hens Dov Pellam 30 Nov | Latest posts"
+  - "textbox | Your email\nfooter"
+  - "link: Colophon\nfooter"
+  tasks:
+  - [paraphrase, "Who is behind this blog?", 2]
+  - [paraphrase, "Browse posts from earlier years", 3]
+  - [paraphrase, "Get the feed for my reader", 4]
+  - [paraphrase, "Who wrote about keeping chickens? Open their page", 26]
+  - [paraphrase, "Type my address to get the newsletter", 30]
+  - [paraphrase, "Which fonts and tools is the site made with?", 31]
+  - [context, "Like the post about pruning apple trees", 7]
+  - [context, "See the comments on the January 12 post", 8]
+  - [context, "Share the pear tree article", 14]
+  - [context, "Read about cutting back pears", 10]
+  - [context, "Go to the author of the compost post", 16]
+  - [context, "like the one on the stinky heap", 17]
+  - [context, "I'd like to see what readers said about the slug piece", 23]
+  - [context, "Open the post on salad pests", 20]
+  - [context, "share Ines's post", 24]
+  - [context, "Give the chicken story a heart", 27]
+  - [context, "Open A year with three hens", 25]
+  - [absent, "Like the post about pruning plum trees"]
+  - [absent, "Share the article on beekeeping"]
+  - [absent, "See the comments on the March 12 post"]
+  - [absent, "Delete the compost post"]
+"Gearloft forum thread on chain noise":
+  controls:
+  - "link: Gearloft\nheader"
+  - "link | envelope\nheader"
+  - "button: Watch\nChain skips under load"
+  - "combobox: Oldest first\nChain skips under load"
+  - "link: Jory Tamblin\n3h Your cassette is probably worn, measure it. | Comments"
+  - "button | arrow up\nJory Tamblin 3h Your cassette is probably worn, measure it. | Comments"
+  - "button | arrow down\nJory Tamblin 3h Your cassette is probably worn, measure it. | Comments"
+  - "button: Reply\nJory Tamblin 3h Your cassette is probably worn, measure it. | Comments"
+  - "button | three dots\nJory Tamblin 3h Your cassette is probably worn, measure it. | Comments"
+  - "link: Jory Tamsett\n2h Check the derailleur hanger is straight. | Comments"
+  - "button | arrow up\nJory Tamsett 2h Check the derailleur hanger is straight. | Comments"
+  - "button | arrow down\nJory Tamsett 2h Check the derailleur hanger is straight. | Comments"
+  - "button: Reply\nJory Tamsett 2h Check the derailleur hanger is straight. | Comments"
+  - "button | three dots\nJory Tamsett 2h Check the derailleur hanger is straight. | Comments"
+  - "link: Nell Okonedo\n2h Same thing here, a new chain fixed it. | Comments"
+  - "button | arrow up\nNell Okonedo 2h Same thing here, a new chain fixed it. | Comments"
+  - "button | arrow down\nNell Okonedo 2h Same thing here, a new chain fixed it. | Comments"
+  - "button: Reply\nNell Okonedo 2h Same thing here, a new chain fixed it. | Comments"
+  - "button | three dots\nNell Okonedo 2h Same thing here, a new chain fixed it. | Comments"
+  - "link: Wick Harlan\n1h Just buy a new bike lol | Comments"
+  - "button | arrow up\nWick Harlan 1h Just buy a new bike lol | Comments"
+  - "button | arrow down\nWick Harlan 1h Just buy a new bike lol | Comments"
+  - "button: Reply\nWick Harlan 1h Just buy a new bike lol | Comments"
+  - "button | three dots\nWick Harlan 1h Just buy a new bike lol | Comments"
+  - "link: Sabine Okonedo\n20m Could be a stiff link, try some oil. | Comments"
+  - "button | arrow up\nSabine Okonedo 20m Could be a stiff link, try some oil. | Comments"
+  - "button | arrow down\nSabine Okonedo 20m Could be a stiff link, try some oil. | Comments"
+  - "button: Reply\nSabine Okonedo 20m Could be a stiff link, try some oil. | Comments"
+  - "button | three dots\nSabine Okonedo 20m Could be a stiff link, try some oil. | Comments"
+  - "textbox | Join the discussion\nYour answer"
+  - "button | paperclip\nYour answer"
+  - "button: Preview\nYour answer"
+  tasks:
+  - [paraphrase, "Check my private messages", 2]
+  - [paraphrase, "Notify me whenever someone answers here", 3]
+  - [paraphrase, "Put the most recent comments on top", 4]
+  - [paraphrase, "Type my own comment", 30]
+  - [paraphrase, "Include a photo of the sprocket", 31]
+  - [paraphrase, "See how it will look before I post", 32]
+  - [context, "Upvote the comment that blames the cassette", 6]
+  - [context, "Open the … menu of Jory Tamblin's comment", 9]
+  - [context, "Reply to Jory Tamsett", 13]
+  - [context, "downvote the hanger suggestion", 12]
+  - [context, "the three dots on the reply by Nell", 19]
+  - [context, "I agree with the person who solved it with a new chain, vote them up", 16]
+  - [context, "Vote down the joke about buying another bike", 22]
+  - [context, "More options for Wick's comment", 24]
+  - [context, "Visit Wick Harlan's profile", 20]
+  - [context, "Answer the one who recommends lubricant", 28]
+  - [context, "Open the profile of whoever mentioned a stiff link", 25]
+  - [context, "+1 Sabine", 26]
+  - [absent, "Reply to Jory Harlan"]
+  - [absent, "Upvote the comment about tyre pressure"]
+  - [absent, "the three dots on the reply by Magnus"]
+  - [absent, "Visit Nell Tamblin's profile"]
+"Harrowgate Partners staff directory":
+  controls:
+  - "link: Harrowgate Partners\nheader"
+  - "link: Careers\nheader"
+  - "link: Offices\nheader"
+  - "link: Deutsch\nheader"
+  - "link: Ilse Brandvold\nPartner, Tax 020 7946 0111 ib@harrowgate.example | Our people"
+  - "link: 020 7946 0111\nIlse Brandvold Partner, Tax ib@harrowgate.example | Our people"
+  - "link: ib@harrowgate.example\nIlse Brandvold Partner, Tax 020 7946 0111 | Our people"
+  - "button | address card, vCard\nIlse Brandvold Partner, Tax 020 7946 0111 ib@harrowgate.example | Our people"
+  - "link | brands linkedin\nIlse Brandvold Partner, Tax 020 7946 0111 ib@harrowgate.example | Our people"
+  - "link: Ivo Brandvold\nAssociate, Tax 020 7946 0112 ivb@harrowgate.example | Our people"
+  - "link: 020 7946 0112\nIvo Brandvold Associate, Tax ivb@harrowgate.example | Our people"
+  - "link: ivb@harrowgate.example\nIvo Brandvold Associate, Tax 020 7946 0112 | Our people"
+  - "button | address card, vCard\nIvo Brandvold Associate, Tax 020 7946 0112 ivb@harrowgate.example | Our people"
+  - "link | brands linkedin\nIvo Brandvold Associate, Tax 020 7946 0112 ivb@harrowgate.example | Our people"
+  - "link: Corin Achebe\nPartner, Family 020 7946 0135 ca@harrowgate.example | Our people"
+  - "link: 020 7946 0135\nCorin Achebe Partner, Family ca@harrowgate.example | Our people"
+  - "link: ca@harrowgate.example\nCorin Achebe Partner, Family 020 7946 0135 | Our people"
+  - "button | address card, vCard\nCorin Achebe Partner, Family 020 7946 0135 ca@harrowgate.example | Our people"
+  - "link | brands linkedin\nCorin Achebe Partner, Family 020 7946 0135 ca@harrowgate.example | Our people"
+  - "link: Corinne Ashby\nAssociate, Property 020 7946 0148 cas@harrowgate.example | Our people"
+  - "link: 020 7946 0148\nCorinne Ashby Associate, Property cas@harrowgate.example | Our people"
+  - "link: cas@harrowgate.example\nCorinne Ashby Associate, Property 020 7946 0148 | Our people"
+  - "button | address card, vCard\nCorinne Ashby Associate, Property 020 7946 0148 cas@harrowgate.example | Our people"
+  - "link: Yusuf Lindqvist\nPartner, Employment 020 7946 0190 yl@harrowgate.example | Our people"
+  - "link: 020 7946 0190\nYusuf Lindqvist Partner, Employment yl@harrowgate.example | Our people"
+  - "link: yl@harrowgate.example\nYusuf Lindqvist Partner, Employment 020 7946 0190 | Our people"
+  - "button | address card, vCard\nYusuf Lindqvist Partner, Employment 020 7946 0190 yl@harrowgate.example | Our people"
+  - "link | brands linkedin\nYusuf Lindqvist Partner, Employment 020 7946 0190 yl@harrowgate.example | Our people"
+  tasks:
+  - [paraphrase, "Are they hiring?", 2]
+  - [paraphrase, "Where are they located?", 3]
+  - [paraphrase, "Read this in German", 4]
+  - [paraphrase, "Call Ilse", 6]
+  - [paraphrase, "Write to the tax associate", 12]
+  - [paraphrase, "I need to ring the real estate lawyer", 21]
+  - [context, "Download Ilse Brandvold's vCard", 8]
+  - [context, "LinkedIn of the tax partner", 9]
+  - [context, "Read Ivo's bio", 10]
+  - [context, "save Ivo as a contact", 13]
+  - [context, "Open the page of the partner who handles divorces", 15]
+  - [context, "Corin Achebe on LinkedIn", 19]
+  - [context, "Get the contact card for Ms Ashby", 23]
+  - [context, "Corinne Ashby", 20]
+  - [context, "I want to see Yusuf's LinkedIn page before our meeting", 28]
+  - [context, "vcard, employment partner", 27]
+  - [context, "View Mr Lindqvist's profile", 24]
+  - [absent, "Call Ilse Achebe"]
+  - [absent, "Corinne Ashby on LinkedIn"]
+  - [absent, "Write to the property partner"]
+  - [absent, "Download Yusuf Brandvold's vCard"]
+"Metrivane growth dashboard cards":
+  controls:
+  - "button: Last 30 days | calendar\nheader"
+  - "button: Add widget\nheader"
+  - "button: Present\nheader"
+  - "button | download\nheader"
+  - "link | gear\nheader"
+  - "button: Share\nheader"
+  - "button | arrows rotate\nRevenue by month"
+  - "button | expand\nRevenue by month"
+  - "button | download\nRevenue by month"
+  - "button | ellipsis vertical\nRevenue by month"
+  - "link: View report\nRevenue by month"
+  - "button | arrows rotate\nRevenue by region"
+  - "button | expand\nRevenue by region"
+  - "button | download\nRevenue by region"
+  - "button | ellipsis vertical\nRevenue by region"
+  - "link: View report\nRevenue by region"
+  - "button | arrows rotate\nNew sign-ups"
+  - "button | expand\nNew sign-ups"
+  - "button | download\nNew sign-ups"
+  - "button | ellipsis vertical\nNew sign-ups"
+  - "link: View report\nNew sign-ups"
+  - "button | arrows rotate\nChurned accounts"
+  - "button | expand\nChurned accounts"
+  - "button | download\nChurned accounts"
+  - "button | ellipsis vertical\nChurned accounts"
+  - "link: View report\nChurned accounts"
+  - "button | arrows rotate\nOpen support tickets"
+  - "button | expand\nOpen support tickets"
+  - "button | download\nOpen support tickets"
+  - "button | ellipsis vertical\nOpen support tickets"
+  - "link: View report\nOpen support tickets"
+  tasks:
+  - [paraphrase, "Change the reporting period", 1]
+  - [paraphrase, "Put another chart on the board", 2]
+  - [paraphrase, "Run it as a slideshow for the meeting", 3]
+  - [paraphrase, "Open the preferences", 5]
+  - [paraphrase, "Let my manager see this board", 6]
+  - [context, "Use the download icon in the top bar", 4]
+  - [context, "Download the monthly revenue chart", 9]
+  - [context, "Full report on revenue per month", 11]
+  - [context, "Enlarge the chart of income per territory", 13]
+  - [context, "kebab menu on Revenue by region", 15]
+  - [context, "Refresh the sign-ups card", 17]
+  - [context, "I want to dig into the report on registrations", 21]
+  - [context, "export the data on customers who left", 24]
+  - [context, "Make Churned accounts full screen", 23]
+  - [context, "Open the options of the tickets widget", 30]
+  - [context, "Reload the helpdesk numbers", 27]
+  - [context, "View report under Open support tickets", 31]
+  - [absent, "Download the Revenue by product chart"]
+  - [absent, "Refresh the page views card"]
+  - [absent, "kebab menu on Refund rate"]
+  - [absent, "I want to dig into the report on ad spend"]
+"Ostrava Lane removals booking form":
+  controls:
+  - "link: Ostrava Lane Removals\nheader"
+  - "link: 0161 496 0733\nheader"
+  - "textbox: Street\nMoving from"
+  - "textbox: City\nMoving from"
+  - "textbox: Postcode\nMoving from"
+  - "spinbutton: Floor\nMoving from"
+  - "checkbox: Lift available | unchecked\nMoving from"
+  - "combobox: Parking\nMoving from"
+  - "textbox: Street\nMoving to"
+  - "textbox: City\nMoving to"
+  - "textbox: Postcode\nMoving to"
+  - "spinbutton: Floor\nMoving to"
+  - "checkbox: Lift available | unchecked\nMoving to"
+  - "combobox: Parking\nMoving to"
+  - "textbox: Street\nExtra stop"
+  - "textbox: City\nExtra stop"
+  - "textbox: Postcode\nExtra stop"
+  - "spinbutton: Floor\nExtra stop"
+  - "checkbox: Lift available | unchecked\nExtra stop"
+  - "combobox: Parking\nExtra stop"
+  - "textbox: Street\nBilling address"
+  - "textbox: City\nBilling address"
+  - "textbox: Postcode\nBilling address"
+  - "checkbox: Packing service | unchecked\nExtras"
+  - "checkbox: Furniture disassembly | unchecked\nExtras"
+  - "checkbox: Goods in transit cover | unchecked\nExtras"
+  - "button: Get my quote\nExtras"
+  tasks:
+  - [paraphrase, "Give the company a ring", 2]
+  - [paraphrase, "Have the crew box up our things", 24]
+  - [paraphrase, "They need to take the bed and wardrobe apart", 25]
+  - [paraphrase, "Insure my belongings", 26]
+  - [paraphrase, "Find out what it will cost", 27]
+  - [context, "Enter the street we're leaving", 3]
+  - [context, "postcode of the old home", 5]
+  - [context, "Tick that the current building has an elevator", 7]
+  - [context, "Choose the parking at the pickup address", 8]
+  - [context, "The destination town is Buxton", 10]
+  - [context, "Our new flat is on floor 4, put that in", 12]
+  - [context, "Type SK17 6AA as the Postcode under Moving to", 11]
+  - [context, "the new place has a lift", 13]
+  - [context, "Street for the stop on the way", 15]
+  - [context, "parking at the extra stop", 20]
+  - [context, "Fill in the city for the invoice", 22]
+  - [context, "billing zip", 23]
+  - [absent, "Enter the floor under Billing address"]
+  - [absent, "Choose the country we're moving to"]
+  - [absent, "Street for the storage unit"]
+  - [absent, "Tick that the old home has a piano"]
+"Roamstead holiday rental filters":
+  controls:
+  - "link: Roamstead\nheader"
+  - "link: Become a host\nheader"
+  - "button | globe\nheader"
+  - "radio: Any | checked\nBedrooms | Filters"
+  - "radio: 1 | unchecked\nBedrooms | Filters"
+  - "radio: 2 | unchecked\nBedrooms | Filters"
+  - "radio: 3 | unchecked\nBedrooms | Filters"
+  - "radio: 4+ | unchecked\nBedrooms | Filters"
+  - "button: Clear\nBedrooms | Filters"
+  - "radio: Any | checked\nBeds | Filters"
+  - "radio: 1 | unchecked\nBeds | Filters"
+  - "radio: 2 | unchecked\nBeds | Filters"
+  - "radio: 3 | unchecked\nBeds | Filters"
+  - "radio: 4+ | unchecked\nBeds | Filters"
+  - "button: Clear\nBeds | Filters"
+  - "radio: Any | checked\nBathrooms | Filters"
+  - "radio: 1 | unchecked\nBathrooms | Filters"
+  - "radio: 2 | unchecked\nBathrooms | Filters"
+  - "radio: 3 | unchecked\nBathrooms | Filters"
+  - "radio: 4+ | unchecked\nBathrooms | Filters"
+  - "button: Clear\nBathrooms | Filters"
+  - "radio: Any | checked\nParking spaces | Filters"
+  - "radio: 1 | unchecked\nParking spaces | Filters"
+  - "radio: 2 | unchecked\nParking spaces | Filters"
+  - "radio: 3 | unchecked\nParking spaces | Filters"
+  - "radio: 4+ | unchecked\nParking spaces | Filters"
+  - "button: Clear\nParking spaces | Filters"
+  - "checkbox: Pets allowed | unchecked\nAmenities | Filters"
+  - "checkbox: Step-free access | unchecked\nAmenities | Filters"
+  - "checkbox: Air conditioning | unchecked\nAmenities | Filters"
+  - "checkbox: Cot | unchecked\nAmenities | Filters"
+  tasks:
+  - [paraphrase, "I want to let out my own cottage", 2]
+  - [paraphrase, "Change the site language", 3]
+  - [paraphrase, "We're bringing the dog", 28]
+  - [paraphrase, "My father uses a wheelchair", 29]
+  - [paraphrase, "It has to stay cool in August", 30]
+  - [paraphrase, "Somewhere for the baby to sleep", 31]
+  - [context, "Two bedrooms", 6]
+  - [context, "We need four or more bedrooms", 8]
+  - [context, "Clear the bedroom filter", 9]
+  - [context, "Choose 3 under Beds", 13]
+  - [context, "just a single bed", 11]
+  - [context, "Any number of beds is fine", 10]
+  - [context, "I want a place that has two bathrooms", 18]
+  - [context, "reset bathrooms", 21]
+  - [context, "Set baths to one", 17]
+  - [context, "Room for three cars", 25]
+  - [context, "Pick Any for parking", 22]
+  - [context, "4+ parking", 26]
+  - [absent, "Choose 2 under Balconies"]
+  - [absent, "Clear the price filter"]
+  - [absent, "Pick Any for guests"]
+  - [absent, "It has to have somewhere to swim"]
+"Pebblekit UI button gallery":
+  controls:
+  - "link: Pebblekit\nheader"
+  - "link | brands github\nheader"
+  - "combobox: v4.2\nheader"
+  - "button | sun\nheader"
+  - "link: Installation\nsidebar"
+  - "link: Theming\nsidebar"
+  - "link: Changelog\nsidebar"
+  - "button: Primary\nSolid buttons"
+  - "button: Secondary\nSolid buttons"
+  - "button: Danger\nSolid buttons"
+  - "button | code, Show code\nSolid buttons"
+  - "button | copy\nSolid buttons"
+  - "button: Primary\nOutline buttons"
+  - "button: Secondary\nOutline buttons"
+  - "button: Danger\nOutline buttons"
+  - "button | code, Show code\nOutline buttons"
+  - "button | copy\nOutline buttons"
+  - "button: Primary\nGhost buttons"
+  - "button: Secondary\nGhost buttons"
+  - "button: Danger\nGhost buttons"
+  - "button | code, Show code\nGhost buttons"
+  - "button | copy\nGhost buttons"
+  - "button: Primary\nSmall size"
+  - "button: Secondary\nSmall size"
+  - "button: Danger\nSmall size"
+  - "button | code, Show code\nSmall size"
+  - "button | copy\nSmall size"
+  - "button: Primary\nLarge size"
+  - "button: Secondary\nLarge size"
+  - "button: Danger\nLarge size"
+  - "button | code, Show code\nLarge size"
+  - "button | copy\nLarge size"
+  tasks:
+  - [paraphrase, "Go to the source repository", 2]
+  - [paraphrase, "Switch to the docs of an older release", 3]
+  - [paraphrase, "Toggle light and dark", 4]
+  - [paraphrase, "How do I add this library to my project?", 5]
+  - [paraphrase, "Use my own brand colours", 6]
+  - [paraphrase, "What's new in the latest release?", 7]
+  - [context, "Click the solid Primary button", 8]
+  - [context, "Copy the solid example", 12]
+  - [context, "Press Danger in the outline demo", 15]
+  - [context, "Show the code for the outlined ones", 16]
+  - [context, "outline Secondary", 14]
+  - [context, "Click Secondary under Ghost buttons", 19]
+  - [context, "copy the ghost snippet", 22]
+  - [context, "I want to try the small variant of Primary", 23]
+  - [context, "Reveal the markup of the Small size demo", 26]
+  - [context, "the big Danger button", 30]
+  - [context, "Hit Secondary in the large section", 29]
+  - [context, "Put the large buttons' code on my clipboard", 32]
+  - [absent, "Click Primary under Rounded buttons"]
+  - [absent, "Press Success in the outline demo"]
+  - [absent, "Show the code for the loading state"]
+  - [absent, "the gradient Danger button"]
+"Tallowlib streams API manual":
+  controls:
+  - "link: index\nnavigation"
+  - "link: next\nnavigation"
+  - "link: previous\nnavigation"
+  - "link: Français\nnavigation"
+  - "link: Glossary\nsidebar"
+  - "link: Report a bug\nsidebar"
+  - "link: Deprecations\nsidebar"
+  - "link: [source]\nread(size=-1) Read up to size bytes. | Streams"
+  - "link: ¶ | Link to this definition\nread(size=-1) Read up to size bytes. | Streams"
+  - "button | copy, Copy example\nread(size=-1) Read up to size bytes. | Streams"
+  - "link: [source]\nreadline(limit=-1) Read one line. | Streams"
+  - "link: ¶ | Link to this definition\nreadline(limit=-1) Read one line. | Streams"
+  - "button | copy, Copy example\nreadline(limit=-1) Read one line. | Streams"
+  - "link: [source]\nreadlines(hint=-1) Return a list of lines. | Streams"
+  - "link: ¶ | Link to this definition\nreadlines(hint=-1) Return a list of lines. | Streams"
+  - "button | copy, Copy example\nreadlines(hint=-1) Return a list of lines. | Streams"
+  - "link: [source]\nwrite(data) Write bytes to the stream. | Streams"
+  - "link: ¶ | Link to this definition\nwrite(data) Write bytes to the stream. | Streams"
+  - "button | copy, Copy example\nwrite(data) Write bytes to the stream. | Streams"
+  - "link: [source]\nwritelines(lines) Write each line in turn. | Streams"
+  - "link: ¶ | Link to this definition\nwritelines(lines) Write each line in turn. | Streams"
+  - "button | copy, Copy example\nwritelines(lines) Write each line in turn. | Streams"
+  - "link: [source]\nclose() Flush and release the handle. | Streams"
+  - "link: ¶ | Link to this definition\nclose() Flush and release the handle. | Streams"
+  - "link: next\nfooter"
+  - "link: previous\nfooter"
+  - "link: Licence\nfooter"
+  tasks:
+  - [paraphrase, "Alphabetical list of every term", 1]
+  - [paraphrase, "Show the manual in French", 4]
+  - [paraphrase, "Look up what the jargon means", 5]
+  - [paraphrase, "Tell the maintainers something is broken", 6]
+  - [paraphrase, "Which functions are being phased out?", 7]
+  - [paraphrase, "On what terms may I reuse this?", 27]
+  - [context, "Go to the next page using the top navigation", 2]
+  - [context, "View the source of read()", 8]
+  - [context, "Copy the example for read", 10]
+  - [context, "Permalink to readline", 12]
+  - [context, "I want to see how readline is implemented", 11]
+  - [context, "source of readlines", 14]
+  - [context, "copy the snippet for the method that returns a list of lines", 16]
+  - [context, "Click the ¶ beside write", 18]
+  - [context, "Copy write's sample code", 19]
+  - [context, "Get an anchor link to writelines", 21]
+  - [context, "Show the code behind the method that releases the handle", 23]
+  - [context, "Click next at the foot of the page", 25]
+  - [context, "the previous link in the footer", 26]
+  - [absent, "View the source of readinto()"]
+  - [absent, "Copy the example for close"]
+  - [absent, "Permalink to seek"]
+  - [absent, "I want to see how truncate is implemented"]
+"Marlbank finance portal lookups":
+  controls:
+  - "link: Marlbank Markets\nheader"
+  - "searchbox | Search site\nheader"
+  - "button: Go\nheader"
+  - "link: Sign in\nheader"
+  - "link: Commodities\nnavigation"
+  - "link: Forex\nnavigation"
+  - "link: Watchlist\nnavigation"
+  - "link: Mortgages\nnavigation"
+  - "link: Retirement\nnavigation"
+  - "textbox | Enter name or code\nStock | Quick lookup"
+  - "button: Go\nStock | Quick lookup"
+  - "link: Advanced\nStock | Quick lookup"
+  - "button | question circle\nStock | Quick lookup"
+  - "textbox | Enter name or code\nFund | Quick lookup"
+  - "button: Go\nFund | Quick lookup"
+  - "link: Advanced\nFund | Quick lookup"
+  - "button | question circle\nFund | Quick lookup"
+  - "textbox | Enter name or code\nBond | Quick lookup"
+  - "button: Go\nBond | Quick lookup"
+  - "link: Advanced\nBond | Quick lookup"
+  - "button | question circle\nBond | Quick lookup"
+  - "textbox | Enter name or code\nOption chain | Quick lookup"
+  - "button: Go\nOption chain | Quick lookup"
+  - "link: Advanced\nOption chain | Quick lookup"
+  - "button | question circle\nOption chain | Quick lookup"
+  - "textbox | Enter name or code\nAnalyst | Quick lookup"
+  - "button: Go\nAnalyst | Quick lookup"
+  - "link: Advanced\nAnalyst | Quick lookup"
+  - "button | question circle\nAnalyst | Quick lookup"
+  tasks:
+  - [paraphrase, "Access my account", 4]
+  - [paraphrase, "Prices of gold and oil", 5]
+  - [paraphrase, "Dollar to yen exchange rates", 6]
+  - [paraphrase, "The shares I'm keeping an eye on", 7]
+  - [paraphrase, "Home loan offers", 8]
+  - [paraphrase, "Plan my pension", 9]
+  - [context, "Type \"dividends\" in the search box at the top", 2]
+  - [context, "Press Go in the header", 3]
+  - [context, "Press Go next to the Stock box", 11]
+  - [context, "Type the share ticker QRLX", 10]
+  - [context, "Enter \"Tern Global\" in the fund field", 14]
+  - [context, "advanced fund search", 16]
+  - [context, "Submit the bond lookup", 19]
+  - [context, "Help for the Bond box", 21]
+  - [context, "Go, option chain", 23]
+  - [context, "I need to put a symbol into the options box", 22]
+  - [context, "Open the advanced search for analysts", 28]
+  - [context, "I've typed the analyst's name, now run that search", 27]
+  - [absent, "Press Go next to the Futures box"]
+  - [absent, "Enter \"Bitcoin\" in the crypto field"]
+  - [absent, "advanced insider trades search"]
+  - [absent, "Help for the Warrant box"]
+"Veldany statute library":
+  controls:
+  - "link: Laws of Veldany\nheader"
+  - "link: Gazette\nheader"
+  - "link: Repealed\nheader"
+  - "link: Bills\nheader"
+  - "button: A+\nheader"
+  - "link: Español\nheader"
+  - "link: Partnership Law\nPartnership Law 2013 Revision | Title | Business legislation"
+  - "link | file pdf\nPartnership Law 2013 Revision | Download | Business legislation"
+  - "link | file word\nPartnership Law 2013 Revision | Download | Business legislation"
+  - "link: History\nPartnership Law 2013 Revision | Amendments | Business legislation"
+  - "link: Limited Partnership Law\nLimited Partnership Law 2018 Revision | Title | Business legislation"
+  - "link | file pdf\nLimited Partnership Law 2018 Revision | Download | Business legislation"
+  - "link | file word\nLimited Partnership Law 2018 Revision | Download | Business legislation"
+  - "link: History\nLimited Partnership Law 2018 Revision | Amendments | Business legislation"
+  - "link: Limited Liability Partnership Law\nLimited Liability Partnership Law 2021 Revision | Title | Business legislation"
+  - "link | file pdf\nLimited Liability Partnership Law 2021 Revision | Download | Business legislation"
+  - "link | file word\nLimited Liability Partnership Law 2021 Revision | Download | Business legislation"
+  - "link: History\nLimited Liability Partnership Law 2021 Revision | Amendments | Business legislation"
+  - "link: Limited Liability Companies Law\nLimited Liability Companies Law 2020 Revision | Title | Business legislation"
+  - "link | file pdf\nLimited Liability Companies Law 2020 Revision | Download | Business legislation"
+  - "link | file word\nLimited Liability Companies Law 2020 Revision | Download | Business legislation"
+  - "link: History\nLimited Liability Companies Law 2020 Revision | Amendments | Business legislation"
+  - "link: Companies Law\nCompanies Law 2022 Revision | Title | Business legislation"
+  - "link | file pdf\nCompanies Law 2022 Revision | Download | Business legislation"
+  - "link: History\nCompanies Law 2022 Revision | Amendments | Business legislation"
+  - "link: Exempted Limited Partnership Law\nExempted Limited Partnership Law 2019 Revision | Title | Business legislation"
+  - "link | file pdf\nExempted Limited Partnership Law 2019 Revision | Download | Business legislation"
+  - "link | file word\nExempted Limited Partnership Law 2019 Revision | Download | Business legislation"
+  - "link: History\nExempted Limited Partnership Law 2019 Revision | Amendments | Business legislation"
+  tasks:
+  - [paraphrase, "Read the government's official journal", 2]
+  - [paraphrase, "Acts that are no longer in force", 3]
+  - [paraphrase, "Proposed legislation still before parliament", 4]
+  - [paraphrase, "Make the text bigger", 5]
+  - [paraphrase, "Spanish version", 6]
+  - [context, "PDF of the plain Partnership Law", 8]
+  - [context, "amendment history of the 2013 revision", 10]
+  - [context, "Open the Limited Partnership Law", 11]
+  - [context, "Download the Limited Partnership Law for Word", 13]
+  - [context, "Get the Limited Liability Partnership Law as a PDF", 16]
+  - [context, "Read the LLP law online", 15]
+  - [context, "How has the LLC law been amended?", 22]
+  - [context, "Limited Liability Companies Law pdf", 20]
+  - [context, "Go to the Companies Law", 23]
+  - [context, "History link in the 2022 row", 25]
+  - [context, "I need an editable Word copy of the law on exempted partnerships", 28]
+  - [context, "Exempted Limited Partnership Law", 26]
+  - [absent, "Open the Foreign Partnership Law"]
+  - [absent, "Download the Companies Law 2022 Revision for Word"]
+  - [absent, "amendment history of the 2016 revision"]
+  - [absent, "Get the Trusts Law as a PDF"]
+"Ledgerwick sales invoices":
+  controls:
+  - "link: Customers\nsidebar"
+  - "link: Payroll\nsidebar"
+  - "link: VAT return\nsidebar"
+  - "link: Reconcile\nsidebar"
+  - "button: New\nInvoices"
+  - "checkbox: Overdue only | unchecked\nInvoices"
+  - "checkbox | unchecked\nINV-20418 Oxley Dairy 03/03/2024 490.00 Unpaid | Invoices"
+  - "link: INV-20418\nOxley Dairy 03/03/2024 490.00 Unpaid | Number | Invoices"
+  - "button | file pdf\nINV-20418 Oxley Dairy 03/03/2024 490.00 Unpaid | Invoices"
+  - "button | paper plane, Send reminder\nINV-20418 Oxley Dairy 03/03/2024 490.00 Unpaid | Invoices"
+  - "button: Mark paid\nINV-20418 Oxley Dairy 03/03/2024 490.00 Unpaid | Invoices"
+  - "checkbox | unchecked\nINV-20419 Oxley Dairy 03/18/2024 49.00 Unpaid | Invoices"
+  - "link: INV-20419\nOxley Dairy 03/18/2024 49.00 Unpaid | Number | Invoices"
+  - "button | file pdf\nINV-20419 Oxley Dairy 03/18/2024 49.00 Unpaid | Invoices"
+  - "button | paper plane, Send reminder\nINV-20419 Oxley Dairy 03/18/2024 49.00 Unpaid | Invoices"
+  - "button: Mark paid\nINV-20419 Oxley Dairy 03/18/2024 49.00 Unpaid | Invoices"
+  - "checkbox | unchecked\nINV-20481 Oxley Designs 04/22/2024 1,200.00 Paid | Invoices"
+  - "link: INV-20481\nOxley Designs 04/22/2024 1,200.00 Paid | Number | Invoices"
+  - "button | file pdf\nINV-20481 Oxley Designs 04/22/2024 1,200.00 Paid | Invoices"
+  - "checkbox | unchecked\nINV-20491 Brill Cycles 05/14/2024 315.75 Unpaid | Invoices"
+  - "link: INV-20491\nBrill Cycles 05/14/2024 315.75 Unpaid | Number | Invoices"
+  - "button | file pdf\nINV-20491 Brill Cycles 05/14/2024 315.75 Unpaid | Invoices"
+  - "button | paper plane, Send reminder\nINV-20491 Brill Cycles 05/14/2024 315.75 Unpaid | Invoices"
+  - "button: Mark paid\nINV-20491 Brill Cycles 05/14/2024 315.75 Unpaid | Invoices"
+  - "checkbox | unchecked\nINV-20494 Brill Cycles 06/27/2024 2,000.00 Unpaid | Invoices"
+  - "link: INV-20494\nBrill Cycles 06/27/2024 2,000.00 Unpaid | Number | Invoices"
+  - "button | file pdf\nINV-20494 Brill Cycles 06/27/2024 2,000.00 Unpaid | Invoices"
+  - "button | paper plane, Send reminder\nINV-20494 Brill Cycles 06/27/2024 2,000.00 Unpaid | Invoices"
+  - "button: Mark paid\nINV-20494 Brill Cycles 06/27/2024 2,000.00 Unpaid | Invoices"
+  tasks:
+  - [paraphrase, "List the people we sell to", 1]
+  - [paraphrase, "Run this month's wages", 2]
+  - [paraphrase, "File our sales tax", 3]
+  - [paraphrase, "Match entries against the bank statement", 4]
+  - [paraphrase, "Just the ones that are late", 6]
+  - [context, "Mark the invoice of 3 March as paid", 11]
+  - [context, "Open INV-20418", 8]
+  - [context, "Send a reminder for the $49 invoice", 15]
+  - [context, "tick INV-20419", 12]
+  - [context, "Download the PDF of 20481", 19]
+  - [context, "View the invoice that is already settled", 18]
+  - [context, "Chase Brill Cycles about their May invoice", 23]
+  - [context, "pdf for the $315.75 one", 22]
+  - [context, "The two thousand dollars came in, so record that invoice as paid", 29]
+  - [context, "Select the row dated June 27", 25]
+  - [context, "remind, INV-20494", 28]
+  - [absent, "Open INV-20414"]
+  - [absent, "Send a reminder for INV-20481"]
+  - [absent, "Mark the invoice of 9 August as paid"]
+  - [absent, "Download the PDF of the Brill Bakery invoice"]
+  - [absent, "tick INV-20499"]
+"Cindervale cloud instances":
+  controls:
+  - "link: Cindervale\nheader"
+  - "combobox: eu-west\nheader"
+  - "link: Docs\nheader"
+  - "link: Firewalls\nsidebar"
+  - "link: Snapshots\nsidebar"
+  - "link: Usage & costs\nsidebar"
+  - "link: Quotas\nsidebar"
+  - "link: Docs\nsidebar"
+  - "checkbox | unchecked\nweb-prod-01 10.0.4.11 Running | Instances"
+  - "link: web-prod-01\n10.0.4.11 Running | Name | Instances"
+  - "button | terminal\nweb-prod-01 10.0.4.11 Running | Instances"
+  - "button | rotate right, Restart\nweb-prod-01 10.0.4.11 Running | Instances"
+  - "button | stop\nweb-prod-01 10.0.4.11 Running | Instances"
+  - "checkbox | unchecked\nweb-prod-02 10.0.4.12 Running | Instances"
+  - "link: web-prod-02\n10.0.4.12 Running | Name | Instances"
+  - "button | terminal\nweb-prod-02 10.0.4.12 Running | Instances"
+  - "button | rotate right, Restart\nweb-prod-02 10.0.4.12 Running | Instances"
+  - "button | stop\nweb-prod-02 10.0.4.12 Running | Instances"
+  - "checkbox | unchecked\nweb-stage-01 10.0.5.11 Running | Instances"
+  - "link: web-stage-01\n10.0.5.11 Running | Name | Instances"
+  - "button | terminal\nweb-stage-01 10.0.5.11 Running | Instances"
+  - "button | rotate right, Restart\nweb-stage-01 10.0.5.11 Running | Instances"
+  - "button | stop\nweb-stage-01 10.0.5.11 Running | Instances"
+  - "checkbox | unchecked\ndb-prod-01 10.0.4.21 Running | Instances"
+  - "link: db-prod-01\n10.0.4.21 Running | Name | Instances"
+  - "button | terminal\ndb-prod-01 10.0.4.21 Running | Instances"
+  - "button | rotate right, Restart\ndb-prod-01 10.0.4.21 Running | Instances"
+  - "button | stop\ndb-prod-01 10.0.4.21 Running | Instances"
+  - "checkbox | unchecked\ndb-stage-01 10.0.5.21 Stopped | Instances"
+  - "link: db-stage-01\n10.0.5.21 Stopped | Name | Instances"
+  - "button | play\ndb-stage-01 10.0.5.21 Stopped | Instances"
+  tasks:
+  - [paraphrase, "Work in a different geographic location", 2]
+  - [paraphrase, "Block incoming traffic on port 22", 4]
+  - [paraphrase, "Restore from a saved disk image", 5]
+  - [paraphrase, "How much have we spent so far?", 6]
+  - [paraphrase, "Raise our resource limits", 7]
+  - [context, "Docs link in the top bar", 3]
+  - [context, "Open Docs from the side menu", 8]
+  - [context, "Restart web-prod-01", 12]
+  - [context, "Open a shell on 10.0.4.11", 11]
+  - [context, "stop web-prod-02", 18]
+  - [context, "Check the box for the machine at 10.0.4.12", 14]
+  - [context, "Reboot the staging web server", 22]
+  - [context, "Show the details of web-stage-01", 20]
+  - [context, "I need a console on the production database", 26]
+  - [context, "db-prod-01", 25]
+  - [context, "Start the instance that is switched off", 31]
+  - [context, "select the staging database", 29]
+  - [absent, "Restart web-prod-03"]
+  - [absent, "Open a shell on 10.0.6.11"]
+  - [absent, "stop cache-prod-01"]
+  - [absent, "Open a terminal on db-stage-01"]
+"Larkspur account settings with dialog":
+  controls:
+  - "link: Larkspur\nheader"
+  - "button | xmark\nheader"
+  - "link: Learn more\nheader"
+  - "link: Sessions\nsidebar"
+  - "link: Two-factor\nsidebar"
+  - "link: Accessibility\nsidebar"
+  - "link: Close account\nsidebar"
+  - "link: Download my data\nsidebar"
+  - "textbox: Email\nProfile"
+  - "textbox: Phone\nProfile"
+  - "link: Learn more\nProfile"
+  - "button: Save\nProfile"
+  - "button: Cancel\nProfile"
+  - "textbox: Email\nBilling"
+  - "textbox: Phone\nBilling"
+  - "link: Learn more\nBilling"
+  - "button: Save\nBilling"
+  - "button: Cancel\nBilling"
+  - "textbox: Email\nRecovery"
+  - "textbox: Phone\nRecovery"
+  - "link: Learn more\nRecovery"
+  - "button: Save\nRecovery"
+  - "button: Cancel\nRecovery"
+  - "textbox: Email\nAdd a delegate | dialog"
+  - "button: Save\nAdd a delegate | dialog"
+  - "button: Cancel\nAdd a delegate | dialog"
+  - "button | xmark\nAdd a delegate | dialog"
+  tasks:
+  - [paraphrase, "See which devices are logged in", 4]
+  - [paraphrase, "Set up an authenticator app", 5]
+  - [paraphrase, "Options for my screen reader", 6]
+  - [paraphrase, "I want to leave this service for good", 7]
+  - [paraphrase, "Get a copy of everything they hold on me", 8]
+  - [context, "Dismiss the banner in the header", 2]
+  - [context, "Learn more in the top banner", 3]
+  - [context, "Save my profile changes", 12]
+  - [context, "phone number under Profile", 10]
+  - [context, "Change the email that receipts go to", 14]
+  - [context, "Click Save under Billing", 17]
+  - [context, "Learn more about billing", 16]
+  - [context, "Enter the number used to get back in if I'm locked out", 20]
+  - [context, "Cancel the recovery edits", 23]
+  - [context, "Type the delegate's email in the dialog", 24]
+  - [context, "Press Save in the popup", 25]
+  - [context, "cancel in the modal", 26]
+  - [context, "Close the dialog with its X", 27]
+  - [absent, "Click Save under Notifications"]
+  - [absent, "Type the delegate's phone in the dialog"]
+  - [absent, "Learn more in the footer"]
+  - [absent, "Change the postal address under Billing"]
+"Voltmere components catalogue":
+  controls:
+  - "link: Voltmere\nheader"
+  - "link: Distributors\nheader"
+  - "link: Request a quote\nheader"
+  - "link: 日本語\nheader"
+  - "link: VM7805\n5 V 1 A TO-220 | Part | Voltage regulators"
+  - "link: Specification Sheet\nVM7805 5 V 1 A TO-220 | Documents | Voltage regulators"
+  - "link: 3D Model\nVM7805 5 V 1 A TO-220 | Documents | Voltage regulators"
+  - "checkbox: Compare | unchecked\nVM7805 5 V 1 A TO-220 | Voltage regulators"
+  - "spinbutton\nVM7805 5 V 1 A TO-220 | Qty | Voltage regulators"
+  - "button: Buy\nVM7805 5 V 1 A TO-220 | Voltage regulators"
+  - "link: VM7805L\n5 V 100 mA TO-92 | Part | Voltage regulators"
+  - "link: Specification Sheet\nVM7805L 5 V 100 mA TO-92 | Documents | Voltage regulators"
+  - "link: 3D Model\nVM7805L 5 V 100 mA TO-92 | Documents | Voltage regulators"
+  - "checkbox: Compare | unchecked\nVM7805L 5 V 100 mA TO-92 | Voltage regulators"
+  - "spinbutton\nVM7805L 5 V 100 mA TO-92 | Qty | Voltage regulators"
+  - "button: Buy\nVM7805L 5 V 100 mA TO-92 | Voltage regulators"
+  - "link: VM7812\n12 V 1 A TO-220 | Part | Voltage regulators"
+  - "link: Specification Sheet\nVM7812 12 V 1 A TO-220 | Documents | Voltage regulators"
+  - "link: 3D Model\nVM7812 12 V 1 A TO-220 | Documents | Voltage regulators"
+  - "checkbox: Compare | unchecked\nVM7812 12 V 1 A TO-220 | Voltage regulators"
+  - "spinbutton\nVM7812 12 V 1 A TO-220 | Qty | Voltage regulators"
+  - "button: Buy\nVM7812 12 V 1 A TO-220 | Voltage regulators"
+  - "link: VM7905\n-5 V 1 A TO-220 | Part | Voltage regulators"
+  - "link: Specification Sheet\nVM7905 -5 V 1 A TO-220 | Documents | Voltage regulators"
+  - "checkbox: Compare | unchecked\nVM7905 -5 V 1 A TO-220 | Voltage regulators"
+  - "spinbutton\nVM7905 -5 V 1 A TO-220 | Qty | Voltage regulators"
+  - "button: Buy\nVM7905 -5 V 1 A TO-220 | Voltage regulators"
+  - "link: VM1133\n3.3 V 800 mA SOT-223 | Part | Voltage regulators"
+  - "link: Specification Sheet\nVM1133 3.3 V 800 mA SOT-223 | Documents | Voltage regulators"
+  - "link: 3D Model\nVM1133 3.3 V 800 mA SOT-223 | Documents | Voltage regulators"
+  - "checkbox: Compare | unchecked\nVM1133 3.3 V 800 mA SOT-223 | Voltage regulators"
+  - "spinbutton\nVM1133 3.3 V 800 mA SOT-223 | Qty | Voltage regulators"
+  - "button: Buy\nVM1133 3.3 V 800 mA SOT-223 | Voltage regulators"
+  tasks:
+  - [paraphrase, "Who resells these in my country?", 2]
+  - [paraphrase, "Ask for bulk pricing", 3]
+  - [paraphrase, "View the site in Japanese", 4]
+  - [paraphrase, "datasheet for the VM7805", 6]
+  - [paraphrase, "CAD file for the 100 mA part", 13]
+  - [context, "Buy the 5 volt, 1 amp regulator", 10]
+  - [context, "Add VM7805 to the comparison", 8]
+  - [context, "Quantity of the VM7805L", 15]
+  - [context, "Open the part in the TO-92 package", 11]
+  - [context, "compare the twelve volt one", 20]
+  - [context, "I need 250 pieces of VM7812, enter that", 21]
+  - [context, "Specification Sheet, VM7812", 18]
+  - [context, "Order the negative regulator", 27]
+  - [context, "VM7905 product page", 23]
+  - [context, "Get the 3D model of the 3.3 V part", 30]
+  - [context, "Click Buy in the SOT-223 row", 33]
+  - [absent, "datasheet for the VM7809"]
+  - [absent, "Get the 3D model of VM7905"]
+  - [absent, "Buy the 24 volt regulator"]
+  - [absent, "Quantity of the VM7812L"]
+"Tunebarrow evening playlist":
+  controls:
+  - "link: Podcasts\nsidebar"
+  - "link: Recently played\nsidebar"
+  - "link: Go Premium\nsidebar"
+  - "button | play\nPlayer | footer"
+  - "button | shuffle\nPlayer | footer"
+  - "slider: Volume\nPlayer | footer"
+  - "button: Lyrics\nPlayer | footer"
+  - "button | play\nPaper Lanterns The Mild Tides 3:42 | Evening mix"
+  - "link: Paper Lanterns\nThe Mild Tides 3:42 | Title | Evening mix"
+  - "link: The Mild Tides\nPaper Lanterns 3:42 | Artist | Evening mix"
+  - "button | heart\nPaper Lanterns The Mild Tides 3:42 | Evening mix"
+  - "button | ellipsis\nPaper Lanterns The Mild Tides 3:42 | Evening mix"
+  - "button | play\nPaper Lanterns (Live) The Mild Tides 5:10 | Evening mix"
+  - "link: Paper Lanterns (Live)\nThe Mild Tides 5:10 | Title | Evening mix"
+  - "link: The Mild Tides\nPaper Lanterns (Live) 5:10 | Artist | Evening mix"
+  - "button | heart\nPaper Lanterns (Live) The Mild Tides 5:10 | Evening mix"
+  - "button | ellipsis\nPaper Lanterns (Live) The Mild Tides 5:10 | Evening mix"
+  - "button | play\nPaper Moths Edda Voss 2:58 | Evening mix"
+  - "link: Paper Moths\nEdda Voss 2:58 | Title | Evening mix"
+  - "link: Edda Voss\nPaper Moths 2:58 | Artist | Evening mix"
+  - "button | heart\nPaper Moths Edda Voss 2:58 | Evening mix"
+  - "button | ellipsis\nPaper Moths Edda Voss 2:58 | Evening mix"
+  - "button | play\nNorthbound Edda Vane 4:05 | Evening mix"
+  - "link: Northbound\nEdda Vane 4:05 | Title | Evening mix"
+  - "link: Edda Vane\nNorthbound 4:05 | Artist | Evening mix"
+  - "button | heart\nNorthbound Edda Vane 4:05 | Evening mix"
+  - "button | ellipsis\nNorthbound Edda Vane 4:05 | Evening mix"
+  - "button | play\nSouthbound Kilo Heron 4:50 | Evening mix"
+  - "link: Southbound\nKilo Heron 4:50 | Title | Evening mix"
+  - "link: Kilo Heron\nSouthbound 4:50 | Artist | Evening mix"
+  - "button | heart\nSouthbound Kilo Heron 4:50 | Evening mix"
+  - "button | ellipsis\nSouthbound Kilo Heron 4:50 | Evening mix"
+  tasks:
+  - [paraphrase, "Listen to talk shows", 1]
+  - [paraphrase, "What was I listening to yesterday?", 2]
+  - [paraphrase, "Get rid of the adverts", 3]
+  - [paraphrase, "Mix up the order", 5]
+  - [paraphrase, "Turn it down a bit", 6]
+  - [paraphrase, "Show me the words to sing along", 7]
+  - [paraphrase, "Who performs Southbound? Open their page", 30]
+  - [context, "Hit play in the bottom bar", 4]
+  - [context, "Play the studio Paper Lanterns, the 3:42 one", 8]
+  - [context, "Like the live version of Paper Lanterns", 16]
+  - [context, "menu for the concert recording", 17]
+  - [context, "play Paper Moths", 18]
+  - [context, "Go to the singer of Paper Moths", 20]
+  - [context, "Open the page of the song Paper Moths", 19]
+  - [context, "I love the Edda Vane track, save it", 26]
+  - [context, "Open the … next to Northbound", 27]
+  - [context, "Put on the Kilo Heron song", 28]
+  - [context, "heart Southbound", 31]
+  - [absent, "Play Westbound"]
+  - [absent, "Like the acoustic version of Paper Lanterns"]
+  - [absent, "Open the … next to Paper Boats"]
+  - [absent, "I love the Edda Marsh track, save it"]
+"Ferrowline train results":
+  controls:
+  - "link: Ferrowline\nheader"
+  - "link: My trips\nheader"
+  - "link: Disruptions\nheader"
+  - "button | arrows swap\nAldmere to Corvale"
+  - "button: Add railcard\nAldmere to Corvale"
+  - "checkbox: Direct only | unchecked\nAldmere to Corvale"
+  - "button: Later trains\nAldmere to Corvale"
+  - "button: £32.00\n07:15 – 09:40 Direct | Standard | Outbound"
+  - "button: £58.00\n07:15 – 09:40 Direct | First | Outbound"
+  - "button: Details\n07:15 – 09:40 Direct | Outbound"
+  - "button | bell, Price alert\n07:15 – 09:40 Direct | Outbound"
+  - "button: £24.50\n07:50 – 10:35 1 change | Standard | Outbound"
+  - "button: £58.00\n07:50 – 10:35 1 change | First | Outbound"
+  - "button: Details\n07:50 – 10:35 1 change | Outbound"
+  - "button | bell, Price alert\n07:50 – 10:35 1 change | Outbound"
+  - "button: £32.00\n12:00 – 14:25 Direct | Standard | Outbound"
+  - "button: £61.00\n12:00 – 14:25 Direct | First | Outbound"
+  - "button: Details\n12:00 – 14:25 Direct | Outbound"
+  - "button | bell, Price alert\n12:00 – 14:25 Direct | Outbound"
+  - "button: £47.00\n17:15 – 19:40 Direct | Standard | Outbound"
+  - "button: £80.00\n17:15 – 19:40 Direct | First | Outbound"
+  - "button: Details\n17:15 – 19:40 Direct | Outbound"
+  - "button | bell, Price alert\n17:15 – 19:40 Direct | Outbound"
+  - "button: £19.00\n21:30 – 00:20 2 changes | Standard | Outbound"
+  - "button: Details\n21:30 – 00:20 2 changes | Outbound"
+  - "button | bell, Price alert\n21:30 – 00:20 2 changes | Outbound"
+  tasks:
+  - [paraphrase, "See the journeys I've booked", 2]
+  - [paraphrase, "Are there any delays or strikes?", 3]
+  - [paraphrase, "Reverse the direction", 4]
+  - [paraphrase, "Apply my student discount", 5]
+  - [paraphrase, "I don't want to change trains", 6]
+  - [context, "Standard ticket on the 7:15", 8]
+  - [context, "Details of the train arriving at 9:40", 10]
+  - [context, "First class on the ten to eight", 13]
+  - [context, "Set a price alert for the 07:50", 15]
+  - [context, "Book the noon train in standard", 16]
+  - [context, "show details for the midday departure", 18]
+  - [context, "I'd like to travel first class at 5:15 pm", 21]
+  - [context, "Take the £47 fare", 20]
+  - [context, "bell on the 17:15", 23]
+  - [context, "Where do I change on the journey with two changes?", 25]
+  - [context, "standard, 9:30 pm", 24]
+  - [context, "Alert me if the one that arrives after midnight gets cheaper", 26]
+  - [absent, "Standard ticket on the 8:15"]
+  - [absent, "First class on the 21:30"]
+  - [absent, "Details of the train leaving at 3 pm"]
+  - [absent, "Take the £74 fare"]
+"Hirewren applicant pipeline":
+  controls:
+  - "link: Vacancies\nnavigation"
+  - "link: Referrals\nnavigation"
+  - "link: Offers\nnavigation"
+  - "link: Analytics\nnavigation"
+  - "link: Templates\nnavigation"
+  - "link: Amara Quist\nBackend engineer 6 yrs Berlin | Applicants"
+  - "link: CV | paperclip\nAmara Quist Backend engineer 6 yrs Berlin | Applicants"
+  - "button | calendar plus, Schedule interview\nAmara Quist Backend engineer 6 yrs Berlin | Applicants"
+  - "button | thumbs up, Advance\nAmara Quist Backend engineer 6 yrs Berlin | Applicants"
+  - "button | thumbs down, Reject\nAmara Quist Backend engineer 6 yrs Berlin | Applicants"
+  - "link: Amara Quill\nProduct designer 4 yrs Berlin | Applicants"
+  - "link: CV | paperclip\nAmara Quill Product designer 4 yrs Berlin | Applicants"
+  - "button | calendar plus, Schedule interview\nAmara Quill Product designer 4 yrs Berlin | Applicants"
+  - "button | thumbs up, Advance\nAmara Quill Product designer 4 yrs Berlin | Applicants"
+  - "button | thumbs down, Reject\nAmara Quill Product designer 4 yrs Berlin | Applicants"
+  - "link: Teo Marchbank\nBackend engineer 2 yrs Porto | Applicants"
+  - "link: CV | paperclip\nTeo Marchbank Backend engineer 2 yrs Porto | Applicants"
+  - "button | calendar plus, Schedule interview\nTeo Marchbank Backend engineer 2 yrs Porto | Applicants"
+  - "button | thumbs up, Advance\nTeo Marchbank Backend engineer 2 yrs Porto | Applicants"
+  - "button | thumbs down, Reject\nTeo Marchbank Backend engineer 2 yrs Porto | Applicants"
+  - "link: Theo Marchand\nData analyst 8 yrs Lyon | Applicants"
+  - "link: CV | paperclip\nTheo Marchand Data analyst 8 yrs Lyon | Applicants"
+  - "button | calendar plus, Schedule interview\nTheo Marchand Data analyst 8 yrs Lyon | Applicants"
+  - "button | thumbs up, Advance\nTheo Marchand Data analyst 8 yrs Lyon | Applicants"
+  - "button | thumbs down, Reject\nTheo Marchand Data analyst 8 yrs Lyon | Applicants"
+  - "link: Runa Belcastro\nProduct designer 9 yrs Porto | Applicants"
+  - "button | calendar plus, Schedule interview\nRuna Belcastro Product designer 9 yrs Porto | Applicants"
+  - "button | thumbs up, Advance\nRuna Belcastro Product designer 9 yrs Porto | Applicants"
+  - "button | thumbs down, Reject\nRuna Belcastro Product designer 9 yrs Porto | Applicants"
+  tasks:
+  - [paraphrase, "See our open positions", 1]
+  - [paraphrase, "Candidates recommended by staff", 2]
+  - [paraphrase, "Numbers on how long hiring takes", 4]
+  - [paraphrase, "Edit the canned emails", 5]
+  - [paraphrase, "Read Amara Quist's résumé", 7]
+  - [context, "Advance the Berlin backend engineer", 9]
+  - [context, "Schedule an interview with Amara Quill", 13]
+  - [context, "Open the Amara who is a designer", 11]
+  - [context, "Reject the backend engineer in Porto", 20]
+  - [context, "CV of Teo Marchbank", 17]
+  - [context, "Find a slot to meet the applicant with two years' experience", 18]
+  - [context, "thumbs up for Theo Marchand", 24]
+  - [context, "I want to see the analyst's full application", 21]
+  - [context, "Turn down Runa", 29]
+  - [context, "book the Porto designer in for an interview", 27]
+  - [context, "Move Belcastro to the next stage", 28]
+  - [absent, "Reject the backend engineer in Lyon"]
+  - [absent, "Schedule an interview with Amara Marchand"]
+  - [absent, "Read Runa Belcastro's résumé"]
+  - [absent, "thumbs up for the recruiter"]
+"Foldergate shared drive":
+  controls:
+  - "button: Upload\nsidebar"
+  - "link: Starred\nsidebar"
+  - "link: Bin\nsidebar"
+  - "link: Buy storage\nsidebar"
+  - "button | folder plus\ntoolbar"
+  - "button | download\ntoolbar"
+  - "checkbox | unchecked\nBudget 2023.xlsx 84 KB 11/01/2023 | Finance"
+  - "link: Budget 2023.xlsx\n84 KB 11/01/2023 | Name | Finance"
+  - "button | user plus, Share\nBudget 2023.xlsx 84 KB 11/01/2023 | Finance"
+  - "button | download\nBudget 2023.xlsx 84 KB 11/01/2023 | Finance"
+  - "button | pencil, Rename\nBudget 2023.xlsx 84 KB 11/01/2023 | Finance"
+  - "checkbox | unchecked\nBudget 2024.xlsx 91 KB 02/15/2024 | Finance"
+  - "link: Budget 2024.xlsx\n91 KB 02/15/2024 | Name | Finance"
+  - "button | user plus, Share\nBudget 2024.xlsx 91 KB 02/15/2024 | Finance"
+  - "button | download\nBudget 2024.xlsx 91 KB 02/15/2024 | Finance"
+  - "button | pencil, Rename\nBudget 2024.xlsx 91 KB 02/15/2024 | Finance"
+  - "checkbox | unchecked\nBudget 2024 draft.xlsx 77 KB 01/20/2024 | Finance"
+  - "link: Budget 2024 draft.xlsx\n77 KB 01/20/2024 | Name | Finance"
+  - "button | user plus, Share\nBudget 2024 draft.xlsx 77 KB 01/20/2024 | Finance"
+  - "button | download\nBudget 2024 draft.xlsx 77 KB 01/20/2024 | Finance"
+  - "button | pencil, Rename\nBudget 2024 draft.xlsx 77 KB 01/20/2024 | Finance"
+  - "checkbox | unchecked\nBoard slides.pptx 6.2 MB 02/28/2024 | Finance"
+  - "link: Board slides.pptx\n6.2 MB 02/28/2024 | Name | Finance"
+  - "button | user plus, Share\nBoard slides.pptx 6.2 MB 02/28/2024 | Finance"
+  - "button | download\nBoard slides.pptx 6.2 MB 02/28/2024 | Finance"
+  - "button | pencil, Rename\nBoard slides.pptx 6.2 MB 02/28/2024 | Finance"
+  - "checkbox | unchecked\nReceipts.zip 48 MB 03/30/2024 | Finance"
+  - "link: Receipts.zip\n48 MB 03/30/2024 | Name | Finance"
+  - "button | user plus, Share\nReceipts.zip 48 MB 03/30/2024 | Finance"
+  - "button | download\nReceipts.zip 48 MB 03/30/2024 | Finance"
+  - "button | pencil, Rename\nReceipts.zip 48 MB 03/30/2024 | Finance"
+  - "checkbox | unchecked\nOffice floor plan.png 1.1 MB 08/19/2023 | Finance"
+  - "link: Office floor plan.png\n1.1 MB 08/19/2023 | Name | Finance"
+  - "button | user plus, Share\nOffice floor plan.png 1.1 MB 08/19/2023 | Finance"
+  - "button | download\nOffice floor plan.png 1.1 MB 08/19/2023 | Finance"
+  - "button | pencil, Rename\nOffice floor plan.png 1.1 MB 08/19/2023 | Finance"
+  tasks:
+  - [paraphrase, "Put a file from my computer here", 1]
+  - [paraphrase, "My favourite documents", 2]
+  - [paraphrase, "Recover something I deleted", 3]
+  - [paraphrase, "I'm running out of space", 4]
+  - [paraphrase, "Create a new directory", 5]
+  - [context, "Click download in the toolbar", 6]
+  - [context, "Download the 2023 budget", 10]
+  - [context, "Tick the file changed on 1 November", 7]
+  - [context, "Open Budget 2024.xlsx", 13]
+  - [context, "Rename the 91 KB spreadsheet", 16]
+  - [context, "Share the draft budget", 19]
+  - [context, "checkbox of the draft", 17]
+  - [context, "Save the presentation to my computer", 25]
+  - [context, "I need to give Lena access to the slide deck", 24]
+  - [context, "Give the compressed archive a new name", 31]
+  - [context, "download Receipts.zip", 30]
+  - [context, "Look at the picture of the office layout", 33]
+  - [absent, "Download the 2022 budget"]
+  - [absent, "Share Board minutes.docx"]
+  - [absent, "Tick the file changed on 25 December"]
+  - [absent, "Print the slide deck"]
+"Chirrup social timeline":
+  controls:
+  - "link: Explore\nnavigation"
+  - "link: Mentions\nnavigation"
+  - "link: Bookmarks\nnavigation"
+  - "link: Blocked accounts\nnavigation"
+  - "textbox | What's happening?"
+  - "link: Fenna Aldous\nFinished my first marathon today! 4h12 | Timeline | article"
+  - "button | reply\nFenna Aldous Finished my first marathon today! 4h12 | Timeline | article"
+  - "button | retweet\nFenna Aldous Finished my first marathon today! 4h12 | Timeline | article"
+  - "button | heart\nFenna Aldous Finished my first marathon today! 4h12 | Timeline | article"
+  - "button | three dots\nFenna Aldous Finished my first marathon today! 4h12 | Timeline | article"
+  - "link: Fenna Aldous\nAnyone know a good physio in Derwick? | Timeline | article"
+  - "button | reply\nFenna Aldous Anyone know a good physio in Derwick? | Timeline | article"
+  - "button | retweet\nFenna Aldous Anyone know a good physio in Derwick? | Timeline | article"
+  - "button | heart\nFenna Aldous Anyone know a good physio in Derwick? | Timeline | article"
+  - "button | three dots\nFenna Aldous Anyone know a good physio in Derwick? | Timeline | article"
+  - "link: Derwick Council\nMill Bridge closed until Monday for repairs | Timeline | article"
+  - "button | reply\nDerwick Council Mill Bridge closed until Monday for repairs | Timeline | article"
+  - "button | retweet\nDerwick Council Mill Bridge closed until Monday for repairs | Timeline | article"
+  - "button | heart\nDerwick Council Mill Bridge closed until Monday for repairs | Timeline | article"
+  - "button | three dots\nDerwick Council Mill Bridge closed until Monday for repairs | Timeline | article"
+  - "link: Derwick Library\nOpen late on Thursdays from now on | Timeline | article"
+  - "button | reply\nDerwick Library Open late on Thursdays from now on | Timeline | article"
+  - "button | retweet\nDerwick Library Open late on Thursdays from now on | Timeline | article"
+  - "button | heart\nDerwick Library Open late on Thursdays from now on | Timeline | article"
+  - "button | three dots\nDerwick Library Open late on Thursdays from now on | Timeline | article"
+  - "link: Casper Nwosu\nMeet Biscuit, our new puppy | Timeline | article"
+  - "button | reply\nCasper Nwosu Meet Biscuit, our new puppy | Timeline | article"
+  - "button | retweet\nCasper Nwosu Meet Biscuit, our new puppy | Timeline | article"
+  - "button | heart\nCasper Nwosu Meet Biscuit, our new puppy | Timeline | article"
+  - "button | three dots\nCasper Nwosu Meet Biscuit, our new puppy | Timeline | article"
+  tasks:
+  - [paraphrase, "See what's trending", 1]
+  - [paraphrase, "Who has tagged me?", 2]
+  - [paraphrase, "Posts I put aside to read later", 3]
+  - [paraphrase, "Review who I've banned from contacting me", 4]
+  - [paraphrase, "Write a status update", 5]
+  - [context, "Like the post about the marathon", 9]
+  - [context, "Congratulate the runner with a reply", 7]
+  - [context, "Reply to Fenna's question about a physio", 12]
+  - [context, "… menu of the post asking for a physiotherapist", 15]
+  - [context, "Repost the bridge closure notice", 18]
+  - [context, "Go to the council's profile", 16]
+  - [context, "like the news of longer opening hours", 24]
+  - [context, "Open the three dots on the library's post", 25]
+  - [context, "Heart the dog post", 29]
+  - [context, "I'd like my followers to see Casper's post, so reshare it", 28]
+  - [context, "Open Casper Nwosu's page", 26]
+  - [context, "comment on Biscuit", 27]
+  - [absent, "Like the post about the kitten"]
+  - [absent, "Repost the school closure notice"]
+  - [absent, "Reply to Casper's question about a plumber"]
+  - [absent, "Go to Derwick Police's profile"]
+"Mossgill notification matrix":
+  controls:
+  - "link: Appearance\nsidebar"
+  - "link: Integrations\nsidebar"
+  - "link: Privacy\nsidebar"
+  - "link: Language & region\nsidebar"
+  - "checkbox | unchecked\nSomeone mentions me | Email | Notify me when"
+  - "checkbox | unchecked\nSomeone mentions me | Push | Notify me when"
+  - "checkbox | unchecked\nSomeone mentions me | SMS | Notify me when"
+  - "combobox: Instantly\nSomeone mentions me | Frequency | Notify me when"
+  - "checkbox | unchecked\nSomeone replies to me | Email | Notify me when"
+  - "checkbox | unchecked\nSomeone replies to me | Push | Notify me when"
+  - "checkbox | unchecked\nSomeone replies to me | SMS | Notify me when"
+  - "combobox: Instantly\nSomeone replies to me | Frequency | Notify me when"
+  - "checkbox | unchecked\nA task is assigned to me | Email | Notify me when"
+  - "checkbox | unchecked\nA task is assigned to me | Push | Notify me when"
+  - "checkbox | unchecked\nA task is assigned to me | SMS | Notify me when"
+  - "combobox: Instantly\nA task is assigned to me | Frequency | Notify me when"
+  - "checkbox | unchecked\nA task is overdue | Email | Notify me when"
+  - "checkbox | unchecked\nA task is overdue | Push | Notify me when"
+  - "checkbox | unchecked\nA task is overdue | SMS | Notify me when"
+  - "combobox: Instantly\nA task is overdue | Frequency | Notify me when"
+  - "checkbox | unchecked\nA payment fails | Email | Notify me when"
+  - "checkbox | unchecked\nA payment fails | Push | Notify me when"
+  - "checkbox | unchecked\nA payment fails | SMS | Notify me when"
+  - "combobox: Instantly\nA payment fails | Frequency | Notify me when"
+  - "checkbox | unchecked\nA new device signs in | Email | Notify me when"
+  - "checkbox | unchecked\nA new device signs in | Push | Notify me when"
+  - "checkbox | unchecked\nA new device signs in | SMS | Notify me when"
+  - "switch: Do not disturb | unchecked\nQuiet hours"
+  - "button: Restore defaults\nQuiet hours"
+  tasks:
+  - [paraphrase, "Change the colours and font", 1]
+  - [paraphrase, "Connect other apps", 2]
+  - [paraphrase, "Control who can see my activity", 3]
+  - [paraphrase, "My time zone is wrong", 4]
+  - [paraphrase, "Silence everything overnight", 28]
+  - [paraphrase, "Put it all back how it came", 29]
+  - [context, "Email me when I'm mentioned", 5]
+  - [context, "text message for mentions", 7]
+  - [context, "Turn on push for replies", 10]
+  - [context, "Change how often I hear about replies", 12]
+  - [context, "Tick Email in the task assigned row", 13]
+  - [context, "I want a push alert whenever I'm given work", 14]
+  - [context, "SMS for overdue tasks", 19]
+  - [context, "frequency for missed deadlines", 20]
+  - [context, "Text me if a charge is declined", 23]
+  - [context, "failed payment, email", 21]
+  - [context, "Push notification on a login from an unfamiliar phone", 26]
+  - [context, "Send me mail about new sign-ins", 25]
+  - [absent, "Email me when someone follows me"]
+  - [absent, "Tick Slack in the task assigned row"]
+  - [absent, "Change the frequency for new device sign-ins"]
+  - [absent, "SMS for completed tasks"]
+"Parcelmoth shop orders":
+  controls:
+  - "link: Inventory\nsidebar"
+  - "link: Discounts\nsidebar"
+  - "link: Payouts\nsidebar"
+  - "link: Abandoned carts\nsidebar"
+  - "link: Storefront\nsidebar"
+  - "checkbox | unchecked\n#5512 Greta Holm 2024-05-06 €58.00 Unfulfilled | Orders"
+  - "link: #5512\n#5512 Greta Holm 2024-05-06 €58.00 Unfulfilled | Order | Orders"
+  - "link: Greta Holm\n#5512 Greta Holm 2024-05-06 €58.00 Unfulfilled | Customer | Orders"
+  - "button | printer, Packing slip\n#5512 Greta Holm 2024-05-06 €58.00 Unfulfilled | Orders"
+  - "button: Refund\n#5512 Greta Holm 2024-05-06 €58.00 Unfulfilled | Orders"
+  - "checkbox | unchecked\n#5521 Greta Holm 2024-05-09 €14.90 Shipped | Orders"
+  - "link: #5521\n#5521 Greta Holm 2024-05-09 €14.90 Shipped | Order | Orders"
+  - "link: Greta Holm\n#5521 Greta Holm 2024-05-09 €14.90 Shipped | Customer | Orders"
+  - "button | printer, Packing slip\n#5521 Greta Holm 2024-05-09 €14.90 Shipped | Orders"
+  - "button: Refund\n#5521 Greta Holm 2024-05-09 €14.90 Shipped | Orders"
+  - "checkbox | unchecked\n#5522 Greta Holub 2024-05-11 €140.00 Unfulfilled | Orders"
+  - "link: #5522\n#5522 Greta Holub 2024-05-11 €140.00 Unfulfilled | Order | Orders"
+  - "link: Greta Holub\n#5522 Greta Holub 2024-05-11 €140.00 Unfulfilled | Customer | Orders"
+  - "button | printer, Packing slip\n#5522 Greta Holub 2024-05-11 €140.00 Unfulfilled | Orders"
+  - "button: Refund\n#5522 Greta Holub 2024-05-11 €140.00 Unfulfilled | Orders"
+  - "checkbox | unchecked\n#5525 Anton Rees 2024-05-12 €85.00 Refunded | Orders"
+  - "link: #5525\n#5525 Anton Rees 2024-05-12 €85.00 Refunded | Order | Orders"
+  - "link: Anton Rees\n#5525 Anton Rees 2024-05-12 €85.00 Refunded | Customer | Orders"
+  - "button | printer, Packing slip\n#5525 Anton Rees 2024-05-12 €85.00 Refunded | Orders"
+  - "checkbox | unchecked\n#5552 Antonia Rees 2024-06-05 €230.00 Unfulfilled | Orders"
+  - "link: #5552\n#5552 Antonia Rees 2024-06-05 €230.00 Unfulfilled | Order | Orders"
+  - "link: Antonia Rees\n#5552 Antonia Rees 2024-06-05 €230.00 Unfulfilled | Customer | Orders"
+  - "button | printer, Packing slip\n#5552 Antonia Rees 2024-06-05 €230.00 Unfulfilled | Orders"
+  - "button: Refund\n#5552 Antonia Rees 2024-06-05 €230.00 Unfulfilled | Orders"
+  tasks:
+  - [paraphrase, "Check how much stock is left", 1]
+  - [paraphrase, "Create a coupon", 2]
+  - [paraphrase, "When does the money reach my bank?", 3]
+  - [paraphrase, "Shoppers who left without paying", 4]
+  - [paraphrase, "See the site as buyers do", 5]
+  - [context, "Print the packing slip for 5512", 9]
+  - [context, "Refund Greta Holm's €58 order", 10]
+  - [context, "Open Greta's order that has shipped", 12]
+  - [context, "Tick the order from 9 May", 11]
+  - [context, "Look at the customer behind order 5522", 18]
+  - [context, "give Ms Holub her money back", 20]
+  - [context, "order 5525", 22]
+  - [context, "Select the refunded order", 21]
+  - [context, "I'm about to box up Antonia's order and need its slip printed", 28]
+  - [context, "Refund the June order", 29]
+  - [context, "Open Antonia Rees's customer record", 27]
+  - [absent, "Print the packing slip for 5515"]
+  - [absent, "Refund order 5525"]
+  - [absent, "Tick the order from 20 May"]
+  - [absent, "Open Anton Holm's customer record"]
+"Osteria Vellani delivery menu":
+  controls:
+  - "link: Osteria Vellani\nheader"
+  - "link: Book a table\nheader"
+  - "link: Allergens\nheader"
+  - "link: Italiano\nheader"
+  - "button: Pickup\nheader"
+  - "link: Opening hours\nheader"
+  - "button | info circle\nMargherita tomato, mozzarella, basil 9.50 | Pizza"
+  - "combobox: Size\nMargherita tomato, mozzarella, basil 9.50 | Pizza"
+  - "button: Add\nMargherita tomato, mozzarella, basil 9.50 | Pizza"
+  - "button | info circle\nMargherita Bufala tomato, buffalo mozzarella 12.00 | Pizza"
+  - "combobox: Size\nMargherita Bufala tomato, buffalo mozzarella 12.00 | Pizza"
+  - "button: Add\nMargherita Bufala tomato, buffalo mozzarella 12.00 | Pizza"
+  - "button | info circle\nDiavola spicy salami, chilli 11.50 | Pizza"
+  - "combobox: Size\nDiavola spicy salami, chilli 11.50 | Pizza"
+  - "button: Add\nDiavola spicy salami, chilli 11.50 | Pizza"
+  - "button | info circle\nFunghi mushrooms, thyme 10.50 | Pizza"
+  - "combobox: Size\nFunghi mushrooms, thyme 10.50 | Pizza"
+  - "button: Add\nFunghi mushrooms, thyme 10.50 | Pizza"
+  - "button | info circle\nFunghi tagliatelle, mushrooms, cream 13.00 | Pasta"
+  - "button: Add\nFunghi tagliatelle, mushrooms, cream 13.00 | Pasta"
+  - "button | info circle\nVongole spaghetti, clams 16.00 | Pasta"
+  - "button: Add\nVongole spaghetti, clams 16.00 | Pasta"
+  - "button | info circle\nTiramisu coffee, mascarpone 6.00 | Dessert"
+  - "button: Add\nTiramisu coffee, mascarpone 6.00 | Dessert"
+  - "button | info circle\nGelato two scoops 4.50 | Dessert"
+  - "button: Add\nGelato two scoops 4.50 | Dessert"
+  tasks:
+  - [paraphrase, "Reserve for four on Saturday", 2]
+  - [paraphrase, "Does anything contain nuts?", 3]
+  - [paraphrase, "Show the menu in the language of Rome", 4]
+  - [paraphrase, "I'll collect it myself", 5]
+  - [paraphrase, "When do they close tonight?", 6]
+  - [context, "Add a Margherita for 9.50", 9]
+  - [context, "size of the plain Margherita", 8]
+  - [context, "Add the pizza with buffalo cheese", 12]
+  - [context, "Info on the Bufala", 10]
+  - [context, "Make the hot one a large", 14]
+  - [context, "I'll have the Diavola", 15]
+  - [context, "More about the mushroom pizza", 16]
+  - [context, "Add Funghi from the pasta section", 20]
+  - [context, "order the seafood pasta", 22]
+  - [context, "What's in the €16 dish?", 21]
+  - [context, "Put the coffee dessert in my order", 24]
+  - [context, "add ice cream", 26]
+  - [absent, "Add the Hawaiian pizza"]
+  - [absent, "Choose a size for the tiramisu"]
+  - [absent, "order the lasagne"]
+  - [absent, "Info on the panna cotta"]
+"Stackbridge pull requests":
+  controls:
+  - "link: Issues\nnavigation"
+  - "link: Pipelines\nnavigation"
+  - "link: Releases\nnavigation"
+  - "link: Contributors\nnavigation"
+  - "button: Fork\nnavigation"
+  - "checkbox | unchecked\nFix login redirect loop #1182 halvard | Merge requests"
+  - "link: Fix login redirect loop\n#1182 halvard | Merge requests"
+  - "link: halvard\nFix login redirect loop #1182 | Merge requests"
+  - "link | circle check, Checks\nFix login redirect loop #1182 halvard | Merge requests"
+  - "button: Merge\nFix login redirect loop #1182 halvard | Merge requests"
+  - "checkbox | unchecked\nFix logout redirect #1128 imogen-r | Merge requests"
+  - "link: Fix logout redirect\n#1128 imogen-r | Merge requests"
+  - "link: imogen-r\nFix logout redirect #1128 | Merge requests"
+  - "link | circle check, Checks\nFix logout redirect #1128 imogen-r | Merge requests"
+  - "button: Merge\nFix logout redirect #1128 imogen-r | Merge requests"
+  - "checkbox | unchecked\nAdd dark theme #1190 Draft halvard | Merge requests"
+  - "link: Add dark theme\n#1190 Draft halvard | Merge requests"
+  - "link: halvard\nAdd dark theme #1190 Draft | Merge requests"
+  - "link | circle check, Checks\nAdd dark theme #1190 Draft halvard | Merge requests"
+  - "checkbox | unchecked\nBump parser to 3.1 #1191 depbot | Merge requests"
+  - "link: Bump parser to 3.1\n#1191 depbot | Merge requests"
+  - "link: depbot\nBump parser to 3.1 #1191 | Merge requests"
+  - "link | circle check, Checks\nBump parser to 3.1 #1191 depbot | Merge requests"
+  - "button: Merge\nBump parser to 3.1 #1191 depbot | Merge requests"
+  - "checkbox | unchecked\nTranslate docs into Polish #1119 wiktor-s | Merge requests"
+  - "link: Translate docs into Polish\n#1119 wiktor-s | Merge requests"
+  - "link: wiktor-s\nTranslate docs into Polish #1119 | Merge requests"
+  - "link | circle check, Checks\nTranslate docs into Polish #1119 wiktor-s | Merge requests"
+  - "button: Merge\nTranslate docs into Polish #1119 wiktor-s | Merge requests"
+  tasks:
+  - [paraphrase, "Look at the reported bugs", 1]
+  - [paraphrase, "Check the CI runs", 2]
+  - [paraphrase, "Get the latest published version", 3]
+  - [paraphrase, "Who has worked on this project?", 4]
+  - [paraphrase, "Make my own copy of the repo", 5]
+  - [context, "Merge the login redirect fix", 10]
+  - [context, "checks on 1182", 9]
+  - [context, "Open Fix logout redirect", 12]
+  - [context, "Go to the author of #1128", 13]
+  - [context, "tick 1128", 11]
+  - [context, "Review halvard's draft", 17]
+  - [context, "See the check results for the night mode change", 19]
+  - [context, "merge the dependency upgrade", 24]
+  - [context, "Select the bot's request", 20]
+  - [context, "Wiktor's translation looks good to me, so go ahead and merge it", 29]
+  - [context, "Open #1119", 26]
+  - [context, "Profile of whoever did the Polish docs", 27]
+  - [absent, "Merge #1181"]
+  - [absent, "Merge the dark theme draft"]
+  - [absent, "Open Fix signup redirect"]
+  - [absent, "checks on the Czech translation"]
+"Pennyhollow bank payees":
+  controls:
+  - "link: Statements\nnavigation"
+  - "link: Freeze card\nnavigation"
+  - "link: Standing orders\nnavigation"
+  - "link: Overdraft\nnavigation"
+  - "link: Branch finder\nnavigation"
+  - "button: Log off\nnavigation"
+  - "link: J. Thackeray\nRent ····4471 Last paid £850.00 | Saved payees"
+  - "button: Pay\nJ. Thackeray Rent ····4471 Last paid £850.00 | Saved payees"
+  - "button | pencil\nJ. Thackeray Rent ····4471 Last paid £850.00 | Saved payees"
+  - "button | trash can\nJ. Thackeray Rent ····4471 Last paid £850.00 | Saved payees"
+  - "link: J. Thackeray\nPiano lessons ····4417 Last paid £35.00 | Saved payees"
+  - "button: Pay\nJ. Thackeray Piano lessons ····4417 Last paid £35.00 | Saved payees"
+  - "button | pencil\nJ. Thackeray Piano lessons ····4417 Last paid £35.00 | Saved payees"
+  - "button | trash can\nJ. Thackeray Piano lessons ····4417 Last paid £35.00 | Saved payees"
+  - "link: Northmoor Energy\nGas ····9020 Last paid £112.40 | Saved payees"
+  - "button: Pay\nNorthmoor Energy Gas ····9020 Last paid £112.40 | Saved payees"
+  - "button | pencil\nNorthmoor Energy Gas ····9020 Last paid £112.40 | Saved payees"
+  - "button | trash can\nNorthmoor Energy Gas ····9020 Last paid £112.40 | Saved payees"
+  - "link: Northmoor Council\nCouncil tax ····9002 Last paid £164.00 | Saved payees"
+  - "button: Pay\nNorthmoor Council Council tax ····9002 Last paid £164.00 | Saved payees"
+  - "button | pencil\nNorthmoor Council Council tax ····9002 Last paid £164.00 | Saved payees"
+  - "button | trash can\nNorthmoor Council Council tax ····9002 Last paid £164.00 | Saved payees"
+  - "link: Mum\nBirthday ····1188 Last paid £50.00 | Saved payees"
+  - "button: Pay\nMum Birthday ····1188 Last paid £50.00 | Saved payees"
+  - "button | pencil\nMum Birthday ····1188 Last paid £50.00 | Saved payees"
+  - "button | trash can\nMum Birthday ····1188 Last paid £50.00 | Saved payees"
+  - "link: Flexhall Gym\nMembership ····7305 Last paid £29.99 | Saved payees"
+  - "button: Pay\nFlexhall Gym Membership ····7305 Last paid £29.99 | Saved payees"
+  - "button | pencil\nFlexhall Gym Membership ····7305 Last paid £29.99 | Saved payees"
+  - "button | trash can\nFlexhall Gym Membership ····7305 Last paid £29.99 | Saved payees"
+  tasks:
+  - [paraphrase, "Download last month's account summary", 1]
+  - [paraphrase, "I lost my wallet, block the plastic", 2]
+  - [paraphrase, "My recurring transfers", 3]
+  - [paraphrase, "Can I go below zero?", 4]
+  - [paraphrase, "Where can I see someone in person?", 5]
+  - [paraphrase, "End my session", 6]
+  - [context, "Pay the landlord", 8]
+  - [context, "Edit the payee ending 4471", 9]
+  - [context, "Send money to the Thackeray who teaches piano", 12]
+  - [context, "Delete the account ending in 4417", 14]
+  - [context, "change the details of the gas supplier", 17]
+  - [context, "Open Northmoor Energy", 15]
+  - [context, "Pay the one I last sent £164", 20]
+  - [context, "View the council payee", 19]
+  - [context, "transfer to my mother", 24]
+  - [context, "pencil on Mum", 25]
+  - [context, "I've quit the fitness club, so remove them from my payees", 30]
+  - [context, "Show Flexhall Gym", 27]
+  - [absent, "Pay Northmoor Water"]
+  - [absent, "Edit the payee ending 4477"]
+  - [absent, "transfer to my father"]
+  - [absent, "Delete the one I last sent £500"]
+"Aldergrove University course registration":
+  controls:
+  - "link: Aldergrove University\nheader"
+  - "link: Transcript\nheader"
+  - "link: Tuition\nheader"
+  - "link: Advising\nheader"
+  - "link: Housing\nheader"
+  - "link: CHEM 101\nGeneral Chemistry I Mon 09:00 Dr Abara | Course | Autumn courses"
+  - "link: Syllabus\nCHEM 101 General Chemistry I Mon 09:00 Dr Abara | Autumn courses"
+  - "button: Enrol\nCHEM 101 General Chemistry I Mon 09:00 Dr Abara | Autumn courses"
+  - "button | bookmark\nCHEM 101 General Chemistry I Mon 09:00 Dr Abara | Autumn courses"
+  - "link: CHEM 102\nGeneral Chemistry II Tue 09:00 Dr Abara | Course | Autumn courses"
+  - "link: Syllabus\nCHEM 102 General Chemistry II Tue 09:00 Dr Abara | Autumn courses"
+  - "button: Enrol\nCHEM 102 General Chemistry II Tue 09:00 Dr Abara | Autumn courses"
+  - "button | bookmark\nCHEM 102 General Chemistry II Tue 09:00 Dr Abara | Autumn courses"
+  - "link: CHEM 201\nOrganic Chemistry Wed 14:00 Dr Weiss Full | Course | Autumn courses"
+  - "link: Syllabus\nCHEM 201 Organic Chemistry Wed 14:00 Dr Weiss Full | Autumn courses"
+  - "button: Join waitlist\nCHEM 201 Organic Chemistry Wed 14:00 Dr Weiss Full | Autumn courses"
+  - "button | bookmark\nCHEM 201 Organic Chemistry Wed 14:00 Dr Weiss Full | Autumn courses"
+  - "link: HIST 101\nThe Ancient World Mon 14:00 Prof Lunde | Course | Autumn courses"
+  - "link: Syllabus\nHIST 101 The Ancient World Mon 14:00 Prof Lunde | Autumn courses"
+  - "button: Enrol\nHIST 101 The Ancient World Mon 14:00 Prof Lunde | Autumn courses"
+  - "button | bookmark\nHIST 101 The Ancient World Mon 14:00 Prof Lunde | Autumn courses"
+  - "link: HIST 110\nThe Modern World Thu 11:00 Prof Lunde | Course | Autumn courses"
+  - "link: Syllabus\nHIST 110 The Modern World Thu 11:00 Prof Lunde | Autumn courses"
+  - "button: Enrol\nHIST 110 The Modern World Thu 11:00 Prof Lunde | Autumn courses"
+  - "button | bookmark\nHIST 110 The Modern World Thu 11:00 Prof Lunde | Autumn courses"
+  - "link: MATH 101\nCalculus Fri 10:00 Dr Osei | Course | Autumn courses"
+  - "link: Syllabus\nMATH 101 Calculus Fri 10:00 Dr Osei | Autumn courses"
+  - "button: Enrol\nMATH 101 Calculus Fri 10:00 Dr Osei | Autumn courses"
+  - "button | bookmark\nMATH 101 Calculus Fri 10:00 Dr Osei | Autumn courses"
+  tasks:
+  - [paraphrase, "See all my past grades", 2]
+  - [paraphrase, "Pay my fees", 3]
+  - [paraphrase, "Talk to a counsellor about what to take", 4]
+  - [paraphrase, "Apply for a dorm room", 5]
+  - [paraphrase, "Course outline for General Chemistry I", 7]
+  - [context, "Enrol in CHEM 101", 8]
+  - [context, "Sign up for Dr Abara's Tuesday class", 12]
+  - [context, "bookmark Chemistry II", 13]
+  - [context, "Queue for a place in organic", 16]
+  - [context, "Open CHEM 201", 14]
+  - [context, "Syllabus of the class on Greece and Rome", 19]
+  - [context, "Register me for Monday at 2 pm", 20]
+  - [context, "Save HIST 110 so I can think about it", 25]
+  - [context, "Read about The Modern World", 22]
+  - [context, "take calculus", 28]
+  - [context, "maths syllabus", 27]
+  - [context, "Go to the page of Dr Osei's course", 26]
+  - [absent, "Enrol in CHEM 202"]
+  - [absent, "Sign up for Prof Lunde's Friday class"]
+  - [absent, "Syllabus of the biology class"]
+  - [absent, "bookmark MATH 110"]
+"Wayfarrow flight passenger details":
+  controls:
+  - "link: Wayfarrow\nheader"
+  - "link: Baggage allowance\nheader"
+  - "textbox: Given name\nAdult 1"
+  - "textbox: Family name\nAdult 1"
+  - "textbox: Date of birth | DD/MM/YYYY\nAdult 1"
+  - "textbox: Passport no.\nAdult 1"
+  - "combobox: Meal\nAdult 1"
+  - "textbox: Frequent flyer no.\nAdult 1"
+  - "textbox: Given name\nAdult 2"
+  - "textbox: Family name\nAdult 2"
+  - "textbox: Date of birth | DD/MM/YYYY\nAdult 2"
+  - "textbox: Passport no.\nAdult 2"
+  - "combobox: Meal\nAdult 2"
+  - "textbox: Frequent flyer no.\nAdult 2"
+  - "textbox: Given name\nChild"
+  - "textbox: Family name\nChild"
+  - "textbox: Date of birth | DD/MM/YYYY\nChild"
+  - "textbox: Passport no.\nChild"
+  - "combobox: Meal\nChild"
+  - "textbox: Given name\nInfant"
+  - "textbox: Family name\nInfant"
+  - "textbox: Date of birth | DD/MM/YYYY\nInfant"
+  - "textbox: Passport no.\nInfant"
+  - "textbox: Given name\nEmergency contact"
+  - "textbox: Family name\nEmergency contact"
+  - "textbox: Mobile\nEmergency contact"
+  - "checkbox: Special assistance | unchecked\nExtras"
+  - "checkbox: Offset emissions | unchecked\nExtras"
+  - "button: Continue\nExtras"
+  tasks:
+  - [paraphrase, "How heavy can my suitcase be?", 2]
+  - [paraphrase, "Add the airline loyalty number for Adult 1", 8]
+  - [paraphrase, "I need a wheelchair at the airport", 27]
+  - [paraphrase, "Compensate for my carbon footprint", 28]
+  - [paraphrase, "On to the next step", 29]
+  - [context, "First name of adult 1", 3]
+  - [context, "Enter the passport number for Adult 1", 6]
+  - [context, "Adult 2's surname is Varga", 10]
+  - [context, "Choose a vegetarian meal for adult two", 13]
+  - [context, "birthday, Adult 2", 11]
+  - [context, "Type when the child was born", 17]
+  - [context, "Pick the kid's food", 19]
+  - [context, "The child is called Mina", 15]
+  - [context, "the baby's passport", 23]
+  - [context, "Fill in the last name of the infant", 21]
+  - [context, "First name of the person to call in an emergency", 24]
+  - [context, "emergency contact surname", 25]
+  - [absent, "First name of adult 3"]
+  - [absent, "Choose a meal for the infant"]
+  - [absent, "Enter the passport number of the emergency contact"]
+  - [absent, "Add the child's frequent flyer number"]
+"Helpmere support ticket queue":
+  controls:
+  - "link: Unassigned\nsidebar"
+  - "link: Macros\nsidebar"
+  - "link: Knowledge base\nsidebar"
+  - "link: Satisfaction\nsidebar"
+  - "switch: Available | unchecked\nsidebar"
+  - "checkbox | unchecked\n88213 Can't log in Lorna Pike | Open tickets"
+  - "link: Can't log in\n88213 Lorna Pike | Subject | Open tickets"
+  - "combobox: High\n88213 Can't log in Lorna Pike | Priority | Open tickets"
+  - "button: Take\n88213 Can't log in Lorna Pike | Open tickets"
+  - "button | check, Resolve\n88213 Can't log in Lorna Pike | Open tickets"
+  - "checkbox | unchecked\n88231 Can't log out Lorne Pike | Open tickets"
+  - "link: Can't log out\n88231 Lorne Pike | Subject | Open tickets"
+  - "combobox: Low\n88231 Can't log out Lorne Pike | Priority | Open tickets"
+  - "button: Take\n88231 Can't log out Lorne Pike | Open tickets"
+  - "button | check, Resolve\n88231 Can't log out Lorne Pike | Open tickets"
+  - "checkbox | unchecked\n88232 Charged twice Dmitri Oyelaran | Open tickets"
+  - "link: Charged twice\n88232 Dmitri Oyelaran | Subject | Open tickets"
+  - "combobox: High\n88232 Charged twice Dmitri Oyelaran | Priority | Open tickets"
+  - "button: Take\n88232 Charged twice Dmitri Oyelaran | Open tickets"
+  - "button | check, Resolve\n88232 Charged twice Dmitri Oyelaran | Open tickets"
+  - "checkbox | unchecked\n88240 Parcel never arrived Lorna Pike | Open tickets"
+  - "link: Parcel never arrived\n88240 Lorna Pike | Subject | Open tickets"
+  - "combobox: Normal\n88240 Parcel never arrived Lorna Pike | Priority | Open tickets"
+  - "button: Take\n88240 Parcel never arrived Lorna Pike | Open tickets"
+  - "button | check, Resolve\n88240 Parcel never arrived Lorna Pike | Open tickets"
+  - "checkbox | unchecked\n88304 App crashes on launch Suki Brennan | Open tickets"
+  - "link: App crashes on launch\n88304 Suki Brennan | Subject | Open tickets"
+  - "combobox: Normal\n88304 App crashes on launch Suki Brennan | Priority | Open tickets"
+  - "button | check, Resolve\n88304 App crashes on launch Suki Brennan | Open tickets"
+  tasks:
+  - [paraphrase, "Tickets nobody has picked up", 1]
+  - [paraphrase, "Edit my canned responses", 2]
+  - [paraphrase, "Browse the help articles", 3]
+  - [paraphrase, "How are customers rating us?", 4]
+  - [paraphrase, "Set myself as away", 5]
+  - [context, "Take Lorna Pike's login ticket", 9]
+  - [context, "priority of 88213", 8]
+  - [context, "Resolve 88231", 15]
+  - [context, "Read the ticket about being unable to sign out", 12]
+  - [context, "Assign the double billing complaint to me", 19]
+  - [context, "tick Charged twice", 16]
+  - [context, "Raise the priority of the lost delivery", 23]
+  - [context, "Lorna's package turned up, so close that ticket as solved", 25]
+  - [context, "Open Suki's ticket", 27]
+  - [context, "Select row 88304", 26]
+  - [context, "mark the crash as fixed", 29]
+  - [absent, "Resolve 88321"]
+  - [absent, "Take Dmitri's login ticket"]
+  - [absent, "priority of the ticket about a wrong size"]
+  - [absent, "Open Suki Pike's ticket"]
+"Homelark smart home rooms":
+  controls:
+  - "link: Homelark\nheader"
+  - "link: Routines\nheader"
+  - "link: Energy\nheader"
+  - "button: Pair device | plus\nheader"
+  - "button: Arm alarm\nheader"
+  - "link: Cameras\nheader"
+  - "switch: Lights | unchecked\nLiving room"
+  - "slider: Brightness\nLiving room"
+  - "spinbutton: Temperature\nLiving room"
+  - "button: Blinds\nLiving room"
+  - "button | gear\nLiving room"
+  - "switch: Lights | unchecked\nKitchen"
+  - "slider: Brightness\nKitchen"
+  - "spinbutton: Temperature\nKitchen"
+  - "button: Blinds\nKitchen"
+  - "button | gear\nKitchen"
+  - "switch: Lights | unchecked\nMain bedroom"
+  - "slider: Brightness\nMain bedroom"
+  - "spinbutton: Temperature\nMain bedroom"
+  - "button: Blinds\nMain bedroom"
+  - "button | gear\nMain bedroom"
+  - "switch: Lights | unchecked\nGuest bedroom"
+  - "slider: Brightness\nGuest bedroom"
+  - "spinbutton: Temperature\nGuest bedroom"
+  - "button: Blinds\nGuest bedroom"
+  - "button | gear\nGuest bedroom"
+  - "switch: Lights | unchecked\nBathroom"
+  - "slider: Brightness\nBathroom"
+  - "spinbutton: Temperature\nBathroom"
+  - "button | gear\nBathroom"
+  - "switch: Lights | unchecked\nGarage"
+  - "button | gear\nGarage"
+  tasks:
+  - [paraphrase, "Automate what happens every morning", 2]
+  - [paraphrase, "How much electricity are we using?", 3]
+  - [paraphrase, "Connect the bulb I just bought", 4]
+  - [paraphrase, "Turn on burglar protection", 5]
+  - [paraphrase, "See the live video from the porch", 6]
+  - [context, "Turn on the lounge lights", 7]
+  - [context, "Set the living room to 21 degrees", 9]
+  - [context, "Dim the room where we cook", 13]
+  - [context, "kitchen settings", 16]
+  - [context, "Lower the kitchen blinds", 15]
+  - [context, "Close the shades in the master bedroom", 20]
+  - [context, "main bedroom temp", 19]
+  - [context, "Lights on in the spare room", 22]
+  - [context, "Our visitors are cold, so warm up the room they sleep in", 24]
+  - [context, "Brightness slider under Bathroom", 28]
+  - [context, "Click the cog on the bathroom card", 30]
+  - [context, "Light up where the car is parked", 31]
+  - [absent, "Turn on the attic lights"]
+  - [absent, "Set the garage to 15 degrees"]
+  - [absent, "Lower the bathroom blinds"]
+  - [absent, "Dim the dining room"]
+"Orrery Press journal issue":
+  controls:
+  - "link: Orrery Press\nheader"
+  - "link: Submit a manuscript\nheader"
+  - "link: Editorial board\nheader"
+  - "link: Back issues\nheader"
+  - "link: Institutional access\nheader"
+  - "link: Sleep and memory in adolescents\nSleep and memory in adolescents Okafor, Lind pp. 101–118 | Volume 41, Issue 2"
+  - "button: Abstract\nSleep and memory in adolescents Okafor, Lind pp. 101–118 | Volume 41, Issue 2"
+  - "link: PDF\nSleep and memory in adolescents Okafor, Lind pp. 101–118 | Volume 41, Issue 2"
+  - "button | quote right, Cite\nSleep and memory in adolescents Okafor, Lind pp. 101–118 | Volume 41, Issue 2"
+  - "link: Supplement\nSleep and memory in adolescents Okafor, Lind pp. 101–118 | Volume 41, Issue 2"
+  - "link: Sleep and memory in older adults\nSleep and memory in older adults Okafor, Maas pp. 119–134 | Volume 41, Issue 2"
+  - "button: Abstract\nSleep and memory in older adults Okafor, Maas pp. 119–134 | Volume 41, Issue 2"
+  - "link: PDF\nSleep and memory in older adults Okafor, Maas pp. 119–134 | Volume 41, Issue 2"
+  - "button | quote right, Cite\nSleep and memory in older adults Okafor, Maas pp. 119–134 | Volume 41, Issue 2"
+  - "link: Sleep and mood in shift workers\nSleep and mood in shift workers Deverell pp. 135–150 | Volume 41, Issue 2"
+  - "button: Abstract\nSleep and mood in shift workers Deverell pp. 135–150 | Volume 41, Issue 2"
+  - "link: PDF\nSleep and mood in shift workers Deverell pp. 135–150 | Volume 41, Issue 2"
+  - "button | quote right, Cite\nSleep and mood in shift workers Deverell pp. 135–150 | Volume 41, Issue 2"
+  - "link: Supplement\nSleep and mood in shift workers Deverell pp. 135–150 | Volume 41, Issue 2"
+  - "link: Caffeine and reaction time\nCaffeine and reaction time Maas, Tiwari pp. 151–160 | Volume 41, Issue 2"
+  - "button: Abstract\nCaffeine and reaction time Maas, Tiwari pp. 151–160 | Volume 41, Issue 2"
+  - "link: PDF\nCaffeine and reaction time Maas, Tiwari pp. 151–160 | Volume 41, Issue 2"
+  - "button | quote right, Cite\nCaffeine and reaction time Maas, Tiwari pp. 151–160 | Volume 41, Issue 2"
+  - "link: Correction: Caffeine and reaction time\nCorrection: Caffeine and reaction time p. 161 | Volume 41, Issue 2"
+  - "link: PDF\nCorrection: Caffeine and reaction time p. 161 | Volume 41, Issue 2"
+  - "button | quote right, Cite\nCorrection: Caffeine and reaction time p. 161 | Volume 41, Issue 2"
+  tasks:
+  - [paraphrase, "Send in my own paper", 2]
+  - [paraphrase, "Who runs this journal?", 3]
+  - [paraphrase, "Earlier volumes", 4]
+  - [paraphrase, "Log in through my university", 5]
+  - [paraphrase, "Extra material for the adolescents study", 10]
+  - [context, "PDF of the paper on teenagers' sleep", 8]
+  - [context, "Cite Okafor and Lind", 9]
+  - [context, "Expand the abstract of the study on the elderly", 12]
+  - [context, "Open Sleep and memory in older adults", 11]
+  - [context, "Download Deverell's article", 17]
+  - [context, "supplement, shift workers", 19]
+  - [context, "I need a BibTeX reference for the coffee paper", 23]
+  - [context, "abstract of the one starting on page 151", 21]
+  - [context, "Go to the erratum", 24]
+  - [context, "Get the correction as a PDF", 25]
+  - [context, "quote icon on the correction", 26]
+  - [absent, "PDF of the paper on infants' sleep"]
+  - [absent, "Cite Deverell and Tiwari"]
+  - [absent, "Open the supplement of the older adults study"]
+  - [absent, "abstract of the one starting on page 171"]
+"Gantry Lane kanban board":
+  controls:
+  - "link: Gantry Lane\nheader"
+  - "button: Filter\nheader"
+  - "button: Members\nheader"
+  - "link: Timeline\nheader"
+  - "button: Activity\nheader"
+  - "button | star\nheader"
+  - "button: Add card\nTo do"
+  - "button | ellipsis\nTo do"
+  - "link: Design login page\ndue 4 Apr | To do"
+  - "button | pencil\nDesign login page due 4 Apr | To do"
+  - "button | user plus, Assign\nDesign login page due 4 Apr | To do"
+  - "link: Design landing page\ndue 14 Apr | To do"
+  - "button | pencil\nDesign landing page due 14 Apr | To do"
+  - "button | user plus, Assign\nDesign landing page due 14 Apr | To do"
+  - "button: Add card\nIn progress"
+  - "button | ellipsis\nIn progress"
+  - "link: Build login page\ndue 9 Apr | In progress"
+  - "button | pencil\nBuild login page due 9 Apr | In progress"
+  - "button | user plus, Assign\nBuild login page due 9 Apr | In progress"
+  - "link: Write release notes\ndue 20 Apr | In progress"
+  - "button | pencil\nWrite release notes due 20 Apr | In progress"
+  - "button | user plus, Assign\nWrite release notes due 20 Apr | In progress"
+  - "button: Add card\nDone"
+  - "button | ellipsis\nDone"
+  - "link: Choose a font\n28 Mar | Done"
+  - "button | pencil\nChoose a font 28 Mar | Done"
+  tasks:
+  - [paraphrase, "Show only the cards that are mine", 2]
+  - [paraphrase, "Who is on this board?", 3]
+  - [paraphrase, "View it as a Gantt chart", 4]
+  - [paraphrase, "What changed recently?", 5]
+  - [paraphrase, "Make this board a favourite", 6]
+  - [context, "Add a card to To do", 7]
+  - [context, "Menu of the To do column", 8]
+  - [context, "Assign someone to the login page design", 11]
+  - [context, "Open the card due April 4th", 9]
+  - [context, "Edit Design landing page", 13]
+  - [context, "I've started something new, so create a card in the column for ongoing work", 15]
+  - [context, "pencil on the login card that's in progress", 18]
+  - [context, "Open Build login page", 17]
+  - [context, "Put somebody on the changelog", 22]
+  - [context, "new card under Done", 23]
+  - [context, "Open the … of the finished list", 24]
+  - [context, "View the typeface card", 25]
+  - [absent, "Add a card to Blocked"]
+  - [absent, "Edit Build landing page"]
+  - [absent, "Open the card due April 30th"]
+  - [absent, "Menu of the Review column"]
+"Saltmarsh Hotel room choice":
+  controls:
+  - "link: The Saltmarsh\nheader"
+  - "link: Spa\nheader"
+  - "link: Dining\nheader"
+  - "link: Getting here\nheader"
+  - "link: Weddings\nheader"
+  - "link: Nederlands\nheader"
+  - "link: Double, garden view\nDouble, garden view £140.00 Free cancellation | Choose your room"
+  - "button | images\nDouble, garden view £140.00 Free cancellation | Choose your room"
+  - "combobox: Rooms\nDouble, garden view £140.00 Free cancellation | Choose your room"
+  - "checkbox: Add breakfast | unchecked\nDouble, garden view £140.00 Free cancellation | Choose your room"
+  - "button: Reserve\nDouble, garden view £140.00 Free cancellation | Choose your room"
+  - "link: Double, sea view\nDouble, sea view £175.00 Free cancellation | Choose your room"
+  - "button | images\nDouble, sea view £175.00 Free cancellation | Choose your room"
+  - "combobox: Rooms\nDouble, sea view £175.00 Free cancellation | Choose your room"
+  - "checkbox: Add breakfast | unchecked\nDouble, sea view £175.00 Free cancellation | Choose your room"
+  - "button: Reserve\nDouble, sea view £175.00 Free cancellation | Choose your room"
+  - "link: Twin, sea view\nTwin, sea view £170.00 Non-refundable | Choose your room"
+  - "button | images\nTwin, sea view £170.00 Non-refundable | Choose your room"
+  - "combobox: Rooms\nTwin, sea view £170.00 Non-refundable | Choose your room"
+  - "checkbox: Add breakfast | unchecked\nTwin, sea view £170.00 Non-refundable | Choose your room"
+  - "button: Reserve\nTwin, sea view £170.00 Non-refundable | Choose your room"
+  - "link: Single\nSingle £95.00 Free cancellation | Choose your room"
+  - "button | images\nSingle £95.00 Free cancellation | Choose your room"
+  - "combobox: Rooms\nSingle £95.00 Free cancellation | Choose your room"
+  - "checkbox: Add breakfast | unchecked\nSingle £95.00 Free cancellation | Choose your room"
+  - "button: Reserve\nSingle £95.00 Free cancellation | Choose your room"
+  - "link: Family suite\nFamily suite £260.00 Breakfast included | Choose your room"
+  - "button | images\nFamily suite £260.00 Breakfast included | Choose your room"
+  - "combobox: Rooms\nFamily suite £260.00 Breakfast included | Choose your room"
+  - "button: Reserve\nFamily suite £260.00 Breakfast included | Choose your room"
+  tasks:
+  - [paraphrase, "Book a massage", 2]
+  - [paraphrase, "See the restaurant", 3]
+  - [paraphrase, "Directions from the airport", 4]
+  - [paraphrase, "We'd like to get married there", 5]
+  - [paraphrase, "In Dutch, please", 6]
+  - [context, "Reserve the double facing the garden", 11]
+  - [context, "breakfast with the £140 room", 10]
+  - [context, "See photos of the double that overlooks the ocean", 13]
+  - [context, "Book the one at £175", 16]
+  - [context, "We need two of the twin rooms", 19]
+  - [context, "Read about the room with separate beds", 17]
+  - [context, "reserve the non-refundable rate", 21]
+  - [context, "Add breakfast to the single", 25]
+  - [context, "I'm travelling alone, so book me the room for one", 26]
+  - [context, "suite pictures", 28]
+  - [context, "Open Family suite", 27]
+  - [context, "Number of family suites", 29]
+  - [absent, "Reserve the twin facing the garden"]
+  - [absent, "See photos of the penthouse"]
+  - [absent, "Book the one at £120"]
+  - [absent, "Add a cot to the single"]
+"Keyhaven API tokens and webhooks":
+  controls:
+  - "link: Rate limits\nsidebar"
+  - "link: Request logs\nsidebar"
+  - "link: Sandbox\nsidebar"
+  - "link: Team\nsidebar"
+  - "link: SDKs\nsidebar"
+  - "button: Create\nTokens"
+  - "button | eye\nci-deploy kh_…9f2a Read/write Expires 2025-01-31 | Tokens"
+  - "button | copy\nci-deploy kh_…9f2a Read/write Expires 2025-01-31 | Tokens"
+  - "button | rotate, Regenerate\nci-deploy kh_…9f2a Read/write Expires 2025-01-31 | Tokens"
+  - "button: Revoke\nci-deploy kh_…9f2a Read/write Expires 2025-01-31 | Tokens"
+  - "button | eye\nci-deploy-old kh_…9f3a Read/write Expired | Tokens"
+  - "button | copy\nci-deploy-old kh_…9f3a Read/write Expired | Tokens"
+  - "button: Revoke\nci-deploy-old kh_…9f3a Read/write Expired | Tokens"
+  - "button | eye\nreporting kh_…41bc Read only Expires 2025-06-30 | Tokens"
+  - "button | copy\nreporting kh_…41bc Read only Expires 2025-06-30 | Tokens"
+  - "button | rotate, Regenerate\nreporting kh_…41bc Read only Expires 2025-06-30 | Tokens"
+  - "button: Revoke\nreporting kh_…41bc Read only Expires 2025-06-30 | Tokens"
+  - "button | eye\nmobile-app kh_…77e0 Read/write Never expires | Tokens"
+  - "button | copy\nmobile-app kh_…77e0 Read/write Never expires | Tokens"
+  - "button | rotate, Regenerate\nmobile-app kh_…77e0 Read/write Never expires | Tokens"
+  - "button: Revoke\nmobile-app kh_…77e0 Read/write Never expires | Tokens"
+  - "button: Create\nWebhooks"
+  - "switch | Enabled | checked\nhooks.example/orders order.created | Webhooks"
+  - "button: Send test\nhooks.example/orders order.created | Webhooks"
+  - "button | copy\nhooks.example/orders order.created | Webhooks"
+  - "switch | Enabled | checked\nhooks.example/refunds refund.created | Webhooks"
+  - "button: Send test\nhooks.example/refunds refund.created | Webhooks"
+  - "button | copy\nhooks.example/refunds refund.created | Webhooks"
+  tasks:
+  - [paraphrase, "How many calls may I make a minute?", 1]
+  - [paraphrase, "Inspect recent API traffic", 2]
+  - [paraphrase, "Try things without touching real data", 3]
+  - [paraphrase, "Manage my coworkers' access", 4]
+  - [paraphrase, "Client libraries for Python", 5]
+  - [context, "Create a token", 6]
+  - [context, "Copy the ci-deploy token", 8]
+  - [context, "Revoke the key ending 9f2a", 10]
+  - [context, "revoke the expired token", 13]
+  - [context, "Reveal the read-only key", 14]
+  - [context, "Regenerate the token that runs out at the end of June", 16]
+  - [context, "copy mobile-app", 19]
+  - [context, "Unmask the secret that has no expiry date", 18]
+  - [context, "Press Create under Webhooks", 22]
+  - [context, "Fire a test at the orders hook", 24]
+  - [context, "Copy the URL of the order.created webhook", 25]
+  - [context, "Switch off the refunds webhook", 26]
+  - [context, "send test, refunds", 27]
+  - [absent, "Copy the ci-build token"]
+  - [absent, "Revoke the key ending 41bd"]
+  - [absent, "Switch off the invoices webhook"]
+  - [absent, "Regenerate ci-deploy-old"]
+"Dunmarrow pharmacy prescriptions":
+  controls:
+  - "link: Ask a pharmacist\nnavigation"
+  - "link: Vaccinations\nnavigation"
+  - "link: Insurance\nnavigation"
+  - "link: Dependants\nnavigation"
+  - "link: Store hours\nnavigation"
+  - "link: Lisinopril 10 mg\nLisinopril 10 mg Rx 660142 Blood pressure 2 refills left | My prescriptions"
+  - "button: Refill\nLisinopril 10 mg Rx 660142 Blood pressure 2 refills left | My prescriptions"
+  - "switch: Auto-refill | unchecked\nLisinopril 10 mg Rx 660142 Blood pressure 2 refills left | My prescriptions"
+  - "link: Leaflet\nLisinopril 10 mg Rx 660142 Blood pressure 2 refills left | My prescriptions"
+  - "button | bell, Reminder\nLisinopril 10 mg Rx 660142 Blood pressure 2 refills left | My prescriptions"
+  - "link: Lisinopril 20 mg\nLisinopril 20 mg Rx 660412 Blood pressure 0 refills left | My prescriptions"
+  - "link: Leaflet\nLisinopril 20 mg Rx 660412 Blood pressure 0 refills left | My prescriptions"
+  - "button | bell, Reminder\nLisinopril 20 mg Rx 660412 Blood pressure 0 refills left | My prescriptions"
+  - "link: Metformin 500 mg\nMetformin 500 mg Rx 671900 Diabetes 5 refills left | My prescriptions"
+  - "button: Refill\nMetformin 500 mg Rx 671900 Diabetes 5 refills left | My prescriptions"
+  - "switch: Auto-refill | unchecked\nMetformin 500 mg Rx 671900 Diabetes 5 refills left | My prescriptions"
+  - "link: Leaflet\nMetformin 500 mg Rx 671900 Diabetes 5 refills left | My prescriptions"
+  - "button | bell, Reminder\nMetformin 500 mg Rx 671900 Diabetes 5 refills left | My prescriptions"
+  - "link: Metoprolol 50 mg\nMetoprolol 50 mg Rx 671090 Heart 1 refill left | My prescriptions"
+  - "button: Refill\nMetoprolol 50 mg Rx 671090 Heart 1 refill left | My prescriptions"
+  - "switch: Auto-refill | unchecked\nMetoprolol 50 mg Rx 671090 Heart 1 refill left | My prescriptions"
+  - "link: Leaflet\nMetoprolol 50 mg Rx 671090 Heart 1 refill left | My prescriptions"
+  - "button | bell, Reminder\nMetoprolol 50 mg Rx 671090 Heart 1 refill left | My prescriptions"
+  - "link: Salbutamol inhaler\nSalbutamol inhaler Rx 690333 Asthma 3 refills left | My prescriptions"
+  - "button: Refill\nSalbutamol inhaler Rx 690333 Asthma 3 refills left | My prescriptions"
+  - "switch: Auto-refill | unchecked\nSalbutamol inhaler Rx 690333 Asthma 3 refills left | My prescriptions"
+  - "link: Leaflet\nSalbutamol inhaler Rx 690333 Asthma 3 refills left | My prescriptions"
+  - "button | bell, Reminder\nSalbutamol inhaler Rx 690333 Asthma 3 refills left | My prescriptions"
+  tasks:
+  - [paraphrase, "Get advice from a professional about side effects", 1]
+  - [paraphrase, "Book a flu jab", 2]
+  - [paraphrase, "Update my health plan card", 3]
+  - [paraphrase, "Manage my children's medicines", 4]
+  - [paraphrase, "When are they open on Sunday?", 5]
+  - [context, "Refill the 10 mg lisinopril", 7]
+  - [context, "leaflet for Rx 660142", 9]
+  - [context, "Open the prescription that has no refills left", 11]
+  - [context, "Set a reminder for lisinopril 20", 13]
+  - [context, "Have my blood sugar pills renewed automatically", 16]
+  - [context, "View Metformin", 14]
+  - [context, "refill metoprolol", 20]
+  - [context, "I keep forgetting the heart tablets, so turn on a reminder", 23]
+  - [context, "Read the Metoprolol leaflet", 22]
+  - [context, "Order another puffer", 25]
+  - [context, "auto-refill for asthma", 26]
+  - [context, "Details of Rx 690333", 24]
+  - [absent, "Refill the 40 mg lisinopril"]
+  - [absent, "leaflet for Rx 671009"]
+  - [absent, "Set a reminder for the sleeping pills"]
+  - [absent, "Turn on auto-refill for Rx 660412"]
+"Latchkey property listings":
+  controls:
+  - "link: Latchkey\nheader"
+  - "link: Valuation\nheader"
+  - "link: Mortgage calculator\nheader"
+  - "button: Map\nheader"
+  - "button: Create alert\nheader"
+  - "link: To let\nheader"
+  - "link: 14 Alder Road\n3 bed terrace £325,000 | Homes for sale"
+  - "button | heart\n14 Alder Road 3 bed terrace £325,000 | Homes for sale"
+  - "link: Floor plan\n14 Alder Road 3 bed terrace £325,000 | Homes for sale"
+  - "button: Book viewing\n14 Alder Road 3 bed terrace £325,000 | Homes for sale"
+  - "button | eye slash, Hide\n14 Alder Road 3 bed terrace £325,000 | Homes for sale"
+  - "link: 41 Alder Road\n2 bed flat £210,000 | Homes for sale"
+  - "button | heart\n41 Alder Road 2 bed flat £210,000 | Homes for sale"
+  - "link: Floor plan\n41 Alder Road 2 bed flat £210,000 | Homes for sale"
+  - "button: Book viewing\n41 Alder Road 2 bed flat £210,000 | Homes for sale"
+  - "button | eye slash, Hide\n41 Alder Road 2 bed flat £210,000 | Homes for sale"
+  - "link: 14 Alder Close\n4 bed detached £540,000 | Homes for sale"
+  - "button | heart\n14 Alder Close 4 bed detached £540,000 | Homes for sale"
+  - "link: Floor plan\n14 Alder Close 4 bed detached £540,000 | Homes for sale"
+  - "button: Book viewing\n14 Alder Close 4 bed detached £540,000 | Homes for sale"
+  - "button | eye slash, Hide\n14 Alder Close 4 bed detached £540,000 | Homes for sale"
+  - "link: 7 Quay Street\n2 bed flat £265,000 Under offer | Homes for sale"
+  - "button | heart\n7 Quay Street 2 bed flat £265,000 Under offer | Homes for sale"
+  - "link: Floor plan\n7 Quay Street 2 bed flat £265,000 Under offer | Homes for sale"
+  - "button | eye slash, Hide\n7 Quay Street 2 bed flat £265,000 Under offer | Homes for sale"
+  - "link: Rook Cottage\n2 bed bungalow £298,000 | Homes for sale"
+  - "button | heart\nRook Cottage 2 bed bungalow £298,000 | Homes for sale"
+  - "link: Floor plan\nRook Cottage 2 bed bungalow £298,000 | Homes for sale"
+  - "button: Book viewing\nRook Cottage 2 bed bungalow £298,000 | Homes for sale"
+  - "button | eye slash, Hide\nRook Cottage 2 bed bungalow £298,000 | Homes for sale"
+  tasks:
+  - [paraphrase, "What is my house worth?", 2]
+  - [paraphrase, "Work out my monthly repayments", 3]
+  - [paraphrase, "See where they all are geographically", 4]
+  - [paraphrase, "Email me when new homes come up", 5]
+  - [paraphrase, "I'd rather rent", 6]
+  - [context, "Book a viewing at 14 Alder Road", 10]
+  - [context, "Save the 325k house", 8]
+  - [context, "Floor plan of the apartment on Alder Road", 14]
+  - [context, "hide number 41", 16]
+  - [context, "Open 14 Alder Close", 17]
+  - [context, "I'd like to go and see the four-bedroom house", 20]
+  - [context, "layout of the detached one", 19]
+  - [context, "Stop showing me the one that's under offer", 25]
+  - [context, "heart Quay Street", 23]
+  - [context, "Details of the single-storey home", 26]
+  - [context, "Add Rook Cottage to my favourites", 27]
+  - [context, "arrange a visit to the bungalow", 29]
+  - [absent, "Book a viewing at 41 Alder Close"]
+  - [absent, "Book a viewing at 7 Quay Street"]
+  - [absent, "Save the 450k house"]
+  - [absent, "Floor plan of the studio"]
+"Formwright input component demos":
+  controls:
+  - "link: Getting started\nsidebar"
+  - "link: Migration\nsidebar"
+  - "link: Playground\nsidebar"
+  - "link: Sponsor\nsidebar"
+  - "link: RTL\nsidebar"
+  - "textbox: Email\nBasic form"
+  - "textbox: Password\nBasic form"
+  - "checkbox: Remember me | unchecked\nBasic form"
+  - "button: Submit\nBasic form"
+  - "button: Reset\nBasic form"
+  - "textbox: Email\nHorizontal form"
+  - "textbox: Password\nHorizontal form"
+  - "checkbox: Remember me | unchecked\nHorizontal form"
+  - "button: Submit\nHorizontal form"
+  - "button: Reset\nHorizontal form"
+  - "textbox: Email\nInline form"
+  - "textbox: Password\nInline form"
+  - "checkbox: Remember me | unchecked\nInline form"
+  - "button: Submit\nInline form"
+  - "textbox: Email\nFloating labels"
+  - "textbox: Password\nFloating labels"
+  - "checkbox: Remember me | unchecked\nFloating labels"
+  - "button: Submit\nFloating labels"
+  - "button: Reset\nFloating labels"
+  - "textbox: Email\nWith validation"
+  - "textbox: Password\nWith validation"
+  - "checkbox: Remember me | unchecked\nWith validation"
+  - "button: Submit\nWith validation"
+  - "button: Reset\nWith validation"
+  tasks:
+  - [paraphrase, "I'm new, where do I begin?", 1]
+  - [paraphrase, "Upgrade from the previous major version", 2]
+  - [paraphrase, "Experiment in a live editor", 3]
+  - [paraphrase, "Donate to the maintainers", 4]
+  - [paraphrase, "Support for Arabic and Hebrew layouts", 5]
+  - [context, "Type into the Email field of the basic form", 6]
+  - [context, "submit the basic example", 9]
+  - [context, "Password box in the horizontal layout", 12]
+  - [context, "Tick Remember me under Horizontal form", 13]
+  - [context, "Press Submit in the inline demo", 19]
+  - [context, "inline email", 16]
+  - [context, "Reset the floating labels example", 24]
+  - [context, "I want to enter a password in the demo whose labels float", 21]
+  - [context, "Submit the form that checks its input", 28]
+  - [context, "remember me, validation demo", 27]
+  - [context, "Put \"abc\" in the validation example's email", 25]
+  - [context, "Clear the form under With validation", 29]
+  - [absent, "Press Reset in the inline demo"]
+  - [absent, "Type into the Email field of the modal form"]
+  - [absent, "Username box in the horizontal layout"]
+  - [absent, "submit the multi-step example"]
+"Clockfern timesheet week":
+  controls:
+  - "link: Clockfern\nheader"
+  - "button | chevron left\nheader"
+  - "link: Time off\nheader"
+  - "link: Expenses\nheader"
+  - "button | stopwatch\nheader"
+  - "textbox\nAvocet Ltd – Design | Mon | Week of 10 June"
+  - "textbox\nAvocet Ltd – Design | Tue | Week of 10 June"
+  - "textbox\nAvocet Ltd – Design | Wed | Week of 10 June"
+  - "textbox\nAvocet Ltd – Design | Thu | Week of 10 June"
+  - "textbox\nAvocet Ltd – Design | Fri | Week of 10 June"
+  - "button | sticky note\nAvocet Ltd – Design | Week of 10 June"
+  - "button | trash\nAvocet Ltd – Design | Week of 10 June"
+  - "textbox\nAvocet Ltd – Development | Mon | Week of 10 June"
+  - "textbox\nAvocet Ltd – Development | Tue | Week of 10 June"
+  - "textbox\nAvocet Ltd – Development | Wed | Week of 10 June"
+  - "textbox\nAvocet Ltd – Development | Thu | Week of 10 June"
+  - "textbox\nAvocet Ltd – Development | Fri | Week of 10 June"
+  - "button | sticky note\nAvocet Ltd – Development | Week of 10 June"
+  - "button | trash\nAvocet Ltd – Development | Week of 10 June"
+  - "textbox\nBittern Co – Design | Mon | Week of 10 June"
+  - "textbox\nBittern Co – Design | Tue | Week of 10 June"
+  - "textbox\nBittern Co – Design | Wed | Week of 10 June"
+  - "textbox\nBittern Co – Design | Thu | Week of 10 June"
+  - "textbox\nBittern Co – Design | Fri | Week of 10 June"
+  - "button | sticky note\nBittern Co – Design | Week of 10 June"
+  - "button | trash\nBittern Co – Design | Week of 10 June"
+  - "textbox\nInternal – Meetings | Mon | Week of 10 June"
+  - "textbox\nInternal – Meetings | Tue | Week of 10 June"
+  - "textbox\nInternal – Meetings | Wed | Week of 10 June"
+  - "textbox\nInternal – Meetings | Thu | Week of 10 June"
+  - "textbox\nInternal – Meetings | Fri | Week of 10 June"
+  - "button | sticky note\nInternal – Meetings | Week of 10 June"
+  - "button | trash\nInternal – Meetings | Week of 10 June"
+  - "button: Submit for approval"
+  tasks:
+  - [paraphrase, "Go back one week", 2]
+  - [paraphrase, "Request a holiday", 3]
+  - [paraphrase, "Claim back a taxi fare", 4]
+  - [paraphrase, "Start the timer", 5]
+  - [paraphrase, "Send it to my manager to sign off", 34]
+  - [context, "Log 4 hours of design for Avocet on Monday", 6]
+  - [context, "Avocet design, Friday", 10]
+  - [context, "Add a note to the Avocet design row", 11]
+  - [context, "Wednesday's hours for Avocet development", 15]
+  - [context, "Remove the Avocet coding line", 19]
+  - [context, "I spent Thursday programming for Avocet, enter 8", 16]
+  - [context, "Enter 6 in Tuesday for Bittern", 21]
+  - [context, "Bittern Co Monday cell", 20]
+  - [context, "delete the Bittern row", 26]
+  - [context, "Thursday meetings: 1.5", 30]
+  - [context, "Leave a comment on the internal line", 32]
+  - [context, "Put 2 hours under Fri for Meetings", 31]
+  - [absent, "Log 4 hours of design for Avocet on Saturday"]
+  - [absent, "Wednesday's hours for Bittern development"]
+  - [absent, "delete the Training row"]
+  - [absent, "Add a note to the Curlew Inc row"]
+"Reelhouse cinema showtimes":
+  controls:
+  - "link: Reelhouse\nheader"
+  - "link: Gift cards\nheader"
+  - "link: Coming soon\nheader"
+  - "link: Private hire\nheader"
+  - "link: Snacks\nheader"
+  - "checkbox: Subtitled only | unchecked\nheader"
+  - "link: The Glass Orchard\nDrama 15 124 min | Today"
+  - "button | play, Trailer\nThe Glass Orchard Drama 15 124 min | Today"
+  - "button: 14:00\nThe Glass Orchard Drama 15 124 min | Today"
+  - "button: 17:30\nThe Glass Orchard Drama 15 124 min | Today"
+  - "button: 20:45\nThe Glass Orchard Drama 15 124 min | Today"
+  - "link: The Glass Ocean\nDocumentary U 88 min | Today"
+  - "button | play, Trailer\nThe Glass Ocean Documentary U 88 min | Today"
+  - "button: 14:00\nThe Glass Ocean Documentary U 88 min | Today"
+  - "button: 17:30\nThe Glass Ocean Documentary U 88 min | Today"
+  - "link: Night Ferry\nThriller 15 109 min | Today"
+  - "button | play, Trailer\nNight Ferry Thriller 15 109 min | Today"
+  - "button: 14:00\nNight Ferry Thriller 15 109 min | Today"
+  - "button: 17:30\nNight Ferry Thriller 15 109 min | Today"
+  - "button: 20:45\nNight Ferry Thriller 15 109 min | Today"
+  - "link: Night Ferry 2\nHorror 18 101 min | Today"
+  - "button | play, Trailer\nNight Ferry 2 Horror 18 101 min | Today"
+  - "button: 17:30\nNight Ferry 2 Horror 18 101 min | Today"
+  - "button: 20:45\nNight Ferry 2 Horror 18 101 min | Today"
+  - "link: Pip and the Moon\nAnimation U 82 min | Today"
+  - "button | play, Trailer\nPip and the Moon Animation U 82 min | Today"
+  - "button: 14:00\nPip and the Moon Animation U 82 min | Today"
+  - "button: 17:30\nPip and the Moon Animation U 82 min | Today"
+  - "button: 20:45\nPip and the Moon Animation U 82 min | Today"
+  tasks:
+  - [paraphrase, "Buy a voucher as a present", 2]
+  - [paraphrase, "Films that aren't out yet", 3]
+  - [paraphrase, "Rent a whole screen for a party", 4]
+  - [paraphrase, "Pre-order popcorn", 5]
+  - [paraphrase, "I'm hard of hearing and need captions", 6]
+  - [context, "The Glass Orchard at 17:30", 10]
+  - [context, "Watch the trailer for the drama", 8]
+  - [context, "Book the 2 pm documentary", 14]
+  - [context, "Read about The Glass Ocean", 12]
+  - [context, "Tickets for the thriller at quarter to nine", 20]
+  - [context, "trailer of the original Night Ferry", 17]
+  - [context, "I want to see the Night Ferry sequel at 8:45 pm", 24]
+  - [context, "half past five, the scary film", 23]
+  - [context, "Open Night Ferry 2", 21]
+  - [context, "Take the kids to the cartoon at two", 27]
+  - [context, "Play the preview of Pip and the Moon", 26]
+  - [context, "Pip 5:30pm", 28]
+  - [absent, "The Glass Ocean at 20:45"]
+  - [absent, "Book Night Ferry 2 at 2 pm"]
+  - [absent, "Watch the trailer for the western"]
+  - [absent, "Open Night Ferry 3"]
+"Thornbury library loans and holds":
+  controls:
+  - "link: Thornbury Libraries\nheader"
+  - "link: Fines\nheader"
+  - "link: E-audio\nheader"
+  - "link: Study rooms\nheader"
+  - "link: Suggest a purchase\nheader"
+  - "link: Cymraeg\nheader"
+  - "checkbox | unchecked\nA History of Salt M. Orrin Due 04/09/2024 | On loan"
+  - "link: A History of Salt\nM. Orrin Due 04/09/2024 | On loan"
+  - "button: Renew\nA History of Salt M. Orrin Due 04/09/2024 | On loan"
+  - "button | star, Rate\nA History of Salt M. Orrin Due 04/09/2024 | On loan"
+  - "checkbox | unchecked\nA History of Silk M. Orrin Due 18/09/2024 | On loan"
+  - "link: A History of Silk\nM. Orrin Due 18/09/2024 | On loan"
+  - "button: Renew\nA History of Silk M. Orrin Due 18/09/2024 | On loan"
+  - "button | star, Rate\nA History of Silk M. Orrin Due 18/09/2024 | On loan"
+  - "checkbox | unchecked\nBread at Home T. Faley Overdue | On loan"
+  - "link: Bread at Home\nT. Faley Overdue | On loan"
+  - "button: Renew\nBread at Home T. Faley Overdue | On loan"
+  - "button | star, Rate\nBread at Home T. Faley Overdue | On loan"
+  - "checkbox | unchecked\nLearn Greek in a Month A. Doukas Due 25/09/2024 Requested by another reader | On loan"
+  - "link: Learn Greek in a Month\nA. Doukas Due 25/09/2024 Requested by another reader | On loan"
+  - "button | star, Rate\nLearn Greek in a Month A. Doukas Due 25/09/2024 Requested by another reader | On loan"
+  - "link: The Winter Pilot\nR. Sayle Position 3 | On hold"
+  - "button | pause\nThe Winter Pilot R. Sayle Position 3 | On hold"
+  - "button: Cancel\nThe Winter Pilot R. Sayle Position 3 | On hold"
+  - "link: The Winter Pilgrim\nE. Sayer Ready to collect | On hold"
+  - "button | pause\nThe Winter Pilgrim E. Sayer Ready to collect | On hold"
+  - "button: Cancel\nThe Winter Pilgrim E. Sayer Ready to collect | On hold"
+  tasks:
+  - [paraphrase, "Pay what I owe for late returns", 2]
+  - [paraphrase, "Listen to books on my phone", 3]
+  - [paraphrase, "Reserve a quiet place to work", 4]
+  - [paraphrase, "Ask them to buy a title they lack", 5]
+  - [paraphrase, "Switch to Welsh", 6]
+  - [context, "Renew A History of Salt", 9]
+  - [context, "Rate Orrin's book on salt", 10]
+  - [context, "Extend the loan due on 18 September", 13]
+  - [context, "Open the silk book", 12]
+  - [context, "Tick the late one", 15]
+  - [context, "I'd like to keep the baking book a bit longer", 17]
+  - [context, "give stars to the language course", 21]
+  - [context, "select Doukas", 19]
+  - [context, "Cancel my hold on The Winter Pilot", 24]
+  - [context, "pause the hold at position 3", 23]
+  - [context, "View the book that's waiting for me", 25]
+  - [context, "I no longer want the Sayer", 27]
+  - [absent, "Renew A History of Sugar"]
+  - [absent, "Renew Learn Greek in a Month"]
+  - [absent, "Cancel my hold on The Summer Pilot"]
+  - [absent, "Tick the loan due on 1 October"]
+"Pressgrain CMS comment moderation":
+  controls:
+  - "link: Media\nsidebar"
+  - "link: Plugins\nsidebar"
+  - "link: Permalinks\nsidebar"
+  - "link: Updates\nsidebar"
+  - "link: Widgets\nsidebar"
+  - "checkbox | unchecked\nHal Brodie Lovely recipe, made it twice! Lemon tart | Pending comments"
+  - "button: Approve\nHal Brodie Lovely recipe, made it twice! Lemon tart | Pending comments"
+  - "button: Reply\nHal Brodie Lovely recipe, made it twice! Lemon tart | Pending comments"
+  - "button: Spam\nHal Brodie Lovely recipe, made it twice! Lemon tart | Pending comments"
+  - "button | trash\nHal Brodie Lovely recipe, made it twice! Lemon tart | Pending comments"
+  - "link: Lemon tart\nHal Brodie Lovely recipe, made it twice! | In response to | Pending comments"
+  - "checkbox | unchecked\nHal Brodie Can I use oat milk instead? Rice pudding | Pending comments"
+  - "button: Approve\nHal Brodie Can I use oat milk instead? Rice pudding | Pending comments"
+  - "button: Reply\nHal Brodie Can I use oat milk instead? Rice pudding | Pending comments"
+  - "button: Spam\nHal Brodie Can I use oat milk instead? Rice pudding | Pending comments"
+  - "button | trash\nHal Brodie Can I use oat milk instead? Rice pudding | Pending comments"
+  - "link: Rice pudding\nHal Brodie Can I use oat milk instead? | In response to | Pending comments"
+  - "checkbox | unchecked\ncheapwatches88 Best replica watches click here Lemon tart | Pending comments"
+  - "button: Approve\ncheapwatches88 Best replica watches click here Lemon tart | Pending comments"
+  - "button: Reply\ncheapwatches88 Best replica watches click here Lemon tart | Pending comments"
+  - "button: Spam\ncheapwatches88 Best replica watches click here Lemon tart | Pending comments"
+  - "button | trash\ncheapwatches88 Best replica watches click here Lemon tart | Pending comments"
+  - "link: Lemon tart\ncheapwatches88 Best replica watches click here | In response to | Pending comments"
+  - "checkbox | unchecked\nHalle Brody The oven temperature is missing Lemon cake | Pending comments"
+  - "button: Approve\nHalle Brody The oven temperature is missing Lemon cake | Pending comments"
+  - "button: Reply\nHalle Brody The oven temperature is missing Lemon cake | Pending comments"
+  - "button: Spam\nHalle Brody The oven temperature is missing Lemon cake | Pending comments"
+  - "button | trash\nHalle Brody The oven temperature is missing Lemon cake | Pending comments"
+  - "link: Lemon cake\nHalle Brody The oven temperature is missing | In response to | Pending comments"
+  - "checkbox | unchecked\nanon This is rubbish and so are you Rice pudding | Pending comments"
+  - "button: Approve\nanon This is rubbish and so are you Rice pudding | Pending comments"
+  - "button: Reply\nanon This is rubbish and so are you Rice pudding | Pending comments"
+  - "button: Spam\nanon This is rubbish and so are you Rice pudding | Pending comments"
+  - "button | trash\nanon This is rubbish and so are you Rice pudding | Pending comments"
+  - "link: Rice pudding\nanon This is rubbish and so are you | In response to | Pending comments"
+  tasks:
+  - [paraphrase, "Open the library of uploaded images", 1]
+  - [paraphrase, "Install an add-on", 2]
+  - [paraphrase, "Change how post URLs look", 3]
+  - [paraphrase, "Move to the newest version", 4]
+  - [paraphrase, "Open the post that the oat milk question was left on", 17]
+  - [context, "Approve Hal's compliment", 7]
+  - [context, "Thank the reader who made it twice", 8]
+  - [context, "Reply to the question about a dairy substitute", 14]
+  - [context, "approve Hal Brodie on Rice pudding", 13]
+  - [context, "Mark the advert as spam", 21]
+  - [context, "tick cheapwatches88", 18]
+  - [context, "Let Halle Brody's comment through", 25]
+  - [context, "I should answer the person who noticed there's no oven setting", 26]
+  - [context, "Select the comment on Lemon cake", 24]
+  - [context, "Trash the insulting comment", 34]
+  - [context, "flag anon as spam", 33]
+  - [absent, "Approve Hal's comment on Lemon cake"]
+  - [absent, "Reply to the question about gluten"]
+  - [absent, "tick cheapbags88"]
+  - [absent, "Edit the text of Halle Brody's comment"]
+"Wardlow auto classifieds filters":
+  controls:
+  - "link: Wardlow Motors\nheader"
+  - "link: Part exchange\nheader"
+  - "link: Finance\nheader"
+  - "textbox: Min\nPrice | Refine"
+  - "textbox: Max\nPrice | Refine"
+  - "button: Apply\nPrice | Refine"
+  - "button: Reset\nPrice | Refine"
+  - "textbox: Min\nMileage | Refine"
+  - "textbox: Max\nMileage | Refine"
+  - "button: Apply\nMileage | Refine"
+  - "button: Reset\nMileage | Refine"
+  - "textbox: Min\nYear | Refine"
+  - "textbox: Max\nYear | Refine"
+  - "button: Apply\nYear | Refine"
+  - "button: Reset\nYear | Refine"
+  - "textbox: Min\nEngine size | Refine"
+  - "textbox: Max\nEngine size | Refine"
+  - "button: Apply\nEngine size | Refine"
+  - "button: Reset\nEngine size | Refine"
+  - "textbox: Min\nSeats | Refine"
+  - "textbox: Max\nSeats | Refine"
+  - "button: Apply\nSeats | Refine"
+  - "button: Reset\nSeats | Refine"
+  - "checkbox: Automatic | unchecked\nRefine"
+  - "checkbox: Electric | unchecked\nRefine"
+  - "checkbox: Tow bar | unchecked\nRefine"
+  - "checkbox: Convertible | unchecked\nRefine"
+  tasks:
+  - [paraphrase, "Trade in my old car", 2]
+  - [paraphrase, "Spread the cost over three years", 3]
+  - [paraphrase, "I can't drive a stick shift", 24]
+  - [paraphrase, "Only battery-powered cars", 25]
+  - [paraphrase, "It has to pull a caravan", 26]
+  - [paraphrase, "I want a roof that folds down", 27]
+  - [context, "Cap the price at 12,000", 5]
+  - [context, "Apply the price range", 6]
+  - [context, "lowest price I'd consider: 3000", 4]
+  - [context, "No more than 60,000 miles", 9]
+  - [context, "Reset mileage", 11]
+  - [context, "Nothing built before 2018", 12]
+  - [context, "Press Apply next to the Year boxes", 14]
+  - [context, "At least 1.6 litres", 16]
+  - [context, "clear the engine filter", 19]
+  - [context, "We need seven seats or more, enter that", 20]
+  - [context, "Max under Seats", 21]
+  - [context, "apply seats", 22]
+  - [absent, "Max under Doors"]
+  - [absent, "Apply the horsepower range"]
+  - [absent, "Reset the insurance group filter"]
+  - [absent, "At least 400 litres of boot space"]
+"Ambervault password manager":
+  controls:
+  - "button: Generator\nsidebar"
+  - "link: Breach report\nsidebar"
+  - "link: Secure notes\nsidebar"
+  - "button: Lock\nsidebar"
+  - "link: Import\nsidebar"
+  - "link: Brackenpost\nwork r.hale@office.example | All items"
+  - "button | user, Copy username\nBrackenpost work r.hale@office.example | All items"
+  - "button | key, Copy password\nBrackenpost work r.hale@office.example | All items"
+  - "button | arrow up right, Launch\nBrackenpost work r.hale@office.example | All items"
+  - "button | three dots\nBrackenpost work r.hale@office.example | All items"
+  - "link: Brackenpost\npersonal rhale@home.example | All items"
+  - "button | user, Copy username\nBrackenpost personal rhale@home.example | All items"
+  - "button | key, Copy password\nBrackenpost personal rhale@home.example | All items"
+  - "button | arrow up right, Launch\nBrackenpost personal rhale@home.example | All items"
+  - "button | three dots\nBrackenpost personal rhale@home.example | All items"
+  - "link: Pennyhollow Bank\n40211873 | All items"
+  - "button | user, Copy username\nPennyhollow Bank 40211873 | All items"
+  - "button | key, Copy password\nPennyhollow Bank 40211873 | All items"
+  - "button | arrow up right, Launch\nPennyhollow Bank 40211873 | All items"
+  - "button | three dots\nPennyhollow Bank 40211873 | All items"
+  - "link: Pennyhollow Cards\nrhale77 | All items"
+  - "button | user, Copy username\nPennyhollow Cards rhale77 | All items"
+  - "button | key, Copy password\nPennyhollow Cards rhale77 | All items"
+  - "button | arrow up right, Launch\nPennyhollow Cards rhale77 | All items"
+  - "button | three dots\nPennyhollow Cards rhale77 | All items"
+  - "link: Home router\nadmin | All items"
+  - "button | user, Copy username\nHome router admin | All items"
+  - "button | key, Copy password\nHome router admin | All items"
+  - "button | three dots\nHome router admin | All items"
+  tasks:
+  - [paraphrase, "Make up a strong random secret", 1]
+  - [paraphrase, "Have any of my logins leaked?", 2]
+  - [paraphrase, "My private memos", 3]
+  - [paraphrase, "I'm walking away, seal the vault", 4]
+  - [paraphrase, "Bring in my data from another manager", 5]
+  - [context, "Copy the password of my work Brackenpost", 8]
+  - [context, "launch Brackenpost (work)", 9]
+  - [context, "Copy the username for my private Brackenpost account", 12]
+  - [context, "… on the personal mail login", 15]
+  - [context, "I need my online banking password on the clipboard", 18]
+  - [context, "Open the Pennyhollow Bank entry", 16]
+  - [context, "copy username, Pennyhollow Cards", 22]
+  - [context, "Go to the website where I'm rhale77", 24]
+  - [context, "More options for the credit card login", 25]
+  - [context, "Grab the router's password", 28]
+  - [context, "View the item whose user is admin", 26]
+  - [context, "three dots next to Home router", 29]
+  - [absent, "Copy the password of my school Brackenpost"]
+  - [absent, "Open the Pennyhollow Insurance entry"]
+  - [absent, "copy username, Office router"]
+  - [absent, "Go to the website where I'm rhale99"]
+"Corvid Summit conference schedule":
+  controls:
+  - "link: Corvid Summit\nheader"
+  - "link: Venue\nheader"
+  - "link: Register\nheader"
+  - "link: Code of conduct\nheader"
+  - "link: Sponsors\nheader"
+  - "link: Scaling Postgres\nNadia Ferreira 09:30 Hall A | Day one"
+  - "link: Nadia Ferreira\nScaling Postgres 09:30 Hall A | Day one"
+  - "button | calendar plus\nScaling Postgres Nadia Ferreira 09:30 Hall A | Day one"
+  - "link: Slides\nScaling Postgres Nadia Ferreira 09:30 Hall A | Day one"
+  - "link | video\nScaling Postgres Nadia Ferreira 09:30 Hall A | Day one"
+  - "link: Scaling Postgres, hands on\nNadia Ferris 13:30 Lab 2 | Day one"
+  - "link: Nadia Ferris\nScaling Postgres, hands on 13:30 Lab 2 | Day one"
+  - "button | calendar plus\nScaling Postgres, hands on Nadia Ferris 13:30 Lab 2 | Day one"
+  - "link: Slides\nScaling Postgres, hands on Nadia Ferris 13:30 Lab 2 | Day one"
+  - "link: Scaling teams\nOtto Kranz 09:30 Hall B | Day one"
+  - "link: Otto Kranz\nScaling teams 09:30 Hall B | Day one"
+  - "button | calendar plus\nScaling teams Otto Kranz 09:30 Hall B | Day one"
+  - "link: Slides\nScaling teams Otto Kranz 09:30 Hall B | Day one"
+  - "link | video\nScaling teams Otto Kranz 09:30 Hall B | Day one"
+  - "link: Designing for colour blindness\nWen Adeyemi 11:00 Hall A | Day one"
+  - "link: Wen Adeyemi\nDesigning for colour blindness 11:00 Hall A | Day one"
+  - "button | calendar plus\nDesigning for colour blindness Wen Adeyemi 11:00 Hall A | Day one"
+  - "link: Slides\nDesigning for colour blindness Wen Adeyemi 11:00 Hall A | Day one"
+  - "link | video\nDesigning for colour blindness Wen Adeyemi 11:00 Hall A | Day one"
+  - "link: Closing keynote\nBruna Kranz 17:00 Hall A | Day one"
+  - "link: Bruna Kranz\nClosing keynote 17:00 Hall A | Day one"
+  - "button | calendar plus\nClosing keynote Bruna Kranz 17:00 Hall A | Day one"
+  - "link | video\nClosing keynote Bruna Kranz 17:00 Hall A | Day one"
+  tasks:
+  - [paraphrase, "Where is it being held?", 2]
+  - [paraphrase, "Buy a ticket", 3]
+  - [paraphrase, "Rules on how attendees must behave", 4]
+  - [paraphrase, "Which companies fund the event?", 5]
+  - [paraphrase, "Get the deck Otto presented", 18]
+  - [context, "Add the Postgres talk in Hall A to my calendar", 8]
+  - [context, "Slides for Nadia Ferreira's talk", 9]
+  - [context, "Open the hands-on session", 11]
+  - [context, "Who's leading the session in Lab 2? Open their bio", 12]
+  - [context, "calendar icon on the 1:30 pm workshop", 13]
+  - [context, "Watch the recording of the 9:30 in Hall B", 19]
+  - [context, "I don't want to miss the accessibility talk, so put it in my agenda", 22]
+  - [context, "video of Wen's talk", 24]
+  - [context, "Details of the eleven o'clock", 20]
+  - [context, "Open the keynote speaker's profile", 26]
+  - [context, "Stream the closing talk", 28]
+  - [absent, "Slides for the closing keynote"]
+  - [absent, "Add the Scaling Redis talk to my calendar"]
+  - [absent, "video of Otto Ferris's talk"]
+  - [absent, "Details of the three o'clock"]
+"Namewick DNS records":
+  controls:
+  - "link: Renewal\nsidebar"
+  - "link: Transfer out\nsidebar"
+  - "link: WHOIS privacy\nsidebar"
+  - "link: SSL certificates\nsidebar"
+  - "link: Forwarding\nsidebar"
+  - "checkbox | unchecked\nA www 192.0.2.10 | Records"
+  - "combobox: Auto\nA www 192.0.2.10 | TTL | Records"
+  - "switch | unchecked\nA www 192.0.2.10 | Proxy | Records"
+  - "button | pencil\nA www 192.0.2.10 | Records"
+  - "button | trash\nA www 192.0.2.10 | Records"
+  - "checkbox | unchecked\nAAAA www 2001:db8::10 | Records"
+  - "combobox: Auto\nAAAA www 2001:db8::10 | TTL | Records"
+  - "switch | unchecked\nAAAA www 2001:db8::10 | Proxy | Records"
+  - "button | pencil\nAAAA www 2001:db8::10 | Records"
+  - "button | trash\nAAAA www 2001:db8::10 | Records"
+  - "checkbox | unchecked\nA api 192.0.2.11 | Records"
+  - "combobox: Auto\nA api 192.0.2.11 | TTL | Records"
+  - "switch | unchecked\nA api 192.0.2.11 | Proxy | Records"
+  - "button | pencil\nA api 192.0.2.11 | Records"
+  - "button | trash\nA api 192.0.2.11 | Records"
+  - "checkbox | unchecked\nCNAME shop stores.example | Records"
+  - "combobox: Auto\nCNAME shop stores.example | TTL | Records"
+  - "switch | unchecked\nCNAME shop stores.example | Proxy | Records"
+  - "button | pencil\nCNAME shop stores.example | Records"
+  - "button | trash\nCNAME shop stores.example | Records"
+  - "checkbox | unchecked\nMX @ mail.example 10 | Records"
+  - "combobox: Auto\nMX @ mail.example 10 | TTL | Records"
+  - "button | pencil\nMX @ mail.example 10 | Records"
+  - "button | trash\nMX @ mail.example 10 | Records"
+  - "checkbox | unchecked\nTXT @ v=spf1 -all | Records"
+  - "combobox: Auto\nTXT @ v=spf1 -all | TTL | Records"
+  - "button | pencil\nTXT @ v=spf1 -all | Records"
+  - "button | trash\nTXT @ v=spf1 -all | Records"
+  tasks:
+  - [paraphrase, "Keep the domain for another year", 1]
+  - [paraphrase, "Move to a different registrar", 2]
+  - [paraphrase, "Hide my personal details from public lookups", 3]
+  - [paraphrase, "Set up HTTPS", 4]
+  - [paraphrase, "Redirect visitors to another site", 5]
+  - [context, "Edit the A record for www", 9]
+  - [context, "Turn on the proxy for 192.0.2.10", 8]
+  - [context, "Delete the IPv6 record", 15]
+  - [context, "TTL of the AAAA entry", 12]
+  - [context, "Change how long the api record is cached", 17]
+  - [context, "tick the row pointing at 192.0.2.11", 16]
+  - [context, "proxy api", 18]
+  - [context, "I need to point the shop alias somewhere else", 24]
+  - [context, "remove the CNAME", 25]
+  - [context, "Edit the mail server record", 28]
+  - [context, "Select MX", 26]
+  - [context, "Get rid of the SPF entry", 33]
+  - [absent, "Edit the A record for blog"]
+  - [absent, "Turn on the proxy for the MX record"]
+  - [absent, "Delete the SRV record"]
+  - [absent, "tick the row pointing at 192.0.2.12"]
+"Merrow and Finch corporate home":
+  controls:
+  - "link: Merrow & Finch\nheader"
+  - "link: About\nheader"
+  - "link: Contact\nheader"
+  - "link: Careers\nheader"
+  - "searchbox | Search\nheader"
+  - "link: Português\nheader"
+  - "link: Read more\nWater treatment Clean supply for towns and industry | What we do"
+  - "link: Brochure\nWater treatment Clean supply for towns and industry | What we do"
+  - "link: Read more\nWastewater treatment Sewage works, large and small | What we do"
+  - "link: Brochure\nWastewater treatment Sewage works, large and small | What we do"
+  - "link: Read more\nFlood defence Barriers and pumping stations | What we do"
+  - "link: Brochure\nFlood defence Barriers and pumping stations | What we do"
+  - "link: Read more\nIrrigation Efficient watering for farms | What we do"
+  - "searchbox | Search\nNewsroom"
+  - "link: Annual report\nNewsroom"
+  - "link: Media kit\nNewsroom"
+  - "link: About\nfooter"
+  - "link: Contact\nfooter"
+  - "link: Careers\nfooter"
+  - "link: Imprint\nfooter"
+  - "link: Sitemap\nfooter"
+  - "link: Suppliers\nfooter"
+  - "link: Investors\nfooter"
+  - "link: Cookies\nfooter"
+  - "link | brands youtube\nfooter"
+  tasks:
+  - [paraphrase, "Use the language they speak in Brazil", 6]
+  - [paraphrase, "Get the pamphlet on flood barriers", 12]
+  - [paraphrase, "Last year's financial results", 15]
+  - [paraphrase, "Logos for journalists", 16]
+  - [paraphrase, "Legal details of who publishes the site", 20]
+  - [paraphrase, "An outline of all the pages", 21]
+  - [context, "About, in the top bar", 2]
+  - [context, "Click Contact in the header", 3]
+  - [context, "Use the Careers link at the very top", 4]
+  - [context, "Type \"pumps\" in the header's search field", 5]
+  - [context, "Read more about drinking water", 7]
+  - [context, "Brochure on sewage", 10]
+  - [context, "read more, wastewater", 9]
+  - [context, "I'd like to learn about what they offer agriculture", 13]
+  - [context, "Search within the news", 14]
+  - [context, "Open About from the footer", 17]
+  - [context, "the Contact link at the bottom", 18]
+  - [context, "Careers down in the footer", 19]
+  - [absent, "Click Pricing in the header"]
+  - [absent, "Brochure on irrigation"]
+  - [absent, "Read more about desalination"]
+  - [absent, "Type \"pumps\" in the footer's search field"]
+"Stridewell gym class timetable":
+  controls:
+  - "link: Personal training\nnavigation"
+  - "link: Freeze membership\nnavigation"
+  - "link: Crèche\nnavigation"
+  - "link: Guest passes\nnavigation"
+  - "link: Lockers\nnavigation"
+  - "link: Yoga Flow\nMon 07:00 Anouk | This week"
+  - "link: Anouk\nYoga Flow Mon 07:00 | This week"
+  - "button: Book\nYoga Flow Mon 07:00 Anouk | This week"
+  - "button | heart\nYoga Flow Mon 07:00 Anouk | This week"
+  - "link: Yoga Flow\nWed 19:00 Anouk | This week"
+  - "link: Anouk\nYoga Flow Wed 19:00 | This week"
+  - "button: Book\nYoga Flow Wed 19:00 Anouk | This week"
+  - "button | heart\nYoga Flow Wed 19:00 Anouk | This week"
+  - "link: Yin Yoga\nThu 19:00 Bastien | This week"
+  - "link: Bastien\nYin Yoga Thu 19:00 | This week"
+  - "button: Book\nYin Yoga Thu 19:00 Bastien | This week"
+  - "button | heart\nYin Yoga Thu 19:00 Bastien | This week"
+  - "link: Spin 45\nTue 18:15 Booked Carys | This week"
+  - "link: Carys\nSpin 45 Tue 18:15 Booked | This week"
+  - "button: Cancel\nSpin 45 Tue 18:15 Booked Carys | This week"
+  - "button | heart\nSpin 45 Tue 18:15 Booked Carys | This week"
+  - "link: Spin 30\nFri 12:30 Carys | This week"
+  - "link: Carys\nSpin 30 Fri 12:30 | This week"
+  - "button: Book\nSpin 30 Fri 12:30 Carys | This week"
+  - "button | heart\nSpin 30 Fri 12:30 Carys | This week"
+  - "link: Aqua Fit\nSat 10:00 Devi | This week"
+  - "link: Devi\nAqua Fit Sat 10:00 | This week"
+  - "button: Book\nAqua Fit Sat 10:00 Devi | This week"
+  - "button | heart\nAqua Fit Sat 10:00 Devi | This week"
+  tasks:
+  - [paraphrase, "I want a one-to-one coach", 1]
+  - [paraphrase, "Pause my payments while I'm abroad", 2]
+  - [paraphrase, "Childcare while I work out", 3]
+  - [paraphrase, "Bring a friend along", 4]
+  - [paraphrase, "Somewhere to store my things", 5]
+  - [context, "Book Monday's yoga", 8]
+  - [context, "favourite the 7 am Yoga Flow", 9]
+  - [context, "Get me into Yoga Flow on Wednesday evening", 12]
+  - [context, "What is Yin Yoga? Open it", 14]
+  - [context, "Profile of Thursday's instructor", 15]
+  - [context, "book Bastien's class", 16]
+  - [context, "I can't make Tuesday's cycling, so call it off", 20]
+  - [context, "Heart Spin 45", 21]
+  - [context, "Reserve the lunchtime bike session", 24]
+  - [context, "open Spin 30", 22]
+  - [context, "Sign me up for the class in the pool", 28]
+  - [context, "Who teaches at the weekend? Open their page", 27]
+  - [absent, "Book Sunday's yoga"]
+  - [absent, "Cancel my Aqua Fit booking"]
+  - [absent, "Heart Spin 60"]
+  - [absent, "Sign me up for the boxing class"]
+"Gullwing driver downloads":
+  controls:
+  - "link: Gullwing Printers\nheader"
+  - "link: Warranty\nheader"
+  - "link: Ink & toner\nheader"
+  - "link: Recycling\nheader"
+  - "link: Community\nheader"
+  - "link: GW-410\nGW-410 Inkjet | Model | Downloads"
+  - "link: Download\nGW-410 Inkjet | Windows | Downloads"
+  - "link: Download\nGW-410 Inkjet | macOS | Downloads"
+  - "link: Download\nGW-410 Inkjet | Linux | Downloads"
+  - "link: User Guide\nGW-410 Inkjet | Downloads"
+  - "link: GW-410W\nGW-410W Inkjet, Wi-Fi | Model | Downloads"
+  - "link: Download\nGW-410W Inkjet, Wi-Fi | Windows | Downloads"
+  - "link: Download\nGW-410W Inkjet, Wi-Fi | macOS | Downloads"
+  - "link: Download\nGW-410W Inkjet, Wi-Fi | Linux | Downloads"
+  - "link: User Guide\nGW-410W Inkjet, Wi-Fi | Downloads"
+  - "link: GW-4100\nGW-4100 Mono laser | Model | Downloads"
+  - "link: Download\nGW-4100 Mono laser | Windows | Downloads"
+  - "link: Download\nGW-4100 Mono laser | macOS | Downloads"
+  - "link: Download\nGW-4100 Mono laser | Linux | Downloads"
+  - "link: User Guide\nGW-4100 Mono laser | Downloads"
+  - "link: GW-4110\nGW-4110 Colour laser | Model | Downloads"
+  - "link: Download\nGW-4110 Colour laser | Windows | Downloads"
+  - "link: Download\nGW-4110 Colour laser | macOS | Downloads"
+  - "link: Download\nGW-4110 Colour laser | Linux | Downloads"
+  - "link: User Guide\nGW-4110 Colour laser | Downloads"
+  - "link: GS-20\nGS-20 Scanner | Model | Downloads"
+  - "link: Download\nGS-20 Scanner | Windows | Downloads"
+  - "link: Download\nGS-20 Scanner | macOS | Downloads"
+  - "link: User Guide\nGS-20 Scanner | Downloads"
+  tasks:
+  - [paraphrase, "Is my repair covered?", 2]
+  - [paraphrase, "Order new cartridges", 3]
+  - [paraphrase, "Dispose of my old machine responsibly", 4]
+  - [paraphrase, "Ask other owners", 5]
+  - [paraphrase, "manual for the plain 410", 10]
+  - [context, "Windows driver for the GW-410", 7]
+  - [context, "Download the Mac driver for the wireless inkjet", 13]
+  - [context, "GW-410W Linux", 14]
+  - [context, "Open the GW-410W page", 11]
+  - [context, "I run Ubuntu and have the black-and-white laser, get its driver", 19]
+  - [context, "4100, Windows 11", 17]
+  - [context, "Driver for using the colour laser from my MacBook", 23]
+  - [context, "User Guide of GW-4110", 25]
+  - [context, "go to model 4110", 21]
+  - [context, "Get the scanner's software for Windows", 27]
+  - [context, "macOS download in the GS-20 row", 28]
+  - [absent, "Windows driver for the GW-401"]
+  - [absent, "GS-20 Linux"]
+  - [absent, "Download the Android driver for the GW-4100"]
+  - [absent, "manual for the label printer"]
+"Spendlark expense approvals":
+  controls:
+  - "link: Policy\nnavigation"
+  - "link: Corporate cards\nnavigation"
+  - "link: Mileage\nnavigation"
+  - "link: Delegates\nnavigation"
+  - "link: Archive\nnavigation"
+  - "checkbox | unchecked\nNoor Haddad Taxi to airport 02/14/2024 $49.00 | Awaiting approval"
+  - "link: Taxi to airport\nNoor Haddad 02/14/2024 $49.00 | Awaiting approval"
+  - "button | receipt\nNoor Haddad Taxi to airport 02/14/2024 $49.00 | Awaiting approval"
+  - "button: Approve\nNoor Haddad Taxi to airport 02/14/2024 $49.00 | Awaiting approval"
+  - "button: Decline\nNoor Haddad Taxi to airport 02/14/2024 $49.00 | Awaiting approval"
+  - "checkbox | unchecked\nNoor Haddad Hotel, 2 nights 02/16/2024 $409.00 | Awaiting approval"
+  - "link: Hotel, 2 nights\nNoor Haddad 02/16/2024 $409.00 | Awaiting approval"
+  - "button | receipt\nNoor Haddad Hotel, 2 nights 02/16/2024 $409.00 | Awaiting approval"
+  - "button: Approve\nNoor Haddad Hotel, 2 nights 02/16/2024 $409.00 | Awaiting approval"
+  - "button: Decline\nNoor Haddad Hotel, 2 nights 02/16/2024 $409.00 | Awaiting approval"
+  - "checkbox | unchecked\nNora Hadley Taxi from airport 02/19/2024 $52.00 | Awaiting approval"
+  - "link: Taxi from airport\nNora Hadley 02/19/2024 $52.00 | Awaiting approval"
+  - "button | receipt\nNora Hadley Taxi from airport 02/19/2024 $52.00 | Awaiting approval"
+  - "button: Approve\nNora Hadley Taxi from airport 02/19/2024 $52.00 | Awaiting approval"
+  - "button: Decline\nNora Hadley Taxi from airport 02/19/2024 $52.00 | Awaiting approval"
+  - "checkbox | unchecked\nFelix Strand Client dinner 03/01/2024 $188.20 | Awaiting approval"
+  - "link: Client dinner\nFelix Strand 03/01/2024 $188.20 | Awaiting approval"
+  - "button | receipt\nFelix Strand Client dinner 03/01/2024 $188.20 | Awaiting approval"
+  - "button: Approve\nFelix Strand Client dinner 03/01/2024 $188.20 | Awaiting approval"
+  - "button: Decline\nFelix Strand Client dinner 03/01/2024 $188.20 | Awaiting approval"
+  - "checkbox | unchecked\nFelix Strand Keyboard 03/07/2024 $75.00 | Awaiting approval"
+  - "link: Keyboard\nFelix Strand 03/07/2024 $75.00 | Awaiting approval"
+  - "button: Approve\nFelix Strand Keyboard 03/07/2024 $75.00 | Awaiting approval"
+  - "button: Decline\nFelix Strand Keyboard 03/07/2024 $75.00 | Awaiting approval"
+  tasks:
+  - [paraphrase, "What are staff allowed to claim?", 1]
+  - [paraphrase, "Manage the company plastic", 2]
+  - [paraphrase, "Claim for driving my own car", 3]
+  - [paraphrase, "Let someone cover for me while I'm away", 4]
+  - [paraphrase, "Look at claims from past years", 5]
+  - [context, "Approve Noor's $49 cab ride", 9]
+  - [context, "See the receipt from 14 February", 8]
+  - [context, "Decline the accommodation claim", 15]
+  - [context, "Open Noor's hotel expense", 12]
+  - [context, "Sign off Nora Hadley's taxi", 19]
+  - [context, "tick the $52 row", 16]
+  - [context, "Show me the receipt for the restaurant bill", 23]
+  - [context, "I'm not paying for that dinner, so turn it down", 25]
+  - [context, "approve Felix's computer equipment", 28]
+  - [context, "Select the claim of March 7th", 26]
+  - [context, "Keyboard claim details", 27]
+  - [absent, "Approve Felix's taxi"]
+  - [absent, "See the receipt for the keyboard"]
+  - [absent, "tick the $94 row"]
+  - [absent, "Decline Nora Hadley's hotel claim"]
+  - [absent, "Open the claim of April 2nd"]
+"Pawsford animal shelter adoption":
+  controls:
+  - "link: Pawsford Rescue\nheader"
+  - "link: Donate\nheader"
+  - "link: Volunteer\nheader"
+  - "link: Foster\nheader"
+  - "link: Lost & found\nheader"
+  - "link: 01632 960441\nheader"
+  - "link: Bella\nLabrador, female, 3 years | Looking for a home"
+  - "button | heart\nBella Labrador, female, 3 years | Looking for a home"
+  - "button | share\nBella Labrador, female, 3 years | Looking for a home"
+  - "button: Meet me\nBella Labrador, female, 3 years | Looking for a home"
+  - "link: Bella\nTabby cat, female, 8 years | Looking for a home"
+  - "button | heart\nBella Tabby cat, female, 8 years | Looking for a home"
+  - "button | share\nBella Tabby cat, female, 8 years | Looking for a home"
+  - "button: Meet me\nBella Tabby cat, female, 8 years | Looking for a home"
+  - "link: Bello\nGreyhound, male, 5 years | Looking for a home"
+  - "button | heart\nBello Greyhound, male, 5 years | Looking for a home"
+  - "button | share\nBello Greyhound, male, 5 years | Looking for a home"
+  - "button: Meet me\nBello Greyhound, male, 5 years | Looking for a home"
+  - "link: Clover\nRabbit, female, 1 year | Looking for a home"
+  - "button | heart\nClover Rabbit, female, 1 year | Looking for a home"
+  - "button | share\nClover Rabbit, female, 1 year | Looking for a home"
+  - "button: Meet me\nClover Rabbit, female, 1 year | Looking for a home"
+  - "link: Captain\nParrot, male, 22 years | Looking for a home"
+  - "button | heart\nCaptain Parrot, male, 22 years | Looking for a home"
+  - "button | share\nCaptain Parrot, male, 22 years | Looking for a home"
+  - "button: Meet me\nCaptain Parrot, male, 22 years | Looking for a home"
+  - "link: Pickle\nKitten, male, 10 weeks Reserved | Looking for a home"
+  - "button | heart\nPickle Kitten, male, 10 weeks Reserved | Looking for a home"
+  - "button | share\nPickle Kitten, male, 10 weeks Reserved | Looking for a home"
+  tasks:
+  - [paraphrase, "Give money to the shelter", 2]
+  - [paraphrase, "Help out on weekends", 3]
+  - [paraphrase, "Look after an animal temporarily", 4]
+  - [paraphrase, "My cat has gone missing", 5]
+  - [paraphrase, "Phone the shelter", 6]
+  - [context, "Arrange to meet Bella the dog", 10]
+  - [context, "Favourite the Labrador", 8]
+  - [context, "Read about the cat called Bella", 11]
+  - [context, "share the tabby", 13]
+  - [context, "I'd like to visit the greyhound", 18]
+  - [context, "heart Bello", 16]
+  - [context, "Send the bunny's listing to a friend", 21]
+  - [context, "Open Clover", 19]
+  - [context, "Meet the bird", 26]
+  - [context, "Save the 22-year-old to my shortlist", 24]
+  - [context, "See the baby cat's page", 27]
+  - [context, "Share the one that's already reserved", 29]
+  - [absent, "Arrange to meet Pickle"]
+  - [absent, "Favourite the hamster"]
+  - [absent, "Read about the rabbit called Bella"]
+  - [absent, "share the poodle"]
+"Inkstone survey question builder":
+  controls:
+  - "button: Preview\nheader"
+  - "button: Publish\nheader"
+  - "link: Responses\nheader"
+  - "button | palette\nheader"
+  - "button | rotate left, Undo\nheader"
+  - "link: Logic\nheader"
+  - "combobox: Short text\nWhat is your name? | Questions"
+  - "switch: Required | unchecked\nWhat is your name? | Questions"
+  - "button | arrow up\nWhat is your name? | Questions"
+  - "button | clone\nWhat is your name? | Questions"
+  - "button | trash\nWhat is your name? | Questions"
+  - "combobox: Number\nWhat is your age? | Questions"
+  - "switch: Required | unchecked\nWhat is your age? | Questions"
+  - "button | arrow up\nWhat is your age? | Questions"
+  - "button | clone\nWhat is your age? | Questions"
+  - "button | trash\nWhat is your age? | Questions"
+  - "combobox: Dropdown\nHow did you hear about us? | Questions"
+  - "switch: Required | unchecked\nHow did you hear about us? | Questions"
+  - "button | arrow up\nHow did you hear about us? | Questions"
+  - "button | clone\nHow did you hear about us? | Questions"
+  - "button | trash\nHow did you hear about us? | Questions"
+  - "combobox: Scale\nHow likely are you to recommend us? | Questions"
+  - "switch: Required | unchecked\nHow likely are you to recommend us? | Questions"
+  - "button | arrow up\nHow likely are you to recommend us? | Questions"
+  - "button | clone\nHow likely are you to recommend us? | Questions"
+  - "button | trash\nHow likely are you to recommend us? | Questions"
+  - "combobox: Long text\nAny other comments? | Questions"
+  - "switch: Required | unchecked\nAny other comments? | Questions"
+  - "button | arrow up\nAny other comments? | Questions"
+  - "button | clone\nAny other comments? | Questions"
+  - "button | trash\nAny other comments? | Questions"
+  tasks:
+  - [paraphrase, "See it as a respondent would", 1]
+  - [paraphrase, "Make the survey live", 2]
+  - [paraphrase, "What have people answered so far?", 3]
+  - [paraphrase, "Change the colours", 4]
+  - [paraphrase, "Take back my last change", 5]
+  - [paraphrase, "Skip questions depending on earlier replies", 6]
+  - [context, "Make the name question mandatory", 8]
+  - [context, "Delete the question asking for a name", 11]
+  - [context, "Change the answer type of the how-old question", 12]
+  - [context, "Move the age question up", 14]
+  - [context, "Duplicate \"How did you hear about us?\"", 20]
+  - [context, "People must tell us where they found out about us", 18]
+  - [context, "bump the recommendation question higher", 24]
+  - [context, "copy the NPS question", 25]
+  - [context, "type selector for the recommend one", 22]
+  - [context, "We don't need the catch-all comments question, remove it", 31]
+  - [context, "Required toggle on Any other comments", 28]
+  - [absent, "Make the email question mandatory"]
+  - [absent, "Duplicate \"How often do you shop with us?\""]
+  - [absent, "Move the income question up"]
+  - [absent, "Delete the question asking for a postcode"]
+"Haulbright fleet vehicles":
+  controls:
+  - "link: Fuel cards\nsidebar"
+  - "link: Tachographs\nsidebar"
+  - "link: Incidents\nsidebar"
+  - "link: Geofences\nsidebar"
+  - "link: Routes\nsidebar"
+  - "link: KT21 VXA\nVan Leeds depot Sol Pereira | Plate | Vehicles"
+  - "link: Sol Pereira\nKT21 VXA Van Leeds depot | Driver | Vehicles"
+  - "button | map pin\nKT21 VXA Van Leeds depot Sol Pereira | Vehicles"
+  - "button | wrench, Book service\nKT21 VXA Van Leeds depot Sol Pereira | Vehicles"
+  - "button | phone\nKT21 VXA Van Leeds depot Sol Pereira | Vehicles"
+  - "link: KT21 VXB\nVan York depot Sal Pereira | Plate | Vehicles"
+  - "link: Sal Pereira\nKT21 VXB Van York depot | Driver | Vehicles"
+  - "button | map pin\nKT21 VXB Van York depot Sal Pereira | Vehicles"
+  - "button | wrench, Book service\nKT21 VXB Van York depot Sal Pereira | Vehicles"
+  - "button | phone\nKT21 VXB Van York depot Sal Pereira | Vehicles"
+  - "link: KT12 VXA\nTruck Leeds depot Moira Dunne | Plate | Vehicles"
+  - "link: Moira Dunne\nKT12 VXA Truck Leeds depot | Driver | Vehicles"
+  - "button | map pin\nKT12 VXA Truck Leeds depot Moira Dunne | Vehicles"
+  - "button | wrench, Book service\nKT12 VXA Truck Leeds depot Moira Dunne | Vehicles"
+  - "button | phone\nKT12 VXA Truck Leeds depot Moira Dunne | Vehicles"
+  - "link: LM70 RRD\nTruck York depot Ike Dunne | Plate | Vehicles"
+  - "link: Ike Dunne\nLM70 RRD Truck York depot | Driver | Vehicles"
+  - "button | map pin\nLM70 RRD Truck York depot Ike Dunne | Vehicles"
+  - "button | wrench, Book service\nLM70 RRD Truck York depot Ike Dunne | Vehicles"
+  - "button | phone\nLM70 RRD Truck York depot Ike Dunne | Vehicles"
+  - "link: LM70 RRO\nRefrigerated Hull depot Bea Santos | Plate | Vehicles"
+  - "link: Bea Santos\nLM70 RRO Refrigerated Hull depot | Driver | Vehicles"
+  - "button | map pin\nLM70 RRO Refrigerated Hull depot Bea Santos | Vehicles"
+  - "button | wrench, Book service\nLM70 RRO Refrigerated Hull depot Bea Santos | Vehicles"
+  - "button | phone\nLM70 RRO Refrigerated Hull depot Bea Santos | Vehicles"
+  tasks:
+  - [paraphrase, "See what we spend on diesel", 1]
+  - [paraphrase, "Check drivers' legal rest hours", 2]
+  - [paraphrase, "Report a crash", 3]
+  - [paraphrase, "Alert me when a van leaves an area", 4]
+  - [paraphrase, "Plan tomorrow's deliveries", 5]
+  - [context, "Locate KT21 VXA", 8]
+  - [context, "Call the driver of the Leeds van", 10]
+  - [context, "Book a service for the York van", 14]
+  - [context, "Open the record of whoever drives KT21 VXB", 12]
+  - [context, "Where is Sal right now?", 13]
+  - [context, "Open KT12 VXA", 16]
+  - [context, "ring Moira", 20]
+  - [context, "Ike says his brakes squeal, so get his truck into the garage", 24]
+  - [context, "Show the York lorry on the map", 23]
+  - [context, "View the chilled vehicle", 26]
+  - [context, "spanner on LM70 RRO", 29]
+  - [context, "Bea Santos", 27]
+  - [absent, "Locate KT12 VXB"]
+  - [absent, "Call the driver of the Hull van"]
+  - [absent, "Book a service for Moira Santos's vehicle"]
+  - [absent, "Open LM07 RRD"]
+"Crumbwell recipe cards":
+  controls:
+  - "link: Crumbwell\nheader"
+  - "link: Meal planner\nheader"
+  - "link: Shopping list\nheader"
+  - "link: Vegan\nheader"
+  - "link: Conversions\nheader"
+  - "link: Chicken curry\n212 reviews 45 min | Popular this week"
+  - "button | bookmark\nChicken curry 212 reviews 45 min | Popular this week"
+  - "button | printer\nChicken curry 212 reviews 45 min | Popular this week"
+  - "link: 212 reviews\nChicken curry 45 min | Popular this week"
+  - "link: Chickpea curry\n98 reviews 30 min | Popular this week"
+  - "button | bookmark\nChickpea curry 98 reviews 30 min | Popular this week"
+  - "button | printer\nChickpea curry 98 reviews 30 min | Popular this week"
+  - "link: 98 reviews\nChickpea curry 30 min | Popular this week"
+  - "link: Chicken soup\n154 reviews 1 hr | Popular this week"
+  - "button | bookmark\nChicken soup 154 reviews 1 hr | Popular this week"
+  - "button | printer\nChicken soup 154 reviews 1 hr | Popular this week"
+  - "link: 154 reviews\nChicken soup 1 hr | Popular this week"
+  - "link: Banana bread\n640 reviews 70 min | Popular this week"
+  - "button | bookmark\nBanana bread 640 reviews 70 min | Popular this week"
+  - "button | printer\nBanana bread 640 reviews 70 min | Popular this week"
+  - "link: 640 reviews\nBanana bread 70 min | Popular this week"
+  - "link: Chocolate mousse\n77 reviews 20 min | Popular this week"
+  - "button | bookmark\nChocolate mousse 77 reviews 20 min | Popular this week"
+  - "button | printer\nChocolate mousse 77 reviews 20 min | Popular this week"
+  - "link: 77 reviews\nChocolate mousse 20 min | Popular this week"
+  - "link: Greek salad\n41 reviews 10 min | Popular this week"
+  - "button | bookmark\nGreek salad 41 reviews 10 min | Popular this week"
+  - "button | printer\nGreek salad 41 reviews 10 min | Popular this week"
+  - "link: 41 reviews\nGreek salad 10 min | Popular this week"
+  tasks:
+  - [paraphrase, "Decide what to eat each day this week", 2]
+  - [paraphrase, "What do I need from the supermarket?", 3]
+  - [paraphrase, "Dishes with no animal products", 4]
+  - [paraphrase, "How many grams is a cup?", 5]
+  - [context, "Save the chicken curry", 7]
+  - [context, "See what people say about the chicken curry", 9]
+  - [context, "Print the meat-free curry", 12]
+  - [context, "Open Chickpea curry", 10]
+  - [context, "How do I make the soup?", 14]
+  - [context, "bookmark the one that takes an hour", 15]
+  - [context, "Read the banana bread reviews", 21]
+  - [context, "I want a paper copy of the banana loaf recipe", 20]
+  - [context, "Keep the chocolate dessert for later", 23]
+  - [context, "go to the mousse", 22]
+  - [context, "print the ten-minute recipe", 28]
+  - [absent, "Save the lamb curry"]
+  - [absent, "Print the tomato soup"]
+  - [absent, "Read the carrot cake reviews"]
+  - [absent, "bookmark the one that takes three hours"]
+"Askharbor answers on sorting":
+  controls:
+  - "link: Askharbor\nheader"
+  - "button: Ask question\nheader"
+  - "link: Badges\nheader"
+  - "link: Tags\nheader"
+  - "link: Tour\nheader"
+  - "link: Chat\nheader"
+  - "link: Jobs\nheader"
+  - "button | caret up\nUse sorted() with a key function. answered by Mirela Stan 214 | Answers"
+  - "button | caret down\nUse sorted() with a key function. answered by Mirela Stan 214 | Answers"
+  - "button | check, Accept\nUse sorted() with a key function. answered by Mirela Stan 214 | Answers"
+  - "button | copy, Copy code\nUse sorted() with a key function. answered by Mirela Stan 214 | Answers"
+  - "link: Add a comment\nUse sorted() with a key function. answered by Mirela Stan 214 | Answers"
+  - "link: Flag\nUse sorted() with a key function. answered by Mirela Stan 214 | Answers"
+  - "button | caret up\nCall .sort() to do it in place. answered by Mirek Stanek 87 | Answers"
+  - "button | caret down\nCall .sort() to do it in place. answered by Mirek Stanek 87 | Answers"
+  - "button | check, Accept\nCall .sort() to do it in place. answered by Mirek Stanek 87 | Answers"
+  - "button | copy, Copy code\nCall .sort() to do it in place. answered by Mirek Stanek 87 | Answers"
+  - "link: Add a comment\nCall .sort() to do it in place. answered by Mirek Stanek 87 | Answers"
+  - "link: Flag\nCall .sort() to do it in place. answered by Mirek Stanek 87 | Answers"
+  - "button | caret up\nWrite your own bubble sort. answered by zed_99 -3 | Answers"
+  - "button | caret down\nWrite your own bubble sort. answered by zed_99 -3 | Answers"
+  - "button | check, Accept\nWrite your own bubble sort. answered by zed_99 -3 | Answers"
+  - "button | copy, Copy code\nWrite your own bubble sort. answered by zed_99 -3 | Answers"
+  - "link: Add a comment\nWrite your own bubble sort. answered by zed_99 -3 | Answers"
+  - "link: Flag\nWrite your own bubble sort. answered by zed_99 -3 | Answers"
+  - "button | caret up\nBuy my course to learn this! answered by codeguru -12 | Answers"
+  - "button | caret down\nBuy my course to learn this! answered by codeguru -12 | Answers"
+  - "button | check, Accept\nBuy my course to learn this! answered by codeguru -12 | Answers"
+  - "link: Add a comment\nBuy my course to learn this! answered by codeguru -12 | Answers"
+  - "link: Flag\nBuy my course to learn this! answered by codeguru -12 | Answers"
+  - "button | caret up\nA heap is faster for the top k. answered by Ola Mirel 45 | Answers"
+  - "button | caret down\nA heap is faster for the top k. answered by Ola Mirel 45 | Answers"
+  - "button | check, Accept\nA heap is faster for the top k. answered by Ola Mirel 45 | Answers"
+  - "button | copy, Copy code\nA heap is faster for the top k. answered by Ola Mirel 45 | Answers"
+  - "link: Add a comment\nA heap is faster for the top k. answered by Ola Mirel 45 | Answers"
+  - "link: Flag\nA heap is faster for the top k. answered by Ola Mirel 45 | Answers"
+  tasks:
+  - [paraphrase, "See the awards I've earned", 3]
+  - [paraphrase, "Browse by topic", 4]
+  - [paraphrase, "How does this site work?", 5]
+  - [paraphrase, "Talk live with other members", 6]
+  - [paraphrase, "Look for work", 7]
+  - [context, "Upvote the answer about a key function", 8]
+  - [context, "Copy Mirela Stan's code", 11]
+  - [context, "Accept the answer with 214 votes", 10]
+  - [context, "Comment on Mirek's answer", 18]
+  - [context, "vote up the in-place approach", 14]
+  - [context, "I'd like the snippet from the .sort() answer on my clipboard", 17]
+  - [context, "Downvote the bubble sort suggestion", 21]
+  - [context, "Ask zed_99 to explain, in a comment", 24]
+  - [context, "Report the answer that is just an advert", 30]
+  - [context, "down arrow on codeguru", 27]
+  - [context, "The heap solution worked for me, mark it as the right one", 33]
+  - [context, "flag Ola's answer", 36]
+  - [absent, "Copy codeguru's code"]
+  - [absent, "Upvote the answer about pandas"]
+  - [absent, "Comment on Ola Stan's answer"]
+  - [absent, "Accept the answer with 300 votes"]
+"Netherby council bin and permit services":
+  controls:
+  - "link: Netherby Council\nheader"
+  - "link: Polski\nheader"
+  - "link: Elections\nheader"
+  - "link: Councillors\nheader"
+  - "button: Listen\nheader"
+  - "link: Apply\nResident parking permit | Services"
+  - "link: Renew\nResident parking permit | Services"
+  - "link: Pay\nResident parking permit | Services"
+  - "link: Guidance\nResident parking permit | Services"
+  - "link: Apply\nVisitor parking permit | Services"
+  - "link: Renew\nVisitor parking permit | Services"
+  - "link: Pay\nVisitor parking permit | Services"
+  - "link: Guidance\nVisitor parking permit | Services"
+  - "link: Apply\nBusiness parking permit | Services"
+  - "link: Renew\nBusiness parking permit | Services"
+  - "link: Pay\nBusiness parking permit | Services"
+  - "link: Guidance\nBusiness parking permit | Services"
+  - "link: Apply\nGarden waste collection | Services"
+  - "link: Renew\nGarden waste collection | Services"
+  - "link: Pay\nGarden waste collection | Services"
+  - "link: Guidance\nGarden waste collection | Services"
+  - "link: Report a problem\nGarden waste collection | Services"
+  - "link: Apply\nBulky waste collection | Services"
+  - "link: Pay\nBulky waste collection | Services"
+  - "link: Guidance\nBulky waste collection | Services"
+  - "link: Report a problem\nBulky waste collection | Services"
+  - "link: Apply\nAllotments | Services"
+  - "link: Renew\nAllotments | Services"
+  - "link: Pay\nAllotments | Services"
+  - "link: Guidance\nAllotments | Services"
+  tasks:
+  - [paraphrase, "Change the page to Polish", 2]
+  - [paraphrase, "Register to vote", 3]
+  - [paraphrase, "Who represents my ward?", 4]
+  - [paraphrase, "Read this page aloud", 5]
+  - [paraphrase, "They missed my garden bin", 22]
+  - [context, "Renew my resident parking permit", 7]
+  - [context, "I've just moved in and need to apply to park on my street", 6]
+  - [context, "Pay for a guest's parking", 12]
+  - [context, "guidance on visitor permits", 13]
+  - [context, "Apply for a permit for my company's van", 14]
+  - [context, "business permit renewal", 15]
+  - [context, "Pay for having grass cuttings taken away", 20]
+  - [context, "renew garden waste", 19]
+  - [context, "Apply to have an old sofa collected", 23]
+  - [context, "What are the rules for bulky items?", 25]
+  - [context, "Put in an application for a vegetable plot", 27]
+  - [context, "Pay under Allotments", 29]
+  - [absent, "Renew my fishing licence"]
+  - [absent, "Renew the bulky waste collection"]
+  - [absent, "Apply for a taxi licence"]
+  - [absent, "guidance on school admissions"]
+  - [absent, "Pay for food waste collection"]
+"Tradewick portfolio holdings":
+  controls:
+  - "link: Tradewick\nheader"
+  - "button: Deposit\nheader"
+  - "button: Withdraw\nheader"
+  - "link: Tax documents\nheader"
+  - "link: Dividends\nheader"
+  - "link: Screener\nheader"
+  - "link: ARLNQ\nArlon Mining 120 sh $14.20 | Symbol | Holdings"
+  - "button | chart line\nARLNQ Arlon Mining 120 sh $14.20 | Holdings"
+  - "button | bell\nARLNQ Arlon Mining 120 sh $14.20 | Holdings"
+  - "button: Buy\nARLNQ Arlon Mining 120 sh $14.20 | Holdings"
+  - "button: Sell\nARLNQ Arlon Mining 120 sh $14.20 | Holdings"
+  - "link: ARLN\nArlon Airlines 40 sh $41.20 | Symbol | Holdings"
+  - "button | chart line\nARLN Arlon Airlines 40 sh $41.20 | Holdings"
+  - "button | bell\nARLN Arlon Airlines 40 sh $41.20 | Holdings"
+  - "button: Buy\nARLN Arlon Airlines 40 sh $41.20 | Holdings"
+  - "button: Sell\nARLN Arlon Airlines 40 sh $41.20 | Holdings"
+  - "link: BVX\nBovex Pharma 15 sh $230.00 | Symbol | Holdings"
+  - "button | chart line\nBVX Bovex Pharma 15 sh $230.00 | Holdings"
+  - "button | bell\nBVX Bovex Pharma 15 sh $230.00 | Holdings"
+  - "button: Buy\nBVX Bovex Pharma 15 sh $230.00 | Holdings"
+  - "button: Sell\nBVX Bovex Pharma 15 sh $230.00 | Holdings"
+  - "link: BVXG\nBovex Gold Fund 300 sh $9.00 | Symbol | Holdings"
+  - "button | chart line\nBVXG Bovex Gold Fund 300 sh $9.00 | Holdings"
+  - "button | bell\nBVXG Bovex Gold Fund 300 sh $9.00 | Holdings"
+  - "button: Buy\nBVXG Bovex Gold Fund 300 sh $9.00 | Holdings"
+  - "button: Sell\nBVXG Bovex Gold Fund 300 sh $9.00 | Holdings"
+  - "link: KTL\nKettle Software 8 sh $512.75 | Symbol | Holdings"
+  - "button | chart line\nKTL Kettle Software 8 sh $512.75 | Holdings"
+  - "button | bell\nKTL Kettle Software 8 sh $512.75 | Holdings"
+  - "button: Buy\nKTL Kettle Software 8 sh $512.75 | Holdings"
+  - "button: Sell\nKTL Kettle Software 8 sh $512.75 | Holdings"
+  tasks:
+  - [paraphrase, "Put more cash into my account", 2]
+  - [paraphrase, "Move money back to my bank", 3]
+  - [paraphrase, "Get the forms my accountant needs", 4]
+  - [paraphrase, "What have the companies paid out to me?", 5]
+  - [paraphrase, "Find shares that meet my criteria", 6]
+  - [context, "Sell my mining shares", 11]
+  - [context, "Chart for ARLNQ", 8]
+  - [context, "Buy more of the airline", 15]
+  - [context, "Set an alert on the stock at $41.20", 14]
+  - [context, "Open ARLN", 12]
+  - [context, "I want to get out of the drug maker", 21]
+  - [context, "bell on Bovex Pharma", 19]
+  - [context, "buy the $9 one", 25]
+  - [context, "View the gold fund", 22]
+  - [context, "Show the price graph of the position where I hold eight shares", 28]
+  - [context, "Sell KTL", 31]
+  - [context, "Top up Kettle", 30]
+  - [absent, "Sell my oil shares"]
+  - [absent, "Chart for BVXS"]
+  - [absent, "Buy more Arlon Steel"]
+  - [absent, "Set an alert on the stock at $77"]
+"Snapgrove photo album":
+  controls:
+  - "link: Snapgrove\nheader"
+  - "button: Slideshow\nheader"
+  - "button: Order prints\nheader"
+  - "link: People\nheader"
+  - "link: Places\nheader"
+  - "link: Recently deleted\nheader"
+  - "checkbox | unchecked\nSunset at the pier IMG_4402 14 Jul | Summer 2023"
+  - "link: Sunset at the pier\nSunset at the pier IMG_4402 14 Jul | Summer 2023"
+  - "button | heart\nSunset at the pier IMG_4402 14 Jul | Summer 2023"
+  - "button | rotate right\nSunset at the pier IMG_4402 14 Jul | Summer 2023"
+  - "button | download\nSunset at the pier IMG_4402 14 Jul | Summer 2023"
+  - "checkbox | unchecked\nSunrise at the pier IMG_4420 15 Jul | Summer 2023"
+  - "link: Sunrise at the pier\nSunrise at the pier IMG_4420 15 Jul | Summer 2023"
+  - "button | heart\nSunrise at the pier IMG_4420 15 Jul | Summer 2023"
+  - "button | rotate right\nSunrise at the pier IMG_4420 15 Jul | Summer 2023"
+  - "button | download\nSunrise at the pier IMG_4420 15 Jul | Summer 2023"
+  - "checkbox | unchecked\nIda's birthday cake IMG_4511 2 Aug | Summer 2023"
+  - "link: Ida's birthday cake\nIda's birthday cake IMG_4511 2 Aug | Summer 2023"
+  - "button | heart\nIda's birthday cake IMG_4511 2 Aug | Summer 2023"
+  - "button | rotate right\nIda's birthday cake IMG_4511 2 Aug | Summer 2023"
+  - "button | download\nIda's birthday cake IMG_4511 2 Aug | Summer 2023"
+  - "checkbox | unchecked\nIda on the swing IMG_4512 2 Aug | Summer 2023"
+  - "link: Ida on the swing\nIda on the swing IMG_4512 2 Aug | Summer 2023"
+  - "button | heart\nIda on the swing IMG_4512 2 Aug | Summer 2023"
+  - "button | rotate right\nIda on the swing IMG_4512 2 Aug | Summer 2023"
+  - "button | download\nIda on the swing IMG_4512 2 Aug | Summer 2023"
+  - "checkbox | unchecked\nTent by the lake IMG_4630 20 Aug | Summer 2023"
+  - "link: Tent by the lake\nTent by the lake IMG_4630 20 Aug | Summer 2023"
+  - "button | heart\nTent by the lake IMG_4630 20 Aug | Summer 2023"
+  - "button | rotate right\nTent by the lake IMG_4630 20 Aug | Summer 2023"
+  - "button | download\nTent by the lake IMG_4630 20 Aug | Summer 2023"
+  tasks:
+  - [paraphrase, "Play them one after another", 2]
+  - [paraphrase, "Get physical copies posted to me", 3]
+  - [paraphrase, "Find pictures by who is in them", 4]
+  - [paraphrase, "See where they were taken on a map", 5]
+  - [paraphrase, "Get back a picture I removed by mistake", 6]
+  - [context, "Favourite the sunset at the pier", 9]
+  - [context, "Download IMG_4402", 11]
+  - [context, "Rotate the dawn picture", 15]
+  - [context, "tick IMG_4420", 12]
+  - [context, "Open the photo taken on July 15", 13]
+  - [context, "Save the cake photo to my laptop", 21]
+  - [context, "heart the birthday one", 19]
+  - [context, "The playground shot is sideways, turn it", 25]
+  - [context, "Select the picture of Ida swinging", 22]
+  - [context, "View the camping photo", 28]
+  - [context, "I love the lake picture, mark it", 29]
+  - [context, "download, 20 August", 31]
+  - [absent, "Download IMG_4422"]
+  - [absent, "Favourite the photo of Ida on a horse"]
+  - [absent, "Crop the tent photo"]
+  - [absent, "Open the photo taken on June 1"]
+"Mailwright campaigns list":
+  controls:
+  - "link: Audience\nsidebar"
+  - "link: Automations\nsidebar"
+  - "link: Sign-up forms\nsidebar"
+  - "link: Bounces\nsidebar"
+  - "link: Brand kit\nsidebar"
+  - "link: Spring sale\nSpring sale Sent 03/20/2024 4,100 recipients | Campaigns"
+  - "link: View report\nSpring sale Sent 03/20/2024 4,100 recipients | Campaigns"
+  - "button | clone\nSpring sale Sent 03/20/2024 4,100 recipients | Campaigns"
+  - "button | box archive\nSpring sale Sent 03/20/2024 4,100 recipients | Campaigns"
+  - "checkbox | unchecked\nSpring sale Sent 03/20/2024 4,100 recipients | Campaigns"
+  - "link: Spring sale reminder\nSpring sale reminder Sent 03/27/2024 2,850 recipients | Campaigns"
+  - "link: View report\nSpring sale reminder Sent 03/27/2024 2,850 recipients | Campaigns"
+  - "button | clone\nSpring sale reminder Sent 03/27/2024 2,850 recipients | Campaigns"
+  - "button | box archive\nSpring sale reminder Sent 03/27/2024 2,850 recipients | Campaigns"
+  - "checkbox | unchecked\nSpring sale reminder Sent 03/27/2024 2,850 recipients | Campaigns"
+  - "link: Summer sale\nSummer sale Draft | Campaigns"
+  - "button | pencil\nSummer sale Draft | Campaigns"
+  - "button | clone\nSummer sale Draft | Campaigns"
+  - "button | box archive\nSummer sale Draft | Campaigns"
+  - "checkbox | unchecked\nSummer sale Draft | Campaigns"
+  - "link: April newsletter\nApril newsletter Sent 04/02/2024 5,020 recipients | Campaigns"
+  - "link: View report\nApril newsletter Sent 04/02/2024 5,020 recipients | Campaigns"
+  - "button | clone\nApril newsletter Sent 04/02/2024 5,020 recipients | Campaigns"
+  - "button | box archive\nApril newsletter Sent 04/02/2024 5,020 recipients | Campaigns"
+  - "checkbox | unchecked\nApril newsletter Sent 04/02/2024 5,020 recipients | Campaigns"
+  - "link: May newsletter\nMay newsletter Scheduled 05/02/2024 | Campaigns"
+  - "button | pencil\nMay newsletter Scheduled 05/02/2024 | Campaigns"
+  - "button | clone\nMay newsletter Scheduled 05/02/2024 | Campaigns"
+  - "button | box archive\nMay newsletter Scheduled 05/02/2024 | Campaigns"
+  - "checkbox | unchecked\nMay newsletter Scheduled 05/02/2024 | Campaigns"
+  tasks:
+  - [paraphrase, "See who is subscribed", 1]
+  - [paraphrase, "Set up a welcome series that sends itself", 2]
+  - [paraphrase, "Embed a subscribe box on our site", 3]
+  - [paraphrase, "Which addresses couldn't be delivered to?", 4]
+  - [paraphrase, "Upload our logo and colours", 5]
+  - [context, "How did the Spring sale mail of 20 March do?", 7]
+  - [context, "Duplicate the campaign that went to 4,100 people", 8]
+  - [context, "Report for the reminder", 12]
+  - [context, "archive Spring sale reminder", 14]
+  - [context, "Tick the March 27 row", 15]
+  - [context, "Edit the Summer sale", 17]
+  - [context, "Open the draft", 16]
+  - [context, "I want to reuse April's newsletter as a starting point", 23]
+  - [context, "Put the April issue away in the archive", 24]
+  - [context, "Make changes to the one that's scheduled", 27]
+  - [context, "select May newsletter", 30]
+  - [context, "May newsletter", 26]
+  - [absent, "Report for the Summer sale"]
+  - [absent, "Edit the June newsletter"]
+  - [absent, "Duplicate the Winter sale"]
+  - [absent, "Tick the January 9 row"]
+"Routerly connected devices":
+  controls:
+  - "link: Guest network\nsidebar"
+  - "link: Firmware\nsidebar"
+  - "link: Port forwarding\nsidebar"
+  - "link: Parental controls\nsidebar"
+  - "button: Reboot\nsidebar"
+  - "link: Factory reset\nsidebar"
+  - "link: Elin-Phone\n192.168.1.21 5 GHz | Connected devices"
+  - "switch: Priority | unchecked\nElin-Phone 192.168.1.21 5 GHz | Connected devices"
+  - "button | pause\nElin-Phone 192.168.1.21 5 GHz | Connected devices"
+  - "button | pencil, Rename\nElin-Phone 192.168.1.21 5 GHz | Connected devices"
+  - "button: Block\nElin-Phone 192.168.1.21 5 GHz | Connected devices"
+  - "link: Elin-Laptop\n192.168.1.12 5 GHz | Connected devices"
+  - "switch: Priority | unchecked\nElin-Laptop 192.168.1.12 5 GHz | Connected devices"
+  - "button | pause\nElin-Laptop 192.168.1.12 5 GHz | Connected devices"
+  - "button | pencil, Rename\nElin-Laptop 192.168.1.12 5 GHz | Connected devices"
+  - "button: Block\nElin-Laptop 192.168.1.12 5 GHz | Connected devices"
+  - "link: Emil-Phone\n192.168.1.22 2.4 GHz | Connected devices"
+  - "switch: Priority | unchecked\nEmil-Phone 192.168.1.22 2.4 GHz | Connected devices"
+  - "button | pause\nEmil-Phone 192.168.1.22 2.4 GHz | Connected devices"
+  - "button | pencil, Rename\nEmil-Phone 192.168.1.22 2.4 GHz | Connected devices"
+  - "button: Block\nEmil-Phone 192.168.1.22 2.4 GHz | Connected devices"
+  - "link: LivingRoom-TV\n192.168.1.30 Ethernet | Connected devices"
+  - "switch: Priority | unchecked\nLivingRoom-TV 192.168.1.30 Ethernet | Connected devices"
+  - "button | pause\nLivingRoom-TV 192.168.1.30 Ethernet | Connected devices"
+  - "button | pencil, Rename\nLivingRoom-TV 192.168.1.30 Ethernet | Connected devices"
+  - "button: Block\nLivingRoom-TV 192.168.1.30 Ethernet | Connected devices"
+  - "link: Unknown\n192.168.1.87 2.4 GHz | Connected devices"
+  - "switch: Priority | unchecked\nUnknown 192.168.1.87 2.4 GHz | Connected devices"
+  - "button | pause\nUnknown 192.168.1.87 2.4 GHz | Connected devices"
+  - "button | pencil, Rename\nUnknown 192.168.1.87 2.4 GHz | Connected devices"
+  - "button: Block\nUnknown 192.168.1.87 2.4 GHz | Connected devices"
+  tasks:
+  - [paraphrase, "Set up separate Wi-Fi for visitors", 1]
+  - [paraphrase, "Update the router's software", 2]
+  - [paraphrase, "Expose my game server to the internet", 3]
+  - [paraphrase, "Keep the kids off adult sites", 4]
+  - [paraphrase, "Turn it off and on again", 5]
+  - [paraphrase, "Wipe all settings", 6]
+  - [context, "Pause the internet on Elin's phone", 9]
+  - [context, "Details of 192.168.1.21", 7]
+  - [context, "Give Elin's computer priority", 13]
+  - [context, "rename 192.168.1.12", 15]
+  - [context, "It's bedtime for Emil, suspend his connection", 19]
+  - [context, "Block the phone on 2.4 GHz", 21]
+  - [context, "Prioritise the wired device", 23]
+  - [context, "open the television", 22]
+  - [context, "Kick off the device I don't recognise", 31]
+  - [context, "Give the .87 address a name", 30]
+  - [context, "pause Unknown", 29]
+  - [absent, "Pause the internet on Emil's laptop"]
+  - [absent, "Block 192.168.1.78"]
+  - [absent, "Give the games console priority"]
+  - [absent, "rename the printer"]
+"Willowmede wedding guest list":
+  controls:
+  - "link: Registry\nnavigation"
+  - "link: Budget\nnavigation"
+  - "link: Vendors\nnavigation"
+  - "link: Website\nnavigation"
+  - "button: Print place cards\nnavigation"
+  - "checkbox | unchecked\nAgnes Thorne Bride's aunt | Guests"
+  - "combobox: Yes\nAgnes Thorne Bride's aunt | RSVP | Guests"
+  - "combobox: Choose\nAgnes Thorne Bride's aunt | Meal | Guests"
+  - "spinbutton\nAgnes Thorne Bride's aunt | Table | Guests"
+  - "button | envelope\nAgnes Thorne Bride's aunt | Guests"
+  - "button | xmark\nAgnes Thorne Bride's aunt | Guests"
+  - "checkbox | unchecked\nAgnes Thornton Groom's aunt | Guests"
+  - "combobox: Pending\nAgnes Thornton Groom's aunt | RSVP | Guests"
+  - "combobox: Choose\nAgnes Thornton Groom's aunt | Meal | Guests"
+  - "spinbutton\nAgnes Thornton Groom's aunt | Table | Guests"
+  - "button | envelope\nAgnes Thornton Groom's aunt | Guests"
+  - "button | xmark\nAgnes Thornton Groom's aunt | Guests"
+  - "checkbox | unchecked\nPiers Thorne Bride's cousin | Guests"
+  - "combobox: No\nPiers Thorne Bride's cousin | RSVP | Guests"
+  - "combobox: Choose\nPiers Thorne Bride's cousin | Meal | Guests"
+  - "spinbutton\nPiers Thorne Bride's cousin | Table | Guests"
+  - "button | envelope\nPiers Thorne Bride's cousin | Guests"
+  - "button | xmark\nPiers Thorne Bride's cousin | Guests"
+  - "checkbox | unchecked\nLalo Mendes Best man | Guests"
+  - "combobox: Yes\nLalo Mendes Best man | RSVP | Guests"
+  - "combobox: Choose\nLalo Mendes Best man | Meal | Guests"
+  - "spinbutton\nLalo Mendes Best man | Table | Guests"
+  - "button | envelope\nLalo Mendes Best man | Guests"
+  - "button | xmark\nLalo Mendes Best man | Guests"
+  - "checkbox | unchecked\nLila Mendes Flower girl | Guests"
+  - "combobox: Yes\nLila Mendes Flower girl | RSVP | Guests"
+  - "combobox: Choose\nLila Mendes Flower girl | Meal | Guests"
+  - "spinbutton\nLila Mendes Flower girl | Table | Guests"
+  - "button | envelope\nLila Mendes Flower girl | Guests"
+  - "button | xmark\nLila Mendes Flower girl | Guests"
+  tasks:
+  - [paraphrase, "The presents we've asked for", 1]
+  - [paraphrase, "How much have we spent?", 2]
+  - [paraphrase, "Our florist and photographer", 3]
+  - [paraphrase, "Make the name labels for dinner", 5]
+  - [context, "Pick a meal for Agnes Thorne", 8]
+  - [context, "Seat the bride's aunt at table 3", 9]
+  - [context, "The groom's aunt has said she's coming, update her reply", 13]
+  - [context, "Email Agnes Thornton", 16]
+  - [context, "Take Piers off the list", 23]
+  - [context, "tick the cousin", 18]
+  - [context, "table number for the best man", 27]
+  - [context, "Lalo wants the fish", 26]
+  - [context, "envelope next to Lalo", 28]
+  - [context, "Change Lila's RSVP", 31]
+  - [context, "Select the flower girl", 30]
+  - [context, "remove Lila Mendes", 35]
+  - [absent, "Pick a meal for Piers Thornton"]
+  - [absent, "Seat the groom's uncle at table 2"]
+  - [absent, "Email the maid of honour"]
+  - [absent, "remove Lola Mendes"]
+"Cratewise package registry install docs":
+  controls:
+  - "link: Cratewise\nheader"
+  - "link: 中文\nheader"
+  - "link: Benchmarks\nheader"
+  - "link: Roadmap\nheader"
+  - "link: FAQ\nheader"
+  - "link: # | Permalink\nInstall"
+  - "tab: npm\nInstall"
+  - "tab: yarn\nInstall"
+  - "tab: pnpm\nInstall"
+  - "button | clipboard\nInstall"
+  - "link: # | Permalink\nUpgrade"
+  - "tab: npm\nUpgrade"
+  - "tab: yarn\nUpgrade"
+  - "tab: pnpm\nUpgrade"
+  - "button | clipboard\nUpgrade"
+  - "link: # | Permalink\nUninstall"
+  - "tab: npm\nUninstall"
+  - "tab: yarn\nUninstall"
+  - "tab: pnpm\nUninstall"
+  - "button | clipboard\nUninstall"
+  - "link: # | Permalink\nRun the tests"
+  - "tab: npm\nRun the tests"
+  - "tab: yarn\nRun the tests"
+  - "tab: pnpm\nRun the tests"
+  - "button | clipboard\nRun the tests"
+  - "link: # | Permalink\nBuild for production"
+  - "tab: npm\nBuild for production"
+  - "tab: yarn\nBuild for production"
+  - "tab: pnpm\nBuild for production"
+  - "button | clipboard\nBuild for production"
+  - "link: Edit this page\nfooter"
+  tasks:
+  - [paraphrase, "Read the docs in Chinese", 2]
+  - [paraphrase, "How fast is it?", 3]
+  - [paraphrase, "What features are planned?", 4]
+  - [paraphrase, "Answers to common questions", 5]
+  - [paraphrase, "Fix a typo in these docs", 31]
+  - [context, "Show the yarn command for installing", 8]
+  - [context, "Copy the install command", 10]
+  - [context, "Link to the Install section", 6]
+  - [context, "pnpm tab under Upgrade", 14]
+  - [context, "I need the command that moves me to a newer version on my clipboard", 15]
+  - [context, "How do I remove it with npm?", 17]
+  - [context, "copy the uninstall line", 20]
+  - [context, "# next to Uninstall", 16]
+  - [context, "Switch the testing snippet to yarn", 23]
+  - [context, "tests, pnpm", 24]
+  - [context, "Select npm in the production build block", 27]
+  - [context, "Get the anchor of the build heading", 26]
+  - [absent, "Show the bun command for installing"]
+  - [absent, "Copy the lint command"]
+  - [absent, "pnpm tab under Deploy"]
+  - [absent, "Link to the Troubleshooting section"]
+"Oakhaven doctors finder":
+  controls:
+  - "link: Oakhaven Health\nheader"
+  - "link: Patient portal\nheader"
+  - "link: Urgent care\nheader"
+  - "link: Pay a bill\nheader"
+  - "link: Tiếng Việt\nheader"
+  - "link: Dr Hana Sorel\nDr Hana Sorel Cardiology Eastside (555) 010-2241 | Find a doctor"
+  - "link: (555) 010-2241\nDr Hana Sorel Cardiology Eastside (555) 010-2241 | Find a doctor"
+  - "button: Book online\nDr Hana Sorel Cardiology Eastside (555) 010-2241 | Find a doctor"
+  - "link: Directions\nDr Hana Sorel Cardiology Eastside (555) 010-2241 | Find a doctor"
+  - "button | bookmark\nDr Hana Sorel Cardiology Eastside (555) 010-2241 | Find a doctor"
+  - "link: Dr Hugo Sorel\nDr Hugo Sorel Dermatology Eastside (555) 010-2214 | Find a doctor"
+  - "link: (555) 010-2214\nDr Hugo Sorel Dermatology Eastside (555) 010-2214 | Find a doctor"
+  - "button: Book online\nDr Hugo Sorel Dermatology Eastside (555) 010-2214 | Find a doctor"
+  - "link: Directions\nDr Hugo Sorel Dermatology Eastside (555) 010-2214 | Find a doctor"
+  - "button | bookmark\nDr Hugo Sorel Dermatology Eastside (555) 010-2214 | Find a doctor"
+  - "link: Dr Imran Vale\nDr Imran Vale Cardiology Westgate (555) 010-3380 | Find a doctor"
+  - "link: (555) 010-3380\nDr Imran Vale Cardiology Westgate (555) 010-3380 | Find a doctor"
+  - "button: Book online\nDr Imran Vale Cardiology Westgate (555) 010-3380 | Find a doctor"
+  - "link: Directions\nDr Imran Vale Cardiology Westgate (555) 010-3380 | Find a doctor"
+  - "button | bookmark\nDr Imran Vale Cardiology Westgate (555) 010-3380 | Find a doctor"
+  - "link: Dr Ingrid Vale\nDr Ingrid Vale Paediatrics Westgate (555) 010-3308 | Find a doctor"
+  - "link: (555) 010-3308\nDr Ingrid Vale Paediatrics Westgate (555) 010-3308 | Find a doctor"
+  - "button: Book online\nDr Ingrid Vale Paediatrics Westgate (555) 010-3308 | Find a doctor"
+  - "link: Directions\nDr Ingrid Vale Paediatrics Westgate (555) 010-3308 | Find a doctor"
+  - "button | bookmark\nDr Ingrid Vale Paediatrics Westgate (555) 010-3308 | Find a doctor"
+  - "link: Dr Kofi Marsh\nDr Kofi Marsh Ophthalmology Central (555) 010-4100 | Find a doctor"
+  - "link: (555) 010-4100\nDr Kofi Marsh Ophthalmology Central (555) 010-4100 | Find a doctor"
+  - "link: Directions\nDr Kofi Marsh Ophthalmology Central (555) 010-4100 | Find a doctor"
+  - "button | bookmark\nDr Kofi Marsh Ophthalmology Central (555) 010-4100 | Find a doctor"
+  tasks:
+  - [paraphrase, "See my test results", 2]
+  - [paraphrase, "I need to be seen today and it can't wait", 3]
+  - [paraphrase, "Settle what I owe", 4]
+  - [paraphrase, "Vietnamese, please", 5]
+  - [paraphrase, "Call Dr Hana Sorel", 7]
+  - [paraphrase, "Phone the children's doctor", 22]
+  - [context, "Book the heart specialist at Eastside", 8]
+  - [context, "I have a rash and want an appointment with the skin doctor", 13]
+  - [context, "Directions to Hugo Sorel's office", 14]
+  - [context, "Open the Westgate cardiologist's profile", 16]
+  - [context, "bookmark Dr Imran Vale", 20]
+  - [context, "How do I get to Ingrid Vale?", 24]
+  - [context, "book Ingrid", 23]
+  - [context, "Read about the eye doctor", 26]
+  - [context, "Save Dr Marsh", 29]
+  - [context, "route to the Central clinic's doctor", 28]
+  - [absent, "Book the dermatologist at Westgate"]
+  - [absent, "Call Dr Hana Vale"]
+  - [absent, "Directions to the neurologist"]
+  - [absent, "Open Dr Kofi Sorel's profile"]
+  - [absent, "bookmark the dentist"]
+"Togglefen flags by environment":
+  controls:
+  - "link: Segments\nsidebar"
+  - "link: Experiments\nsidebar"
+  - "link: Approvals\nsidebar"
+  - "link: SDK keys\nsidebar"
+  - "link: Stale flags\nsidebar"
+  - "link: new-checkout\nnew-checkout Payments team | Flags"
+  - "switch | unchecked\nnew-checkout Payments team | Development | Flags"
+  - "switch | unchecked\nnew-checkout Payments team | Staging | Flags"
+  - "switch | unchecked\nnew-checkout Payments team | Production | Flags"
+  - "button | clock rotate left, History\nnew-checkout Payments team | Flags"
+  - "link: new-checkout-v2\nnew-checkout-v2 Payments team | Flags"
+  - "switch | unchecked\nnew-checkout-v2 Payments team | Development | Flags"
+  - "switch | unchecked\nnew-checkout-v2 Payments team | Staging | Flags"
+  - "switch | unchecked\nnew-checkout-v2 Payments team | Production | Flags"
+  - "button | clock rotate left, History\nnew-checkout-v2 Payments team | Flags"
+  - "link: dark-mode\ndark-mode Web team | Flags"
+  - "switch | unchecked\ndark-mode Web team | Development | Flags"
+  - "switch | unchecked\ndark-mode Web team | Staging | Flags"
+  - "switch | unchecked\ndark-mode Web team | Production | Flags"
+  - "button | clock rotate left, History\ndark-mode Web team | Flags"
+  - "link: search-suggest\nsearch-suggest Search team | Flags"
+  - "switch | unchecked\nsearch-suggest Search team | Development | Flags"
+  - "switch | unchecked\nsearch-suggest Search team | Staging | Flags"
+  - "switch | unchecked\nsearch-suggest Search team | Production | Flags"
+  - "button | clock rotate left, History\nsearch-suggest Search team | Flags"
+  - "link: search-spellcheck\nsearch-spellcheck Search team | Flags"
+  - "switch | unchecked\nsearch-spellcheck Search team | Development | Flags"
+  - "switch | unchecked\nsearch-spellcheck Search team | Staging | Flags"
+  - "switch | unchecked\nsearch-spellcheck Search team | Production | Flags"
+  - "button | clock rotate left, History\nsearch-spellcheck Search team | Flags"
+  tasks:
+  - [paraphrase, "Define a group of users to target", 1]
+  - [paraphrase, "Set up an A/B test", 2]
+  - [paraphrase, "Changes waiting for my sign-off", 3]
+  - [paraphrase, "Credentials for our client library", 4]
+  - [paraphrase, "Toggles nobody uses any more", 5]
+  - [context, "Turn on new-checkout in production, not the v2", 9]
+  - [context, "History of the original new-checkout", 10]
+  - [context, "Enable checkout v2 on staging", 13]
+  - [context, "Open new-checkout-v2", 11]
+  - [context, "v2 checkout, dev", 12]
+  - [context, "Release the night theme to live users", 19]
+  - [context, "Who changed dark-mode, and when?", 20]
+  - [context, "Flip search-suggest for development", 22]
+  - [context, "View the autocomplete flag", 21]
+  - [context, "I want to try spelling correction in staging first", 28]
+  - [context, "prod switch for spellcheck", 29]
+  - [context, "clock icon on search-spellcheck", 30]
+  - [absent, "Enable checkout v3 on staging"]
+  - [absent, "Turn on dark-mode in QA"]
+  - [absent, "History of search-ranking"]
+  - [absent, "Open the Mobile team's flag"]
+"Bidwharf auction lots":
+  controls:
+  - "link: Bidwharf\nheader"
+  - "link: Consign\nheader"
+  - "link: Buyer's premium\nheader"
+  - "link: Past results\nheader"
+  - "link: Shipping\nheader"
+  - "link: Watch live\nheader"
+  - "link: Oak longcase clock\nLot 114 Est. £800 | Fine furniture and clocks"
+  - "button | eye, Watch\nLot 114 Oak longcase clock Est. £800 | Fine furniture and clocks"
+  - "textbox | Your max\nLot 114 Oak longcase clock Est. £800 | Fine furniture and clocks"
+  - "button: Place bid\nLot 114 Oak longcase clock Est. £800 | Fine furniture and clocks"
+  - "link: Condition report\nLot 114 Oak longcase clock Est. £800 | Fine furniture and clocks"
+  - "link: Oak writing desk\nLot 141 Est. £400 | Fine furniture and clocks"
+  - "button | eye, Watch\nLot 141 Oak writing desk Est. £400 | Fine furniture and clocks"
+  - "textbox | Your max\nLot 141 Oak writing desk Est. £400 | Fine furniture and clocks"
+  - "button: Place bid\nLot 141 Oak writing desk Est. £400 | Fine furniture and clocks"
+  - "link: Condition report\nLot 141 Oak writing desk Est. £400 | Fine furniture and clocks"
+  - "link: Walnut writing desk\nLot 142 Est. £1,500 | Fine furniture and clocks"
+  - "button | eye, Watch\nLot 142 Walnut writing desk Est. £1,500 | Fine furniture and clocks"
+  - "textbox | Your max\nLot 142 Walnut writing desk Est. £1,500 | Fine furniture and clocks"
+  - "button: Place bid\nLot 142 Walnut writing desk Est. £1,500 | Fine furniture and clocks"
+  - "link: Condition report\nLot 142 Walnut writing desk Est. £1,500 | Fine furniture and clocks"
+  - "link: Brass carriage clock\nLot 150 Est. £250 | Fine furniture and clocks"
+  - "button | eye, Watch\nLot 150 Brass carriage clock Est. £250 | Fine furniture and clocks"
+  - "textbox | Your max\nLot 150 Brass carriage clock Est. £250 | Fine furniture and clocks"
+  - "button: Place bid\nLot 150 Brass carriage clock Est. £250 | Fine furniture and clocks"
+  - "link: Condition report\nLot 150 Brass carriage clock Est. £250 | Fine furniture and clocks"
+  - "link: Pair of gilt mirrors\nLot 151 Est. £600 Withdrawn | Fine furniture and clocks"
+  - "button | eye, Watch\nLot 151 Pair of gilt mirrors Est. £600 Withdrawn | Fine furniture and clocks"
+  - "link: Condition report\nLot 151 Pair of gilt mirrors Est. £600 Withdrawn | Fine furniture and clocks"
+  tasks:
+  - [paraphrase, "I have an antique to sell", 2]
+  - [paraphrase, "What fee is added on top of the hammer price?", 3]
+  - [paraphrase, "What did things fetch before?", 4]
+  - [paraphrase, "How will my purchase get to me?", 5]
+  - [paraphrase, "Stream the saleroom", 6]
+  - [paraphrase, "Is lot 142 damaged?", 21]
+  - [context, "Enter 900 as my maximum on lot 114", 9]
+  - [context, "Condition of the grandfather clock", 11]
+  - [context, "Bid on the oak desk", 15]
+  - [context, "watch lot 141", 13]
+  - [context, "Open the walnut desk", 17]
+  - [context, "My limit for the one estimated at 1500 is 1,700, type it in", 19]
+  - [context, "Place bid, lot 150", 25]
+  - [context, "Keep an eye on the brass clock", 23]
+  - [context, "Look at the lot that was pulled from the sale", 27]
+  - [context, "condition report for the mirrors", 29]
+  - [absent, "Bid on the gilt mirrors"]
+  - [absent, "watch lot 115"]
+  - [absent, "Open the mahogany desk"]
+  - [absent, "Enter 300 as my maximum on lot 124"]
+"Talkfen chat channel messages":
+  controls:
+  - "link: Threads\nsidebar"
+  - "link: Direct messages\nsidebar"
+  - "button: Set status\nsidebar"
+  - "button: Huddle | headphones\nsidebar"
+  - "link: Files\nsidebar"
+  - "button: Rhea Lomax\n9:02 Launch moves to Thursday | #launch"
+  - "button | face smile\nRhea Lomax 9:02 Launch moves to Thursday | #launch"
+  - "button | comment, Reply in thread\nRhea Lomax 9:02 Launch moves to Thursday | #launch"
+  - "button | thumbtack\nRhea Lomax 9:02 Launch moves to Thursday | #launch"
+  - "button | ellipsis vertical\nRhea Lomax 9:02 Launch moves to Thursday | #launch"
+  - "button: Rhea Lomax\n9:05 Press kit is in the shared folder | #launch"
+  - "button | face smile\nRhea Lomax 9:05 Press kit is in the shared folder | #launch"
+  - "button | comment, Reply in thread\nRhea Lomax 9:05 Press kit is in the shared folder | #launch"
+  - "button | thumbtack\nRhea Lomax 9:05 Press kit is in the shared folder | #launch"
+  - "button | ellipsis vertical\nRhea Lomax 9:05 Press kit is in the shared folder | #launch"
+  - "button: Ravi Lomas\n9:11 Staging is down again | #launch"
+  - "button | face smile\nRavi Lomas 9:11 Staging is down again | #launch"
+  - "button | comment, Reply in thread\nRavi Lomas 9:11 Staging is down again | #launch"
+  - "button | thumbtack\nRavi Lomas 9:11 Staging is down again | #launch"
+  - "button | ellipsis vertical\nRavi Lomas 9:11 Staging is down again | #launch"
+  - "button: Gus Whitlow\n9:20 Doughnuts in the kitchen! | #launch"
+  - "button | face smile\nGus Whitlow 9:20 Doughnuts in the kitchen! | #launch"
+  - "button | comment, Reply in thread\nGus Whitlow 9:20 Doughnuts in the kitchen! | #launch"
+  - "button | thumbtack\nGus Whitlow 9:20 Doughnuts in the kitchen! | #launch"
+  - "button | ellipsis vertical\nGus Whitlow 9:20 Doughnuts in the kitchen! | #launch"
+  - "button: Tamsin Oake\n9:34 Who owns the pricing page? | #launch"
+  - "button | face smile\nTamsin Oake 9:34 Who owns the pricing page? | #launch"
+  - "button | comment, Reply in thread\nTamsin Oake 9:34 Who owns the pricing page? | #launch"
+  - "button | thumbtack\nTamsin Oake 9:34 Who owns the pricing page? | #launch"
+  - "button | ellipsis vertical\nTamsin Oake 9:34 Who owns the pricing page? | #launch"
+  - "textbox | Message #launch"
+  tasks:
+  - [paraphrase, "Talk to one colleague privately", 2]
+  - [paraphrase, "Tell everyone I'm at lunch", 3]
+  - [paraphrase, "Start a quick voice call", 4]
+  - [paraphrase, "Documents that were posted here", 5]
+  - [paraphrase, "Say something to the whole channel", 31]
+  - [context, "Pin the message about the new launch day", 9]
+  - [context, "Reply to Rhea's 9:02 message", 8]
+  - [context, "React to the press kit message", 12]
+  - [context, "… on what Rhea wrote at 9:05", 15]
+  - [context, "Answer the person who reported an outage", 18]
+  - [context, "Show Ravi's profile card", 16]
+  - [context, "Add an emoji to the post about free snacks", 22]
+  - [context, "Open the menu of Gus's message", 25]
+  - [context, "I know who owns pricing, so let me respond to that question", 28]
+  - [context, "pin Tamsin's", 29]
+  - [context, "Click the name of whoever posted at 9:34", 26]
+  - [absent, "Reply to Rhea's 10:15 message"]
+  - [absent, "Pin the message about the fire drill"]
+  - [absent, "Show Ravi Whitlow's profile card"]
+  - [absent, "React to Tamsin's message about holidays"]
+"Greyloch insurance policies":
+  controls:
+  - "link: Greyloch Mutual\nheader"
+  - "link: Roadside help\nheader"
+  - "link: Refer a friend\nheader"
+  - "link: Paperless\nheader"
+  - "link: Complaints\nheader"
+  - "link: Car\nHatchback LR19 KPE P-300412 Ends 30/06/2025 | Your policies"
+  - "link: Documents\nCar Hatchback LR19 KPE P-300412 Ends 30/06/2025 | Your policies"
+  - "button: Make a claim\nCar Hatchback LR19 KPE P-300412 Ends 30/06/2025 | Your policies"
+  - "button: Renew\nCar Hatchback LR19 KPE P-300412 Ends 30/06/2025 | Your policies"
+  - "switch: Auto-pay | unchecked\nCar Hatchback LR19 KPE P-300412 Ends 30/06/2025 | Your policies"
+  - "link: Car\nEstate LR69 KPF P-300421 Ends 12/11/2025 | Your policies"
+  - "link: Documents\nCar Estate LR69 KPF P-300421 Ends 12/11/2025 | Your policies"
+  - "button: Make a claim\nCar Estate LR69 KPF P-300421 Ends 12/11/2025 | Your policies"
+  - "button: Renew\nCar Estate LR69 KPF P-300421 Ends 12/11/2025 | Your policies"
+  - "switch: Auto-pay | unchecked\nCar Estate LR69 KPF P-300421 Ends 12/11/2025 | Your policies"
+  - "link: Home\n8 Fell View P-410077 Ends 01/02/2026 | Your policies"
+  - "link: Documents\nHome 8 Fell View P-410077 Ends 01/02/2026 | Your policies"
+  - "button: Make a claim\nHome 8 Fell View P-410077 Ends 01/02/2026 | Your policies"
+  - "button: Renew\nHome 8 Fell View P-410077 Ends 01/02/2026 | Your policies"
+  - "switch: Auto-pay | unchecked\nHome 8 Fell View P-410077 Ends 01/02/2026 | Your policies"
+  - "link: Travel\nEurope annual P-520930 Ends 15/08/2025 | Your policies"
+  - "link: Documents\nTravel Europe annual P-520930 Ends 15/08/2025 | Your policies"
+  - "button: Make a claim\nTravel Europe annual P-520930 Ends 15/08/2025 | Your policies"
+  - "button: Renew\nTravel Europe annual P-520930 Ends 15/08/2025 | Your policies"
+  - "switch: Auto-pay | unchecked\nTravel Europe annual P-520930 Ends 15/08/2025 | Your policies"
+  - "link: Pet\nMoss, spaniel P-610255 Ends 09/03/2026 | Your policies"
+  - "link: Documents\nPet Moss, spaniel P-610255 Ends 09/03/2026 | Your policies"
+  - "button: Make a claim\nPet Moss, spaniel P-610255 Ends 09/03/2026 | Your policies"
+  - "switch: Auto-pay | unchecked\nPet Moss, spaniel P-610255 Ends 09/03/2026 | Your policies"
+  tasks:
+  - [paraphrase, "My car has broken down", 2]
+  - [paraphrase, "Get a reward for recommending them", 3]
+  - [paraphrase, "Stop sending me letters", 4]
+  - [paraphrase, "I'm unhappy with how I was treated", 5]
+  - [context, "Someone hit my hatchback, start a claim", 8]
+  - [context, "Documents for P-300412", 7]
+  - [context, "Renew the policy that ends in November", 14]
+  - [context, "auto-pay for LR69 KPF", 15]
+  - [context, "Open the estate car's policy", 11]
+  - [context, "A pipe burst in the house and I need to claim", 18]
+  - [context, "View P-410077", 16]
+  - [context, "Get the paperwork for my holiday cover", 22]
+  - [context, "renew travel", 24]
+  - [context, "Claim for the vet's bill", 28]
+  - [context, "Have the dog's premium paid automatically", 29]
+  - [context, "Moss's documents", 27]
+  - [absent, "Start a claim on my motorbike"]
+  - [absent, "Documents for P-300442"]
+  - [absent, "Renew the life insurance"]
+  - [absent, "Open the policy for 9 Fell View"]
+  - [absent, "auto-pay for the boat"]
+"Statlow open data catalogue":
+  controls:
+  - "link: Statlow\nheader"
+  - "link: Developers\nheader"
+  - "link: Release calendar\nheader"
+  - "link: Methodology\nheader"
+  - "link: Svenska\nheader"
+  - "link: Request data\nheader"
+  - "link: Population by region, 2021\nPopulation by region, 2021 | Datasets"
+  - "link: CSV\nPopulation by region, 2021 | Datasets"
+  - "link: JSON\nPopulation by region, 2021 | Datasets"
+  - "link: XLSX\nPopulation by region, 2021 | Datasets"
+  - "button | eye, Preview\nPopulation by region, 2021 | Datasets"
+  - "link: Population by region, 2022\nPopulation by region, 2022 | Datasets"
+  - "link: CSV\nPopulation by region, 2022 | Datasets"
+  - "link: JSON\nPopulation by region, 2022 | Datasets"
+  - "link: XLSX\nPopulation by region, 2022 | Datasets"
+  - "button | eye, Preview\nPopulation by region, 2022 | Datasets"
+  - "link: Population by age, 2022\nPopulation by age, 2022 | Datasets"
+  - "link: CSV\nPopulation by age, 2022 | Datasets"
+  - "link: JSON\nPopulation by age, 2022 | Datasets"
+  - "link: XLSX\nPopulation by age, 2022 | Datasets"
+  - "button | eye, Preview\nPopulation by age, 2022 | Datasets"
+  - "link: Unemployment rate, monthly\nUnemployment rate, monthly | Datasets"
+  - "link: CSV\nUnemployment rate, monthly | Datasets"
+  - "link: JSON\nUnemployment rate, monthly | Datasets"
+  - "link: XLSX\nUnemployment rate, monthly | Datasets"
+  - "button | eye, Preview\nUnemployment rate, monthly | Datasets"
+  - "link: Unemployment rate, annual\nUnemployment rate, annual | Datasets"
+  - "link: CSV\nUnemployment rate, annual | Datasets"
+  - "link: XLSX\nUnemployment rate, annual | Datasets"
+  - "button | eye, Preview\nUnemployment rate, annual | Datasets"
+  - "link: Road casualties, 2022\nRoad casualties, 2022 | Datasets"
+  - "link: CSV\nRoad casualties, 2022 | Datasets"
+  - "link: JSON\nRoad casualties, 2022 | Datasets"
+  - "link: XLSX\nRoad casualties, 2022 | Datasets"
+  - "button | eye, Preview\nRoad casualties, 2022 | Datasets"
+  tasks:
+  - [paraphrase, "Use the API", 2]
+  - [paraphrase, "When are the next figures due?", 3]
+  - [paraphrase, "How are these numbers produced?", 4]
+  - [paraphrase, "Swedish version", 5]
+  - [paraphrase, "Ask for figures that aren't published", 6]
+  - [paraphrase, "I want the age breakdown as an Excel workbook", 20]
+  - [context, "CSV of the 2021 regional population", 8]
+  - [context, "Preview population by region for 2021", 11]
+  - [context, "Regional population for 2022 as JSON", 14]
+  - [context, "Open Population by region, 2022", 12]
+  - [context, "comma-separated file of how old residents are", 18]
+  - [context, "Take a quick look at the monthly jobless figures", 26]
+  - [context, "json, monthly unemployment", 24]
+  - [context, "Download yearly unemployment in CSV", 28]
+  - [context, "Go to the annual unemployment dataset", 27]
+  - [context, "XLSX for traffic accidents", 34]
+  - [context, "Read the description of the crash injuries data", 31]
+  - [absent, "CSV of the 2023 regional population"]
+  - [absent, "json, annual unemployment"]
+  - [absent, "Preview quarterly unemployment"]
+  - [absent, "Download road casualties as a PDF"]
+"Cobaltine CV editor sections":
+  controls:
+  - "link: Cobaltine\nheader"
+  - "button: Templates\nheader"
+  - "button: Export PDF\nheader"
+  - "button: Spellcheck\nheader"
+  - "link: Cover letter\nheader"
+  - "textbox: Title\nNorland Freight | Experience"
+  - "textbox: Start date\nNorland Freight | Experience"
+  - "textbox: End date\nNorland Freight | Experience"
+  - "textbox: Description\nNorland Freight | Experience"
+  - "button | trash\nNorland Freight | Experience"
+  - "textbox: Title\nNorland Foods | Experience"
+  - "textbox: Start date\nNorland Foods | Experience"
+  - "textbox: End date\nNorland Foods | Experience"
+  - "textbox: Description\nNorland Foods | Experience"
+  - "button | trash\nNorland Foods | Experience"
+  - "textbox: Title\nPike & Daughters | Experience"
+  - "textbox: Start date\nPike & Daughters | Experience"
+  - "textbox: End date\nPike & Daughters | Experience"
+  - "textbox: Description\nPike & Daughters | Experience"
+  - "button | trash\nPike & Daughters | Experience"
+  - "textbox: Degree\nAldmere University | Education"
+  - "textbox: Start date\nAldmere University | Education"
+  - "textbox: End date\nAldmere University | Education"
+  - "button | trash\nAldmere University | Education"
+  - "textbox: Degree\nAldmere College | Education"
+  - "textbox: Start date\nAldmere College | Education"
+  - "textbox: End date\nAldmere College | Education"
+  - "button | trash\nAldmere College | Education"
+  - "button: Add\nExperience"
+  - "button: Add\nEducation"
+  tasks:
+  - [paraphrase, "Pick a different design", 2]
+  - [paraphrase, "Download the finished résumé", 3]
+  - [paraphrase, "Look for typos", 4]
+  - [paraphrase, "Write the note that goes with my application", 5]
+  - [paraphrase, "Type \"BSc Physics\" for Aldmere University", 21]
+  - [context, "Change my job title at Norland Freight", 6]
+  - [context, "When I left the freight company", 8]
+  - [context, "Start date at Norland Foods", 12]
+  - [context, "Describe what I did at the food company", 14]
+  - [context, "Remove the Norland Foods job", 15]
+  - [context, "I left Pike & Daughters in May 2019, enter that", 18]
+  - [context, "role at Pike", 16]
+  - [context, "Enter when I graduated from university", 23]
+  - [context, "the date I began college", 26]
+  - [context, "Delete the college entry", 28]
+  - [context, "Add another job", 29]
+  - [context, "Add one more school", 30]
+  - [absent, "Start date at Norland Finance"]
+  - [absent, "Delete the Corvale University entry"]
+  - [absent, "Add another language"]
+  - [absent, "Enter my salary at Pike & Daughters"]
+"Buildloom CI runs":
+  controls:
+  - "link: Runners\nnavigation"
+  - "link: Secrets\nnavigation"
+  - "link: Schedules\nnavigation"
+  - "link: Caches\nnavigation"
+  - "button: Run workflow\nnavigation"
+  - "link: #3307\nmain Running 2 min | Recent runs"
+  - "link: main\n#3307 Running 2 min | Branch | Recent runs"
+  - "button | file lines, Logs\n#3307 main Running 2 min | Recent runs"
+  - "button: Cancel\n#3307 main Running 2 min | Recent runs"
+  - "link: #3306\nmain Failed 11 min | Recent runs"
+  - "link: main\n#3306 Failed 11 min | Branch | Recent runs"
+  - "button | file lines, Logs\n#3306 main Failed 11 min | Recent runs"
+  - "button | rotate right, Re-run\n#3306 main Failed 11 min | Recent runs"
+  - "button | box, Artifacts\n#3306 main Failed 11 min | Recent runs"
+  - "link: #3305\nfix/upload Failed 4 min | Recent runs"
+  - "link: fix/upload\n#3305 Failed 4 min | Branch | Recent runs"
+  - "button | file lines, Logs\n#3305 fix/upload Failed 4 min | Recent runs"
+  - "button | rotate right, Re-run\n#3305 fix/upload Failed 4 min | Recent runs"
+  - "button | box, Artifacts\n#3305 fix/upload Failed 4 min | Recent runs"
+  - "link: #3303\nmain Passed 12 min | Recent runs"
+  - "link: main\n#3303 Passed 12 min | Branch | Recent runs"
+  - "button | file lines, Logs\n#3303 main Passed 12 min | Recent runs"
+  - "button | rotate right, Re-run\n#3303 main Passed 12 min | Recent runs"
+  - "button | box, Artifacts\n#3303 main Passed 12 min | Recent runs"
+  - "link: #3036\nrelease/2.1 Passed 14 min | Recent runs"
+  - "link: release/2.1\n#3036 Passed 14 min | Branch | Recent runs"
+  - "button | file lines, Logs\n#3036 release/2.1 Passed 14 min | Recent runs"
+  - "button | rotate right, Re-run\n#3036 release/2.1 Passed 14 min | Recent runs"
+  - "button | box, Artifacts\n#3036 release/2.1 Passed 14 min | Recent runs"
+  tasks:
+  - [paraphrase, "Manage the machines that execute jobs", 1]
+  - [paraphrase, "Store a deploy password safely", 2]
+  - [paraphrase, "Make it run every night", 3]
+  - [paraphrase, "Kick off a build by hand", 5]
+  - [context, "Stop the build that's still going", 9]
+  - [context, "logs for 3307", 8]
+  - [context, "Retry the failed run on main", 13]
+  - [context, "I need to read the output of the broken main build", 12]
+  - [context, "re-run fix/upload", 18]
+  - [context, "Open run 3305", 15]
+  - [context, "Go to the branch that #3305 built", 16]
+  - [context, "Download the artifacts of the green main build", 24]
+  - [context, "View the run that took twelve minutes", 20]
+  - [context, "artifacts, release 2.1", 29]
+  - [context, "Show the logs of #3036", 27]
+  - [context, "Run the release build again", 28]
+  - [absent, "Cancel run 3306"]
+  - [absent, "logs for 3304"]
+  - [absent, "Retry the failed run on develop"]
+  - [absent, "Download the artifacts of #3307"]
+  - [absent, "Open run 3063"]
+"Lendmere subscriptions tracker":
+  controls:
+  - "link: Lendmere\nheader"
+  - "button: Link bank\nheader"
+  - "link: Insights\nheader"
+  - "link: Savings goals\nheader"
+  - "link: Credit score\nheader"
+  - "button | eye slash, Hide amounts\nheader"
+  - "link: Streamora Video\n12.99 monthly Next 05/07 | Subscriptions"
+  - "switch: Remind me | unchecked\nStreamora Video 12.99 monthly Next 05/07 | Subscriptions"
+  - "button | pen\nStreamora Video 12.99 monthly Next 05/07 | Subscriptions"
+  - "button: Cancel\nStreamora Video 12.99 monthly Next 05/07 | Subscriptions"
+  - "link: Streamora Music\n9.99 monthly Next 05/11 | Subscriptions"
+  - "switch: Remind me | unchecked\nStreamora Music 9.99 monthly Next 05/11 | Subscriptions"
+  - "button | pen\nStreamora Music 9.99 monthly Next 05/11 | Subscriptions"
+  - "button: Cancel\nStreamora Music 9.99 monthly Next 05/11 | Subscriptions"
+  - "link: Daily Courier\n120.00 yearly Next 12/01 | Subscriptions"
+  - "switch: Remind me | unchecked\nDaily Courier 120.00 yearly Next 12/01 | Subscriptions"
+  - "button | pen\nDaily Courier 120.00 yearly Next 12/01 | Subscriptions"
+  - "button: Cancel\nDaily Courier 120.00 yearly Next 12/01 | Subscriptions"
+  - "link: Flexhall Gym\n35.00 monthly Next 05/02 | Subscriptions"
+  - "switch: Remind me | unchecked\nFlexhall Gym 35.00 monthly Next 05/02 | Subscriptions"
+  - "button | pen\nFlexhall Gym 35.00 monthly Next 05/02 | Subscriptions"
+  - "button: Cancel\nFlexhall Gym 35.00 monthly Next 05/02 | Subscriptions"
+  - "link: Nimbrel Storage\n2.00 monthly Next 05/20 | Subscriptions"
+  - "switch: Remind me | unchecked\nNimbrel Storage 2.00 monthly Next 05/20 | Subscriptions"
+  - "button | pen\nNimbrel Storage 2.00 monthly Next 05/20 | Subscriptions"
+  - "button: Cancel\nNimbrel Storage 2.00 monthly Next 05/20 | Subscriptions"
+  - "link: Greenhamper Box\n28.00 weekly Next 05/03 | Subscriptions"
+  - "switch: Remind me | unchecked\nGreenhamper Box 28.00 weekly Next 05/03 | Subscriptions"
+  - "button | pen\nGreenhamper Box 28.00 weekly Next 05/03 | Subscriptions"
+  - "button: Cancel\nGreenhamper Box 28.00 weekly Next 05/03 | Subscriptions"
+  tasks:
+  - [paraphrase, "Connect my current account", 2]
+  - [paraphrase, "Where does my money go?", 3]
+  - [paraphrase, "Put cash aside for a holiday", 4]
+  - [paraphrase, "How do lenders rate me?", 5]
+  - [paraphrase, "Blur the figures, someone's looking over my shoulder", 6]
+  - [context, "Cancel the film streaming service", 10]
+  - [context, "Remind me before the $12.99 charge", 8]
+  - [context, "Edit Streamora Music", 13]
+  - [context, "cancel the 9.99 one", 14]
+  - [context, "I never read the newspaper, so end it", 18]
+  - [context, "Open the subscription that's billed once a year", 15]
+  - [context, "The fitness membership went up, let me change the amount", 21]
+  - [context, "reminder for the gym", 20]
+  - [context, "View the $2 subscription", 23]
+  - [context, "Warn me ahead of the May 20 payment", 24]
+  - [context, "Stop the weekly one", 30]
+  - [context, "pen icon on Greenhamper", 29]
+  - [absent, "Cancel Streamora Games"]
+  - [absent, "Remind me before the $15.99 charge"]
+  - [absent, "Edit the phone contract"]
+  - [absent, "Open the subscription that's billed quarterly"]
+"Kestrel League fixtures":
+  controls:
+  - "link: Kestrel League\nheader"
+  - "link: Standings\nheader"
+  - "link: Transfers\nheader"
+  - "link: Shop\nheader"
+  - "link: Fantasy\nheader"
+  - "link: Referees\nheader"
+  - "link: Preview\nAldmere United v Corvale Sat 7 Sep 15:00 | Fixtures"
+  - "button: Tickets\nAldmere United v Corvale Sat 7 Sep 15:00 | Fixtures"
+  - "button | calendar plus\nAldmere United v Corvale Sat 7 Sep 15:00 | Fixtures"
+  - "link | tv, Watch\nAldmere United v Corvale Sat 7 Sep 15:00 | Fixtures"
+  - "link: Preview\nAldmere Town v Derwick Sun 8 Sep 13:30 | Fixtures"
+  - "button: Tickets\nAldmere Town v Derwick Sun 8 Sep 13:30 | Fixtures"
+  - "button | calendar plus\nAldmere Town v Derwick Sun 8 Sep 13:30 | Fixtures"
+  - "link | tv, Watch\nAldmere Town v Derwick Sun 8 Sep 13:30 | Fixtures"
+  - "link: Preview\nDerwick v Netherby Tue 17 Sep 19:45 | Fixtures"
+  - "button: Tickets\nDerwick v Netherby Tue 17 Sep 19:45 | Fixtures"
+  - "button | calendar plus\nDerwick v Netherby Tue 17 Sep 19:45 | Fixtures"
+  - "link | tv, Watch\nDerwick v Netherby Tue 17 Sep 19:45 | Fixtures"
+  - "link: Preview\nCorvale v Aldmere United Sat 14 Dec 15:00 | Fixtures"
+  - "button: Tickets\nCorvale v Aldmere United Sat 14 Dec 15:00 | Fixtures"
+  - "button | calendar plus\nCorvale v Aldmere United Sat 14 Dec 15:00 | Fixtures"
+  - "link | tv, Watch\nCorvale v Aldmere United Sat 14 Dec 15:00 | Fixtures"
+  - "link: Preview\nNetherby v Aldmere Town Thu 26 Dec 12:30 Sold out | Fixtures"
+  - "button | calendar plus\nNetherby v Aldmere Town Thu 26 Dec 12:30 Sold out | Fixtures"
+  - "link | tv, Watch\nNetherby v Aldmere Town Thu 26 Dec 12:30 Sold out | Fixtures"
+  - "link: Preview\nCorvale v Derwick Wed 1 Jan 15:00 | Fixtures"
+  - "button: Tickets\nCorvale v Derwick Wed 1 Jan 15:00 | Fixtures"
+  - "button | calendar plus\nCorvale v Derwick Wed 1 Jan 15:00 | Fixtures"
+  - "link | tv, Watch\nCorvale v Derwick Wed 1 Jan 15:00 | Fixtures"
+  tasks:
+  - [paraphrase, "Who is top of the table?", 2]
+  - [paraphrase, "Players who have moved clubs", 3]
+  - [paraphrase, "Buy a replica shirt", 4]
+  - [paraphrase, "Manage my make-believe team", 5]
+  - [paraphrase, "Who officiates the games?", 6]
+  - [context, "Tickets for Aldmere United at home to Corvale", 8]
+  - [context, "preview of the 7 September match", 7]
+  - [context, "Watch Town play Derwick", 14]
+  - [context, "Add Sunday's game to my calendar", 13]
+  - [context, "I'd like seats for the Tuesday night match", 16]
+  - [context, "Read the build-up to Derwick against Netherby", 15]
+  - [context, "tickets, the December game", 20]
+  - [context, "calendar icon for United's away trip to Corvale", 21]
+  - [context, "Stream the Boxing Day fixture", 25]
+  - [context, "Preview Netherby v Aldmere Town", 23]
+  - [context, "Get me into the New Year's Day match", 27]
+  - [context, "tv link for Corvale–Derwick", 29]
+  - [absent, "Tickets for the Boxing Day fixture"]
+  - [absent, "Watch Aldmere United play Aldmere Town"]
+  - [absent, "preview of the 3 October match"]
+  - [absent, "Add Friday's game to my calendar"]
+"Addressa saved addresses and cards":
+  controls:
+  - "link: Order history\nsidebar"
+  - "link: Login & security\nsidebar"
+  - "link: Wish lists\nsidebar"
+  - "link: Gift balance\nsidebar"
+  - "link: Newsletters\nsidebar"
+  - "button: Add new\nAddresses"
+  - "button: Edit\nHome Cleo Marrin 12 Birch Way, Aldmere Default | Addresses"
+  - "button: Remove\nHome Cleo Marrin 12 Birch Way, Aldmere Default | Addresses"
+  - "button: Edit\nWork Cleo Marrin 120 Dock Street, Aldmere | Addresses"
+  - "button: Remove\nWork Cleo Marrin 120 Dock Street, Aldmere | Addresses"
+  - "button: Set as default\nWork Cleo Marrin 120 Dock Street, Aldmere | Addresses"
+  - "button: Edit\nParents Joan Marrin 21 Birch Lane, Corvale | Addresses"
+  - "button: Remove\nParents Joan Marrin 21 Birch Lane, Corvale | Addresses"
+  - "button: Set as default\nParents Joan Marrin 21 Birch Lane, Corvale | Addresses"
+  - "button: Edit\nLocker 48 Corvale Station | Addresses"
+  - "button: Remove\nLocker 48 Corvale Station | Addresses"
+  - "button: Set as default\nLocker 48 Corvale Station | Addresses"
+  - "button: Add new\nPayment methods"
+  - "button: Edit\nDebit ····2210 Expires 08/26 Default | Payment methods"
+  - "button: Remove\nDebit ····2210 Expires 08/26 Default | Payment methods"
+  - "button: Edit\nCredit ····2201 Expires 01/24 Expired | Payment methods"
+  - "button: Remove\nCredit ····2201 Expires 01/24 Expired | Payment methods"
+  - "button: Set as default\nCredit ····2201 Expires 01/24 Expired | Payment methods"
+  - "button: Edit\nCredit ····7764 Expires 03/28 | Payment methods"
+  - "button: Remove\nCredit ····7764 Expires 03/28 | Payment methods"
+  - "button: Set as default\nCredit ····7764 Expires 03/28 | Payment methods"
+  tasks:
+  - [paraphrase, "Things I've bought before", 1]
+  - [paraphrase, "Change my password", 2]
+  - [paraphrase, "Stuff I'm hoping to get", 3]
+  - [paraphrase, "How much voucher credit is left?", 4]
+  - [paraphrase, "Stop the marketing emails", 5]
+  - [context, "Add a new address", 6]
+  - [context, "Edit my home address", 7]
+  - [context, "Make the office my default address", 11]
+  - [context, "I changed jobs, so remove the Dock Street address", 10]
+  - [context, "Fix a typo in Mum and Dad's address", 12]
+  - [context, "remove Birch Lane", 13]
+  - [context, "default to the station locker", 17]
+  - [context, "Click Add new under Payment methods", 18]
+  - [context, "Edit the card that expires in August 2026", 19]
+  - [context, "Remove the out-of-date card", 22]
+  - [context, "edit 2201", 21]
+  - [context, "Use the card ending 7764 by default", 26]
+  - [absent, "Remove the card ending 7746"]
+  - [absent, "Edit the holiday cottage address"]
+  - [absent, "Make 5 Elm Court my default"]
+  - [absent, "Edit the card that expires in May 2027"]
+"Lumenary online course lessons":
+  controls:
+  - "link: Lumenary\nheader"
+  - "link: Certificate\nheader"
+  - "link: Discussion\nheader"
+  - "link: Instructor\nheader"
+  - "button: Leave a rating\nheader"
+  - "button: Unenrol\nheader"
+  - "checkbox | Mark complete | unchecked\nAperture 12:40 | Module 1: Camera basics"
+  - "link: Aperture\n12:40 | Module 1: Camera basics"
+  - "button | download\nAperture 12:40 | Module 1: Camera basics"
+  - "button: Transcript\nAperture 12:40 | Module 1: Camera basics"
+  - "checkbox | Mark complete | unchecked\nShutter speed 9:15 | Module 1: Camera basics"
+  - "link: Shutter speed\n9:15 | Module 1: Camera basics"
+  - "button | download\nShutter speed 9:15 | Module 1: Camera basics"
+  - "button: Transcript\nShutter speed 9:15 | Module 1: Camera basics"
+  - "checkbox | Mark complete | unchecked\nQuiz 10 questions | Module 1: Camera basics"
+  - "link: Quiz\n10 questions | Module 1: Camera basics"
+  - "checkbox | Mark complete | unchecked\nNatural light 14:05 | Module 2: Lighting"
+  - "link: Natural light\n14:05 | Module 2: Lighting"
+  - "button | download\nNatural light 14:05 | Module 2: Lighting"
+  - "button: Transcript\nNatural light 14:05 | Module 2: Lighting"
+  - "checkbox | Mark complete | unchecked\nStudio light 18:30 | Module 2: Lighting"
+  - "link: Studio light\n18:30 | Module 2: Lighting"
+  - "button | download\nStudio light 18:30 | Module 2: Lighting"
+  - "button: Transcript\nStudio light 18:30 | Module 2: Lighting"
+  - "checkbox | Mark complete | unchecked\nQuiz 8 questions | Module 2: Lighting"
+  - "link: Quiz\n8 questions | Module 2: Lighting"
+  - "checkbox | Mark complete | unchecked\nCropping 7:50 | Module 3: Editing"
+  - "link: Cropping\n7:50 | Module 3: Editing"
+  - "button | download\nCropping 7:50 | Module 3: Editing"
+  - "button: Transcript\nCropping 7:50 | Module 3: Editing"
+  - "checkbox | Mark complete | unchecked\nQuiz 12 questions | Module 3: Editing"
+  - "link: Quiz\n12 questions | Module 3: Editing"
+  tasks:
+  - [paraphrase, "Get proof that I finished", 2]
+  - [paraphrase, "Talk with other learners", 3]
+  - [paraphrase, "Who teaches this?", 4]
+  - [paraphrase, "Give the course five stars", 5]
+  - [paraphrase, "Drop out of this class", 6]
+  - [paraphrase, "I'd rather read the text of the daylight lesson", 20]
+  - [context, "Mark the aperture lesson as done", 7]
+  - [context, "Transcript of Aperture", 10]
+  - [context, "Download Shutter speed for offline viewing", 13]
+  - [context, "Watch the lesson on exposure time", 12]
+  - [context, "Take the camera basics quiz", 16]
+  - [context, "tick off the Module 1 quiz", 15]
+  - [context, "I've finished Natural light", 17]
+  - [context, "save the studio video to my device", 23]
+  - [context, "Play the 18:30 video", 22]
+  - [context, "Open the quiz under Lighting", 26]
+  - [context, "transcript, cropping", 30]
+  - [context, "Start the twelve-question quiz", 32]
+  - [absent, "Take the Module 4 quiz"]
+  - [absent, "Download the lighting quiz"]
+  - [absent, "Mark the ISO lesson as done"]
+  - [absent, "Transcript of Flash light"]
+"Tollgate translation strings":
+  controls:
+  - "link: Tollgate\nheader"
+  - "link: Glossary\nheader"
+  - "button: Pre-translate\nheader"
+  - "link: Screenshots\nheader"
+  - "checkbox: Untranslated only | unchecked\nheader"
+  - "button: Export\nheader"
+  - "textbox\ncart.add Add to cart | French | Strings"
+  - "textbox\ncart.add Add to cart | German | Strings"
+  - "textbox\ncart.add Add to cart | Spanish | Strings"
+  - "button | comment\ncart.add Add to cart | Strings"
+  - "button | check, Approve\ncart.add Add to cart | Strings"
+  - "textbox\ncart.remove Remove from cart | French | Strings"
+  - "textbox\ncart.remove Remove from cart | German | Strings"
+  - "textbox\ncart.remove Remove from cart | Spanish | Strings"
+  - "button | comment\ncart.remove Remove from cart | Strings"
+  - "button | check, Approve\ncart.remove Remove from cart | Strings"
+  - "textbox\ncart.empty Your cart is empty | French | Strings"
+  - "textbox\ncart.empty Your cart is empty | German | Strings"
+  - "textbox\ncart.empty Your cart is empty | Spanish | Strings"
+  - "button | comment\ncart.empty Your cart is empty | Strings"
+  - "button | check, Approve\ncart.empty Your cart is empty | Strings"
+  - "textbox\nauth.login Sign in | French | Strings"
+  - "textbox\nauth.login Sign in | German | Strings"
+  - "textbox\nauth.login Sign in | Spanish | Strings"
+  - "button | comment\nauth.login Sign in | Strings"
+  - "button | check, Approve\nauth.login Sign in | Strings"
+  - "textbox\nauth.logout Sign out | French | Strings"
+  - "textbox\nauth.logout Sign out | German | Strings"
+  - "textbox\nauth.logout Sign out | Spanish | Strings"
+  - "button | comment\nauth.logout Sign out | Strings"
+  - "button | check, Approve\nauth.logout Sign out | Strings"
+  tasks:
+  - [paraphrase, "Our agreed terminology", 2]
+  - [paraphrase, "Let the machine fill in everything first", 3]
+  - [paraphrase, "See pictures of where the text appears", 4]
+  - [paraphrase, "Hide the ones that are finished", 5]
+  - [paraphrase, "Download the language files", 6]
+  - [context, "Type the French for \"Add to cart\"", 7]
+  - [context, "Approve cart.add", 11]
+  - [context, "German for cart.remove", 13]
+  - [context, "Comment on the string about taking things out of the cart", 15]
+  - [context, "Enter the Spanish version of the empty cart message", 19]
+  - [context, "approve \"Your cart is empty\"", 21]
+  - [context, "I want to put \"Anmelden\" as the German for signing in", 23]
+  - [context, "speech bubble on auth.login", 25]
+  - [context, "French, auth.logout", 27]
+  - [context, "Fill in \"Cerrar sesión\" in the Spanish column of Sign out", 29]
+  - [context, "The logout translations are fine, OK them", 31]
+  - [absent, "Type the Italian for \"Add to cart\""]
+  - [absent, "German for cart.total"]
+  - [absent, "Approve auth.signup"]
+  - [absent, "Comment on the string about a forgotten password"]
+"Dealwright CRM leads":
+  controls:
+  - "link: Forecast\nsidebar"
+  - "link: Quotes\nsidebar"
+  - "link: Territories\nsidebar"
+  - "link: Duplicates\nsidebar"
+  - "link: Leaderboard\nsidebar"
+  - "checkbox | unchecked\nJoanna Reeve Tern Logistics +1 555 0142 jr@tern.example | Leads"
+  - "link: Joanna Reeve\nTern Logistics +1 555 0142 jr@tern.example | Name | Leads"
+  - "link: Tern Logistics\nJoanna Reeve +1 555 0142 jr@tern.example | Company | Leads"
+  - "link: +1 555 0142\nJoanna Reeve Tern Logistics jr@tern.example | Phone | Leads"
+  - "link: jr@tern.example\nJoanna Reeve Tern Logistics +1 555 0142 | Email | Leads"
+  - "button: Convert\nJoanna Reeve Tern Logistics +1 555 0142 jr@tern.example | Leads"
+  - "checkbox | unchecked\nJohanna Reeves Tern Labs +1 555 0124 jo@ternlabs.example | Leads"
+  - "link: Johanna Reeves\nTern Labs +1 555 0124 jo@ternlabs.example | Name | Leads"
+  - "link: Tern Labs\nJohanna Reeves +1 555 0124 jo@ternlabs.example | Company | Leads"
+  - "link: +1 555 0124\nJohanna Reeves Tern Labs jo@ternlabs.example | Phone | Leads"
+  - "link: jo@ternlabs.example\nJohanna Reeves Tern Labs +1 555 0124 | Email | Leads"
+  - "button: Convert\nJohanna Reeves Tern Labs +1 555 0124 jo@ternlabs.example | Leads"
+  - "checkbox | unchecked\nMalik Reeve Osprey Dental +1 555 0177 mr@ospd.example | Leads"
+  - "link: Malik Reeve\nOsprey Dental +1 555 0177 mr@ospd.example | Name | Leads"
+  - "link: Osprey Dental\nMalik Reeve +1 555 0177 mr@ospd.example | Company | Leads"
+  - "link: +1 555 0177\nMalik Reeve Osprey Dental mr@ospd.example | Phone | Leads"
+  - "link: mr@ospd.example\nMalik Reeve Osprey Dental +1 555 0177 | Email | Leads"
+  - "button: Convert\nMalik Reeve Osprey Dental +1 555 0177 mr@ospd.example | Leads"
+  - "checkbox | unchecked\nMalika Sandoval Osprey Legal +1 555 0171 ms@ospl.example | Leads"
+  - "link: Malika Sandoval\nOsprey Legal +1 555 0171 ms@ospl.example | Name | Leads"
+  - "link: Osprey Legal\nMalika Sandoval +1 555 0171 ms@ospl.example | Company | Leads"
+  - "link: +1 555 0171\nMalika Sandoval Osprey Legal ms@ospl.example | Phone | Leads"
+  - "link: ms@ospl.example\nMalika Sandoval Osprey Legal +1 555 0171 | Email | Leads"
+  - "button: Convert\nMalika Sandoval Osprey Legal +1 555 0171 ms@ospl.example | Leads"
+  - "checkbox | unchecked\nBram Eide Fjell Outdoor +1 555 0190 be@fjell.example | Leads"
+  - "link: Bram Eide\nFjell Outdoor +1 555 0190 be@fjell.example | Name | Leads"
+  - "link: Fjell Outdoor\nBram Eide +1 555 0190 be@fjell.example | Company | Leads"
+  - "link: be@fjell.example\nBram Eide Fjell Outdoor +1 555 0190 | Email | Leads"
+  - "button: Convert\nBram Eide Fjell Outdoor +1 555 0190 be@fjell.example | Leads"
+  tasks:
+  - [paraphrase, "How much will we close this quarter?", 1]
+  - [paraphrase, "Send a customer a price offer", 2]
+  - [paraphrase, "Which rep covers which area?", 3]
+  - [paraphrase, "Find people entered twice", 4]
+  - [paraphrase, "Who is our best seller?", 5]
+  - [paraphrase, "Call Joanna", 9]
+  - [paraphrase, "Write to our contact at Tern Labs", 16]
+  - [paraphrase, "Dial the woman from the law firm", 27]
+  - [paraphrase, "Drop Bram a line", 33]
+  - [context, "Open the company Joanna Reeve works for", 8]
+  - [context, "convert the Tern Logistics lead", 11]
+  - [context, "Tick Johanna Reeves", 12]
+  - [context, "Open Johanna's record", 13]
+  - [context, "Malik has agreed to buy, so convert him", 23]
+  - [context, "select the lead from the dentist's", 18]
+  - [context, "View the person at Osprey Legal", 25]
+  - [context, "Go to Malika's employer", 26]
+  - [context, "Convert Ms Sandoval", 29]
+  - [context, "checkbox for Fjell Outdoor", 30]
+  - [absent, "Call Bram Eide"]
+  - [absent, "convert the Tern Media lead"]
+  - [absent, "Tick Malik Sandoval"]
+  - [absent, "Write to our contact at Osprey Bank"]
+  - [absent, "Open Joanna Eide's record"]
+"Verdance plant nursery grid":
+  controls:
+  - "link: Verdance\nheader"
+  - "link: Care guides\nheader"
+  - "link: Pots\nheader"
+  - "link: Workshops\nheader"
+  - "checkbox: Pet safe | unchecked\nheader"
+  - "checkbox: Low light | unchecked\nheader"
+  - "link: Snake plant\n£18.00 | Houseplants"
+  - "combobox: Pot size\nSnake plant £18.00 | Houseplants"
+  - "spinbutton: Qty\nSnake plant £18.00 | Houseplants"
+  - "button | cart plus\nSnake plant £18.00 | Houseplants"
+  - "button | heart\nSnake plant £18.00 | Houseplants"
+  - "link: Spider plant\n£8.00 | Houseplants"
+  - "combobox: Pot size\nSpider plant £8.00 | Houseplants"
+  - "spinbutton: Qty\nSpider plant £8.00 | Houseplants"
+  - "button | cart plus\nSpider plant £8.00 | Houseplants"
+  - "button | heart\nSpider plant £8.00 | Houseplants"
+  - "link: Golden pothos\n£14.00 | Houseplants"
+  - "combobox: Pot size\nGolden pothos £14.00 | Houseplants"
+  - "spinbutton: Qty\nGolden pothos £14.00 | Houseplants"
+  - "button | cart plus\nGolden pothos £14.00 | Houseplants"
+  - "button | heart\nGolden pothos £14.00 | Houseplants"
+  - "link: Marble pothos\n£16.50 | Houseplants"
+  - "combobox: Pot size\nMarble pothos £16.50 | Houseplants"
+  - "spinbutton: Qty\nMarble pothos £16.50 | Houseplants"
+  - "button | cart plus\nMarble pothos £16.50 | Houseplants"
+  - "button | heart\nMarble pothos £16.50 | Houseplants"
+  - "link: Bunny ear cactus\n£11.00 | Houseplants"
+  - "combobox: Pot size\nBunny ear cactus £11.00 | Houseplants"
+  - "spinbutton: Qty\nBunny ear cactus £11.00 | Houseplants"
+  - "button | cart plus\nBunny ear cactus £11.00 | Houseplants"
+  - "button | heart\nBunny ear cactus £11.00 | Houseplants"
+  tasks:
+  - [paraphrase, "How often should I water?", 2]
+  - [paraphrase, "I need a container for it", 3]
+  - [paraphrase, "Attend a hands-on class", 4]
+  - [paraphrase, "Nothing poisonous to my cat", 5]
+  - [paraphrase, "Plants for a dark hallway", 6]
+  - [context, "Add the snake plant to my basket", 10]
+  - [context, "quantity of snake plants", 9]
+  - [context, "Pick a pot size for the spider plant", 13]
+  - [context, "Wishlist the £8 one", 16]
+  - [context, "Open Spider plant", 12]
+  - [context, "I'd like three golden pothos, set that", 19]
+  - [context, "cart icon on the golden one", 20]
+  - [context, "heart Marble pothos", 26]
+  - [context, "size for the plant at 16.50", 23]
+  - [context, "Buy the prickly one", 30]
+  - [context, "Tell me more about the cactus", 27]
+  - [context, "Change how many cacti", 29]
+  - [absent, "Add the neon pothos to my basket"]
+  - [absent, "quantity of orchids"]
+  - [absent, "Wishlist the £25 one"]
+  - [absent, "Pick a pot colour for the spider plant"]
+"Signalpost alert incidents":
+  controls:
+  - "link: On-call\nsidebar"
+  - "link: Postmortems\nsidebar"
+  - "link: Maintenance windows\nsidebar"
+  - "link: Escalation policies\nsidebar"
+  - "link: Status page\nsidebar"
+  - "link: Disk usage above 90%\nDisk usage above 90% db-2 Critical | Firing"
+  - "button: Acknowledge\nDisk usage above 90% db-2 Critical | Firing"
+  - "button | bell slash, Silence\nDisk usage above 90% db-2 Critical | Firing"
+  - "link | book, Runbook\nDisk usage above 90% db-2 Critical | Firing"
+  - "button: Resolve\nDisk usage above 90% db-2 Critical | Firing"
+  - "link: Disk usage above 80%\nDisk usage above 80% db-3 Warning | Firing"
+  - "button: Acknowledge\nDisk usage above 80% db-3 Warning | Firing"
+  - "button | bell slash, Silence\nDisk usage above 80% db-3 Warning | Firing"
+  - "link | book, Runbook\nDisk usage above 80% db-3 Warning | Firing"
+  - "button: Resolve\nDisk usage above 80% db-3 Warning | Firing"
+  - "link: High latency\nHigh latency api-eu Critical | Firing"
+  - "button: Acknowledge\nHigh latency api-eu Critical | Firing"
+  - "button | bell slash, Silence\nHigh latency api-eu Critical | Firing"
+  - "link | book, Runbook\nHigh latency api-eu Critical | Firing"
+  - "button: Resolve\nHigh latency api-eu Critical | Firing"
+  - "link: High latency\nHigh latency api-us Warning | Firing"
+  - "button: Acknowledge\nHigh latency api-us Warning | Firing"
+  - "button | bell slash, Silence\nHigh latency api-us Warning | Firing"
+  - "link | book, Runbook\nHigh latency api-us Warning | Firing"
+  - "button: Resolve\nHigh latency api-us Warning | Firing"
+  - "link: Certificate expires in 7 days\nCertificate expires in 7 days www Info | Firing"
+  - "button: Acknowledge\nCertificate expires in 7 days www Info | Firing"
+  - "button | bell slash, Silence\nCertificate expires in 7 days www Info | Firing"
+  - "button: Resolve\nCertificate expires in 7 days www Info | Firing"
+  tasks:
+  - [paraphrase, "Who is carrying the pager tonight?", 1]
+  - [paraphrase, "Write-ups of past outages", 2]
+  - [paraphrase, "Schedule planned downtime", 3]
+  - [paraphrase, "Who gets woken next if nobody answers?", 4]
+  - [paraphrase, "What do customers see about the outage?", 5]
+  - [context, "Ack the disk alert on db-2", 7]
+  - [context, "Runbook for the critical disk alert", 9]
+  - [context, "Silence the disk warning", 13]
+  - [context, "Open the alert for db-3", 11]
+  - [context, "The European API is fast again, so resolve its alert", 20]
+  - [context, "acknowledge latency, api-eu", 17]
+  - [context, "Mute the slowness alert for the US", 23]
+  - [context, "book icon on api-us", 24]
+  - [context, "View High latency on api-us", 21]
+  - [context, "I renewed the TLS cert, close that one out", 29]
+  - [context, "Acknowledge the Info alert", 27]
+  - [context, "silence www", 28]
+  - [absent, "Ack the disk alert on db-1"]
+  - [absent, "Runbook for the certificate alert"]
+  - [absent, "Mute the latency alert for Asia"]
+  - [absent, "Resolve the out of memory alert"]
+"Gravenmoor news front page":
+  controls:
+  - "link: The Gravenmoor Post\nheader"
+  - "button: Subscribe\nheader"
+  - "link: Crossword\nheader"
+  - "link: Obituaries\nheader"
+  - "link: Weather\nheader"
+  - "link: Letters\nheader"
+  - "link: Council approves new bypass\nTop stories"
+  - "button | bookmark\nCouncil approves new bypass | Top stories"
+  - "button | headphones, Listen\nCouncil approves new bypass | Top stories"
+  - "link: 142 | comments\nCouncil approves new bypass | Top stories"
+  - "link: Council rejects new stadium\nTop stories"
+  - "button | bookmark\nCouncil rejects new stadium | Top stories"
+  - "button | headphones, Listen\nCouncil rejects new stadium | Top stories"
+  - "link: 318 | comments\nCouncil rejects new stadium | Top stories"
+  - "link: Teachers to strike in May\nTop stories"
+  - "button | bookmark\nTeachers to strike in May | Top stories"
+  - "button | headphones, Listen\nTeachers to strike in May | Top stories"
+  - "link: 96 | comments\nTeachers to strike in May | Top stories"
+  - "link: Nurses call off strike\nTop stories"
+  - "button | bookmark\nNurses call off strike | Top stories"
+  - "button | headphones, Listen\nNurses call off strike | Top stories"
+  - "link: 57 | comments\nNurses call off strike | Top stories"
+  - "link: Otters return to the river\nTop stories"
+  - "button | bookmark\nOtters return to the river | Top stories"
+  - "button | headphones, Listen\nOtters return to the river | Top stories"
+  - "link: 23 | comments\nOtters return to the river | Top stories"
+  - "textbox | Email\nMorning briefing"
+  - "button: Subscribe\nMorning briefing"
+  - "link: Subscribe\nfooter"
+  - "link: Corrections\nfooter"
+  tasks:
+  - [paraphrase, "Do today's word puzzle", 3]
+  - [paraphrase, "Who has died recently?", 4]
+  - [paraphrase, "Will it rain tomorrow?", 5]
+  - [paraphrase, "What have readers written in?", 6]
+  - [paraphrase, "Mistakes the paper has owned up to", 30]
+  - [context, "Hit Subscribe in the masthead", 2]
+  - [context, "Read the story on the new road being given the go-ahead", 7]
+  - [context, "Comments on the bypass approval", 10]
+  - [context, "Bookmark the stadium article", 12]
+  - [context, "Listen to the piece on the rejected plan", 13]
+  - [context, "Play the audio of the school walkout story", 17]
+  - [context, "Open Teachers to strike in May", 15]
+  - [context, "I want to see what readers think about the nurses", 22]
+  - [context, "save the hospital staff story", 20]
+  - [context, "Go to the wildlife story", 23]
+  - [context, "bookmark otters", 24]
+  - [context, "Subscribe to the morning briefing", 28]
+  - [context, "the Subscribe link in the footer", 29]
+  - [absent, "Bookmark the article on the rail strike"]
+  - [absent, "Listen to the piece on the new airport"]
+  - [absent, "Comments on the election result"]
+  - [absent, "Hit Subscribe in the sidebar"]
+"Rosterly shift swap board":
+  controls:
+  - "link: Payslips\nnavigation"
+  - "link: Availability\nnavigation"
+  - "link: Clock in\nnavigation"
+  - "link: Handbook\nnavigation"
+  - "link: Sick leave\nnavigation"
+  - "button | info circle\nMon 3 Jun 06:00–14:00 Bakery posted by Ana Ruiz | Open shifts"
+  - "button: Take shift\nMon 3 Jun 06:00–14:00 Bakery posted by Ana Ruiz | Open shifts"
+  - "button: Offer swap\nMon 3 Jun 06:00–14:00 Bakery posted by Ana Ruiz | Open shifts"
+  - "button | message\nMon 3 Jun 06:00–14:00 Bakery posted by Ana Ruiz | Open shifts"
+  - "button | info circle\nMon 3 Jun 14:00–22:00 Tills posted by Ana Rossi | Open shifts"
+  - "button: Take shift\nMon 3 Jun 14:00–22:00 Tills posted by Ana Rossi | Open shifts"
+  - "button: Offer swap\nMon 3 Jun 14:00–22:00 Tills posted by Ana Rossi | Open shifts"
+  - "button | message\nMon 3 Jun 14:00–22:00 Tills posted by Ana Rossi | Open shifts"
+  - "button | info circle\nWed 5 Jun 22:00–06:00 Warehouse posted by Dean Ruiz | Open shifts"
+  - "button: Take shift\nWed 5 Jun 22:00–06:00 Warehouse posted by Dean Ruiz | Open shifts"
+  - "button: Offer swap\nWed 5 Jun 22:00–06:00 Warehouse posted by Dean Ruiz | Open shifts"
+  - "button | message\nWed 5 Jun 22:00–06:00 Warehouse posted by Dean Ruiz | Open shifts"
+  - "button | info circle\nSat 8 Jun 09:00–17:00 Tills posted by Flo Barker | Open shifts"
+  - "button: Take shift\nSat 8 Jun 09:00–17:00 Tills posted by Flo Barker | Open shifts"
+  - "button: Offer swap\nSat 8 Jun 09:00–17:00 Tills posted by Flo Barker | Open shifts"
+  - "button | message\nSat 8 Jun 09:00–17:00 Tills posted by Flo Barker | Open shifts"
+  - "button | info circle\nSun 9 Jun 10:00–16:00 Bakery posted by Kit Barker | Open shifts"
+  - "button: Take shift\nSun 9 Jun 10:00–16:00 Bakery posted by Kit Barker | Open shifts"
+  - "button: Offer swap\nSun 9 Jun 10:00–16:00 Bakery posted by Kit Barker | Open shifts"
+  - "button | message\nSun 9 Jun 10:00–16:00 Bakery posted by Kit Barker | Open shifts"
+  tasks:
+  - [paraphrase, "See what I earned last month", 1]
+  - [paraphrase, "Tell them which days I can't work", 2]
+  - [paraphrase, "Record that I've started work", 3]
+  - [paraphrase, "Company rules for employees", 4]
+  - [paraphrase, "I'm ill and can't come", 5]
+  - [context, "Take Monday's morning shift", 7]
+  - [context, "Message Ana Ruiz", 9]
+  - [context, "Offer a swap for Monday afternoon", 12]
+  - [context, "details of Ana Rossi's shift", 10]
+  - [context, "I'll do the overnight one", 15]
+  - [context, "Ask Dean about his shift", 17]
+  - [context, "pick up the Saturday on the checkouts", 19]
+  - [context, "swap with Flo", 20]
+  - [context, "More info on the 8th of June", 18]
+  - [context, "I'd trade one of mine for the Sunday bakery shift", 24]
+  - [context, "chat to whoever posted Sunday", 25]
+  - [context, "Take Kit's", 23]
+  - [absent, "Take Friday's morning shift"]
+  - [absent, "Message Dean Barker"]
+  - [absent, "Offer a swap for the deli shift"]
+  - [absent, "More info on the 12th of June"]
+"Tabulon database tables browser":
+  controls:
+  - "button: SQL console\ntoolbar"
+  - "button: Backup\ntoolbar"
+  - "button: Privileges\ntoolbar"
+  - "button: ER diagram\ntoolbar"
+  - "button: Disconnect\ntoolbar"
+  - "checkbox | unchecked\norders 18,204 rows | Tables"
+  - "link: Browse\norders 18,204 rows | Tables"
+  - "link: Structure\norders 18,204 rows | Tables"
+  - "link: Insert\norders 18,204 rows | Tables"
+  - "link: Empty\norders 18,204 rows | Tables"
+  - "link: Drop\norders 18,204 rows | Tables"
+  - "checkbox | unchecked\norder_items 61,877 rows | Tables"
+  - "link: Browse\norder_items 61,877 rows | Tables"
+  - "link: Structure\norder_items 61,877 rows | Tables"
+  - "link: Insert\norder_items 61,877 rows | Tables"
+  - "link: Empty\norder_items 61,877 rows | Tables"
+  - "link: Drop\norder_items 61,877 rows | Tables"
+  - "checkbox | unchecked\norders_archive 240,551 rows | Tables"
+  - "link: Browse\norders_archive 240,551 rows | Tables"
+  - "link: Structure\norders_archive 240,551 rows | Tables"
+  - "link: Insert\norders_archive 240,551 rows | Tables"
+  - "link: Empty\norders_archive 240,551 rows | Tables"
+  - "link: Drop\norders_archive 240,551 rows | Tables"
+  - "checkbox | unchecked\nusers 5,310 rows | Tables"
+  - "link: Browse\nusers 5,310 rows | Tables"
+  - "link: Structure\nusers 5,310 rows | Tables"
+  - "link: Insert\nusers 5,310 rows | Tables"
+  - "link: Empty\nusers 5,310 rows | Tables"
+  - "link: Drop\nusers 5,310 rows | Tables"
+  - "checkbox | unchecked\nuser_sessions 902 rows | Tables"
+  - "link: Browse\nuser_sessions 902 rows | Tables"
+  - "link: Structure\nuser_sessions 902 rows | Tables"
+  - "link: Insert\nuser_sessions 902 rows | Tables"
+  - "link: Empty\nuser_sessions 902 rows | Tables"
+  - "link: Drop\nuser_sessions 902 rows | Tables"
+  tasks:
+  - [paraphrase, "Write a query by hand", 1]
+  - [paraphrase, "Make a dump for safekeeping", 2]
+  - [paraphrase, "Control who may access what", 3]
+  - [paraphrase, "Draw how the tables relate", 4]
+  - [paraphrase, "Close the session with the server", 5]
+  - [paraphrase, "Show the columns of orders", 8]
+  - [context, "Browse the orders table", 7]
+  - [context, "Insert a row into order_items", 15]
+  - [context, "tick the table with 61,877 rows", 12]
+  - [context, "Drop the archived orders", 23]
+  - [context, "I want to look through the rows of orders_archive", 19]
+  - [context, "Structure of users", 26]
+  - [context, "insert, users", 27]
+  - [context, "Select users", 24]
+  - [context, "Empty the sessions table", 34]
+  - [context, "browse user_sessions", 31]
+  - [context, "Drop link on the 902-row table", 35]
+  - [absent, "Browse the products table"]
+  - [absent, "Empty user_roles"]
+  - [absent, "Drop users_archive"]
+  - [absent, "tick the table with 7,000 rows"]
+  - [absent, "Structure of order_notes"]
+"Mapleton school parent portal":
+  controls:
+  - "link: Mapleton Primary\nheader"
+  - "link: Term dates\nheader"
+  - "link: Uniform\nheader"
+  - "link: PTA\nheader"
+  - "link: office@mapleton.example\nheader"
+  - "link: العربية\nheader"
+  - "link: Elsie Varga\nReception Miss Dodd Balance £4.20 | My children"
+  - "button: Report absence\nElsie Varga Reception Miss Dodd Balance £4.20 | My children"
+  - "button: Top up lunch\nElsie Varga Reception Miss Dodd Balance £4.20 | My children"
+  - "link: School report\nElsie Varga Reception Miss Dodd Balance £4.20 | My children"
+  - "button | envelope, Message teacher\nElsie Varga Reception Miss Dodd Balance £4.20 | My children"
+  - "link: Elias Varga\nYear 2 Mr Kerr Balance £0.00 | My children"
+  - "button: Report absence\nElias Varga Year 2 Mr Kerr Balance £0.00 | My children"
+  - "button: Top up lunch\nElias Varga Year 2 Mr Kerr Balance £0.00 | My children"
+  - "link: School report\nElias Varga Year 2 Mr Kerr Balance £0.00 | My children"
+  - "button | envelope, Message teacher\nElias Varga Year 2 Mr Kerr Balance £0.00 | My children"
+  - "link: Eliza Varga\nYear 4 Mrs Kerr Balance £12.50 | My children"
+  - "button: Report absence\nEliza Varga Year 4 Mrs Kerr Balance £12.50 | My children"
+  - "button: Top up lunch\nEliza Varga Year 4 Mrs Kerr Balance £12.50 | My children"
+  - "link: School report\nEliza Varga Year 4 Mrs Kerr Balance £12.50 | My children"
+  - "button | envelope, Message teacher\nEliza Varga Year 4 Mrs Kerr Balance £12.50 | My children"
+  - "link: Tom Varga-Bell\nYear 6 Mr Amin Balance £7.00 | My children"
+  - "button: Report absence\nTom Varga-Bell Year 6 Mr Amin Balance £7.00 | My children"
+  - "button: Top up lunch\nTom Varga-Bell Year 6 Mr Amin Balance £7.00 | My children"
+  - "link: School report\nTom Varga-Bell Year 6 Mr Amin Balance £7.00 | My children"
+  - "button | envelope, Message teacher\nTom Varga-Bell Year 6 Mr Amin Balance £7.00 | My children"
+  tasks:
+  - [paraphrase, "When do the holidays start?", 2]
+  - [paraphrase, "Order a new school jumper", 3]
+  - [paraphrase, "Join the parents' association", 4]
+  - [paraphrase, "Write to the school secretary", 5]
+  - [paraphrase, "Show this in Arabic", 6]
+  - [paraphrase, "Eliza has a fever and is staying home", 18]
+  - [context, "Report Elsie absent", 8]
+  - [context, "Message Miss Dodd", 11]
+  - [context, "Top up the child whose balance is zero", 14]
+  - [context, "Elias's school report", 15]
+  - [context, "Open the Year 2 child's page", 12]
+  - [context, "Write to the Year 4 teacher", 21]
+  - [context, "add lunch money for Eliza", 19]
+  - [context, "I'd like to read the report for my Year 6 son", 25]
+  - [context, "Tom's profile", 22]
+  - [context, "absence for the one in Mr Amin's class", 23]
+  - [context, "envelope on Tom's card", 26]
+  - [absent, "Report Ellen absent"]
+  - [absent, "Message the Year 3 teacher"]
+  - [absent, "Top up Tim's lunch"]
+  - [absent, "Book a music lesson for Elias"]
+"Alloyworks overlay demos":
+  controls:
+  - "link: Alloyworks\nheader"
+  - "link: Icons\nheader"
+  - "link: Design tokens\nheader"
+  - "link: Showcase\nheader"
+  - "link: Figma kit\nheader"
+  - "link: Discord\nheader"
+  - "button: Top\nTooltip"
+  - "button: Right\nTooltip"
+  - "button: Bottom\nTooltip"
+  - "button: Left\nTooltip"
+  - "link | codepen, Open in sandbox\nTooltip"
+  - "button: Top\nPopover"
+  - "button: Right\nPopover"
+  - "button: Bottom\nPopover"
+  - "button: Left\nPopover"
+  - "link | codepen, Open in sandbox\nPopover"
+  - "button: Top\nDrawer"
+  - "button: Right\nDrawer"
+  - "button: Bottom\nDrawer"
+  - "button: Left\nDrawer"
+  - "link | codepen, Open in sandbox\nDrawer"
+  - "button: Top\nToast"
+  - "button: Right\nToast"
+  - "button: Bottom\nToast"
+  - "button: Left\nToast"
+  - "link | codepen, Open in sandbox\nToast"
+  - "button: Top\nDropdown placement"
+  - "button: Right\nDropdown placement"
+  - "button: Bottom\nDropdown placement"
+  - "button: Left\nDropdown placement"
+  tasks:
+  - [paraphrase, "Browse the glyph set", 2]
+  - [paraphrase, "The spacing and colour variables", 3]
+  - [paraphrase, "Sites built with this kit", 4]
+  - [paraphrase, "Assets for our designers", 5]
+  - [paraphrase, "Join the community chat", 6]
+  - [context, "Hover Top in the tooltip demo", 7]
+  - [context, "tooltip Left", 10]
+  - [context, "Open the tooltip example in a sandbox", 11]
+  - [context, "Click Right under Popover", 13]
+  - [context, "Show the popover that appears underneath", 14]
+  - [context, "Slide the drawer in from the left", 20]
+  - [context, "Bottom drawer", 19]
+  - [context, "I want to edit the drawer demo in the sandbox", 21]
+  - [context, "Trigger a toast at the top", 22]
+  - [context, "toast, right", 23]
+  - [context, "Press Bottom in the dropdown section", 29]
+  - [context, "Try the dropdown that opens upward", 27]
+  - [absent, "Click Right under Modal"]
+  - [absent, "Press Center in the toast demo"]
+  - [absent, "Open the dropdown example in a sandbox"]
+  - [absent, "Hover Top in the badge demo"]
+"Quaystone archive search boxes":
+  controls:
+  - "link: Quaystone Archives\nheader"
+  - "textbox | Search the website\nheader"
+  - "button: Search\nheader"
+  - "link: Plan your visit\nheader"
+  - "link: Order copies\nheader"
+  - "link: Gaeilge\nheader"
+  - "link: Exhibitions\nheader"
+  - "link: Deposit records\nheader"
+  - "textbox: Surname\nBirths | Family history"
+  - "textbox: Year\nBirths | Family history"
+  - "button: Search\nBirths | Family history"
+  - "button: Clear\nBirths | Family history"
+  - "textbox: Surname\nMarriages | Family history"
+  - "textbox: Year\nMarriages | Family history"
+  - "button: Search\nMarriages | Family history"
+  - "button: Clear\nMarriages | Family history"
+  - "textbox: Surname\nDeaths | Family history"
+  - "textbox: Year\nDeaths | Family history"
+  - "button: Search\nDeaths | Family history"
+  - "button: Clear\nDeaths | Family history"
+  - "textbox: Surname\nPassenger lists | Family history"
+  - "textbox: Year\nPassenger lists | Family history"
+  - "button: Search\nPassenger lists | Family history"
+  - "button: Clear\nPassenger lists | Family history"
+  - "textbox: Surname\nMilitary service | Family history"
+  - "textbox: Year\nMilitary service | Family history"
+  - "button: Search\nMilitary service | Family history"
+  - "button: Clear\nMilitary service | Family history"
+  tasks:
+  - [paraphrase, "How do I get to the reading room?", 4]
+  - [paraphrase, "Have a document scanned for me", 5]
+  - [paraphrase, "In Irish, please", 6]
+  - [paraphrase, "What's on display at the moment?", 7]
+  - [paraphrase, "Give them my family's old papers", 8]
+  - [context, "Type \"opening times\" in the site-wide box in the header", 2]
+  - [context, "Press Search at the top of the page", 3]
+  - [context, "Enter Doyle as the surname in the birth records", 9]
+  - [context, "Run the births search", 11]
+  - [context, "The wedding was in 1911, put that in", 14]
+  - [context, "Search button under Marriages", 15]
+  - [context, "surname of the person who passed away", 17]
+  - [context, "Clear the deaths form", 20]
+  - [context, "Year my ancestor sailed", 22]
+  - [context, "I've filled in the ship records form, now submit it", 23]
+  - [context, "Look for a soldier called Byrne", 25]
+  - [context, "reset the army search", 28]
+  - [absent, "Run the census search"]
+  - [absent, "Enter Doyle as the surname under Wills"]
+  - [absent, "First name in the birth records"]
+  - [absent, "Clear the prison records form"]
+"Tendril team members and roles":
+  controls:
+  - "link: Billing\nsidebar"
+  - "link: Domains\nsidebar"
+  - "link: Usage\nsidebar"
+  - "link: Data retention\nsidebar"
+  - "link: Transfer ownership\nsidebar"
+  - "link: Wren Castell\nwren@tendril.example | Members"
+  - "combobox: Owner\nWren Castell wren@tendril.example | Role | Members"
+  - "checkbox | unchecked\nWren Castell wren@tendril.example | Members"
+  - "link: Wren Costello\nwcostello@tendril.example | Members"
+  - "combobox: Member\nWren Costello wcostello@tendril.example | Role | Members"
+  - "button | three dots\nWren Costello wcostello@tendril.example | Members"
+  - "checkbox | unchecked\nWren Costello wcostello@tendril.example | Members"
+  - "link: Idris Castell\nidris@tendril.example | Members"
+  - "combobox: Admin\nIdris Castell idris@tendril.example | Role | Members"
+  - "button | three dots\nIdris Castell idris@tendril.example | Members"
+  - "checkbox | unchecked\nIdris Castell idris@tendril.example | Members"
+  - "link: Maeve Oduya\nmaeve@agency.example | Members"
+  - "combobox: Guest\nMaeve Oduya maeve@agency.example | Role | Members"
+  - "button | three dots\nMaeve Oduya maeve@agency.example | Members"
+  - "checkbox | unchecked\nMaeve Oduya maeve@agency.example | Members"
+  - "button: Resend\npaulo@tendril.example Sent 2 days ago | Pending invitations"
+  - "button | link, Copy invite link\npaulo@tendril.example Sent 2 days ago | Pending invitations"
+  - "button: Revoke\npaulo@tendril.example Sent 2 days ago | Pending invitations"
+  - "button: Resend\npaula@tendril.example Sent 9 days ago | Pending invitations"
+  - "button | link, Copy invite link\npaula@tendril.example Sent 9 days ago | Pending invitations"
+  - "button: Revoke\npaula@tendril.example Sent 9 days ago | Pending invitations"
+  - "button: Resend\nops@vendor.example Expired | Pending invitations"
+  - "button | link, Copy invite link\nops@vendor.example Expired | Pending invitations"
+  - "button: Revoke\nops@vendor.example Expired | Pending invitations"
+  tasks:
+  - [paraphrase, "Update the company credit card", 1]
+  - [paraphrase, "Verify that we own our web address", 2]
+  - [paraphrase, "How close are we to our limits?", 3]
+  - [paraphrase, "How long are messages kept?", 4]
+  - [paraphrase, "Hand the workspace over to someone else", 5]
+  - [context, "Open Wren Castell's profile", 6]
+  - [context, "Make Wren Costello an admin", 10]
+  - [context, "… menu for wcostello", 11]
+  - [context, "Change Idris's role", 14]
+  - [context, "Tick Idris", 16]
+  - [context, "Open the options for the person from the agency", 19]
+  - [context, "View Maeve", 17]
+  - [context, "select Ms Oduya", 20]
+  - [context, "Paulo never got his invite, so send it again", 21]
+  - [context, "copy Paulo's link", 22]
+  - [context, "Revoke Paula's invitation", 26]
+  - [context, "Resend the invite from nine days ago", 24]
+  - [context, "withdraw the expired invite", 29]
+  - [absent, "Resend Maeve's invite"]
+  - [absent, "Change Idris Oduya's role"]
+  - [absent, "Revoke pablo@tendril.example"]
+  - [absent, "… menu for Wilf Castell"]
+"Brightsill product reviews":
+  controls:
+  - "link: Brightsill\nheader"
+  - "link: Track order\nheader"
+  - "button: Write a review\nCustomer reviews"
+  - "checkbox: Verified buyers | unchecked\nCustomer reviews"
+  - "checkbox: With photos | unchecked\nCustomer reviews"
+  - "combobox: Most recent\nCustomer reviews"
+  - "link: Gwen P.\n5 stars Bright enough to read by and looks lovely | Customer reviews"
+  - "button: Yes | thumbs up, Helpful\nGwen P. 5 stars Bright enough to read by and looks lovely | Customer reviews"
+  - "button: No | thumbs down, Not helpful\nGwen P. 5 stars Bright enough to read by and looks lovely | Customer reviews"
+  - "button | flag\nGwen P. 5 stars Bright enough to read by and looks lovely | Customer reviews"
+  - "button: Read more\nGwen P. 5 stars Bright enough to read by and looks lovely | Customer reviews"
+  - "link: Gwen R.\n1 star Arrived with a cracked shade | Customer reviews"
+  - "button: Yes | thumbs up, Helpful\nGwen R. 1 star Arrived with a cracked shade | Customer reviews"
+  - "button: No | thumbs down, Not helpful\nGwen R. 1 star Arrived with a cracked shade | Customer reviews"
+  - "button | flag\nGwen R. 1 star Arrived with a cracked shade | Customer reviews"
+  - "link: Hamid T.\n4 stars Good lamp but the cord is short | Customer reviews"
+  - "button: Yes | thumbs up, Helpful\nHamid T. 4 stars Good lamp but the cord is short | Customer reviews"
+  - "button: No | thumbs down, Not helpful\nHamid T. 4 stars Good lamp but the cord is short | Customer reviews"
+  - "button | flag\nHamid T. 4 stars Good lamp but the cord is short | Customer reviews"
+  - "button: Read more\nHamid T. 4 stars Good lamp but the cord is short | Customer reviews"
+  - "link: dealz4u\n5 stars Visit my site for coupons | Customer reviews"
+  - "button: Yes | thumbs up, Helpful\ndealz4u 5 stars Visit my site for coupons | Customer reviews"
+  - "button: No | thumbs down, Not helpful\ndealz4u 5 stars Visit my site for coupons | Customer reviews"
+  - "button | flag\ndealz4u 5 stars Visit my site for coupons | Customer reviews"
+  - "link: Oona K.\n2 stars Buzzes when dimmed | Customer reviews"
+  - "button: Yes | thumbs up, Helpful\nOona K. 2 stars Buzzes when dimmed | Customer reviews"
+  - "button: No | thumbs down, Not helpful\nOona K. 2 stars Buzzes when dimmed | Customer reviews"
+  - "button | flag\nOona K. 2 stars Buzzes when dimmed | Customer reviews"
+  tasks:
+  - [paraphrase, "Where is my parcel?", 2]
+  - [paraphrase, "Share my own opinion of the lamp", 3]
+  - [paraphrase, "Only from people who really purchased it", 4]
+  - [paraphrase, "Just those that include pictures", 5]
+  - [paraphrase, "Change the order they're listed in", 6]
+  - [context, "Mark Gwen P.'s review as helpful", 8]
+  - [context, "Expand the five-star review", 11]
+  - [context, "The review about shipping damage was useful", 13]
+  - [context, "See the profile of the one-star reviewer", 12]
+  - [context, "Read the rest of the complaint about the cable", 20]
+  - [context, "thumbs down on Hamid", 18]
+  - [context, "Report the spam review", 24]
+  - [context, "Vote No on dealz4u", 23]
+  - [context, "I have the same humming noise, so vote that review up", 26]
+  - [context, "flag Oona's review", 28]
+  - [context, "Open Oona K.", 25]
+  - [absent, "Mark Gwen S.'s review as helpful"]
+  - [absent, "Expand the three-star review"]
+  - [absent, "Report the review about a wrong colour"]
+  - [absent, "Reply to Hamid's review"]
+"Castwell podcast episodes":
+  controls:
+  - "link: Castwell\nheader"
+  - "button: Follow\nheader"
+  - "link: Support the show\nheader"
+  - "link: Merch\nheader"
+  - "button: 1×\nPlayer | footer"
+  - "button | moon, Sleep timer\nPlayer | footer"
+  - "button | play\n112. The fall of Rome, part 1 8 Jan 52 min | Episodes"
+  - "link: 112. The fall of Rome, part 1\n112. The fall of Rome, part 1 8 Jan 52 min | Episodes"
+  - "button | list plus, Add to queue\n112. The fall of Rome, part 1 8 Jan 52 min | Episodes"
+  - "button | arrow down circle\n112. The fall of Rome, part 1 8 Jan 52 min | Episodes"
+  - "button | check, Mark played\n112. The fall of Rome, part 1 8 Jan 52 min | Episodes"
+  - "button | play\n113. The fall of Rome, part 2 15 Jan 58 min | Episodes"
+  - "link: 113. The fall of Rome, part 2\n113. The fall of Rome, part 2 15 Jan 58 min | Episodes"
+  - "button | list plus, Add to queue\n113. The fall of Rome, part 2 15 Jan 58 min | Episodes"
+  - "button | arrow down circle\n113. The fall of Rome, part 2 15 Jan 58 min | Episodes"
+  - "button | check, Mark played\n113. The fall of Rome, part 2 15 Jan 58 min | Episodes"
+  - "button | play\n114. Who built the pyramids? 22 Jan 47 min | Episodes"
+  - "link: 114. Who built the pyramids?\n114. Who built the pyramids? 22 Jan 47 min | Episodes"
+  - "button | list plus, Add to queue\n114. Who built the pyramids? 22 Jan 47 min | Episodes"
+  - "button | arrow down circle\n114. Who built the pyramids? 22 Jan 47 min | Episodes"
+  - "button | check, Mark played\n114. Who built the pyramids? 22 Jan 47 min | Episodes"
+  - "button | play\n115. Vikings in America 29 Jan 61 min | Episodes"
+  - "link: 115. Vikings in America\n115. Vikings in America 29 Jan 61 min | Episodes"
+  - "button | list plus, Add to queue\n115. Vikings in America 29 Jan 61 min | Episodes"
+  - "button | arrow down circle\n115. Vikings in America 29 Jan 61 min | Episodes"
+  - "button | check, Mark played\n115. Vikings in America 29 Jan 61 min | Episodes"
+  - "button | play\nBonus: listener questions 2 Feb 19 min | Episodes"
+  - "link: Bonus: listener questions\nBonus: listener questions 2 Feb 19 min | Episodes"
+  - "button | list plus, Add to queue\nBonus: listener questions 2 Feb 19 min | Episodes"
+  - "button | arrow down circle\nBonus: listener questions 2 Feb 19 min | Episodes"
+  - "button | check, Mark played\nBonus: listener questions 2 Feb 19 min | Episodes"
+  tasks:
+  - [paraphrase, "Get new episodes automatically", 2]
+  - [paraphrase, "Chip in a few dollars for the hosts", 3]
+  - [paraphrase, "Buy a T-shirt", 4]
+  - [paraphrase, "Make it play faster", 5]
+  - [paraphrase, "Stop after thirty minutes when I doze off", 6]
+  - [context, "I've already heard part one on Rome", 11]
+  - [context, "Play episode 112", 7]
+  - [context, "Queue up Rome part two", 14]
+  - [context, "download the January 15 episode", 15]
+  - [context, "Put on the one about ancient Egypt", 17]
+  - [context, "Open the page of episode 114", 18]
+  - [context, "Save the Norse episode for my flight", 25]
+  - [context, "mark 115 as played", 26]
+  - [context, "Add the Q&A to my queue", 29]
+  - [context, "Read the notes for the bonus", 28]
+  - [context, "play the 19-minute one", 27]
+  - [absent, "Play episode 121"]
+  - [absent, "Queue up Rome part three"]
+  - [absent, "Save the samurai episode for my flight"]
+  - [absent, "download the March 4 episode"]
+"Deskhollow meeting room booking":
+  controls:
+  - "link: Deskhollow\nheader"
+  - "link: Visitors\nheader"
+  - "link: Hot desks\nheader"
+  - "link: Catering\nheader"
+  - "link: Report a fault\nheader"
+  - "button | chevron right, Next day\nheader"
+  - "link: Birch\nBirch 4 seats Floor 1 | Rooms"
+  - "button: Book\nBirch 4 seats Floor 1 | 09:00 | Rooms"
+  - "button: Book\nBirch 4 seats Floor 1 | 11:00 | Rooms"
+  - "button: Book\nBirch 4 seats Floor 1 | 14:00 | Rooms"
+  - "button: Book\nBirch 4 seats Floor 1 | 16:00 | Rooms"
+  - "link: Beech\nBeech 8 seats Floor 1 | Rooms"
+  - "button: Book\nBeech 8 seats Floor 1 | 09:00 | Rooms"
+  - "button: Book\nBeech 8 seats Floor 1 | 14:00 | Rooms"
+  - "button: Book\nBeech 8 seats Floor 1 | 16:00 | Rooms"
+  - "link: Cedar\nCedar 12 seats Floor 2 Video | Rooms"
+  - "button: Book\nCedar 12 seats Floor 2 Video | 09:00 | Rooms"
+  - "button: Book\nCedar 12 seats Floor 2 Video | 11:00 | Rooms"
+  - "button: Book\nCedar 12 seats Floor 2 Video | 14:00 | Rooms"
+  - "button: Book\nCedar 12 seats Floor 2 Video | 16:00 | Rooms"
+  - "link: Cedar Annex\nCedar Annex 6 seats Floor 2 | Rooms"
+  - "button: Book\nCedar Annex 6 seats Floor 2 | 11:00 | Rooms"
+  - "button: Book\nCedar Annex 6 seats Floor 2 | 14:00 | Rooms"
+  - "button: Book\nCedar Annex 6 seats Floor 2 | 16:00 | Rooms"
+  - "link: Boardroom\nBoardroom 20 seats Floor 5 | Rooms"
+  - "button: Book\nBoardroom 20 seats Floor 5 | 09:00 | Rooms"
+  - "button: Book\nBoardroom 20 seats Floor 5 | 11:00 | Rooms"
+  - "button: Book\nBoardroom 20 seats Floor 5 | 14:00 | Rooms"
+  - "button: Book\nBoardroom 20 seats Floor 5 | 16:00 | Rooms"
+  tasks:
+  - [paraphrase, "Pre-register a guest with reception", 2]
+  - [paraphrase, "Find somewhere to sit for the day", 3]
+  - [paraphrase, "Order sandwiches and coffee", 4]
+  - [paraphrase, "The projector is broken", 5]
+  - [paraphrase, "Look at tomorrow", 6]
+  - [context, "Book Birch at nine", 8]
+  - [context, "Birch, 2 pm", 10]
+  - [context, "Reserve the eight-seater for four in the afternoon", 15]
+  - [context, "See what equipment Beech has", 12]
+  - [context, "I need the room with video conferencing at 11", 18]
+  - [context, "Cedar 09:00", 17]
+  - [context, "Book the annex at two o'clock", 23]
+  - [context, "Open Cedar Annex", 21]
+  - [context, "4 pm in the room for six", 24]
+  - [context, "Get the fifth-floor room at eleven", 27]
+  - [context, "book the boardroom for 14:00", 28]
+  - [context, "Boardroom details", 25]
+  - [absent, "Book Beech at 11"]
+  - [absent, "Book Willow at nine"]
+  - [absent, "Birch, 6 pm"]
+  - [absent, "Reserve the third-floor room for two o'clock"]
+"Plugmere extensions manager":
+  controls:
+  - "link: Keyboard shortcuts\nsidebar"
+  - "link: Web store\nsidebar"
+  - "switch: Developer mode | unchecked\nsidebar"
+  - "button: Update all\nsidebar"
+  - "link: Themes\nsidebar"
+  - "switch | unchecked\nAdShield 4.2 Blocks adverts | Installed"
+  - "button: Details\nAdShield 4.2 Blocks adverts | Installed"
+  - "button | thumbtack\nAdShield 4.2 Blocks adverts | Installed"
+  - "button: Remove\nAdShield 4.2 Blocks adverts | Installed"
+  - "switch | unchecked\nAdShield Lite 1.0 Blocks adverts, fewer permissions | Installed"
+  - "button: Details\nAdShield Lite 1.0 Blocks adverts, fewer permissions | Installed"
+  - "button | thumbtack\nAdShield Lite 1.0 Blocks adverts, fewer permissions | Installed"
+  - "button: Remove\nAdShield Lite 1.0 Blocks adverts, fewer permissions | Installed"
+  - "switch | unchecked\nGrammarian 9.1 Checks your spelling | Installed"
+  - "button: Details\nGrammarian 9.1 Checks your spelling | Installed"
+  - "button | thumbtack\nGrammarian 9.1 Checks your spelling | Installed"
+  - "button: Remove\nGrammarian 9.1 Checks your spelling | Installed"
+  - "switch | unchecked\nTab Keeper 2.7 Saves open tabs | Installed"
+  - "button: Details\nTab Keeper 2.7 Saves open tabs | Installed"
+  - "button | thumbtack\nTab Keeper 2.7 Saves open tabs | Installed"
+  - "button: Remove\nTab Keeper 2.7 Saves open tabs | Installed"
+  - "switch | unchecked\nKey Keeper 5.5 Fills in passwords | Installed"
+  - "button: Details\nKey Keeper 5.5 Fills in passwords | Installed"
+  - "button | thumbtack\nKey Keeper 5.5 Fills in passwords | Installed"
+  - "button: Remove\nKey Keeper 5.5 Fills in passwords | Installed"
+  - "switch | unchecked\nNightfall 3.0 Dark mode for every site | Installed"
+  - "button: Details\nNightfall 3.0 Dark mode for every site | Installed"
+  - "button | thumbtack\nNightfall 3.0 Dark mode for every site | Installed"
+  - "button: Remove\nNightfall 3.0 Dark mode for every site | Installed"
+  tasks:
+  - [paraphrase, "Assign hotkeys", 1]
+  - [paraphrase, "Find more add-ons", 2]
+  - [paraphrase, "I want to load my own unpacked code", 3]
+  - [paraphrase, "Bring everything to the latest version", 4]
+  - [paraphrase, "Change how the browser looks", 5]
+  - [context, "Toggle AdShield 4.2", 6]
+  - [context, "Details of the full AdShield, not Lite", 7]
+  - [context, "Uninstall AdShield Lite", 13]
+  - [context, "switch on the Lite blocker", 10]
+  - [context, "Pin the spellchecker", 16]
+  - [context, "I don't use the writing checker, get rid of it", 17]
+  - [context, "Tab Keeper details", 19]
+  - [context, "Enable the one that saves my tabs", 18]
+  - [context, "pin the password manager to the toolbar", 24]
+  - [context, "More about version 5.5", 23]
+  - [context, "Turn on the extension that darkens pages", 26]
+  - [context, "remove Nightfall", 29]
+  - [absent, "Uninstall AdShield Pro"]
+  - [absent, "Pin the translator"]
+  - [absent, "Note Keeper details"]
+  - [absent, "Enable the one that takes screenshots"]
+"Stowmark returns wizard":
+  controls:
+  - "link: Stowmark\nheader"
+  - "link: Live chat\nheader"
+  - "checkbox | unchecked\nWool jumper Navy M $60.00 | Choose items"
+  - "link: Wool jumper\nNavy M $60.00 | Choose items"
+  - "combobox: Reason\nWool jumper Navy M $60.00 | Choose items"
+  - "spinbutton: Qty\nWool jumper Navy M $60.00 | Choose items"
+  - "button | camera, Add photo\nWool jumper Navy M $60.00 | Choose items"
+  - "checkbox | unchecked\nWool jumper Navy L $60.00 | Choose items"
+  - "link: Wool jumper\nNavy L $60.00 | Choose items"
+  - "combobox: Reason\nWool jumper Navy L $60.00 | Choose items"
+  - "spinbutton: Qty\nWool jumper Navy L $60.00 | Choose items"
+  - "button | camera, Add photo\nWool jumper Navy L $60.00 | Choose items"
+  - "checkbox | unchecked\nWool socks Grey 3-pack $15.00 | Choose items"
+  - "link: Wool socks\nGrey 3-pack $15.00 | Choose items"
+  - "combobox: Reason\nWool socks Grey 3-pack $15.00 | Choose items"
+  - "spinbutton: Qty\nWool socks Grey 3-pack $15.00 | Choose items"
+  - "button | camera, Add photo\nWool socks Grey 3-pack $15.00 | Choose items"
+  - "checkbox | unchecked\nRain jacket Yellow M $110.00 | Choose items"
+  - "link: Rain jacket\nYellow M $110.00 | Choose items"
+  - "combobox: Reason\nRain jacket Yellow M $110.00 | Choose items"
+  - "spinbutton: Qty\nRain jacket Yellow M $110.00 | Choose items"
+  - "button | camera, Add photo\nRain jacket Yellow M $110.00 | Choose items"
+  - "checkbox | unchecked\nLeather belt Brown 34 $28.00 | Choose items"
+  - "link: Leather belt\nBrown 34 $28.00 | Choose items"
+  - "combobox: Reason\nLeather belt Brown 34 $28.00 | Choose items"
+  - "spinbutton: Qty\nLeather belt Brown 34 $28.00 | Choose items"
+  - "button | camera, Add photo\nLeather belt Brown 34 $28.00 | Choose items"
+  - "radio: Original payment | unchecked\nRefund to"
+  - "radio: Store credit | unchecked\nRefund to"
+  - "radio: Courier pickup | unchecked\nSend it back"
+  - "radio: Drop-off point | unchecked\nSend it back"
+  - "button: Print label\nSend it back"
+  tasks:
+  - [paraphrase, "Talk to a human right now", 2]
+  - [paraphrase, "Put the money back on my card", 28]
+  - [paraphrase, "I'll take a voucher instead", 29]
+  - [paraphrase, "Have someone collect it from my house", 30]
+  - [paraphrase, "I'll take it to a parcel shop myself", 31]
+  - [paraphrase, "Get the sticker for the box", 32]
+  - [context, "Tick the medium jumper", 3]
+  - [context, "Say why I'm returning the size M sweater", 5]
+  - [context, "I'm sending back the large sweater, select it", 8]
+  - [context, "Attach a photo of the jumper in L", 12]
+  - [context, "quantity of socks to return", 16]
+  - [context, "View the socks' product page", 14]
+  - [context, "Reason for the waterproof coat", 20]
+  - [context, "Upload a picture of the jacket's broken zip", 22]
+  - [context, "check the $110 item", 18]
+  - [context, "Set the belt's quantity to 1", 26]
+  - [context, "reason, belt", 25]
+  - [absent, "Tick the small jumper"]
+  - [absent, "Reason for the scarf"]
+  - [absent, "quantity of gloves to return"]
+  - [absent, "Attach a photo of the red jacket"]
+"Pinmoor job board results":
+  controls:
+  - "link: Pinmoor\nheader"
+  - "link: Salaries\nheader"
+  - "link: Post a job\nheader"
+  - "link: Upload CV\nheader"
+  - "checkbox: Remote | unchecked\nheader"
+  - "checkbox: Part-time | unchecked\nheader"
+  - "link: Data Engineer\nCorvane Leeds £55,000 | Results"
+  - "link: Corvane\nData Engineer Leeds £55,000 | Results"
+  - "button | bookmark\nData Engineer Corvane Leeds £55,000 | Results"
+  - "button | ban, Not interested\nData Engineer Corvane Leeds £55,000 | Results"
+  - "button: Easy apply\nData Engineer Corvane Leeds £55,000 | Results"
+  - "link: Senior Data Engineer\nCorvane London £80,000 | Results"
+  - "link: Corvane\nSenior Data Engineer London £80,000 | Results"
+  - "button | bookmark\nSenior Data Engineer Corvane London £80,000 | Results"
+  - "button | ban, Not interested\nSenior Data Engineer Corvane London £80,000 | Results"
+  - "button: Easy apply\nSenior Data Engineer Corvane London £80,000 | Results"
+  - "link: Data Engineer\nBluefen London £62,000 | Results"
+  - "link: Bluefen\nData Engineer London £62,000 | Results"
+  - "button | bookmark\nData Engineer Bluefen London £62,000 | Results"
+  - "button | ban, Not interested\nData Engineer Bluefen London £62,000 | Results"
+  - "button: Easy apply\nData Engineer Bluefen London £62,000 | Results"
+  - "link: Data Analyst\nMarlbank Bristol £41,000 | Results"
+  - "link: Marlbank\nData Analyst Bristol £41,000 | Results"
+  - "button | bookmark\nData Analyst Marlbank Bristol £41,000 | Results"
+  - "button | ban, Not interested\nData Analyst Marlbank Bristol £41,000 | Results"
+  - "link: Data Entry Clerk\nOxley Dairy York £23,000 | Results"
+  - "link: Oxley Dairy\nData Entry Clerk York £23,000 | Results"
+  - "button | bookmark\nData Entry Clerk Oxley Dairy York £23,000 | Results"
+  - "button | ban, Not interested\nData Entry Clerk Oxley Dairy York £23,000 | Results"
+  - "button: Easy apply\nData Entry Clerk Oxley Dairy York £23,000 | Results"
+  tasks:
+  - [paraphrase, "What do people in my field earn?", 2]
+  - [paraphrase, "I'm an employer with a vacancy", 3]
+  - [paraphrase, "Add my résumé", 4]
+  - [paraphrase, "Only work I can do from home", 5]
+  - [paraphrase, "I can only do three days a week", 6]
+  - [context, "Apply for the Data Engineer job in Leeds", 11]
+  - [context, "save the 55k role", 9]
+  - [context, "Read the senior position's description", 12]
+  - [context, "Dismiss the Corvane job in London", 15]
+  - [context, "apply to Bluefen", 21]
+  - [context, "Open the page of the company paying £62,000", 18]
+  - [context, "Bookmark the non-senior London job", 19]
+  - [context, "I'm not interested in analyst work, so hide it", 25]
+  - [context, "Open the Bristol job", 22]
+  - [context, "Who is hiring the clerk? Go to their page", 27]
+  - [context, "Send my application for the York vacancy", 30]
+  - [context, "save Data Entry Clerk", 28]
+  - [absent, "Apply for the Data Engineer job in Cardiff"]
+  - [absent, "save the 70k role"]
+  - [absent, "Dismiss the Data Scientist job"]
+  - [absent, "Open the Bluefen job in Leeds"]
+"Harbourlight cookie preferences":
+  controls:
+  - "link: Harbourlight Ferries\nheader"
+  - "link: Timetables\nheader"
+  - "link: Freight\nheader"
+  - "link: Norsk\nheader"
+  - "link: Privacy policy\nheader"
+  - "button: View vendors\nStrictly necessary Always on | Cookie preferences | dialog"
+  - "button | chevron down\nStrictly necessary Always on | Cookie preferences | dialog"
+  - "radio: Allow | unchecked\nAnalytics Measures how the site is used | Cookie preferences | dialog"
+  - "radio: Deny | unchecked\nAnalytics Measures how the site is used | Cookie preferences | dialog"
+  - "button: View vendors\nAnalytics Measures how the site is used | Cookie preferences | dialog"
+  - "button | chevron down\nAnalytics Measures how the site is used | Cookie preferences | dialog"
+  - "radio: Allow | unchecked\nAdvertising Shows you relevant offers | Cookie preferences | dialog"
+  - "radio: Deny | unchecked\nAdvertising Shows you relevant offers | Cookie preferences | dialog"
+  - "button: View vendors\nAdvertising Shows you relevant offers | Cookie preferences | dialog"
+  - "button | chevron down\nAdvertising Shows you relevant offers | Cookie preferences | dialog"
+  - "radio: Allow | unchecked\nPersonalisation Remembers your choices | Cookie preferences | dialog"
+  - "radio: Deny | unchecked\nPersonalisation Remembers your choices | Cookie preferences | dialog"
+  - "button: View vendors\nPersonalisation Remembers your choices | Cookie preferences | dialog"
+  - "button | chevron down\nPersonalisation Remembers your choices | Cookie preferences | dialog"
+  - "radio: Allow | unchecked\nSocial media Lets you share pages | Cookie preferences | dialog"
+  - "radio: Deny | unchecked\nSocial media Lets you share pages | Cookie preferences | dialog"
+  - "button: View vendors\nSocial media Lets you share pages | Cookie preferences | dialog"
+  - "button | chevron down\nSocial media Lets you share pages | Cookie preferences | dialog"
+  - "link: Privacy policy\nCookie preferences | dialog"
+  - "button: Reject all\nCookie preferences | dialog"
+  - "button: Confirm choices\nCookie preferences | dialog"
+  - "link: Privacy policy\nfooter"
+  tasks:
+  - [paraphrase, "When do the boats leave?", 2]
+  - [paraphrase, "Ship a lorry across", 3]
+  - [paraphrase, "Norwegian version", 4]
+  - [paraphrase, "Refuse every optional tracker at once", 25]
+  - [paraphrase, "Save what I've selected", 26]
+  - [context, "Privacy policy link in the header", 5]
+  - [context, "Expand the essential cookies section", 7]
+  - [context, "Deny analytics", 9]
+  - [context, "See which vendors collect statistics", 10]
+  - [context, "I don't want to be tracked for marketing", 13]
+  - [context, "vendors under Advertising", 14]
+  - [context, "Permit the cookies that tailor the site to me", 16]
+  - [context, "open the details of Personalisation", 19]
+  - [context, "Allow the social cookies", 20]
+  - [context, "Say no to the sharing ones", 21]
+  - [context, "Open the privacy policy from the dialog", 24]
+  - [context, "the privacy policy at the very bottom", 27]
+  - [absent, "Deny the strictly necessary cookies"]
+  - [absent, "Allow geolocation"]
+  - [absent, "vendors under Video players"]
+  - [absent, "Privacy policy link in the sidebar"]
+"Orbitel mobile family lines":
+  controls:
+  - "link: Orbitel\nheader"
+  - "link: Coverage map\nheader"
+  - "link: View bill\nheader"
+  - "link: Trade-in\nheader"
+  - "link: Add a line\nheader"
+  - "link: Find a store\nheader"
+  - "link: Marek\n07700 900412 18 of 20 GB | Your lines"
+  - "switch: Roaming | unchecked\nMarek 07700 900412 18 of 20 GB | Your lines"
+  - "button: Add data\nMarek 07700 900412 18 of 20 GB | Your lines"
+  - "button: Upgrade\nMarek 07700 900412 18 of 20 GB | Your lines"
+  - "button | lock, Suspend\nMarek 07700 900412 18 of 20 GB | Your lines"
+  - "link: Marika\n07700 900421 3 of 20 GB | Your lines"
+  - "switch: Roaming | unchecked\nMarika 07700 900421 3 of 20 GB | Your lines"
+  - "button: Add data\nMarika 07700 900421 3 of 20 GB | Your lines"
+  - "button: Upgrade\nMarika 07700 900421 3 of 20 GB | Your lines"
+  - "button | lock, Suspend\nMarika 07700 900421 3 of 20 GB | Your lines"
+  - "link: Jonas\n07700 900588 5 of 5 GB | Your lines"
+  - "switch: Roaming | unchecked\nJonas 07700 900588 5 of 5 GB | Your lines"
+  - "button: Add data\nJonas 07700 900588 5 of 5 GB | Your lines"
+  - "button: Upgrade\nJonas 07700 900588 5 of 5 GB | Your lines"
+  - "button | lock, Suspend\nJonas 07700 900588 5 of 5 GB | Your lines"
+  - "link: Tablet\n07700 900733 1 of 10 GB | Your lines"
+  - "switch: Roaming | unchecked\nTablet 07700 900733 1 of 10 GB | Your lines"
+  - "button: Add data\nTablet 07700 900733 1 of 10 GB | Your lines"
+  - "button | lock, Suspend\nTablet 07700 900733 1 of 10 GB | Your lines"
+  - "link: Grandad\n07700 900190 0 of 2 GB | Your lines"
+  - "switch: Roaming | unchecked\nGrandad 07700 900190 0 of 2 GB | Your lines"
+  - "button: Add data\nGrandad 07700 900190 0 of 2 GB | Your lines"
+  - "button: Upgrade\nGrandad 07700 900190 0 of 2 GB | Your lines"
+  - "button | lock, Suspend\nGrandad 07700 900190 0 of 2 GB | Your lines"
+  tasks:
+  - [paraphrase, "Is there signal where I live?", 2]
+  - [paraphrase, "How much do I owe this month?", 3]
+  - [paraphrase, "Get money for my old handset", 4]
+  - [paraphrase, "Get a number for my youngest", 5]
+  - [paraphrase, "Nearest shop", 6]
+  - [paraphrase, "Marika is going to Spain and needs her phone to work there", 13]
+  - [context, "Add data to Marek's line", 9]
+  - [context, "roaming for the number ending 412", 8]
+  - [context, "Upgrade 07700 900421", 15]
+  - [context, "Open Marika's line", 12]
+  - [context, "Buy more for the line that has used all five gigs", 19]
+  - [context, "Jonas lost his phone, so block his line", 21]
+  - [context, "new phone for Jonas", 20]
+  - [context, "suspend the tablet", 25]
+  - [context, "Show the line with a 10 GB allowance", 22]
+  - [context, "Upgrade my grandfather's handset", 29]
+  - [context, "Turn roaming on for Grandad", 27]
+  - [absent, "Upgrade the tablet"]
+  - [absent, "Add data to Jonna's line"]
+  - [absent, "roaming for the number ending 855"]
+  - [absent, "suspend the smartwatch"]
+"Signwell envelopes awaiting signature":
+  controls:
+  - "button: New envelope\nsidebar"
+  - "link: My signature\nsidebar"
+  - "link: Bulk send\nsidebar"
+  - "link: Address book\nsidebar"
+  - "link: Audit log\nsidebar"
+  - "link: NDA – Tern Labs\nNeeds your signature 06/03/2024 | Agreements"
+  - "button: Sign\nNDA – Tern Labs Needs your signature 06/03/2024 | Agreements"
+  - "button | download\nNDA – Tern Labs Needs your signature 06/03/2024 | Agreements"
+  - "button | ban, Void\nNDA – Tern Labs Needs your signature 06/03/2024 | Agreements"
+  - "button | clock, History\nNDA – Tern Labs Needs your signature 06/03/2024 | Agreements"
+  - "link: NDA – Tern Logistics\nWaiting for Joanna 06/04/2024 | Agreements"
+  - "button: Remind\nNDA – Tern Logistics Waiting for Joanna 06/04/2024 | Agreements"
+  - "button | download\nNDA – Tern Logistics Waiting for Joanna 06/04/2024 | Agreements"
+  - "button | ban, Void\nNDA – Tern Logistics Waiting for Joanna 06/04/2024 | Agreements"
+  - "button | clock, History\nNDA – Tern Logistics Waiting for Joanna 06/04/2024 | Agreements"
+  - "link: Office lease\nWaiting for Pell Estates 05/21/2024 | Agreements"
+  - "button: Remind\nOffice lease Waiting for Pell Estates 05/21/2024 | Agreements"
+  - "button | download\nOffice lease Waiting for Pell Estates 05/21/2024 | Agreements"
+  - "button | ban, Void\nOffice lease Waiting for Pell Estates 05/21/2024 | Agreements"
+  - "button | clock, History\nOffice lease Waiting for Pell Estates 05/21/2024 | Agreements"
+  - "link: Offer letter – R. Belcastro\nCompleted 05/02/2024 | Agreements"
+  - "button | download\nOffer letter – R. Belcastro Completed 05/02/2024 | Agreements"
+  - "button | clock, History\nOffer letter – R. Belcastro Completed 05/02/2024 | Agreements"
+  - "link: Offer letter – T. Marchand\nNeeds your signature 06/10/2024 | Agreements"
+  - "button: Sign\nOffer letter – T. Marchand Needs your signature 06/10/2024 | Agreements"
+  - "button | download\nOffer letter – T. Marchand Needs your signature 06/10/2024 | Agreements"
+  - "button | ban, Void\nOffer letter – T. Marchand Needs your signature 06/10/2024 | Agreements"
+  - "button | clock, History\nOffer letter – T. Marchand Needs your signature 06/10/2024 | Agreements"
+  tasks:
+  - [paraphrase, "Send a contract out to be signed", 1]
+  - [paraphrase, "Change how my autograph looks", 2]
+  - [paraphrase, "Mail the same form to hundreds of people", 3]
+  - [paraphrase, "My saved contacts", 4]
+  - [paraphrase, "Proof of who did what", 5]
+  - [context, "Sign the confidentiality agreement with Tern Labs", 7]
+  - [context, "download the Tern Labs NDA", 8]
+  - [context, "Nudge Joanna", 12]
+  - [context, "Void the Logistics NDA", 14]
+  - [context, "The landlord still hasn't signed, so remind them", 17]
+  - [context, "Open the agreement dated May 21", 16]
+  - [context, "Save a copy of the finished job offer", 22]
+  - [context, "History of Belcastro's letter", 23]
+  - [context, "sign Marchand's offer", 25]
+  - [context, "Marchand withdrew, so cancel that document", 27]
+  - [context, "Read the offer letter for Marchand", 24]
+  - [absent, "Sign the NDA with Osprey Legal"]
+  - [absent, "Void Belcastro's offer letter"]
+  - [absent, "Nudge Malik"]
+  - [absent, "download the car park lease"]
+  - [absent, "Open the agreement dated July 4"]
+"Wordhoard dictionary entries":
+  controls:
+  - "link: Wordhoard\nheader"
+  - "link: Thesaurus\nheader"
+  - "link: Word of the day\nheader"
+  - "link: Etymology\nheader"
+  - "link: Rhymes\nheader"
+  - "link: Grammar\nheader"
+  - "link: Quizzes\nheader"
+  - "button: UK | volume high\nbow noun a weapon for shooting arrows | Results for \"bow\""
+  - "button: US | volume high\nbow noun a weapon for shooting arrows | Results for \"bow\""
+  - "button | plus, Add to word list\nbow noun a weapon for shooting arrows | Results for \"bow\""
+  - "button: More examples\nbow noun a weapon for shooting arrows | Results for \"bow\""
+  - "button: UK | volume high\nbow noun a knot with two loops | Results for \"bow\""
+  - "button: US | volume high\nbow noun a knot with two loops | Results for \"bow\""
+  - "button | plus, Add to word list\nbow noun a knot with two loops | Results for \"bow\""
+  - "button: More examples\nbow noun a knot with two loops | Results for \"bow\""
+  - "button: UK | volume high\nbow noun the front of a ship | Results for \"bow\""
+  - "button: US | volume high\nbow noun the front of a ship | Results for \"bow\""
+  - "button | plus, Add to word list\nbow noun the front of a ship | Results for \"bow\""
+  - "button: More examples\nbow noun the front of a ship | Results for \"bow\""
+  - "button: UK | volume high\nbow verb to bend forward in respect | Results for \"bow\""
+  - "button: US | volume high\nbow verb to bend forward in respect | Results for \"bow\""
+  - "button | plus, Add to word list\nbow verb to bend forward in respect | Results for \"bow\""
+  - "button: More examples\nbow verb to bend forward in respect | Results for \"bow\""
+  - "button: UK | volume high\nbow tie noun a necktie worn with a dinner jacket | Results for \"bow\""
+  - "button: US | volume high\nbow tie noun a necktie worn with a dinner jacket | Results for \"bow\""
+  - "button | plus, Add to word list\nbow tie noun a necktie worn with a dinner jacket | Results for \"bow\""
+  - "button: UK | volume high\nbowl noun a deep round dish | Results for \"bow\""
+  - "button: US | volume high\nbowl noun a deep round dish | Results for \"bow\""
+  - "button | plus, Add to word list\nbowl noun a deep round dish | Results for \"bow\""
+  - "button: More examples\nbowl noun a deep round dish | Results for \"bow\""
+  tasks:
+  - [paraphrase, "Find words that mean the same", 2]
+  - [paraphrase, "Where does this term come from?", 4]
+  - [paraphrase, "What sounds like it, for my poem?", 5]
+  - [paraphrase, "Rules for tenses and punctuation", 6]
+  - [paraphrase, "Test my vocabulary", 7]
+  - [context, "British pronunciation of the archery sense", 8]
+  - [context, "Add the weapon meaning to my list", 10]
+  - [context, "More examples for the ribbon sense", 15]
+  - [context, "US audio for the knot", 13]
+  - [context, "How do Americans say the nautical one?", 17]
+  - [context, "save the ship meaning", 18]
+  - [context, "Play the UK sound of the verb", 20]
+  - [context, "I'd like to see further sentences using the verb", 23]
+  - [context, "add bow tie to my word list", 26]
+  - [context, "bow tie, US speaker", 25]
+  - [context, "Hear \"bowl\" in a British accent", 27]
+  - [context, "examples with bowl", 30]
+  - [absent, "Australian pronunciation of the verb"]
+  - [absent, "More examples for bow tie"]
+  - [absent, "Add the violin meaning to my list"]
+  - [absent, "US audio for elbow"]
+"Fundlark charity campaigns":
+  controls:
+  - "link: Fundlark\nheader"
+  - "link: Start a fundraiser\nheader"
+  - "link: Tax receipts\nheader"
+  - "link: Trust & safety\nheader"
+  - "link: Legacies\nheader"
+  - "link: Fees\nheader"
+  - "link: Clean water for Kessa\nClean water for Kessa 62% funded | Urgent appeals"
+  - "button: $10\nClean water for Kessa 62% funded | Urgent appeals"
+  - "button: $25\nClean water for Kessa 62% funded | Urgent appeals"
+  - "button: $100\nClean water for Kessa 62% funded | Urgent appeals"
+  - "button | share nodes\nClean water for Kessa 62% funded | Urgent appeals"
+  - "link: School books for Kessa\nSchool books for Kessa 18% funded | Urgent appeals"
+  - "button: $10\nSchool books for Kessa 18% funded | Urgent appeals"
+  - "button: $25\nSchool books for Kessa 18% funded | Urgent appeals"
+  - "button: $100\nSchool books for Kessa 18% funded | Urgent appeals"
+  - "button | share nodes\nSchool books for Kessa 18% funded | Urgent appeals"
+  - "link: Rebuild Mill Street after the flood\nRebuild Mill Street after the flood 80% funded | Urgent appeals"
+  - "button: $10\nRebuild Mill Street after the flood 80% funded | Urgent appeals"
+  - "button: $25\nRebuild Mill Street after the flood 80% funded | Urgent appeals"
+  - "button: $100\nRebuild Mill Street after the flood 80% funded | Urgent appeals"
+  - "button | share nodes\nRebuild Mill Street after the flood 80% funded | Urgent appeals"
+  - "link: Rebuild Mill Farm after the fire\nRebuild Mill Farm after the fire 45% funded | Urgent appeals"
+  - "button: $10\nRebuild Mill Farm after the fire 45% funded | Urgent appeals"
+  - "button: $25\nRebuild Mill Farm after the fire 45% funded | Urgent appeals"
+  - "button: $100\nRebuild Mill Farm after the fire 45% funded | Urgent appeals"
+  - "button | share nodes\nRebuild Mill Farm after the fire 45% funded | Urgent appeals"
+  - "link: Winter coats for children\nWinter coats for children 100% funded | Urgent appeals"
+  - "button | share nodes\nWinter coats for children 100% funded | Urgent appeals"
+  tasks:
+  - [paraphrase, "Collect money for my own cause", 2]
+  - [paraphrase, "Proof of my giving for the revenue office", 3]
+  - [paraphrase, "How do I know these aren't scams?", 4]
+  - [paraphrase, "Leave something in my will", 5]
+  - [paraphrase, "What cut does the platform take?", 6]
+  - [context, "Give $25 to the water appeal", 9]
+  - [context, "Share the drinking water campaign", 11]
+  - [context, "Ten dollars for the textbooks", 13]
+  - [context, "Read about the appeal that is 18% funded", 12]
+  - [context, "Donate a hundred to the flood victims", 20]
+  - [context, "share Mill Street", 21]
+  - [context, "I'd like to give twenty-five dollars to the farm that burned down", 24]
+  - [context, "Open the fire appeal", 22]
+  - [context, "$10, Mill Farm", 23]
+  - [context, "Tell my friends about the warm clothing drive", 28]
+  - [context, "View the one that reached its goal", 27]
+  - [absent, "Give $50 to the water appeal"]
+  - [absent, "Ten dollars for the winter coats"]
+  - [absent, "Share the earthquake campaign"]
+  - [absent, "Donate a hundred to the animal shelter"]
+"Gridmoor laptop comparison":
+  controls:
+  - "link: Gridmoor\nheader"
+  - "link: Student offer\nheader"
+  - "link: Refurbished\nheader"
+  - "link: Accessories\nheader"
+  - "checkbox: Differences only | unchecked\nheader"
+  - "link: Business\nheader"
+  - "button | xmark\nAero 13 8 GB 256 GB $799.00 | Compare"
+  - "link: Aero 13\n8 GB 256 GB $799.00 | Compare"
+  - "combobox: Colour\nAero 13 8 GB 256 GB $799.00 | Compare"
+  - "link: Tech specs\nAero 13 8 GB 256 GB $799.00 | Compare"
+  - "button: Buy\nAero 13 8 GB 256 GB $799.00 | Compare"
+  - "button | xmark\nAero 15 16 GB 512 GB $1,099.00 | Compare"
+  - "link: Aero 15\n16 GB 512 GB $1,099.00 | Compare"
+  - "combobox: Colour\nAero 15 16 GB 512 GB $1,099.00 | Compare"
+  - "link: Tech specs\nAero 15 16 GB 512 GB $1,099.00 | Compare"
+  - "button: Buy\nAero 15 16 GB 512 GB $1,099.00 | Compare"
+  - "button | xmark\nAero 15 Pro 32 GB 1 TB $1,699.00 | Compare"
+  - "link: Aero 15 Pro\n32 GB 1 TB $1,699.00 | Compare"
+  - "combobox: Colour\nAero 15 Pro 32 GB 1 TB $1,699.00 | Compare"
+  - "link: Tech specs\nAero 15 Pro 32 GB 1 TB $1,699.00 | Compare"
+  - "button: Buy\nAero 15 Pro 32 GB 1 TB $1,699.00 | Compare"
+  - "button | xmark\nForge 15 32 GB 2 TB $2,199.00 | Compare"
+  - "link: Forge 15\n32 GB 2 TB $2,199.00 | Compare"
+  - "combobox: Colour\nForge 15 32 GB 2 TB $2,199.00 | Compare"
+  - "link: Tech specs\nForge 15 32 GB 2 TB $2,199.00 | Compare"
+  - "button: Buy\nForge 15 32 GB 2 TB $2,199.00 | Compare"
+  - "button | xmark\nForge 17 64 GB 4 TB $2,999.00 | Compare"
+  - "link: Forge 17\n64 GB 4 TB $2,999.00 | Compare"
+  - "combobox: Colour\nForge 17 64 GB 4 TB $2,999.00 | Compare"
+  - "link: Tech specs\nForge 17 64 GB 4 TB $2,999.00 | Compare"
+  - "button: Buy\nForge 17 64 GB 4 TB $2,999.00 | Compare"
+  tasks:
+  - [paraphrase, "I'm at university, is there a discount?", 2]
+  - [paraphrase, "Show second-hand machines", 3]
+  - [paraphrase, "I also need a mouse and a sleeve", 4]
+  - [paraphrase, "Hide rows where they're all the same", 5]
+  - [paraphrase, "Buying fifty for my company", 6]
+  - [paraphrase, "Datasheet of the Aero 15 Pro", 20]
+  - [context, "Take the Aero 13 out of the comparison", 7]
+  - [context, "Buy the $799 laptop", 11]
+  - [context, "Choose a finish for the 15-inch Aero that isn't the Pro", 14]
+  - [context, "Open the model at $1,099", 13]
+  - [context, "I'll take the one with a terabyte", 21]
+  - [context, "drop the Pro", 17]
+  - [context, "Tech specs, Forge 15", 25]
+  - [context, "colour of the 2 TB machine", 24]
+  - [context, "Order the laptop that has 64 gigs of memory", 31]
+  - [context, "X on the Forge 17", 27]
+  - [context, "Go to the seventeen-inch model's page", 28]
+  - [absent, "Buy the Aero 13 Pro"]
+  - [absent, "Take the Forge 13 out of the comparison"]
+  - [absent, "Tech specs of the $1,399 laptop"]
+  - [absent, "Choose a keyboard layout for the Aero 15"]
+"Labwren sample tracking":
+  controls:
+  - "link: Instruments\nsidebar"
+  - "link: Reagents\nsidebar"
+  - "link: Chain of custody\nsidebar"
+  - "link: Protocols\nsidebar"
+  - "link: Freezers\nsidebar"
+  - "checkbox | unchecked\nS-24-0917 Blood Ward 3 Received 08:10 | Samples"
+  - "link: S-24-0917\nBlood Ward 3 Received 08:10 | ID | Samples"
+  - "button | barcode, Print label\nS-24-0917 Blood Ward 3 Received 08:10 | Samples"
+  - "button: Enter result\nS-24-0917 Blood Ward 3 Received 08:10 | Samples"
+  - "button | biohazard, Discard\nS-24-0917 Blood Ward 3 Received 08:10 | Samples"
+  - "checkbox | unchecked\nS-24-0971 Blood Ward 5 Received 08:25 | Samples"
+  - "link: S-24-0971\nBlood Ward 5 Received 08:25 | ID | Samples"
+  - "button | barcode, Print label\nS-24-0971 Blood Ward 5 Received 08:25 | Samples"
+  - "button: Enter result\nS-24-0971 Blood Ward 5 Received 08:25 | Samples"
+  - "button | biohazard, Discard\nS-24-0971 Blood Ward 5 Received 08:25 | Samples"
+  - "checkbox | unchecked\nS-24-0972 Urine Ward 3 Received 09:40 | Samples"
+  - "link: S-24-0972\nUrine Ward 3 Received 09:40 | ID | Samples"
+  - "button | barcode, Print label\nS-24-0972 Urine Ward 3 Received 09:40 | Samples"
+  - "button: Enter result\nS-24-0972 Urine Ward 3 Received 09:40 | Samples"
+  - "button | biohazard, Discard\nS-24-0972 Urine Ward 3 Received 09:40 | Samples"
+  - "checkbox | unchecked\nS-23-0917 Tissue Theatre Expired | Samples"
+  - "link: S-23-0917\nTissue Theatre Expired | ID | Samples"
+  - "button | barcode, Print label\nS-23-0917 Tissue Theatre Expired | Samples"
+  - "button | biohazard, Discard\nS-23-0917 Tissue Theatre Expired | Samples"
+  - "checkbox | unchecked\nS-24-1003 Swab Clinic Received 13:05 | Samples"
+  - "link: S-24-1003\nSwab Clinic Received 13:05 | ID | Samples"
+  - "button | barcode, Print label\nS-24-1003 Swab Clinic Received 13:05 | Samples"
+  - "button: Enter result\nS-24-1003 Swab Clinic Received 13:05 | Samples"
+  - "button | biohazard, Discard\nS-24-1003 Swab Clinic Received 13:05 | Samples"
+  tasks:
+  - [paraphrase, "Check on the analysers", 1]
+  - [paraphrase, "Are we low on any chemicals?", 2]
+  - [paraphrase, "Who has handled each tube?", 3]
+  - [paraphrase, "Step-by-step procedures", 4]
+  - [paraphrase, "Cold storage locations", 5]
+  - [context, "Enter the result for the Ward 3 blood", 9]
+  - [context, "Print a label for S-24-0917", 8]
+  - [context, "tick 0971", 11]
+  - [context, "Open the blood sample from ward five", 12]
+  - [context, "I've finished the urine test and need to record the value", 19]
+  - [context, "Discard the sample that came at 9:40", 20]
+  - [context, "Throw away the expired one", 24]
+  - [context, "View S-23-0917", 22]
+  - [context, "barcode for the swab", 27]
+  - [context, "Select the sample received at 1:05 pm", 25]
+  - [context, "result, 1003", 28]
+  - [absent, "Enter the result for S-23-0917"]
+  - [absent, "Print a label for S-24-0979"]
+  - [absent, "Open the urine sample from ward five"]
+  - [absent, "Discard the saliva sample"]
+  - [absent, "tick 1030"]
+"Nestwick landlord maintenance requests":
+  controls:
+  - "link: Rent roll\nnavigation"
+  - "link: Leases\nnavigation"
+  - "link: Inspections\nnavigation"
+  - "link: Vacancies\nnavigation"
+  - "link: Deposits\nnavigation"
+  - "link: Leaking tap\nLeaking tap Flat 2A Orla Finch | Requests"
+  - "link | image, Photos\nLeaking tap Flat 2A Orla Finch | Requests"
+  - "button | comment, Message tenant\nLeaking tap Flat 2A Orla Finch | Requests"
+  - "button: Assign\nLeaking tap Flat 2A Orla Finch | Requests"
+  - "button: Close\nLeaking tap Flat 2A Orla Finch | Requests"
+  - "link: Leaking roof\nLeaking roof Flat 5B Orla Flynn | Requests"
+  - "link | image, Photos\nLeaking roof Flat 5B Orla Flynn | Requests"
+  - "button | comment, Message tenant\nLeaking roof Flat 5B Orla Flynn | Requests"
+  - "button: Assign\nLeaking roof Flat 5B Orla Flynn | Requests"
+  - "button: Close\nLeaking roof Flat 5B Orla Flynn | Requests"
+  - "link: No heating\nNo heating Flat 2B Sven Adair | Requests"
+  - "link | image, Photos\nNo heating Flat 2B Sven Adair | Requests"
+  - "button | comment, Message tenant\nNo heating Flat 2B Sven Adair | Requests"
+  - "button: Assign\nNo heating Flat 2B Sven Adair | Requests"
+  - "button: Close\nNo heating Flat 2B Sven Adair | Requests"
+  - "link: Broken window\nBroken window Flat 3A Pia Adair | Requests"
+  - "link | image, Photos\nBroken window Flat 3A Pia Adair | Requests"
+  - "button | comment, Message tenant\nBroken window Flat 3A Pia Adair | Requests"
+  - "button: Assign\nBroken window Flat 3A Pia Adair | Requests"
+  - "button: Close\nBroken window Flat 3A Pia Adair | Requests"
+  - "link: Mice in kitchen\nMice in kitchen Flat 1A Tariq Boone | Requests"
+  - "button | comment, Message tenant\nMice in kitchen Flat 1A Tariq Boone | Requests"
+  - "button: Assign\nMice in kitchen Flat 1A Tariq Boone | Requests"
+  - "button: Close\nMice in kitchen Flat 1A Tariq Boone | Requests"
+  tasks:
+  - [paraphrase, "Who has paid this month?", 1]
+  - [paraphrase, "See the tenancy contracts", 2]
+  - [paraphrase, "Schedule a walk-through", 3]
+  - [paraphrase, "Which flats are empty?", 4]
+  - [paraphrase, "The security money I'm holding", 5]
+  - [context, "Assign someone to the tap in 2A", 9]
+  - [context, "Message Orla Finch", 8]
+  - [context, "See the photos of the roof", 12]
+  - [context, "Open Ms Flynn's request", 11]
+  - [context, "Send an engineer to the tenant who is cold", 19]
+  - [context, "close 2B", 20]
+  - [context, "I need to ask Sven when he'll be home", 18]
+  - [context, "The glazier has been, so close that request", 25]
+  - [context, "pictures from Pia", 22]
+  - [context, "Read the pest complaint", 26]
+  - [context, "assign the rodent job", 28]
+  - [context, "write to the tenant in 1A", 27]
+  - [absent, "Assign someone to the tap in 4A"]
+  - [absent, "See the photos of the mice"]
+  - [absent, "Message Sven Finch"]
+  - [absent, "Close the request about the lift"]
+"Kilnworth standards and forms library":
+  controls:
+  - "link: Kilnworth Revenue\nheader"
+  - "link: Where's my refund?\nheader"
+  - "link: Deadlines\nheader"
+  - "link: Payment plans\nheader"
+  - "link: Report fraud\nheader"
+  - "link: 한국어\nheader"
+  - "link: Form 210\nIndividual income return | Forms"
+  - "link: PDF\nForm 210 Individual income return | Forms"
+  - "link: Instructions\nForm 210 Individual income return | Forms"
+  - "button: File online\nForm 210 Individual income return | Forms"
+  - "link: Form 210-A\nAmended individual income return | Forms"
+  - "link: PDF\nForm 210-A Amended individual income return | Forms"
+  - "link: Instructions\nForm 210-A Amended individual income return | Forms"
+  - "button: File online\nForm 210-A Amended individual income return | Forms"
+  - "link: Form 210-NR\nNon-resident income return | Forms"
+  - "link: PDF\nForm 210-NR Non-resident income return | Forms"
+  - "link: Instructions\nForm 210-NR Non-resident income return | Forms"
+  - "button: File online\nForm 210-NR Non-resident income return | Forms"
+  - "link: Form 201\nEmployer withholding | Forms"
+  - "link: PDF\nForm 201 Employer withholding | Forms"
+  - "link: Instructions\nForm 201 Employer withholding | Forms"
+  - "button: File online\nForm 201 Employer withholding | Forms"
+  - "link: Form 340\nChange of address | Forms"
+  - "link: PDF\nForm 340 Change of address | Forms"
+  - "button: File online\nForm 340 Change of address | Forms"
+  - "link: Form 430\nExtension of time | Forms"
+  - "link: PDF\nForm 430 Extension of time | Forms"
+  - "link: Instructions\nForm 430 Extension of time | Forms"
+  tasks:
+  - [paraphrase, "Track the money they owe me", 2]
+  - [paraphrase, "When must I file by?", 3]
+  - [paraphrase, "I can't afford it all at once", 4]
+  - [paraphrase, "Tip them off about a cheat", 5]
+  - [paraphrase, "Korean language", 6]
+  - [paraphrase, "How do I fill in the form asking for more time?", 28]
+  - [context, "File my personal income return online, the regular 210", 10]
+  - [context, "PDF of Form 210", 8]
+  - [context, "I made a mistake on my return and need the instructions for correcting it", 13]
+  - [context, "Open 210-A", 11]
+  - [context, "Download the form for people living abroad", 16]
+  - [context, "file 210-NR", 18]
+  - [context, "Instructions for Form 201", 21]
+  - [context, "Submit the employer form online", 22]
+  - [context, "I've moved house, get me that form as a PDF", 24]
+  - [context, "Go to Form 340", 23]
+  - [context, "430 pdf", 27]
+  - [absent, "PDF of Form 210-B"]
+  - [absent, "File Form 430 online"]
+  - [absent, "Instructions for Form 304"]
+  - [absent, "Download the inheritance form"]
+"Panelry energy dashboard tiles":
+  controls:
+  - "link: Panelry\nheader"
+  - "link: Tariff\nheader"
+  - "link: Installer\nheader"
+  - "button: Storm mode\nheader"
+  - "link: CO₂ avoided\nheader"
+  - "button | bell\nheader"
+  - "tab: Day\nSolar production"
+  - "tab: Week\nSolar production"
+  - "tab: Year\nSolar production"
+  - "button | info circle\nSolar production"
+  - "button | file export\nSolar production"
+  - "tab: Day\nHome consumption"
+  - "tab: Week\nHome consumption"
+  - "tab: Year\nHome consumption"
+  - "button | info circle\nHome consumption"
+  - "button | file export\nHome consumption"
+  - "tab: Day\nGrid import"
+  - "tab: Week\nGrid import"
+  - "tab: Year\nGrid import"
+  - "button | info circle\nGrid import"
+  - "button | file export\nGrid import"
+  - "tab: Day\nGrid export"
+  - "tab: Week\nGrid export"
+  - "tab: Year\nGrid export"
+  - "button | info circle\nGrid export"
+  - "button | file export\nGrid export"
+  - "tab: Day\nBattery level"
+  - "tab: Week\nBattery level"
+  - "tab: Year\nBattery level"
+  - "button | info circle\nBattery level"
+  - "button | file export\nBattery level"
+  - "tab: Day\nCar charging"
+  - "tab: Week\nCar charging"
+  - "tab: Year\nCar charging"
+  - "button | info circle\nCar charging"
+  tasks:
+  - [paraphrase, "What do I pay per unit?", 2]
+  - [paraphrase, "Contact the people who fitted the system", 3]
+  - [paraphrase, "Prepare for a power cut", 4]
+  - [paraphrase, "How much have I helped the climate?", 5]
+  - [paraphrase, "See my notifications", 6]
+  - [context, "Show solar production by week", 8]
+  - [context, "Export what the panels generated", 11]
+  - [context, "Yearly view of how much the house uses", 14]
+  - [context, "What does Home consumption mean?", 15]
+  - [context, "Switch the chart of electricity bought to Day", 17]
+  - [context, "grid import, week", 18]
+  - [context, "I want to see a whole year of what we sold back", 24]
+  - [context, "info icon on Grid export", 25]
+  - [context, "Battery for the day", 27]
+  - [context, "download the battery data", 31]
+  - [context, "Week tab on the EV tile", 33]
+  - [context, "Explain the car charging card", 35]
+  - [absent, "Show solar production by month"]
+  - [absent, "Export the car charging data"]
+  - [absent, "Yearly view of gas usage"]
+  - [absent, "info icon on Heat pump"]
+"Gatherly friend requests and suggestions":
+  controls:
+  - "link: Birthdays\nnavigation"
+  - "link: Marketplace\nnavigation"
+  - "link: Memories\nnavigation"
+  - "link: Groups\nnavigation"
+  - "link: Events\nnavigation"
+  - "link: Lena Marsh\n12 mutual friends Aldmere | Friend requests"
+  - "button: Confirm\nLena Marsh 12 mutual friends Aldmere | Friend requests"
+  - "button: Delete\nLena Marsh 12 mutual friends Aldmere | Friend requests"
+  - "button | message\nLena Marsh 12 mutual friends Aldmere | Friend requests"
+  - "link: Lena Marsh\nNo mutual friends Corvale | Friend requests"
+  - "button: Confirm\nLena Marsh No mutual friends Corvale | Friend requests"
+  - "button: Delete\nLena Marsh No mutual friends Corvale | Friend requests"
+  - "button | message\nLena Marsh No mutual friends Corvale | Friend requests"
+  - "link: Leon Marsh\n3 mutual friends Derwick | Friend requests"
+  - "button: Confirm\nLeon Marsh 3 mutual friends Derwick | Friend requests"
+  - "button: Delete\nLeon Marsh 3 mutual friends Derwick | Friend requests"
+  - "button | message\nLeon Marsh 3 mutual friends Derwick | Friend requests"
+  - "link: Bo Henriksen\nWorks at Tern Labs | People you may know"
+  - "button: Add friend\nBo Henriksen Works at Tern Labs | People you may know"
+  - "button | xmark\nBo Henriksen Works at Tern Labs | People you may know"
+  - "link: Bo Hendricks\nWent to Mapleton Primary | People you may know"
+  - "button: Add friend\nBo Hendricks Went to Mapleton Primary | People you may know"
+  - "button | xmark\nBo Hendricks Went to Mapleton Primary | People you may know"
+  - "link: Ayla Demir\nLives in Netherby | People you may know"
+  - "button: Add friend\nAyla Demir Lives in Netherby | People you may know"
+  - "button | xmark\nAyla Demir Lives in Netherby | People you may know"
+  tasks:
+  - [paraphrase, "Whose special day is coming up?", 1]
+  - [paraphrase, "Buy and sell second-hand things", 2]
+  - [paraphrase, "What did I post years ago today?", 3]
+  - [paraphrase, "Communities I belong to", 4]
+  - [paraphrase, "What's on this weekend?", 5]
+  - [context, "Accept the Lena Marsh from Aldmere", 7]
+  - [context, "Message the Lena with 12 mutual friends", 9]
+  - [context, "Delete the request from the Lena I share no friends with", 12]
+  - [context, "Look at the Corvale Lena's profile", 10]
+  - [context, "confirm Leon", 15]
+  - [context, "Turn down Leon Marsh", 16]
+  - [context, "Add the person from Tern Labs", 19]
+  - [context, "Open Bo Henriksen", 18]
+  - [context, "I was at school with that Bo, so send a request", 22]
+  - [context, "dismiss Hendricks", 23]
+  - [context, "Stop suggesting Ayla", 26]
+  - [context, "Who is the person living in Netherby?", 24]
+  - [absent, "Accept the Lena Marsh from Netherby"]
+  - [absent, "Message Ayla Demir"]
+  - [absent, "Add the person from Osprey Dental"]
+  - [absent, "dismiss Bo Henderson"]
+  - [absent, "confirm Leonie"]
+"Pathwise wiki page history":
+  controls:
+  - "link: Random article\nsidebar"
+  - "link: What links here\nsidebar"
+  - "link: Talk\nsidebar"
+  - "link: Magyar\nsidebar"
+  - "link: Printable version\nsidebar"
+  - "checkbox | unchecked\n14:02, 3 March 2024 Quillon Fixed a typo | Revision history"
+  - "link: 14:02, 3 March 2024\nQuillon Fixed a typo | Revision history"
+  - "link: Quillon\n14:02, 3 March 2024 Fixed a typo | Revision history"
+  - "link: diff\n14:02, 3 March 2024 Quillon Fixed a typo | Revision history"
+  - "link: undo\n14:02, 3 March 2024 Quillon Fixed a typo | Revision history"
+  - "link: thank\n14:02, 3 March 2024 Quillon Fixed a typo | Revision history"
+  - "checkbox | unchecked\n09:47, 2 March 2024 198.51.100.7 Blanked the page | Revision history"
+  - "link: 09:47, 2 March 2024\n198.51.100.7 Blanked the page | Revision history"
+  - "link: 198.51.100.7\n09:47, 2 March 2024 Blanked the page | Revision history"
+  - "link: diff\n09:47, 2 March 2024 198.51.100.7 Blanked the page | Revision history"
+  - "link: undo\n09:47, 2 March 2024 198.51.100.7 Blanked the page | Revision history"
+  - "checkbox | unchecked\n18:30, 28 February 2024 Quillan Added references | Revision history"
+  - "link: 18:30, 28 February 2024\nQuillan Added references | Revision history"
+  - "link: Quillan\n18:30, 28 February 2024 Added references | Revision history"
+  - "link: diff\n18:30, 28 February 2024 Quillan Added references | Revision history"
+  - "link: undo\n18:30, 28 February 2024 Quillan Added references | Revision history"
+  - "link: thank\n18:30, 28 February 2024 Quillan Added references | Revision history"
+  - "checkbox | unchecked\n11:15, 12 February 2024 Marrowby Added a photo | Revision history"
+  - "link: 11:15, 12 February 2024\nMarrowby Added a photo | Revision history"
+  - "link: Marrowby\n11:15, 12 February 2024 Added a photo | Revision history"
+  - "link: diff\n11:15, 12 February 2024 Marrowby Added a photo | Revision history"
+  - "link: undo\n11:15, 12 February 2024 Marrowby Added a photo | Revision history"
+  - "link: thank\n11:15, 12 February 2024 Marrowby Added a photo | Revision history"
+  - "checkbox | unchecked\n08:00, 5 January 2024 Marrowby Created the page | Revision history"
+  - "link: 08:00, 5 January 2024\nMarrowby Created the page | Revision history"
+  - "link: Marrowby\n08:00, 5 January 2024 Created the page | Revision history"
+  - "link: thank\n08:00, 5 January 2024 Marrowby Created the page | Revision history"
+  tasks:
+  - [paraphrase, "Surprise me with any topic", 1]
+  - [paraphrase, "Other pages that point to this one", 2]
+  - [paraphrase, "Discuss this with the other editors", 3]
+  - [paraphrase, "Read it in Hungarian", 4]
+  - [paraphrase, "A layout suited to paper", 5]
+  - [context, "Thank Quillon for the spelling fix", 11]
+  - [context, "diff of the 3 March edit", 9]
+  - [context, "Revert the vandalism", 16]
+  - [context, "Show what the anonymous editor changed", 15]
+  - [context, "Go to the user page of whoever added references", 19]
+  - [context, "Tick the revision of Feb 28", 17]
+  - [context, "thank Quillan", 22]
+  - [context, "Undo the edit that put in a picture", 27]
+  - [context, "View the page as it stood on 12 February", 24]
+  - [context, "Open the January version", 30]
+  - [context, "I'd like to thank Marrowby for starting the article", 32]
+  - [context, "select the 08:00 revision", 29]
+  - [absent, "Thank the anonymous editor"]
+  - [absent, "diff of the 9 March edit"]
+  - [absent, "Undo the edit that added a table"]
+  - [absent, "Tick the revision of December 1"]
+"Cellarmoor wine list shop":
+  controls:
+  - "link: Cellarmoor\nheader"
+  - "link: Tastings\nheader"
+  - "link: Food pairing\nheader"
+  - "link: Alcohol-free\nheader"
+  - "link: Glassware\nheader"
+  - "link: Wine club\nheader"
+  - "link: Domaine Perrel 2018\nRed £24.00 | Wines"
+  - "button: Tasting notes\nDomaine Perrel 2018 Red £24.00 | Wines"
+  - "button: Add\nDomaine Perrel 2018 Red £24.00 | Bottle | Wines"
+  - "button: Add\nDomaine Perrel 2018 Red £24.00 | Case of 6 | Wines"
+  - "button | star\nDomaine Perrel 2018 Red £24.00 | Wines"
+  - "link: Domaine Perrel 2019\nRed £21.00 | Wines"
+  - "button: Tasting notes\nDomaine Perrel 2019 Red £21.00 | Wines"
+  - "button: Add\nDomaine Perrel 2019 Red £21.00 | Bottle | Wines"
+  - "button: Add\nDomaine Perrel 2019 Red £21.00 | Case of 6 | Wines"
+  - "button | star\nDomaine Perrel 2019 Red £21.00 | Wines"
+  - "link: Domaine Perrel Blanc 2021\nWhite £19.00 | Wines"
+  - "button: Tasting notes\nDomaine Perrel Blanc 2021 White £19.00 | Wines"
+  - "button: Add\nDomaine Perrel Blanc 2021 White £19.00 | Bottle | Wines"
+  - "button: Add\nDomaine Perrel Blanc 2021 White £19.00 | Case of 6 | Wines"
+  - "button | star\nDomaine Perrel Blanc 2021 White £19.00 | Wines"
+  - "link: Casa Ondina Brut\nSparkling £32.00 | Wines"
+  - "button: Tasting notes\nCasa Ondina Brut Sparkling £32.00 | Wines"
+  - "button: Add\nCasa Ondina Brut Sparkling £32.00 | Bottle | Wines"
+  - "button: Add\nCasa Ondina Brut Sparkling £32.00 | Case of 6 | Wines"
+  - "button | star\nCasa Ondina Brut Sparkling £32.00 | Wines"
+  - "link: Casa Ondina Rosado 2022\nRosé £13.00 | Wines"
+  - "button: Tasting notes\nCasa Ondina Rosado 2022 Rosé £13.00 | Wines"
+  - "button: Add\nCasa Ondina Rosado 2022 Rosé £13.00 | Bottle | Wines"
+  - "button | star\nCasa Ondina Rosado 2022 Rosé £13.00 | Wines"
+  tasks:
+  - [paraphrase, "Come and try some in person", 2]
+  - [paraphrase, "What goes with lamb?", 3]
+  - [paraphrase, "Something for the designated driver", 4]
+  - [paraphrase, "Buy flutes and decanters", 5]
+  - [paraphrase, "Get a box sent every month", 6]
+  - [paraphrase, "What does the Brut smell like on the nose?", 23]
+  - [context, "One bottle of the 2018 Perrel", 9]
+  - [context, "tasting notes for the £24 red", 8]
+  - [context, "Add a case of Domaine Perrel 2019", 15]
+  - [context, "Star the '19 Perrel", 16]
+  - [context, "Open the white Perrel", 17]
+  - [context, "I'll take half a dozen of the white", 20]
+  - [context, "A bottle of bubbly", 24]
+  - [context, "favourite the £32 one", 26]
+  - [context, "add the pink wine", 29]
+  - [context, "Read more about the 2022", 27]
+  - [context, "Rosado notes", 28]
+  - [absent, "One bottle of the 2016 Perrel"]
+  - [absent, "Add a case of the rosé"]
+  - [absent, "tasting notes for the port"]
+  - [absent, "Star the £45 one"]
+"Trackmere parcel dashboard":
+  controls:
+  - "link: Trackmere\nheader"
+  - "link: Get a quote\nheader"
+  - "link: Prohibited items\nheader"
+  - "link: Customs\nheader"
+  - "link: Holiday hold\nheader"
+  - "link: Claims\nheader"
+  - "link: TM4471902\nTM4471902 From Copperkin Out for delivery | Incoming"
+  - "button | copy\nTM4471902 From Copperkin Out for delivery | Incoming"
+  - "button | map pin\nTM4471902 From Copperkin Out for delivery | Incoming"
+  - "button: Reschedule\nTM4471902 From Copperkin Out for delivery | Incoming"
+  - "button: Safe place\nTM4471902 From Copperkin Out for delivery | Incoming"
+  - "link: TM4471920\nTM4471920 From Copperkin Due 14 Aug | Incoming"
+  - "button | copy\nTM4471920 From Copperkin Due 14 Aug | Incoming"
+  - "button | map pin\nTM4471920 From Copperkin Due 14 Aug | Incoming"
+  - "button: Reschedule\nTM4471920 From Copperkin Due 14 Aug | Incoming"
+  - "button: Safe place\nTM4471920 From Copperkin Due 14 Aug | Incoming"
+  - "link: TM5580113\nTM5580113 From Verdance Due 16 Aug | Incoming"
+  - "button | copy\nTM5580113 From Verdance Due 16 Aug | Incoming"
+  - "button | map pin\nTM5580113 From Verdance Due 16 Aug | Incoming"
+  - "button: Reschedule\nTM5580113 From Verdance Due 16 Aug | Incoming"
+  - "button: Safe place\nTM5580113 From Verdance Due 16 Aug | Incoming"
+  - "link: TM5580131\nTM5580131 From Inkhollow Delayed | Incoming"
+  - "button | copy\nTM5580131 From Inkhollow Delayed | Incoming"
+  - "button | map pin\nTM5580131 From Inkhollow Delayed | Incoming"
+  - "button: Reschedule\nTM5580131 From Inkhollow Delayed | Incoming"
+  - "button: Safe place\nTM5580131 From Inkhollow Delayed | Incoming"
+  - "link: TM3309876\nTM3309876 From Stowmark Delivered 9 Aug | Incoming"
+  - "button | copy\nTM3309876 From Stowmark Delivered 9 Aug | Incoming"
+  - "link: Proof of delivery\nTM3309876 From Stowmark Delivered 9 Aug | Incoming"
+  tasks:
+  - [paraphrase, "How much to post a 2 kg box?", 2]
+  - [paraphrase, "Am I allowed to send batteries?", 3]
+  - [paraphrase, "Paperwork for sending abroad", 4]
+  - [paraphrase, "Keep my deliveries while I'm away", 5]
+  - [paraphrase, "My package arrived smashed and I want compensation", 6]
+  - [context, "Show the parcel that's out for delivery on the map", 9]
+  - [context, "Tell them where to leave today's Copperkin parcel, the one on the van", 11]
+  - [context, "Change the day for the parcel due on August 14th", 15]
+  - [context, "Copy tracking number TM4471920", 13]
+  - [context, "I'm out on the 16th, so move that delivery", 20]
+  - [context, "Open the Verdance shipment", 17]
+  - [context, "safe place, Verdance", 21]
+  - [context, "Where is the late one? Show the map", 24]
+  - [context, "copy the Inkhollow number", 23]
+  - [context, "TM5580131", 22]
+  - [context, "View the parcel that has already come", 27]
+  - [context, "Put the Stowmark tracking code on my clipboard", 28]
+  - [absent, "Reschedule the Stowmark parcel"]
+  - [absent, "Copy tracking number TM4471092"]
+  - [absent, "Proof of delivery for the Verdance parcel"]
+  - [absent, "Show the Gridmoor parcel on the map"]
+"Fontmere typeface catalogue":
+  controls:
+  - "link: Fontmere\nheader"
+  - "textbox | Type something\nheader"
+  - "slider: 40px\nheader"
+  - "link: Licensing\nheader"
+  - "checkbox: Monospace | unchecked\nheader"
+  - "checkbox: Cyrillic | unchecked\nheader"
+  - "link: Halden Sans\n9 styles by Ines Orr | Families"
+  - "combobox: Regular | weight\nHalden Sans 9 styles by Ines Orr | Families"
+  - "button | code, Embed\nHalden Sans 9 styles by Ines Orr | Families"
+  - "button | download\nHalden Sans 9 styles by Ines Orr | Families"
+  - "button | plus circle, Add to collection\nHalden Sans 9 styles by Ines Orr | Families"
+  - "link: Halden Sans Condensed\n6 styles by Ines Orr | Families"
+  - "combobox: Regular | weight\nHalden Sans Condensed 6 styles by Ines Orr | Families"
+  - "button | code, Embed\nHalden Sans Condensed 6 styles by Ines Orr | Families"
+  - "button | download\nHalden Sans Condensed 6 styles by Ines Orr | Families"
+  - "button | plus circle, Add to collection\nHalden Sans Condensed 6 styles by Ines Orr | Families"
+  - "link: Halden Serif\n8 styles by Ines Orr | Families"
+  - "combobox: Regular | weight\nHalden Serif 8 styles by Ines Orr | Families"
+  - "button | code, Embed\nHalden Serif 8 styles by Ines Orr | Families"
+  - "button | download\nHalden Serif 8 styles by Ines Orr | Families"
+  - "button | plus circle, Add to collection\nHalden Serif 8 styles by Ines Orr | Families"
+  - "link: Quillet Script\n1 style by Bo Tanaka | Families"
+  - "button | code, Embed\nQuillet Script 1 style by Bo Tanaka | Families"
+  - "button | download\nQuillet Script 1 style by Bo Tanaka | Families"
+  - "button | plus circle, Add to collection\nQuillet Script 1 style by Bo Tanaka | Families"
+  - "link: Brickyard Slab\n4 styles by Uma Roake | Families"
+  - "combobox: Regular | weight\nBrickyard Slab 4 styles by Uma Roake | Families"
+  - "button | code, Embed\nBrickyard Slab 4 styles by Uma Roake | Families"
+  - "button | download\nBrickyard Slab 4 styles by Uma Roake | Families"
+  - "button | plus circle, Add to collection\nBrickyard Slab 4 styles by Uma Roake | Families"
+  tasks:
+  - [paraphrase, "Preview them with my own sentence", 2]
+  - [paraphrase, "Make the samples larger", 3]
+  - [paraphrase, "Can I use these commercially?", 4]
+  - [paraphrase, "Only fixed-width ones for coding", 5]
+  - [paraphrase, "It must support Russian", 6]
+  - [context, "Download Halden Sans, the one with nine styles", 10]
+  - [context, "embed code for the regular-width Halden Sans", 9]
+  - [context, "Show the narrow Halden in bold", 13]
+  - [context, "Open Halden Sans Condensed", 12]
+  - [context, "Add Halden Serif to my collection", 21]
+  - [context, "get the serif's files", 20]
+  - [context, "I want to put the handwriting font on my website", 23]
+  - [context, "See the page of the font with a single style", 22]
+  - [context, "Weight dropdown for Brickyard", 27]
+  - [context, "plus on Uma Roake's font", 30]
+  - [context, "download the slab", 29]
+  - [absent, "Download Halden Mono"]
+  - [absent, "Change the weight of Quillet Script"]
+  - [absent, "Add Brickyard Sans to my collection"]
+  - [absent, "embed code for Leo Park's font"]
+"Tallyhouse payroll run":
+  controls:
+  - "link: Pensions\nsidebar"
+  - "link: Leavers\nsidebar"
+  - "link: Year end\nsidebar"
+  - "link: Timesheets\nsidebar"
+  - "link: Contractors\nsidebar"
+  - "checkbox | Include | checked\nDana Whitlock E-104 Warehouse | June pay run"
+  - "link: Dana Whitlock\nE-104 Warehouse | June pay run"
+  - "spinbutton\nDana Whitlock E-104 Warehouse | Hours | June pay run"
+  - "spinbutton\nDana Whitlock E-104 Warehouse | Overtime | June pay run"
+  - "textbox\nDana Whitlock E-104 Warehouse | Bonus | June pay run"
+  - "button | file lines, Payslip\nDana Whitlock E-104 Warehouse | June pay run"
+  - "checkbox | Include | checked\nDan Whitlock E-140 Driver | June pay run"
+  - "link: Dan Whitlock\nE-140 Driver | June pay run"
+  - "spinbutton\nDan Whitlock E-140 Driver | Hours | June pay run"
+  - "spinbutton\nDan Whitlock E-140 Driver | Overtime | June pay run"
+  - "textbox\nDan Whitlock E-140 Driver | Bonus | June pay run"
+  - "button | file lines, Payslip\nDan Whitlock E-140 Driver | June pay run"
+  - "checkbox | Include | checked\nDana Whitaker E-114 Office | June pay run"
+  - "link: Dana Whitaker\nE-114 Office | June pay run"
+  - "spinbutton\nDana Whitaker E-114 Office | Hours | June pay run"
+  - "spinbutton\nDana Whitaker E-114 Office | Overtime | June pay run"
+  - "textbox\nDana Whitaker E-114 Office | Bonus | June pay run"
+  - "button | file lines, Payslip\nDana Whitaker E-114 Office | June pay run"
+  - "checkbox | Include | checked\nKemal Aydin E-207 Warehouse | June pay run"
+  - "link: Kemal Aydin\nE-207 Warehouse | June pay run"
+  - "spinbutton\nKemal Aydin E-207 Warehouse | Hours | June pay run"
+  - "spinbutton\nKemal Aydin E-207 Warehouse | Overtime | June pay run"
+  - "textbox\nKemal Aydin E-207 Warehouse | Bonus | June pay run"
+  - "button | file lines, Payslip\nKemal Aydin E-207 Warehouse | June pay run"
+  - "checkbox | Include | checked\nRosa Aydin E-270 Manager Salaried | June pay run"
+  - "link: Rosa Aydin\nE-270 Manager Salaried | June pay run"
+  - "textbox\nRosa Aydin E-270 Manager Salaried | Bonus | June pay run"
+  - "button | file lines, Payslip\nRosa Aydin E-270 Manager Salaried | June pay run"
+  - "button: Submit pay run"
+  tasks:
+  - [paraphrase, "Retirement contributions", 1]
+  - [paraphrase, "Process someone who has resigned", 2]
+  - [paraphrase, "Check the hours people logged", 4]
+  - [paraphrase, "Pay our freelancers", 5]
+  - [paraphrase, "Send everyone their wages", 34]
+  - [context, "Enter 6 hours of overtime for Dana Whitlock", 9]
+  - [context, "Payslip for E-104", 11]
+  - [context, "Give the driver a 200 bonus", 16]
+  - [context, "Dan's regular hours", 14]
+  - [context, "Open Dan Whitlock", 13]
+  - [context, "Leave Dana Whitaker out of this run", 18]
+  - [context, "bonus, E-114", 22]
+  - [context, "Kemal worked 152 hours, put that in", 26]
+  - [context, "Preview Mr Aydin's payslip", 29]
+  - [context, "Type the manager's bonus", 32]
+  - [context, "untick Rosa", 30]
+  - [context, "View the salaried employee's record", 31]
+  - [absent, "Enter overtime for Rosa Aydin"]
+  - [absent, "Payslip for E-141"]
+  - [absent, "Give the cleaner a 200 bonus"]
+  - [absent, "Leave Dan Whitaker out of this run"]
+"Clipharbor video channel manager":
+  controls:
+  - "link: Monetisation\nsidebar"
+  - "link: Subtitles\nsidebar"
+  - "link: Copyright\nsidebar"
+  - "link: Audio library\nsidebar"
+  - "button: Go live\nsidebar"
+  - "checkbox | unchecked\nFixing a flat tyre 12,400 views | Videos"
+  - "link: Fixing a flat tyre\n12,400 views | Videos"
+  - "combobox: Public\nFixing a flat tyre 12,400 views | Visibility | Videos"
+  - "button | pencil\nFixing a flat tyre 12,400 views | Videos"
+  - "button | chart bar\nFixing a flat tyre 12,400 views | Videos"
+  - "button | comment\nFixing a flat tyre 12,400 views | Videos"
+  - "checkbox | unchecked\nFixing a bent wheel 3,100 views | Videos"
+  - "link: Fixing a bent wheel\n3,100 views | Videos"
+  - "combobox: Public\nFixing a bent wheel 3,100 views | Visibility | Videos"
+  - "button | pencil\nFixing a bent wheel 3,100 views | Videos"
+  - "button | chart bar\nFixing a bent wheel 3,100 views | Videos"
+  - "button | comment\nFixing a bent wheel 3,100 views | Videos"
+  - "checkbox | unchecked\nTouring Norway, day 1 88 views | Videos"
+  - "link: Touring Norway, day 1\n88 views | Videos"
+  - "combobox: Unlisted\nTouring Norway, day 1 88 views | Visibility | Videos"
+  - "button | pencil\nTouring Norway, day 1 88 views | Videos"
+  - "button | chart bar\nTouring Norway, day 1 88 views | Videos"
+  - "button | comment\nTouring Norway, day 1 88 views | Videos"
+  - "checkbox | unchecked\nTouring Norway, day 11 0 views | Videos"
+  - "link: Touring Norway, day 11\n0 views | Videos"
+  - "combobox: Private\nTouring Norway, day 11 0 views | Visibility | Videos"
+  - "button | pencil\nTouring Norway, day 11 0 views | Videos"
+  - "button | chart bar\nTouring Norway, day 11 0 views | Videos"
+  - "checkbox | unchecked\nMy workshop tour 45,000 views | Videos"
+  - "link: My workshop tour\n45,000 views | Videos"
+  - "combobox: Public\nMy workshop tour 45,000 views | Visibility | Videos"
+  - "button | pencil\nMy workshop tour 45,000 views | Videos"
+  - "button | chart bar\nMy workshop tour 45,000 views | Videos"
+  - "button | comment\nMy workshop tour 45,000 views | Videos"
+  tasks:
+  - [paraphrase, "Earn money from ads", 1]
+  - [paraphrase, "Add closed captions", 2]
+  - [paraphrase, "Someone stole my footage", 3]
+  - [paraphrase, "Find free background music", 4]
+  - [paraphrase, "Start broadcasting now", 5]
+  - [context, "Analytics for the puncture repair video", 10]
+  - [context, "Read the comments on Fixing a flat tyre", 11]
+  - [context, "Edit the bent wheel video", 15]
+  - [context, "tick the one with 3,100 views", 12]
+  - [context, "Make day one of Norway public", 20]
+  - [context, "Open Touring Norway, day 1", 19]
+  - [context, "Change who can see day eleven", 26]
+  - [context, "I need to fix the description of the video nobody has watched yet", 27]
+  - [context, "stats for the 45k video", 33]
+  - [context, "What are viewers saying about my workshop?", 34]
+  - [context, "Select the workshop tour", 29]
+  - [context, "Go to My workshop tour", 30]
+  - [absent, "Make day two of Norway public"]
+  - [absent, "Analytics for the brake repair video"]
+  - [absent, "Edit Touring Sweden"]
+  - [absent, "tick the one with 900 views"]
+"Stonecrop museum tickets":
+  controls:
+  - "link: Stonecrop Museum\nheader"
+  - "link: Membership\nheader"
+  - "link: Collection\nheader"
+  - "link: Access\nheader"
+  - "link: Schools\nheader"
+  - "link: Ελληνικά\nheader"
+  - "button | minus\nAdult £16.00 | General admission"
+  - "spinbutton\nAdult £16.00 | General admission"
+  - "button | plus\nAdult £16.00 | General admission"
+  - "button | minus\nChild 5–15 £8.00 | General admission"
+  - "spinbutton\nChild 5–15 £8.00 | General admission"
+  - "button | plus\nChild 5–15 £8.00 | General admission"
+  - "button | minus\nSenior 65+ £12.00 | General admission"
+  - "spinbutton\nSenior 65+ £12.00 | General admission"
+  - "button | plus\nSenior 65+ £12.00 | General admission"
+  - "button | minus\nAdult £22.00 | Special exhibition: Ice Age"
+  - "spinbutton\nAdult £22.00 | Special exhibition: Ice Age"
+  - "button | plus\nAdult £22.00 | Special exhibition: Ice Age"
+  - "button | minus\nChild 5–15 £11.00 | Special exhibition: Ice Age"
+  - "spinbutton\nChild 5–15 £11.00 | Special exhibition: Ice Age"
+  - "button | plus\nChild 5–15 £11.00 | Special exhibition: Ice Age"
+  - "button | minus\nSenior 65+ £18.00 | Special exhibition: Ice Age"
+  - "spinbutton\nSenior 65+ £18.00 | Special exhibition: Ice Age"
+  - "button | plus\nSenior 65+ £18.00 | Special exhibition: Ice Age"
+  - "button | minus\nAudio guide £4.00 | Extras"
+  - "spinbutton\nAudio guide £4.00 | Extras"
+  - "button | plus\nAudio guide £4.00 | Extras"
+  - "button | minus\nGuidebook £6.00 | Extras"
+  - "spinbutton\nGuidebook £6.00 | Extras"
+  - "button | plus\nGuidebook £6.00 | Extras"
+  tasks:
+  - [paraphrase, "Get unlimited entry all year", 2]
+  - [paraphrase, "Browse the artworks online", 3]
+  - [paraphrase, "Is it suitable for wheelchairs?", 4]
+  - [paraphrase, "Bring my class on a trip", 5]
+  - [paraphrase, "Greek, please", 6]
+  - [context, "Add an adult for general admission", 9]
+  - [context, "Type 2 for the £16 tickets", 8]
+  - [context, "One fewer child on general admission", 10]
+  - [context, "plus on the £8 ticket", 12]
+  - [context, "Add a general ticket for my 70-year-old mother", 15]
+  - [context, "Number of adults for the Ice Age show", 17]
+  - [context, "Remove one of the £22 tickets", 16]
+  - [context, "My son is nine and wants to see the Ice Age, add him", 21]
+  - [context, "pensioner quantity, special exhibition", 23]
+  - [context, "minus for seniors under Ice Age", 22]
+  - [context, "Add a headset tour", 27]
+  - [context, "Set guidebooks to 3", 29]
+  - [absent, "Add a student for general admission"]
+  - [absent, "Number of adults for the planetarium"]
+  - [absent, "Remove one of the £30 tickets"]
+  - [absent, "Set parking passes to 1"]
+"Lockridge active sessions and apps":
+  controls:
+  - "link: Passkeys\nsidebar"
+  - "link: Backup codes\nsidebar"
+  - "link: Recovery email\nsidebar"
+  - "link: Deactivate\nsidebar"
+  - "link: Login alerts\nsidebar"
+  - "button: Details\nLaptop Firefox Leeds This device | Devices"
+  - "button: Trust\nLaptop Firefox Leeds This device | Devices"
+  - "button: Details\nLaptop Chrome Leeds 2 days ago | Devices"
+  - "button: Trust\nLaptop Chrome Leeds 2 days ago | Devices"
+  - "button: Sign out\nLaptop Chrome Leeds 2 days ago | Devices"
+  - "button: Details\nLaptop Chrome Jakarta 3 hours ago | Devices"
+  - "button: Trust\nLaptop Chrome Jakarta 3 hours ago | Devices"
+  - "button: Sign out\nLaptop Chrome Jakarta 3 hours ago | Devices"
+  - "button: Details\nPhone App York Yesterday | Devices"
+  - "button: Trust\nPhone App York Yesterday | Devices"
+  - "button: Sign out\nPhone App York Yesterday | Devices"
+  - "button: Details\nSmart TV App Leeds 6 months ago | Devices"
+  - "button: Trust\nSmart TV App Leeds 6 months ago | Devices"
+  - "button: Sign out\nSmart TV App Leeds 6 months ago | Devices"
+  - "link: Calendra\nCalendra Reads your calendar | Connected apps"
+  - "button: Details\nCalendra Reads your calendar | Connected apps"
+  - "button: Revoke access\nCalendra Reads your calendar | Connected apps"
+  - "link: Calendra Sync\nCalendra Sync Reads and edits your contacts | Connected apps"
+  - "button: Details\nCalendra Sync Reads and edits your contacts | Connected apps"
+  - "button: Revoke access\nCalendra Sync Reads and edits your contacts | Connected apps"
+  tasks:
+  - [paraphrase, "Log in with my fingerprint", 1]
+  - [paraphrase, "One-time numbers for when I lose my phone", 2]
+  - [paraphrase, "Take a break from my account", 4]
+  - [paraphrase, "Warn me when someone gets in", 5]
+  - [context, "Details of the device I'm using now", 6]
+  - [context, "Sign out the laptop running Chrome in Leeds", 10]
+  - [context, "trust the session from two days ago", 9]
+  - [context, "I've never been to Indonesia, so end that session", 13]
+  - [context, "details, Jakarta", 11]
+  - [context, "Mark my mobile as trusted", 15]
+  - [context, "log out the York one", 16]
+  - [context, "Sign the television out", 19]
+  - [context, "Revoke the app that reads my schedule", 22]
+  - [context, "Open Calendra", 20]
+  - [context, "What exactly can Calendra Sync do?", 24]
+  - [context, "Cut off the app that touches my contacts", 25]
+  - [absent, "Sign out the tablet"]
+  - [absent, "Details of the Safari session"]
+  - [absent, "Revoke the app that reads my photos"]
+  - [absent, "Mark the Paris device as trusted"]
+"Hollin and Tate agency offices":
+  controls:
+  - "link: Hollin & Tate\nheader"
+  - "link: Case studies\nheader"
+  - "link: Testimonials\nheader"
+  - "link: Internships\nheader"
+  - "link: Awards\nheader"
+  - "link: +44 20 7946 0820\nLondon +44 20 7946 0820 uk@hollin.example | Our offices"
+  - "link: uk@hollin.example\nLondon +44 20 7946 0820 uk@hollin.example | Our offices"
+  - "link: View map\nLondon +44 20 7946 0820 uk@hollin.example | Our offices"
+  - "link: Meet the team\nLondon +44 20 7946 0820 uk@hollin.example | Our offices"
+  - "button: Book a visit\nLondon +44 20 7946 0820 uk@hollin.example | Our offices"
+  - "link: +351 21 000 0450\nLisbon +351 21 000 0450 pt@hollin.example | Our offices"
+  - "link: pt@hollin.example\nLisbon +351 21 000 0450 pt@hollin.example | Our offices"
+  - "link: View map\nLisbon +351 21 000 0450 pt@hollin.example | Our offices"
+  - "link: Meet the team\nLisbon +351 21 000 0450 pt@hollin.example | Our offices"
+  - "button: Book a visit\nLisbon +351 21 000 0450 pt@hollin.example | Our offices"
+  - "link: +1 207 555 0133\nPortland, Maine +1 207 555 0133 me@hollin.example | Our offices"
+  - "link: me@hollin.example\nPortland, Maine +1 207 555 0133 me@hollin.example | Our offices"
+  - "link: View map\nPortland, Maine +1 207 555 0133 me@hollin.example | Our offices"
+  - "link: Meet the team\nPortland, Maine +1 207 555 0133 me@hollin.example | Our offices"
+  - "button: Book a visit\nPortland, Maine +1 207 555 0133 me@hollin.example | Our offices"
+  - "link: +1 503 555 0166\nPortland, Oregon +1 503 555 0166 or@hollin.example | Our offices"
+  - "link: or@hollin.example\nPortland, Oregon +1 503 555 0166 or@hollin.example | Our offices"
+  - "link: View map\nPortland, Oregon +1 503 555 0166 or@hollin.example | Our offices"
+  - "link: Meet the team\nPortland, Oregon +1 503 555 0166 or@hollin.example | Our offices"
+  - "button: Book a visit\nPortland, Oregon +1 503 555 0166 or@hollin.example | Our offices"
+  - "link: +81 3 0000 0710\nTokyo +81 3 0000 0710 jp@hollin.example | Our offices"
+  - "link: jp@hollin.example\nTokyo +81 3 0000 0710 jp@hollin.example | Our offices"
+  - "link: View map\nTokyo +81 3 0000 0710 jp@hollin.example | Our offices"
+  - "link: Meet the team\nTokyo +81 3 0000 0710 jp@hollin.example | Our offices"
+  tasks:
+  - [paraphrase, "Examples of their past work", 2]
+  - [paraphrase, "What do clients say about them?", 3]
+  - [paraphrase, "Summer placements for students", 4]
+  - [paraphrase, "Prizes they've won", 5]
+  - [paraphrase, "Ring the London office", 6]
+  - [paraphrase, "Write to the Lisbon branch", 12]
+  - [paraphrase, "Call the Oregon people", 21]
+  - [context, "Who works in the British office?", 9]
+  - [context, "Map of the office in Portugal", 13]
+  - [context, "book a visit, Lisbon", 15]
+  - [context, "Meet the team in Maine", 19]
+  - [context, "I'd like to drop by the east coast Portland office", 20]
+  - [context, "View map under Portland, Oregon", 23]
+  - [context, "Oregon staff", 24]
+  - [context, "Where exactly is the Japanese office?", 28]
+  - [context, "team link for Tokyo", 29]
+  - [absent, "Ring the Madrid office"]
+  - [absent, "Map of the office in Canada"]
+  - [absent, "Meet the team in Portsmouth"]
+  - [absent, "Write to the Sydney branch"]
+"Quorum Hall meeting minutes":
+  controls:
+  - "link: Quorum Hall\nheader"
+  - "link: Petitions\nheader"
+  - "link: Speak at a meeting\nheader"
+  - "link: Freedom of information\nheader"
+  - "link: Register of interests\nheader"
+  - "link: Subscribe\nheader"
+  - "link: Planning Committee\n01/16/2024 | Meetings"
+  - "link: Agenda\nPlanning Committee 01/16/2024 | Meetings"
+  - "link: Minutes\nPlanning Committee 01/16/2024 | Meetings"
+  - "link | video\nPlanning Committee 01/16/2024 | Meetings"
+  - "link: Planning Committee\n02/20/2024 | Meetings"
+  - "link: Agenda\nPlanning Committee 02/20/2024 | Meetings"
+  - "link: Minutes\nPlanning Committee 02/20/2024 | Meetings"
+  - "link | video\nPlanning Committee 02/20/2024 | Meetings"
+  - "link: Planning Subcommittee\n02/27/2024 | Meetings"
+  - "link: Agenda\nPlanning Subcommittee 02/27/2024 | Meetings"
+  - "link: Minutes\nPlanning Subcommittee 02/27/2024 | Meetings"
+  - "link | video\nPlanning Subcommittee 02/27/2024 | Meetings"
+  - "link: Finance Committee\n02/06/2024 | Meetings"
+  - "link: Agenda\nFinance Committee 02/06/2024 | Meetings"
+  - "link: Minutes\nFinance Committee 02/06/2024 | Meetings"
+  - "link: Full Council\n03/05/2024 | Meetings"
+  - "link: Agenda\nFull Council 03/05/2024 | Meetings"
+  - "link: Minutes\nFull Council 03/05/2024 | Meetings"
+  - "link | video\nFull Council 03/05/2024 | Meetings"
+  - "link: Licensing Committee\n04/09/2024 Upcoming | Meetings"
+  - "link: Agenda\nLicensing Committee 04/09/2024 Upcoming | Meetings"
+  tasks:
+  - [paraphrase, "Collect signatures for a cause", 2]
+  - [paraphrase, "I want to address the members myself", 3]
+  - [paraphrase, "Request records that aren't public", 4]
+  - [paraphrase, "Do members have conflicts?", 5]
+  - [paraphrase, "Email me when papers are posted", 6]
+  - [paraphrase, "What was the subcommittee due to discuss?", 16]
+  - [context, "Minutes of January's planning meeting", 9]
+  - [context, "Watch the January 16 recording", 10]
+  - [context, "Agenda for Planning on 20 February", 12]
+  - [context, "Open the February Planning Committee", 11]
+  - [context, "subcommittee minutes", 17]
+  - [context, "I need the record of what was decided by the people who handle the budget", 21]
+  - [context, "Go to the meeting of 6 Feb", 19]
+  - [context, "video of Full Council", 25]
+  - [context, "Get the agenda for March 5th", 23]
+  - [context, "agenda of the meeting that hasn't happened yet", 27]
+  - [context, "Licensing Committee", 26]
+  - [absent, "Minutes of the Licensing Committee"]
+  - [absent, "Watch the Finance Committee recording"]
+  - [absent, "Agenda for Planning on 19 March"]
+  - [absent, "Open the Housing Committee"]
+"Mixlow audio mixer tracks":
+  controls:
+  - "button | circle, Record\ntoolbar"
+  - "button: Metronome\ntoolbar"
+  - "spinbutton: BPM\ntoolbar"
+  - "button: Loop\ntoolbar"
+  - "button: Export\ntoolbar"
+  - "button: M | Mute\nLead vocal | Tracks"
+  - "button: S | Solo\nLead vocal | Tracks"
+  - "slider: Volume\nLead vocal | Tracks"
+  - "slider: Pan\nLead vocal | Tracks"
+  - "button: FX\nLead vocal | Tracks"
+  - "button: M | Mute\nBacking vocal | Tracks"
+  - "button: S | Solo\nBacking vocal | Tracks"
+  - "slider: Volume\nBacking vocal | Tracks"
+  - "slider: Pan\nBacking vocal | Tracks"
+  - "button: FX\nBacking vocal | Tracks"
+  - "button: M | Mute\nLead guitar | Tracks"
+  - "button: S | Solo\nLead guitar | Tracks"
+  - "slider: Volume\nLead guitar | Tracks"
+  - "slider: Pan\nLead guitar | Tracks"
+  - "button: FX\nLead guitar | Tracks"
+  - "button: M | Mute\nBass guitar | Tracks"
+  - "button: S | Solo\nBass guitar | Tracks"
+  - "slider: Volume\nBass guitar | Tracks"
+  - "slider: Pan\nBass guitar | Tracks"
+  - "button: FX\nBass guitar | Tracks"
+  - "button: M | Mute\nDrums | Tracks"
+  - "button: S | Solo\nDrums | Tracks"
+  - "slider: Volume\nDrums | Tracks"
+  - "slider: Pan\nDrums | Tracks"
+  - "button: FX\nDrums | Tracks"
+  - "button: M | Mute\nPiano | Tracks"
+  - "button: S | Solo\nPiano | Tracks"
+  - "slider: Volume\nPiano | Tracks"
+  - "slider: Pan\nPiano | Tracks"
+  - "button: FX\nPiano | Tracks"
+  tasks:
+  - [paraphrase, "Start capturing from the mic", 1]
+  - [paraphrase, "Give me a click to keep time", 2]
+  - [paraphrase, "Speed the song up", 3]
+  - [paraphrase, "Repeat this part over and over", 4]
+  - [paraphrase, "Bounce the mix to an MP3", 5]
+  - [context, "Turn up the main singer", 8]
+  - [context, "Open the effects on the lead vocal", 10]
+  - [context, "Mute the harmonies", 11]
+  - [context, "pan the backing vocal left", 14]
+  - [context, "Solo the lead guitar", 17]
+  - [context, "lead guitar fader", 18]
+  - [context, "The bass is too loud, bring it down", 23]
+  - [context, "FX on bass", 25]
+  - [context, "Silence the percussion", 26]
+  - [context, "I want to hear nothing but the drums", 27]
+  - [context, "Move the keys to the right speaker", 34]
+  - [context, "M on Piano", 31]
+  - [absent, "Mute the rhythm guitar"]
+  - [absent, "Turn up the saxophone"]
+  - [absent, "Solo the strings"]
+  - [absent, "Delete the piano track"]
+"Vowell domain search results":
+  controls:
+  - "link: Vowell\nheader"
+  - "link: Web hosting\nheader"
+  - "link: Transfer in\nheader"
+  - "link: Business email\nheader"
+  - "link: Auctions\nheader"
+  - "combobox: EUR\nheader"
+  - "button | heart\nfernbakery.com Taken | Results"
+  - "link: Whois\nfernbakery.com Taken | Results"
+  - "button: Make offer\nfernbakery.com Taken | Results"
+  - "button | heart\nfernbakery.net €12.00 | Results"
+  - "combobox: 1 year\nfernbakery.net €12.00 | Results"
+  - "button | cart plus\nfernbakery.net €12.00 | Results"
+  - "button | heart\nfernbakery.org Taken | Results"
+  - "link: Whois\nfernbakery.org Taken | Results"
+  - "button: Make offer\nfernbakery.org Taken | Results"
+  - "button | heart\nfern-bakery.com €11.00 | Results"
+  - "combobox: 1 year\nfern-bakery.com €11.00 | Results"
+  - "button | cart plus\nfern-bakery.com €11.00 | Results"
+  - "button | heart\nfernbakery.shop €2.99 | Results"
+  - "combobox: 1 year\nfernbakery.shop €2.99 | Results"
+  - "button | cart plus\nfernbakery.shop €2.99 | Results"
+  - "button | heart\nfernbakes.com €14.00 | Results"
+  - "combobox: 1 year\nfernbakes.com €14.00 | Results"
+  - "button | cart plus\nfernbakes.com €14.00 | Results"
+  - "button | heart\nfernbakery.de €8.00 | Results"
+  - "combobox: 1 year\nfernbakery.de €8.00 | Results"
+  - "button | cart plus\nfernbakery.de €8.00 | Results"
+  tasks:
+  - [paraphrase, "Somewhere to put my site", 2]
+  - [paraphrase, "Bring over a name I hold elsewhere", 3]
+  - [paraphrase, "Get a mailbox at my own name", 4]
+  - [paraphrase, "Bid on expired names", 5]
+  - [paraphrase, "Change the currency", 6]
+  - [paraphrase, "Who owns fernbakery.com?", 8]
+  - [context, "Make an offer on the taken .com", 9]
+  - [context, "Add the .net to my cart", 12]
+  - [context, "Register the .net for three years", 11]
+  - [context, "whois for the .org", 14]
+  - [context, "I'd like to try buying the .org from its owner", 15]
+  - [context, "Buy the one with a hyphen", 18]
+  - [context, "heart the €11 name", 16]
+  - [context, "Change the term on .shop", 20]
+  - [context, "cart, 2.99", 21]
+  - [context, "Save fernbakes.com", 22]
+  - [context, "Get fernbakes", 24]
+  - [context, "Add the German domain", 27]
+  - [absent, "Add fernbakery.org to my cart"]
+  - [absent, "whois for the .net"]
+  - [absent, "Save fernbakery.io"]
+  - [absent, "Add the French domain"]
+"Loomis notification centre dialog":
+  controls:
+  - "link: Loomis\nheader"
+  - "button | gear\nheader"
+  - "link: View all\nheader"
+  - "button: Upgrade\nheader"
+  - "link: What's new\nheader"
+  - "button | gear\nNotifications | dialog"
+  - "button: Mark all read\nNotifications | dialog"
+  - "link: View all\nNotifications | dialog"
+  - "tab: Mentions\nNotifications | dialog"
+  - "link: Ada Kerrin commented on Q3 plan\n5m | Notifications | dialog"
+  - "button | circle dot, Mark as read\nAda Kerrin commented on Q3 plan 5m | Notifications | dialog"
+  - "button | bell slash\nAda Kerrin commented on Q3 plan 5m | Notifications | dialog"
+  - "button | xmark\nAda Kerrin commented on Q3 plan 5m | Notifications | dialog"
+  - "link: Ada Kerrin commented on Q4 plan\n1h | Notifications | dialog"
+  - "button | circle dot, Mark as read\nAda Kerrin commented on Q4 plan 1h | Notifications | dialog"
+  - "button | bell slash\nAda Kerrin commented on Q4 plan 1h | Notifications | dialog"
+  - "button | xmark\nAda Kerrin commented on Q4 plan 1h | Notifications | dialog"
+  - "link: Abe Kerrin shared Hiring sheet\n3h | Notifications | dialog"
+  - "button | circle dot, Mark as read\nAbe Kerrin shared Hiring sheet 3h | Notifications | dialog"
+  - "button | bell slash\nAbe Kerrin shared Hiring sheet 3h | Notifications | dialog"
+  - "button | xmark\nAbe Kerrin shared Hiring sheet 3h | Notifications | dialog"
+  - "link: Your export is ready\n1d | Notifications | dialog"
+  - "button | circle dot, Mark as read\nYour export is ready 1d | Notifications | dialog"
+  - "button | xmark\nYour export is ready 1d | Notifications | dialog"
+  - "link: Storage is 90% full\n2d | Notifications | dialog"
+  - "button | circle dot, Mark as read\nStorage is 90% full 2d | Notifications | dialog"
+  - "button | bell slash\nStorage is 90% full 2d | Notifications | dialog"
+  - "button | xmark\nStorage is 90% full 2d | Notifications | dialog"
+  - "link: Uptime\nfooter"
+  tasks:
+  - [paraphrase, "Move to a paid plan", 4]
+  - [paraphrase, "Recently added features", 5]
+  - [paraphrase, "Clear the unread badge in one go", 7]
+  - [paraphrase, "Only where someone tagged me", 9]
+  - [paraphrase, "Has the service been reliable?", 29]
+  - [context, "Click the gear in the top bar", 2]
+  - [context, "View all in the header", 3]
+  - [context, "Open the settings cog inside the notifications panel", 6]
+  - [context, "Press View all in the popup", 8]
+  - [context, "Open Ada's comment on the Q3 plan", 10]
+  - [context, "Mute the Q3 plan thread", 12]
+  - [context, "Mark the Q4 comment as read", 15]
+  - [context, "dismiss the one from an hour ago", 17]
+  - [context, "Go to what Abe shared", 18]
+  - [context, "mark Abe's as read", 19]
+  - [context, "Get rid of the export notice", 24]
+  - [context, "I'm tired of the disk space warnings, silence them", 27]
+  - [absent, "Open Ada's comment on the Q2 plan"]
+  - [absent, "Mute the export notice"]
+  - [absent, "dismiss the password warning"]
+  - [absent, "View all in the sidebar"]
+"Trailmark hiking routes":
+  controls:
+  - "link: Trailmark\nheader"
+  - "link: Plan a route\nheader"
+  - "link: Mountain forecast\nheader"
+  - "checkbox: Dog friendly | unchecked\nheader"
+  - "checkbox: Circular | unchecked\nheader"
+  - "button: km\nheader"
+  - "link: Raven Crag north ridge\nRaven Crag north ridge 14 km Hard | Routes near Aldmere"
+  - "link: GPX\nRaven Crag north ridge 14 km Hard | Routes near Aldmere"
+  - "button | bookmark\nRaven Crag north ridge 14 km Hard | Routes near Aldmere"
+  - "button | check, Mark as done\nRaven Crag north ridge 14 km Hard | Routes near Aldmere"
+  - "link: Directions\nRaven Crag north ridge 14 km Hard | Routes near Aldmere"
+  - "link: Raven Crag south path\nRaven Crag south path 9 km Moderate | Routes near Aldmere"
+  - "link: GPX\nRaven Crag south path 9 km Moderate | Routes near Aldmere"
+  - "button | bookmark\nRaven Crag south path 9 km Moderate | Routes near Aldmere"
+  - "button | check, Mark as done\nRaven Crag south path 9 km Moderate | Routes near Aldmere"
+  - "link: Directions\nRaven Crag south path 9 km Moderate | Routes near Aldmere"
+  - "link: Raven Tarn loop\nRaven Tarn loop 5 km Easy | Routes near Aldmere"
+  - "link: GPX\nRaven Tarn loop 5 km Easy | Routes near Aldmere"
+  - "button | bookmark\nRaven Tarn loop 5 km Easy | Routes near Aldmere"
+  - "button | check, Mark as done\nRaven Tarn loop 5 km Easy | Routes near Aldmere"
+  - "link: Directions\nRaven Tarn loop 5 km Easy | Routes near Aldmere"
+  - "link: Mill Falls\nMill Falls 3 km Easy | Routes near Aldmere"
+  - "link: GPX\nMill Falls 3 km Easy | Routes near Aldmere"
+  - "button | bookmark\nMill Falls 3 km Easy | Routes near Aldmere"
+  - "button | check, Mark as done\nMill Falls 3 km Easy | Routes near Aldmere"
+  - "link: Directions\nMill Falls 3 km Easy | Routes near Aldmere"
+  - "link: Old Railway Line\nOld Railway Line 21 km Easy | Routes near Aldmere"
+  - "button | bookmark\nOld Railway Line 21 km Easy | Routes near Aldmere"
+  - "button | check, Mark as done\nOld Railway Line 21 km Easy | Routes near Aldmere"
+  - "link: Directions\nOld Railway Line 21 km Easy | Routes near Aldmere"
+  tasks:
+  - [paraphrase, "Draw my own walk", 2]
+  - [paraphrase, "Will it be windy on the tops?", 3]
+  - [paraphrase, "Walks I can take my spaniel on", 4]
+  - [paraphrase, "It should end where it starts", 5]
+  - [paraphrase, "Show distances in miles", 6]
+  - [paraphrase, "Get the Raven Tarn track file for my watch", 18]
+  - [context, "GPX for the north ridge", 8]
+  - [context, "I climbed the hard one last week, mark it done", 10]
+  - [context, "Directions to the start of the 9 km walk", 16]
+  - [context, "Open the south way up Raven Crag", 12]
+  - [context, "Save the tarn loop", 19]
+  - [context, "Read about the waterfall walk", 22]
+  - [context, "How do I drive to Mill Falls?", 26]
+  - [context, "tick off the three-kilometre one", 25]
+  - [context, "bookmark the route along the disused train track", 28]
+  - [context, "directions, 21 km", 30]
+  - [absent, "GPX for the Old Railway Line"]
+  - [absent, "Save the Raven Crag east ridge"]
+  - [absent, "Directions to the start of the 12 km walk"]
+  - [absent, "Read about the coastal walk"]
+"Spoolbank print queue and printers":
+  controls:
+  - "link: Supplies\nsidebar"
+  - "link: Scan to email\nsidebar"
+  - "link: My quota\nsidebar"
+  - "link: Drivers\nsidebar"
+  - "link: Floor 1 Mono\nFloor 1 Mono Ready | Printers"
+  - "button: Test page\nFloor 1 Mono Ready | Printers"
+  - "button | pause\nFloor 1 Mono Ready | Printers"
+  - "button: Set default\nFloor 1 Mono Ready | Printers"
+  - "link: Floor 1 Colour\nFloor 1 Colour Paper jam | Printers"
+  - "button: Test page\nFloor 1 Colour Paper jam | Printers"
+  - "button | pause\nFloor 1 Colour Paper jam | Printers"
+  - "button: Set default\nFloor 1 Colour Paper jam | Printers"
+  - "link: Floor 2 Colour\nFloor 2 Colour Ready | Printers"
+  - "button: Test page\nFloor 2 Colour Ready | Printers"
+  - "button | pause\nFloor 2 Colour Ready | Printers"
+  - "button: Set default\nFloor 2 Colour Ready | Printers"
+  - "button | arrow up, Move to top\nthesis-final.pdf 212 pages okim | Jobs"
+  - "button | pause\nthesis-final.pdf 212 pages okim | Jobs"
+  - "button | xmark\nthesis-final.pdf 212 pages okim | Jobs"
+  - "button | arrow up, Move to top\nthesis-final-v2.pdf 214 pages okim | Jobs"
+  - "button | pause\nthesis-final-v2.pdf 214 pages okim | Jobs"
+  - "button | xmark\nthesis-final-v2.pdf 214 pages okim | Jobs"
+  - "button | arrow up, Move to top\nboarding-pass.pdf 1 page lgrant | Jobs"
+  - "button | pause\nboarding-pass.pdf 1 page lgrant | Jobs"
+  - "button | xmark\nboarding-pass.pdf 1 page lgrant | Jobs"
+  - "button | arrow up, Move to top\nposter.png 1 page mreyes | Jobs"
+  - "button | pause\nposter.png 1 page mreyes | Jobs"
+  - "button | xmark\nposter.png 1 page mreyes | Jobs"
+  - "button: Clear queue"
+  tasks:
+  - [paraphrase, "Order more toner", 1]
+  - [paraphrase, "Digitise a paper and send it", 2]
+  - [paraphrase, "How many pages do I have left?", 3]
+  - [paraphrase, "Software to install on my laptop", 4]
+  - [paraphrase, "Throw out everything that's waiting", 29]
+  - [context, "Make the first-floor black-and-white printer my default", 8]
+  - [context, "test page, Floor 1 Mono", 6]
+  - [context, "Pause the jammed printer", 11]
+  - [context, "Open Floor 1 Colour", 9]
+  - [context, "Print a test page on the second floor", 14]
+  - [context, "default to Floor 2", 16]
+  - [context, "Hold the 212-page job", 18]
+  - [context, "Cancel thesis-final.pdf, not the v2", 19]
+  - [context, "Move the v2 thesis to the front", 20]
+  - [context, "cancel the job with 214 pages", 22]
+  - [context, "I have a flight to catch, so put my pass ahead of the rest", 23]
+  - [context, "pause mreyes's job", 27]
+  - [absent, "Print a test page on Floor 2 Mono"]
+  - [absent, "Cancel thesis-final-v3.pdf"]
+  - [absent, "pause jdoe's job"]
+  - [absent, "Move the invoice to the front"]
+"Harlow Quay car hire offers":
+  controls:
+  - "link: Harlow Quay Cars\nheader"
+  - "link: Manage booking\nheader"
+  - "link: Age requirements\nheader"
+  - "checkbox: Unlimited mileage | unchecked\nheader"
+  - "checkbox: Child seat | unchecked\nheader"
+  - "checkbox: Different drop-off | unchecked\nheader"
+  - "button | info circle\nCompact Manual 4 seats €31/day | Available cars"
+  - "checkbox: Full cover | unchecked\nCompact Manual 4 seats €31/day | Available cars"
+  - "button: Select\nCompact Manual 4 seats €31/day | Pay now | Available cars"
+  - "button: Select\nCompact Manual 4 seats €31/day | Pay at desk | Available cars"
+  - "button | info circle\nCompact Automatic 4 seats €38/day | Available cars"
+  - "checkbox: Full cover | unchecked\nCompact Automatic 4 seats €38/day | Available cars"
+  - "button: Select\nCompact Automatic 4 seats €38/day | Pay now | Available cars"
+  - "button: Select\nCompact Automatic 4 seats €38/day | Pay at desk | Available cars"
+  - "button | info circle\nEstate Manual 5 seats €46/day | Available cars"
+  - "checkbox: Full cover | unchecked\nEstate Manual 5 seats €46/day | Available cars"
+  - "button: Select\nEstate Manual 5 seats €46/day | Pay now | Available cars"
+  - "button: Select\nEstate Manual 5 seats €46/day | Pay at desk | Available cars"
+  - "button | info circle\nMinivan Automatic 7 seats €72/day | Available cars"
+  - "checkbox: Full cover | unchecked\nMinivan Automatic 7 seats €72/day | Available cars"
+  - "button: Select\nMinivan Automatic 7 seats €72/day | Pay now | Available cars"
+  - "button: Select\nMinivan Automatic 7 seats €72/day | Pay at desk | Available cars"
+  - "button | info circle\nElectric Automatic 5 seats €55/day | Available cars"
+  - "checkbox: Full cover | unchecked\nElectric Automatic 5 seats €55/day | Available cars"
+  - "button: Select\nElectric Automatic 5 seats €55/day | Pay now | Available cars"
+  - "button | info circle\nConvertible Manual 2 seats €89/day | Available cars"
+  - "checkbox: Full cover | unchecked\nConvertible Manual 2 seats €89/day | Available cars"
+  - "button: Select\nConvertible Manual 2 seats €89/day | Pay now | Available cars"
+  - "button: Select\nConvertible Manual 2 seats €89/day | Pay at desk | Available cars"
+  tasks:
+  - [paraphrase, "Change a reservation I already made", 2]
+  - [paraphrase, "Can a 20-year-old rent?", 3]
+  - [paraphrase, "No cap on how far I drive", 4]
+  - [paraphrase, "I'm travelling with a toddler", 5]
+  - [paraphrase, "Return it in another city", 6]
+  - [context, "Take the manual compact and pay now", 9]
+  - [context, "info on the €31 car", 7]
+  - [context, "Automatic compact, paying at the desk", 14]
+  - [context, "Add full cover to the €38 one", 12]
+  - [context, "Prepay the station wagon", 17]
+  - [context, "full cover, estate", 16]
+  - [context, "There are seven of us and I'd rather pay on arrival", 22]
+  - [context, "More about the people carrier", 19]
+  - [context, "Select the EV with Pay now", 25]
+  - [context, "I want the battery car fully insured", 24]
+  - [context, "two-seater, pay later", 29]
+  - [context, "Details of the open-top car", 26]
+  - [absent, "Take the automatic estate and pay now"]
+  - [absent, "Electric car, paying at the desk"]
+  - [absent, "Add full cover to the pickup truck"]
+  - [absent, "info on the €64 car"]
+"Fablewick story chapters editor":
+  controls:
+  - "link: Fablewick\nheader"
+  - "button: Focus mode\nheader"
+  - "link: Characters\nheader"
+  - "link: Word goal\nheader"
+  - "button: Compile\nheader"
+  - "link: Beta readers\nheader"
+  - "link: The Letter\n3,120 words | Chapters"
+  - "combobox: Final\nThe Letter 3,120 words | Chapters"
+  - "button | arrow down\nThe Letter 3,120 words | Chapters"
+  - "button | trash\nThe Letter 3,120 words | Chapters"
+  - "link: The Second Letter\n2,870 words | Chapters"
+  - "combobox: Revised\nThe Second Letter 2,870 words | Chapters"
+  - "button | arrow up\nThe Second Letter 2,870 words | Chapters"
+  - "button | arrow down\nThe Second Letter 2,870 words | Chapters"
+  - "button | trash\nThe Second Letter 2,870 words | Chapters"
+  - "link: A Storm at Sea\n4,400 words | Chapters"
+  - "combobox: Draft\nA Storm at Sea 4,400 words | Chapters"
+  - "button | arrow up\nA Storm at Sea 4,400 words | Chapters"
+  - "button | arrow down\nA Storm at Sea 4,400 words | Chapters"
+  - "button | trash\nA Storm at Sea 4,400 words | Chapters"
+  - "link: The Island\n1,950 words | Chapters"
+  - "combobox: Draft\nThe Island 1,950 words | Chapters"
+  - "button | arrow up\nThe Island 1,950 words | Chapters"
+  - "button | arrow down\nThe Island 1,950 words | Chapters"
+  - "button | trash\nThe Island 1,950 words | Chapters"
+  - "link: Homecoming\n210 words | Chapters"
+  - "combobox: Outline\nHomecoming 210 words | Chapters"
+  - "button | arrow up\nHomecoming 210 words | Chapters"
+  - "button | trash\nHomecoming 210 words | Chapters"
+  tasks:
+  - [paraphrase, "Hide all distractions while I write", 2]
+  - [paraphrase, "My notes on the people in the story", 3]
+  - [paraphrase, "Set a daily target", 4]
+  - [paraphrase, "Turn it all into one e-book", 5]
+  - [paraphrase, "Friends who give early feedback", 6]
+  - [context, "Move The Letter down", 9]
+  - [context, "Open the chapter with 3,120 words", 7]
+  - [context, "Change the status of The Second Letter", 12]
+  - [context, "move The Second Letter up", 13]
+  - [context, "I want to carry on writing the chapter with the bad weather", 16]
+  - [context, "Push the storm later in the book", 19]
+  - [context, "Cut the island chapter", 25]
+  - [context, "Mark The Island as revised", 22]
+  - [context, "up arrow on The Island", 23]
+  - [context, "Delete the chapter that has only 210 words", 29]
+  - [context, "Go to the chapter where they return", 26]
+  - [context, "Bring Homecoming earlier", 28]
+  - [absent, "Move The Third Letter up"]
+  - [absent, "Move Homecoming down"]
+  - [absent, "Delete the prologue"]
+  - [absent, "Change the status of A Storm on Land"]
+"Portwell firewall rule sections":
+  controls:
+  - "link: VPN\nsidebar"
+  - "link: Traffic graphs\nsidebar"
+  - "link: DHCP leases\nsidebar"
+  - "link: Diagnostics\nsidebar"
+  - "button: Apply changes\nsidebar"
+  - "button: Add rule\nInbound"
+  - "switch | Enabled | checked\nAllow TCP 22 SSH from office | Inbound"
+  - "button | pencil\nAllow TCP 22 SSH from office | Inbound"
+  - "button | clone\nAllow TCP 22 SSH from office | Inbound"
+  - "button | trash\nAllow TCP 22 SSH from office | Inbound"
+  - "switch | Enabled | checked\nAllow TCP 443 HTTPS from anywhere | Inbound"
+  - "button | pencil\nAllow TCP 443 HTTPS from anywhere | Inbound"
+  - "button | clone\nAllow TCP 443 HTTPS from anywhere | Inbound"
+  - "button | trash\nAllow TCP 443 HTTPS from anywhere | Inbound"
+  - "switch | Enabled | checked\nAllow TCP 3389 RDP from anywhere | Inbound"
+  - "button | pencil\nAllow TCP 3389 RDP from anywhere | Inbound"
+  - "button | clone\nAllow TCP 3389 RDP from anywhere | Inbound"
+  - "button | trash\nAllow TCP 3389 RDP from anywhere | Inbound"
+  - "button: Add rule\nOutbound"
+  - "switch | Enabled | checked\nAllow TCP 443 HTTPS to anywhere | Outbound"
+  - "button | pencil\nAllow TCP 443 HTTPS to anywhere | Outbound"
+  - "button | clone\nAllow TCP 443 HTTPS to anywhere | Outbound"
+  - "button | trash\nAllow TCP 443 HTTPS to anywhere | Outbound"
+  - "switch | Enabled | checked\nAllow UDP 53 DNS to resolver | Outbound"
+  - "button | pencil\nAllow UDP 53 DNS to resolver | Outbound"
+  - "button | clone\nAllow UDP 53 DNS to resolver | Outbound"
+  - "button | trash\nAllow UDP 53 DNS to resolver | Outbound"
+  - "switch | Enabled | checked\nDeny TCP 25 SMTP to anywhere | Outbound"
+  - "button | pencil\nDeny TCP 25 SMTP to anywhere | Outbound"
+  - "button | clone\nDeny TCP 25 SMTP to anywhere | Outbound"
+  - "button | trash\nDeny TCP 25 SMTP to anywhere | Outbound"
+  tasks:
+  - [paraphrase, "Let staff connect from home securely", 1]
+  - [paraphrase, "See bandwidth over time", 2]
+  - [paraphrase, "Which addresses have been handed out?", 3]
+  - [paraphrase, "Run a ping", 4]
+  - [paraphrase, "Make my edits take effect", 5]
+  - [context, "Add a rule for incoming traffic", 6]
+  - [context, "Edit the inbound SSH rule", 8]
+  - [context, "Disable incoming port 22", 7]
+  - [context, "Duplicate the inbound HTTPS rule", 13]
+  - [context, "Remote desktop shouldn't be open, so delete that rule", 18]
+  - [context, "toggle 3389", 15]
+  - [context, "Add rule under Outbound", 19]
+  - [context, "pencil on outgoing 443", 21]
+  - [context, "Switch off outbound HTTPS", 20]
+  - [context, "clone the name lookup rule", 26]
+  - [context, "Remove the rule that blocks sending mail", 31]
+  - [context, "Edit the Deny rule", 29]
+  - [absent, "Edit the outbound SSH rule"]
+  - [absent, "Disable incoming port 80"]
+  - [absent, "Duplicate the FTP rule"]
+  - [absent, "Add rule under NAT"]
+"Tessary apparel facet groups":
+  controls:
+  - "link: Tessary\nheader"
+  - "link: Lookbook\nheader"
+  - "link: Alterations\nheader"
+  - "link: Sustainability\nheader"
+  - "link: Gift wrap\nheader"
+  - "link: Maternity\nheader"
+  - "checkbox: Black | unchecked\nShirt colour | Filters"
+  - "checkbox: White | unchecked\nShirt colour | Filters"
+  - "checkbox: Navy | unchecked\nShirt colour | Filters"
+  - "checkbox: Red | unchecked\nShirt colour | Filters"
+  - "button: Show more\nShirt colour | Filters"
+  - "button: Clear\nShirt colour | Filters"
+  - "checkbox: Black | unchecked\nTrouser colour | Filters"
+  - "checkbox: White | unchecked\nTrouser colour | Filters"
+  - "checkbox: Navy | unchecked\nTrouser colour | Filters"
+  - "checkbox: Red | unchecked\nTrouser colour | Filters"
+  - "button: Show more\nTrouser colour | Filters"
+  - "button: Clear\nTrouser colour | Filters"
+  - "checkbox: Black | unchecked\nJacket colour | Filters"
+  - "checkbox: White | unchecked\nJacket colour | Filters"
+  - "checkbox: Navy | unchecked\nJacket colour | Filters"
+  - "checkbox: Red | unchecked\nJacket colour | Filters"
+  - "button: Show more\nJacket colour | Filters"
+  - "button: Clear\nJacket colour | Filters"
+  - "checkbox: Black | unchecked\nTie colour | Filters"
+  - "checkbox: White | unchecked\nTie colour | Filters"
+  - "checkbox: Navy | unchecked\nTie colour | Filters"
+  - "checkbox: Red | unchecked\nTie colour | Filters"
+  - "button: Show more\nTie colour | Filters"
+  - "button: Clear\nTie colour | Filters"
+  - "checkbox: Black | unchecked\nShoe colour | Filters"
+  - "checkbox: White | unchecked\nShoe colour | Filters"
+  - "button: Show more\nShoe colour | Filters"
+  - "button: Clear\nShoe colour | Filters"
+  tasks:
+  - [paraphrase, "Outfit inspiration", 2]
+  - [paraphrase, "Get my trousers shortened", 3]
+  - [paraphrase, "Are the clothes ethically made?", 4]
+  - [paraphrase, "Have it packaged as a present", 5]
+  - [paraphrase, "Clothes for when I'm pregnant", 6]
+  - [context, "White shirts", 8]
+  - [context, "Clear the shirt colour", 12]
+  - [context, "Tick dark blue for the shirt", 9]
+  - [context, "I want the pants in black", 13]
+  - [context, "Show more trouser colours", 17]
+  - [context, "Navy under Jacket colour", 21]
+  - [context, "a red blazer", 22]
+  - [context, "reset the jacket's colours", 24]
+  - [context, "Check Red in the necktie group", 28]
+  - [context, "See the rest of the tie shades", 29]
+  - [context, "black footwear", 31]
+  - [context, "Choose White for shoes", 32]
+  - [absent, "Navy under Shoe colour"]
+  - [absent, "Green shirts"]
+  - [absent, "Clear the belt colour"]
+  - [absent, "Show more sock colours"]
+"Marrowgate command reference":
+  controls:
+  - "link: Marrowgate CLI\nheader"
+  - "link: Quickstart\nheader"
+  - "link: Exit codes\nheader"
+  - "link: Shell completion\nheader"
+  - "link: Русский\nheader"
+  - "link: Telemetry\nheader"
+  - "link: ¶\nmg remote add Register a remote | Commands"
+  - "link: source\nmg remote add Register a remote | Commands"
+  - "button: Options | chevron down\nmg remote add Register a remote | Commands"
+  - "button | copy\nmg remote add Register a remote | Commands"
+  - "link: ¶\nmg remote remove Forget a remote | Commands"
+  - "link: source\nmg remote remove Forget a remote | Commands"
+  - "button: Options | chevron down\nmg remote remove Forget a remote | Commands"
+  - "button | copy\nmg remote remove Forget a remote | Commands"
+  - "link: ¶\nmg remote rename Give a remote a new name | Commands"
+  - "link: source\nmg remote rename Give a remote a new name | Commands"
+  - "button: Options | chevron down\nmg remote rename Give a remote a new name | Commands"
+  - "button | copy\nmg remote rename Give a remote a new name | Commands"
+  - "link: ¶\nmg branch add Create a branch | Commands"
+  - "link: source\nmg branch add Create a branch | Commands"
+  - "button: Options | chevron down\nmg branch add Create a branch | Commands"
+  - "button | copy\nmg branch add Create a branch | Commands"
+  - "link: ¶\nmg branch remove Delete a branch | Commands"
+  - "link: source\nmg branch remove Delete a branch | Commands"
+  - "button: Options | chevron down\nmg branch remove Delete a branch | Commands"
+  - "button | copy\nmg branch remove Delete a branch | Commands"
+  - "link: ¶\nmg sync Fetch and push everything | Commands"
+  - "link: source\nmg sync Fetch and push everything | Commands"
+  - "button: Options | chevron down\nmg sync Fetch and push everything | Commands"
+  - "button | copy\nmg sync Fetch and push everything | Commands"
+  tasks:
+  - [paraphrase, "Get going in five minutes", 2]
+  - [paraphrase, "What does status 3 mean when it fails?", 3]
+  - [paraphrase, "Make the Tab key suggest commands", 4]
+  - [paraphrase, "Docs in Russian", 5]
+  - [paraphrase, "What data does the tool send home?", 6]
+  - [context, "Copy the command for registering a remote", 10]
+  - [context, "source of mg remote add", 8]
+  - [context, "Expand the options of remote remove", 13]
+  - [context, "Permalink to the command that forgets a remote", 11]
+  - [context, "Show me the implementation of remote rename", 16]
+  - [context, "copy remote rename", 18]
+  - [context, "Which flags does branch add take?", 21]
+  - [context, "¶ for mg branch add", 19]
+  - [context, "I need the line that deletes a branch on my clipboard", 26]
+  - [context, "branch remove source", 24]
+  - [context, "sync options", 29]
+  - [context, "Get a link to the sync section", 27]
+  - [absent, "source of mg branch rename"]
+  - [absent, "Copy the command for listing remotes"]
+  - [absent, "Permalink to mg clone"]
+  - [absent, "Expand the options of tag add"]
+"Everlin loan application co-borrowers":
+  controls:
+  - "link: Everlin\nheader"
+  - "button: Save and exit\nheader"
+  - "link: Today's rates\nheader"
+  - "textbox: Full name\nMain applicant"
+  - "textbox: Employer\nMain applicant"
+  - "textbox: Annual income\nMain applicant"
+  - "textbox: Phone\nMain applicant"
+  - "button: Upload ID\nMain applicant"
+  - "checkbox: Consent to credit check | unchecked\nMain applicant"
+  - "textbox: Full name\nJoint applicant"
+  - "textbox: Employer\nJoint applicant"
+  - "textbox: Annual income\nJoint applicant"
+  - "textbox: Phone\nJoint applicant"
+  - "button: Upload ID\nJoint applicant"
+  - "checkbox: Consent to credit check | unchecked\nJoint applicant"
+  - "textbox: Full name\nGuarantor"
+  - "textbox: Employer\nGuarantor"
+  - "textbox: Annual income\nGuarantor"
+  - "textbox: Phone\nGuarantor"
+  - "button: Upload ID\nGuarantor"
+  - "checkbox: Consent to credit check | unchecked\nGuarantor"
+  - "textbox: Full name\nSolicitor"
+  - "textbox: Phone\nSolicitor"
+  - "textbox: Full name\nEstate agent"
+  - "textbox: Phone\nEstate agent"
+  - "checkbox: First-time buyer | unchecked"
+  - "checkbox: Self-employed | unchecked"
+  - "button: Submit application"
+  tasks:
+  - [paraphrase, "I'll finish this later", 2]
+  - [paraphrase, "What interest would I pay?", 3]
+  - [paraphrase, "I've never owned a home", 26]
+  - [paraphrase, "I run my own business", 27]
+  - [paraphrase, "Send it all off to the lender", 28]
+  - [context, "Enter my own yearly salary as the main applicant", 6]
+  - [context, "Upload the main applicant's ID", 8]
+  - [context, "where the primary borrower works", 5]
+  - [context, "My wife is applying with me, type her name", 10]
+  - [context, "Joint applicant earns 48,000", 12]
+  - [context, "Tick the credit check consent for the co-borrower", 15]
+  - [context, "guarantor's phone", 19]
+  - [context, "Attach the passport of the person guaranteeing the loan", 20]
+  - [context, "Employer under Guarantor", 17]
+  - [context, "Name of my lawyer", 22]
+  - [context, "Fill in the solicitor's number", 23]
+  - [context, "realtor phone", 25]
+  - [absent, "Enter the solicitor's annual income"]
+  - [absent, "Name of my accountant"]
+  - [absent, "guarantor's date of birth"]
+  - [absent, "Upload the estate agent's ID"]
+"Ideaforge feature request board":
+  controls:
+  - "link: Ideaforge\nheader"
+  - "button: Suggest\nheader"
+  - "link: Roadmap\nheader"
+  - "link: Changelog\nheader"
+  - "combobox: Trending\nheader"
+  - "link: Guidelines\nheader"
+  - "button: 412 | caret up\nExport to PDF Planned | Requests"
+  - "link: Export to PDF\nExport to PDF Planned | Requests"
+  - "link | comment\nExport to PDF Planned | Requests"
+  - "button | bell, Follow\nExport to PDF Planned | Requests"
+  - "button | three dots\nExport to PDF Planned | Requests"
+  - "button: 268 | caret up\nExport to Excel Under review | Requests"
+  - "link: Export to Excel\nExport to Excel Under review | Requests"
+  - "link | comment\nExport to Excel Under review | Requests"
+  - "button | bell, Follow\nExport to Excel Under review | Requests"
+  - "button | three dots\nExport to Excel Under review | Requests"
+  - "button: 97 | caret up\nImport from Excel Open | Requests"
+  - "link: Import from Excel\nImport from Excel Open | Requests"
+  - "link | comment\nImport from Excel Open | Requests"
+  - "button | bell, Follow\nImport from Excel Open | Requests"
+  - "button | three dots\nImport from Excel Open | Requests"
+  - "button: 530 | caret up\nOffline mode In progress | Requests"
+  - "link: Offline mode\nOffline mode In progress | Requests"
+  - "link | comment\nOffline mode In progress | Requests"
+  - "button | bell, Follow\nOffline mode In progress | Requests"
+  - "button | three dots\nOffline mode In progress | Requests"
+  - "link: Android app\nAndroid app Declined | Requests"
+  - "link | comment\nAndroid app Declined | Requests"
+  - "button | bell, Follow\nAndroid app Declined | Requests"
+  - "button | three dots\nAndroid app Declined | Requests"
+  tasks:
+  - [paraphrase, "Propose something of my own", 2]
+  - [paraphrase, "What are they working on next?", 3]
+  - [paraphrase, "What has shipped lately?", 4]
+  - [paraphrase, "Sort the list differently", 5]
+  - [paraphrase, "Rules for posting", 6]
+  - [context, "Vote for PDF export", 7]
+  - [context, "Follow the planned request", 10]
+  - [context, "Read the discussion on spreadsheet export", 14]
+  - [context, "Open Export to Excel", 13]
+  - [context, "upvote importing from Excel", 17]
+  - [context, "… menu on the import idea", 21]
+  - [context, "I really need it to work without internet, add my vote", 22]
+  - [context, "Keep me posted on Offline mode", 25]
+  - [context, "View the idea that's in progress", 23]
+  - [context, "comments on the one they turned down", 28]
+  - [context, "More options for the Android request", 30]
+  - [context, "Go to the mobile app request", 27]
+  - [absent, "Vote for the Android app"]
+  - [absent, "Follow Import from PDF"]
+  - [absent, "Read the discussion on calendar sync"]
+  - [absent, "… menu on the dark theme idea"]
+"Vetchling clinic pet records":
+  controls:
+  - "link: Vetchling Vets\nheader"
+  - "link: Out of hours\nheader"
+  - "link: Price list\nheader"
+  - "link: Bereavement\nheader"
+  - "link: Microchipping\nheader"
+  - "link: 01632 960877\nheader"
+  - "link: Milo\nMilo Cat 4 yrs 5.1 kg | Your pets"
+  - "button: Book visit\nMilo Cat 4 yrs 5.1 kg | Your pets"
+  - "link: Vaccinations\nMilo Cat 4 yrs 5.1 kg | Your pets"
+  - "button | weight scale\nMilo Cat 4 yrs 5.1 kg | Your pets"
+  - "button: Repeat prescription\nMilo Cat 4 yrs 5.1 kg | Your pets"
+  - "link: Millie\nMillie Cat 12 yrs 3.8 kg | Your pets"
+  - "button: Book visit\nMillie Cat 12 yrs 3.8 kg | Your pets"
+  - "link: Vaccinations\nMillie Cat 12 yrs 3.8 kg | Your pets"
+  - "button | weight scale\nMillie Cat 12 yrs 3.8 kg | Your pets"
+  - "button: Repeat prescription\nMillie Cat 12 yrs 3.8 kg | Your pets"
+  - "link: Mylo\nMylo Dog 2 yrs 24 kg | Your pets"
+  - "button: Book visit\nMylo Dog 2 yrs 24 kg | Your pets"
+  - "link: Vaccinations\nMylo Dog 2 yrs 24 kg | Your pets"
+  - "button | weight scale\nMylo Dog 2 yrs 24 kg | Your pets"
+  - "link: Peanut\nPeanut Guinea pig 1 yr 0.9 kg | Your pets"
+  - "button: Book visit\nPeanut Guinea pig 1 yr 0.9 kg | Your pets"
+  - "button | weight scale\nPeanut Guinea pig 1 yr 0.9 kg | Your pets"
+  - "link: Sheldon\nSheldon Tortoise 31 yrs 2.4 kg | Your pets"
+  - "button: Book visit\nSheldon Tortoise 31 yrs 2.4 kg | Your pets"
+  - "button | weight scale\nSheldon Tortoise 31 yrs 2.4 kg | Your pets"
+  tasks:
+  - [paraphrase, "It's 2 am and my dog is ill", 2]
+  - [paraphrase, "How much is a consultation?", 3]
+  - [paraphrase, "Support after a pet has died", 4]
+  - [paraphrase, "Get an ID implant in case she strays", 5]
+  - [paraphrase, "Call the surgery", 6]
+  - [paraphrase, "Is Millie up to date with her jabs?", 14]
+  - [context, "Book a visit for Milo the cat", 8]
+  - [context, "Repeat Milo's prescription", 11]
+  - [context, "Log the weight of the twelve-year-old cat", 15]
+  - [context, "More tablets for Millie", 16]
+  - [context, "The dog is limping, so I need an appointment", 18]
+  - [context, "Open the 24 kg pet's record", 17]
+  - [context, "Mylo vaccinations", 19]
+  - [context, "scales icon for Peanut", 23]
+  - [context, "View the guinea pig", 21]
+  - [context, "book the reptile in", 25]
+  - [context, "Record what Sheldon weighs", 26]
+  - [absent, "Book a visit for Molly"]
+  - [absent, "Sheldon's vaccinations"]
+  - [absent, "Repeat the dog's prescription"]
+  - [absent, "Log the weight of the rabbit"]
+"Backhaven snapshots and restore":
+  controls:
+  - "button: Back up now\nsidebar"
+  - "link: Exclusions\nsidebar"
+  - "link: Encryption\nsidebar"
+  - "link: Bandwidth\nsidebar"
+  - "link: Retention\nsidebar"
+  - "checkbox | unchecked\n2024-10-01 02:00 Office-PC 118 GB | Snapshots"
+  - "button | folder open, Browse\n2024-10-01 02:00 Office-PC 118 GB | Snapshots"
+  - "button | lock, Keep forever\n2024-10-01 02:00 Office-PC 118 GB | Snapshots"
+  - "button: Restore\n2024-10-01 02:00 Office-PC 118 GB | Snapshots"
+  - "button | trash\n2024-10-01 02:00 Office-PC 118 GB | Snapshots"
+  - "checkbox | unchecked\n2024-10-01 03:00 Studio-Mac 402 GB | Snapshots"
+  - "button | folder open, Browse\n2024-10-01 03:00 Studio-Mac 402 GB | Snapshots"
+  - "button | lock, Keep forever\n2024-10-01 03:00 Studio-Mac 402 GB | Snapshots"
+  - "button: Restore\n2024-10-01 03:00 Studio-Mac 402 GB | Snapshots"
+  - "button | trash\n2024-10-01 03:00 Studio-Mac 402 GB | Snapshots"
+  - "checkbox | unchecked\n2024-10-08 02:00 Office-PC 121 GB | Snapshots"
+  - "button | folder open, Browse\n2024-10-08 02:00 Office-PC 121 GB | Snapshots"
+  - "button | lock, Keep forever\n2024-10-08 02:00 Office-PC 121 GB | Snapshots"
+  - "button: Restore\n2024-10-08 02:00 Office-PC 121 GB | Snapshots"
+  - "button | trash\n2024-10-08 02:00 Office-PC 121 GB | Snapshots"
+  - "checkbox | unchecked\n2024-10-08 03:00 Studio-Mac Failed | Snapshots"
+  - "button | trash\n2024-10-08 03:00 Studio-Mac Failed | Snapshots"
+  - "checkbox | unchecked\n2023-12-31 02:00 Office-PC 96 GB | Snapshots"
+  - "button | folder open, Browse\n2023-12-31 02:00 Office-PC 96 GB | Snapshots"
+  - "button | lock, Keep forever\n2023-12-31 02:00 Office-PC 96 GB | Snapshots"
+  - "button: Restore\n2023-12-31 02:00 Office-PC 96 GB | Snapshots"
+  - "button | trash\n2023-12-31 02:00 Office-PC 96 GB | Snapshots"
+  tasks:
+  - [paraphrase, "Take a fresh copy straight away", 1]
+  - [paraphrase, "Skip certain folders", 2]
+  - [paraphrase, "Protect the copies with a passphrase", 3]
+  - [paraphrase, "Stop it hogging my connection", 4]
+  - [paraphrase, "How long are old copies kept?", 5]
+  - [context, "Restore the office PC to 1 October", 9]
+  - [context, "Keep the October 1st office snapshot forever", 8]
+  - [context, "Browse the Mac's files from the first of October", 12]
+  - [context, "tick the 402 GB one", 11]
+  - [context, "roll Office-PC back to Oct 8", 19]
+  - [context, "Delete the 121 GB snapshot", 20]
+  - [context, "Remove the backup that didn't work", 22]
+  - [context, "Select the failed run", 21]
+  - [context, "The New Year's Eve copy must never be purged, lock it", 25]
+  - [context, "look inside the 2023 snapshot", 24]
+  - [context, "Restore from December", 26]
+  - [absent, "Restore the Mac to 8 October"]
+  - [absent, "Browse the snapshot of 15 October"]
+  - [absent, "Delete the Reception-PC snapshot"]
+  - [absent, "tick the 250 GB one"]
+  - [absent, "Lock the 2022 snapshot"]
+"Craftmoor marketplace multi-seller basket":
+  controls:
+  - "link: Craftmoor\nheader"
+  - "link: Open a shop\nheader"
+  - "link: Buyer protection\nheader"
+  - "link: Willow & Wax\nBasket"
+  - "button: Contact shop\nWillow & Wax | Basket"
+  - "textbox | Note to seller\nWillow & Wax | Basket"
+  - "combobox: Delivery\nWillow & Wax | Basket"
+  - "button: Apply coupon\nWillow & Wax | Basket"
+  - "link: Willow Woodcraft\nBasket"
+  - "button: Contact shop\nWillow Woodcraft | Basket"
+  - "textbox | Note to seller\nWillow Woodcraft | Basket"
+  - "combobox: Delivery\nWillow Woodcraft | Basket"
+  - "button: Apply coupon\nWillow Woodcraft | Basket"
+  - "link: Tin Moon Jewellery\nBasket"
+  - "button: Contact shop\nTin Moon Jewellery | Basket"
+  - "textbox | Note to seller\nTin Moon Jewellery | Basket"
+  - "combobox: Delivery\nTin Moon Jewellery | Basket"
+  - "button: Apply coupon\nTin Moon Jewellery | Basket"
+  - "link: Fig candle\nWillow & Wax $16.00 | Basket"
+  - "combobox: 1 | Quantity\nFig candle Willow & Wax $16.00 | Basket"
+  - "button | trash\nFig candle Willow & Wax $16.00 | Basket"
+  - "link: Pine candle\nWillow & Wax $18.00 | Basket"
+  - "combobox: 1 | Quantity\nPine candle Willow & Wax $18.00 | Basket"
+  - "button | trash\nPine candle Willow & Wax $18.00 | Basket"
+  - "link: Pine serving board\nWillow Woodcraft $44.00 | Basket"
+  - "combobox: 1 | Quantity\nPine serving board Willow Woodcraft $44.00 | Basket"
+  - "button | trash\nPine serving board Willow Woodcraft $44.00 | Basket"
+  - "link: Silver hoops\nTin Moon Jewellery $35.00 | Basket"
+  - "combobox: 1 | Quantity\nSilver hoops Tin Moon Jewellery $35.00 | Basket"
+  - "button | trash\nSilver hoops Tin Moon Jewellery $35.00 | Basket"
+  - "checkbox: Round up for charity | unchecked\nSummary"
+  - "button: Proceed to checkout\nSummary"
+  tasks:
+  - [paraphrase, "Sell my own handmade things", 2]
+  - [paraphrase, "What if my order never turns up?", 3]
+  - [paraphrase, "Donate my spare change", 31]
+  - [paraphrase, "Go and pay", 32]
+  - [context, "Leave a note for Willow & Wax", 6]
+  - [context, "delivery option for the wax shop", 7]
+  - [context, "Ask the woodworker a question", 10]
+  - [context, "Use a coupon at Willow Woodcraft", 13]
+  - [context, "Visit Willow Woodcraft", 9]
+  - [context, "I need the jeweller to ship express", 17]
+  - [context, "note, Tin Moon", 16]
+  - [context, "quantity of the fig candle", 20]
+  - [context, "Remove the $18 candle", 24]
+  - [context, "Make it two serving boards", 26]
+  - [context, "Take the earrings out", 30]
+  - [context, "Look at the silver hoops again", 28]
+  - [absent, "Remove the vanilla candle"]
+  - [absent, "Leave a note for Willow Pottery"]
+  - [absent, "quantity of the gold hoops"]
+  - [absent, "Use a coupon at Tin Star"]
+"Brindle worldwide site switcher and newsletters":
+  controls:
+  - "link: Brindle Audio\nheader"
+  - "link: Support\nheader"
+  - "link: Log in\nheader"
+  - "button: Türkçe\nheader"
+  - "link: Dealers\nheader"
+  - "link: Support\nsidebar"
+  - "link: Register product\nsidebar"
+  - "link: Spare parts\nsidebar"
+  - "link: Manuals\nsidebar"
+  - "textbox | Email address\nProduct news Monthly | Newsletters"
+  - "button: Sign up\nProduct news Monthly | Newsletters"
+  - "link: See a sample\nProduct news Monthly | Newsletters"
+  - "textbox | Email address\nOffers Weekly | Newsletters"
+  - "button: Sign up\nOffers Weekly | Newsletters"
+  - "link: See a sample\nOffers Weekly | Newsletters"
+  - "textbox | Email address\nStudio pro tips Quarterly | Newsletters"
+  - "button: Sign up\nStudio pro tips Quarterly | Newsletters"
+  - "link: See a sample\nStudio pro tips Quarterly | Newsletters"
+  - "textbox | Email address\nInvestor updates Yearly | Newsletters"
+  - "button: Sign up\nInvestor updates Yearly | Newsletters"
+  - "link: Log in\nMembers only | dialog"
+  - "button: Sign up\nMembers only | dialog"
+  - "button: Not now\nMembers only | dialog"
+  - "link: Support\nfooter"
+  - "link: Press\nfooter"
+  tasks:
+  - [paraphrase, "Put the site in Turkish", 4]
+  - [paraphrase, "Where can I try the speakers locally?", 5]
+  - [paraphrase, "Activate the guarantee on what I bought", 7]
+  - [paraphrase, "Replacement ear pads", 8]
+  - [paraphrase, "Find the instruction booklet", 9]
+  - [paraphrase, "Maybe later", 23]
+  - [paraphrase, "Contacts for journalists", 25]
+  - [context, "Support in the top bar", 2]
+  - [context, "Click Log in up in the header", 3]
+  - [context, "Open Support from the sidebar", 6]
+  - [context, "Sign up for product news", 11]
+  - [context, "Type my email in the monthly newsletter's box", 10]
+  - [context, "Enter my address for the deals mailing", 13]
+  - [context, "sample of the weekly one", 15]
+  - [context, "Press Sign up on the newsletter for professionals", 17]
+  - [context, "I'd like to read an issue of the studio tips before deciding", 18]
+  - [context, "email field for shareholders", 19]
+  - [context, "Log in from the popup", 21]
+  - [context, "Hit Sign up in the dialog", 22]
+  - [context, "the footer's Support link", 24]
+  - [absent, "Sign up for the events newsletter"]
+  - [absent, "Log in from the footer"]
+  - [absent, "sample of the investor updates"]
+  - [absent, "Support in the dialog"]
+"Gradewell submissions to mark":
+  controls:
+  - "link: Rubric\nnavigation"
+  - "link: Extensions\nnavigation"
+  - "button: Release grades\nnavigation"
+  - "button: Download all\nnavigation"
+  - "switch: Anonymous marking | unchecked\nnavigation"
+  - "link: Chen Wei\nwei_essay2.docx On time | Essay 2"
+  - "link: wei_essay2.docx | file\nChen Wei On time | Essay 2"
+  - "textbox | /100\nChen Wei wei_essay2.docx On time | Grade | Essay 2"
+  - "button | comment\nChen Wei wei_essay2.docx On time | Essay 2"
+  - "link: 4%\nChen Wei wei_essay2.docx On time | Similarity | Essay 2"
+  - "link: Chen Wen\nessay-final.pdf On time | Essay 2"
+  - "link: essay-final.pdf | file\nChen Wen On time | Essay 2"
+  - "textbox | /100\nChen Wen essay-final.pdf On time | Grade | Essay 2"
+  - "button | comment\nChen Wen essay-final.pdf On time | Essay 2"
+  - "link: 61%\nChen Wen essay-final.pdf On time | Similarity | Essay 2"
+  - "link: Sofia Marin\nmarin.docx 2 days late | Essay 2"
+  - "link: marin.docx | file\nSofia Marin 2 days late | Essay 2"
+  - "textbox | /100\nSofia Marin marin.docx 2 days late | Grade | Essay 2"
+  - "button | comment\nSofia Marin marin.docx 2 days late | Essay 2"
+  - "link: 9%\nSofia Marin marin.docx 2 days late | Similarity | Essay 2"
+  - "link: Sofia Martin\nsm_draft3.docx On time | Essay 2"
+  - "link: sm_draft3.docx | file\nSofia Martin On time | Essay 2"
+  - "textbox | /100\nSofia Martin sm_draft3.docx On time | Grade | Essay 2"
+  - "button | comment\nSofia Martin sm_draft3.docx On time | Essay 2"
+  - "link: 12%\nSofia Martin sm_draft3.docx On time | Similarity | Essay 2"
+  - "link: Olu Bankole\nMissing | Essay 2"
+  - "textbox | /100\nOlu Bankole Missing | Grade | Essay 2"
+  - "button | comment\nOlu Bankole Missing | Essay 2"
+  tasks:
+  - [paraphrase, "The criteria I score against", 1]
+  - [paraphrase, "Give a student more time", 2]
+  - [paraphrase, "Let the class see their marks", 3]
+  - [paraphrase, "Get every essay in one zip", 4]
+  - [paraphrase, "Hide who wrote what", 5]
+  - [paraphrase, "Check Chen Wen's plagiarism report", 15]
+  - [context, "Give Chen Wei 78", 8]
+  - [context, "Open Chen Wei's essay file", 7]
+  - [context, "Leave feedback for Wen", 14]
+  - [context, "Open the profile of the student who sent essay-final.pdf", 11]
+  - [context, "Enter a mark for the late submission", 18]
+  - [context, "comment, Sofia Marin", 19]
+  - [context, "I want to read what Sofia Martin handed in", 22]
+  - [context, "Martin's grade", 23]
+  - [context, "similarity for Sofia Martin", 25]
+  - [context, "Put a zero for the student who handed nothing in", 27]
+  - [context, "Go to Olu's page", 26]
+  - [absent, "Give Sofia Chen 65"]
+  - [absent, "Open Olu Bankole's essay file"]
+  - [absent, "Leave feedback for Chen Lei"]
+  - [absent, "similarity for Marco Marin"]
+"Ridgeback tool hire stock table":
+  controls:
+  - "link: Ridgeback Hire\nheader"
+  - "link: Trade account\nheader"
+  - "link: Damage waiver\nheader"
+  - "link: Branches\nheader"
+  - "link: Safety gear\nheader"
+  - "link: Ex-hire sale\nheader"
+  - "link: Hammer drill 110 V\nHammer drill 110 V HD-110 | Equipment"
+  - "button: Hire\nHammer drill 110 V HD-110 | Day | Equipment"
+  - "button: Hire\nHammer drill 110 V HD-110 | Weekend | Equipment"
+  - "button: Hire\nHammer drill 110 V HD-110 | Week | Equipment"
+  - "link: Operating Manual\nHammer drill 110 V HD-110 | Equipment"
+  - "link: Hammer drill 240 V\nHammer drill 240 V HD-240 | Equipment"
+  - "button: Hire\nHammer drill 240 V HD-240 | Day | Equipment"
+  - "button: Hire\nHammer drill 240 V HD-240 | Weekend | Equipment"
+  - "button: Hire\nHammer drill 240 V HD-240 | Week | Equipment"
+  - "link: Operating Manual\nHammer drill 240 V HD-240 | Equipment"
+  - "link: Floor sander\nFloor sander FS-200 | Equipment"
+  - "button: Hire\nFloor sander FS-200 | Day | Equipment"
+  - "button: Hire\nFloor sander FS-200 | Weekend | Equipment"
+  - "button: Hire\nFloor sander FS-200 | Week | Equipment"
+  - "link: Operating Manual\nFloor sander FS-200 | Equipment"
+  - "link: Edge sander\nEdge sander FS-020 | Equipment"
+  - "button: Hire\nEdge sander FS-020 | Day | Equipment"
+  - "button: Hire\nEdge sander FS-020 | Weekend | Equipment"
+  - "button: Hire\nEdge sander FS-020 | Week | Equipment"
+  - "link: Operating Manual\nEdge sander FS-020 | Equipment"
+  - "link: Cement mixer\nCement mixer CM-130 | Equipment"
+  - "button: Hire\nCement mixer CM-130 | Day | Equipment"
+  - "button: Hire\nCement mixer CM-130 | Weekend | Equipment"
+  - "button: Hire\nCement mixer CM-130 | Week | Equipment"
+  - "link: Operating Manual\nCement mixer CM-130 | Equipment"
+  - "link: Mini digger\nMini digger MD-800 | Equipment"
+  - "button: Hire\nMini digger MD-800 | Weekend | Equipment"
+  - "button: Hire\nMini digger MD-800 | Week | Equipment"
+  - "link: Operating Manual\nMini digger MD-800 | Equipment"
+  tasks:
+  - [paraphrase, "I'm a builder and want to pay on invoice", 2]
+  - [paraphrase, "Cover in case I break it", 3]
+  - [paraphrase, "Which depot is closest?", 4]
+  - [paraphrase, "Goggles and ear defenders", 5]
+  - [paraphrase, "Buy used equipment", 6]
+  - [paraphrase, "instructions for HD-110", 11]
+  - [context, "Hire the 110 volt drill for a day", 8]
+  - [context, "HD-240 for a week", 15]
+  - [context, "Open the 240 V drill", 12]
+  - [context, "I need the floor sander for Saturday and Sunday", 19]
+  - [context, "Operating Manual of FS-200", 21]
+  - [context, "one day, edge sander", 23]
+  - [context, "View FS-020", 22]
+  - [context, "Rent the concrete machine for seven days", 30]
+  - [context, "weekend hire on CM-130", 29]
+  - [context, "Book the small excavator for the week", 34]
+  - [context, "Tell me about the digger", 32]
+  - [absent, "Hire the mini digger for a day"]
+  - [absent, "HD-120 for a week"]
+  - [absent, "Operating Manual of the chainsaw"]
+  - [absent, "I need the belt sander for Saturday and Sunday"]
