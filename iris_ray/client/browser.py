@@ -105,7 +105,7 @@ class Controls:
         best, *others = sorted(places.values(), key=share, reverse=True)
         if others and share(best) < _CLEAR_LEAD * share(others[0]):
             return None
-        return max(best, key=lambda name: share([name]) * (_CLEAR_LEAD if self.found[name].in_viewport else 1))
+        return max(best, key=lambda name: (share([name]), self.found[name].in_viewport))
 
     def pick(self, reply: Reply) -> Any:
         """The locator of the control that `choose` names, or None."""

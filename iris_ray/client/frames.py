@@ -19,7 +19,9 @@ def page_script(entry: str, *names: str) -> str:
     return "(argument) => {\n" + "\n".join(sources) + f"\nreturn {entry}(argument) }}"
 
 
-_COLLECT = page_script("collect", "accname", "tree", "reach", "controls", "words", "context", "pictures", "main")
+_COLLECT = page_script(
+    "collect", "accname", "tree", "reach", "controls", "words", "describe", "context", "pictures", "main"
+)
 _ADOPT = page_script("adopt", "tree", "reach", "context", "main")
 # Only the developer tools' console has getEventListeners.
 _NOTE_LISTENERS = f"""{{

@@ -5,6 +5,8 @@ from tests.browser.pages import FAR, controls_of, names, photo, plain_png, reply
 
 pytestmark = pytest.mark.browser
 
+LISTEN = "<script>for (const link of document.links) link.addEventListener('click', () => 0)</script>"
+
 OVER = "style='opacity:0;position:absolute;inset:0;width:100%;height:100%;margin:0;z-index:1'"
 BOX = "<div style='position:relative;width:200px;height:40px'>{}</div>"
 HIT = "document.title = 'hit'"
@@ -150,8 +152,11 @@ def test_an_unknown_scope_is_refused(page):
         ("<button class=fa-pen></button><button class=fa-trash></button>", (0.51, 0.49), "1"),
         ("<a href=#>Edit</a>" * 2, (0.5, 0.5), None),
         ("<a href=javascript:void(0)>Edit</a>" * 2, (0.5, 0.5), None),
-        (f"<a href=//a.test>Help</a>{FAR}<a href=//a.test>Help</a>", (0.4, 0.6), "1"),
-        (f"<a href=//a.test>Help</a>{FAR}<a href=//a.test>Help</a>", (0.1, 0.9), "2"),
+        (f"<a href=//a.test>Help</a>{FAR}<a href=//a.test>Help</a>", (0.5, 0.5), "1"),
+        (f"<a href=//a.test>Help</a>{FAR}<a href=//a.test>Help</a>", (0.4, 0.6), "2"),
+        ("<a href=/cart data-sku=1>Add</a>" * 2 + LISTEN, (0.5, 0.5), "1"),
+        (f"<a href=/cart data-sku=1>Add</a><a href=/cart data-sku=2>Add</a>{LISTEN}", (0.5, 0.5), None),
+        ("<a href=/>Delete</a>" * 2 + LISTEN, (0.5, 0.5), None),
         ("<a href=//a.test>Go</a>" * 3 + "<a href=//b.test>Go</a>", (0.2, 0.25, 0.25, 0.3), "2"),
         ("<a href=//a.test>Go</a><a href=//b.test>Go</a>", (0.5, 0.5), None),
     ],

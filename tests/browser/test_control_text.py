@@ -65,10 +65,27 @@ def test_what_was_typed_is_never_read(page):
             <b role=button>secret</b></div><button>Send</button>
         <li><a href=/>Go <span role=textbox>secret</span><span role=combobox contenteditable>secret</span></a>
         <li><label for=d>Size <input type=number value=987></label><input id=d></ul>
+        <label id=e>Card <input aria-labelledby=e value=secret></label>
+        <label id=f>Note <textarea aria-labelledby=f>secret</textarea></label>
+        <style>[data-copy]::after { content: attr(data-copy); visibility: hidden }</style>
+        <label data-copy=secret>Growing <input></label>
+        <p><span class=CodeMirror><textarea hidden></textarea><code onclick=0>secret</code></span><button>Run</button>
+        <div contenteditable><span contenteditable=false title=secret><a href=/>@secret</a>
+            <label><input type=checkbox aria-label=secret></label></span></div>
+        <div role=textbox><a href=/>secret</a><input aria-label=Inner></div>
         <script>a.value = document.getElementById("self").value = "secret"</script>"""
     found = texts(page, html)
     assert "checkbox: Repeat times | unchecked" in found[0] and len(found) > 10
     assert not [each for each in found if "secret" in each or "987" in each]
+    assert {f"textbox: {name}" for name in ("Card", "Note", "Growing", "Inner")} < {
+        each.split("\n")[0] for each in found
+    }
+
+
+def test_a_page_may_have_its_own_node_and_range(browser):
+    html = "<script>function Node() {} function Range() {}</script><p>Town <input></p><button>Go</button>"
+    with browser.new_page() as page:
+        assert texts(page, html) == ["textbox: Town", "button: Go"]
 
 
 def test_a_row_tells_its_buttons_apart_without_their_boilerplate(page):

@@ -7,7 +7,8 @@ const HEADINGS = "h1, h2, h3, h4, h5, h6, [role=heading], legend, caption, summa
 const ROWS = "tr, [role=row]";
 const ITEMS = `${ROWS}, li, article, [role=listitem], [role=article]`;
 const DIALOGS = "dialog, [role=dialog], [role=alertdialog]";
-const GROUPS = "section, form, fieldset, table, ul, [role=group], [role=radiogroup], [role=region], [role=tabpanel], [role=tablist], [role=toolbar], [role=menu], [role=listbox], [role=grid]";
+const GROUPS =
+  "section, form, fieldset, table, ul, [role=group], [role=radiogroup], [role=region], [role=tabpanel], [role=tablist], [role=toolbar], [role=menu], [role=listbox], [role=grid]";
 const LANDMARKS = [
   ["dialog", DIALOGS],
   ["navigation", "nav, [role=navigation]"],
@@ -23,7 +24,8 @@ const landmarkOf = memoized((node) => LANDMARKS.find(([, selector]) => node.elem
 // How many of the controls lie in each node.
 function countIn(controls) {
   const counts = new Map();
-  for (const control of controls) for (let at = control.node; at; at = at.parent) counts.set(at, (counts.get(at) ?? 0) + 1);
+  for (const control of controls)
+    for (let at = control.node; at; at = at.parent) counts.set(at, (counts.get(at) ?? 0) + 1);
   return (node) => counts.get(node) ?? 0;
 }
 
@@ -31,7 +33,8 @@ function addContexts(tree, controls) {
   const controlsIn = countIn(controls);
   const headings = tree.nodes.filter((node) => node.chars && node.element.matches(HEADINGS));
   const headingsIn = new Map();
-  for (const heading of headings) for (let at = heading; at; at = at.parent) if (!headingsIn.get(at)?.push(heading)) headingsIn.set(at, [heading]);
+  for (const heading of headings)
+    for (let at = heading; at; at = at.parent) if (!headingsIn.get(at)?.push(heading)) headingsIn.set(at, [heading]);
   const isHeading = (node) => headingsIn.get(node)?.[0] === node;
   const rankOf = (heading) => +(heading.element.getAttribute("aria-level") ?? heading.tag.match(/^h(\d)/)?.[1] ?? 6);
 
@@ -43,18 +46,27 @@ function addContexts(tree, controls) {
 
   const sameWords = groupBy(controls, (control) => control.visible || control.name);
   const isField = (control) => !!control.field || holdsInput(control.node.element);
-  const listItemOf = memoized((control) => closest(control.node, (node) => node.tag === "li" && node.chars === control.node.chars));
+  const listItemOf = memoized((control) =>
+    closest(control.node, (node) => node.tag === "li" && node.chars === control.node.chars),
+  );
 
   // The link that is a row's title tells which row it is. Words that most rows have do not, nor do a control's peers
   // in a menu or a form.
   function tellsAbout(control, other) {
     if (other === control || (isField(other) && isField(control))) return false;
     if (closest(other.node, isHeading) || headingsIn.has(other.node)) return true;
-    if (sameWords.get(other.visible || other.name).length > Math.max(control.hasTwin || other.hasTwin ? 1 : 2, 0.6 * control.twins.length)) return false;
+    if (
+      sameWords.get(other.visible || other.name).length >
+      Math.max(control.hasTwin || other.hasTwin ? 1 : 2, 0.6 * control.twins.length)
+    )
+      return false;
     if (listItemOf(control) && listItemOf(control).parent === listItemOf(other)?.parent) return false;
     if (control.hasTwin) return true;
     if (isField(other)) return !!closest(other.node, (node) => node.element.matches(ITEMS));
-    const isPeer = kindOf(other.node) === kindOf(control.node) && kindOf(other.node.parent) === kindOf(control.node.parent) && other.node.parent.tag !== "td";
+    const isPeer =
+      kindOf(other.node) === kindOf(control.node) &&
+      kindOf(other.node.parent) === kindOf(control.node.parent) &&
+      other.node.parent.tag !== "td";
     return !isPeer && ["link", "clickable"].includes(other.role);
   }
 
@@ -70,19 +82,31 @@ function addContexts(tree, controls) {
     return hasWords(text) ? text : "";
   }
 
-  const isRepeated = memoized((node) => node.parent.children.some((other) => other !== node && controlsIn(other) && kindOf(other) === kindOf(node)));
+  const isRepeated = memoized((node) =>
+    node.parent.children.some((other) => other !== node && controlsIn(other) && kindOf(other) === kindOf(node)),
+  );
 
   function nearbyText(control) {
     const { node } = control;
     const keep = telling(control);
     const row = closest(node.parent, (each) => each.element.matches(ROWS));
-    if (row && row.chars <= LARGEST_ITEM_CHARS && controlsIn(row) <= 2 * MOST_ITEM_CONTROLS && row.children.length > 1) return itemText(row, keep);
+    if (row && row.chars <= LARGEST_ITEM_CHARS && controlsIn(row) <= 2 * MOST_ITEM_CONTROLS && row.children.length > 1)
+      return itemText(row, keep);
     const speaksForItself = hasLetters(control.name) && !control.hasTwin;
     for (let below = node, at = node.parent; at && at.tag !== "body" && !landmarkOf(at); below = at, at = at.parent) {
       if (at.chars - node.chars > LARGEST_ITEM_CHARS / 2 || controlsIn(at) > MOST_ITEM_CONTROLS) break;
-      const isProse = node.display === "inline" && at.chars > node.chars + ITEM_CHARS && (at.tag === "p" || tree.pieces.slice(at.start, at.end).some((piece) => piece.node === at));
+      const isProse =
+        node.display === "inline" &&
+        at.chars > node.chars + ITEM_CHARS &&
+        (at.tag === "p" || tree.pieces.slice(at.start, at.end).some((piece) => piece.node === at));
       if (speaksForItself && (isProse || at.element.matches("ul, ol, form, fieldset, section, main"))) break;
-      const hasOwnText = hasWords(tree.text(at, ITEM_CHARS, (piece) => isPlain(piece) && !(speaksForItself && piece.node.element.closest(HEADINGS))));
+      const hasOwnText = hasWords(
+        tree.text(
+          at,
+          ITEM_CHARS,
+          (piece) => isPlain(piece) && !(speaksForItself && piece.node.element.closest(HEADINGS)),
+        ),
+      );
       const isItem = at.element.matches(ITEMS) && !at.element.querySelector("ul, ol");
       // Past a group of controls, text is about the whole page unless a row or a card holds both.
       if (controlsIn(below) > controlsIn(node) && !isItem && !isRepeated(at)) continue;
@@ -98,12 +122,15 @@ function addContexts(tree, controls) {
   });
   const headerRowOf = memoized((table) => {
     const isHeader = (cell) => cell.element.matches("th, thead td, [role=columnheader]");
-    return tree.within(table).find((node) => node.element.matches(ROWS) && node.children.length > 1 && node.children.slice(1).every(isHeader));
+    return tree
+      .within(table)
+      .find((node) => node.element.matches(ROWS) && node.children.length > 1 && node.children.slice(1).every(isHeader));
   });
 
   function columnOf(control) {
     const cell = closest(control.node, (each) => each.parent?.element.matches(ROWS));
-    const table = cell && closest(cell, (each) => each.element.matches("table, [role=table], [role=grid], [role=treegrid]"));
+    const table =
+      cell && closest(cell, (each) => each.element.matches("table, [role=table], [role=grid], [role=treegrid]"));
     const header = table && headerRowOf(table);
     if (!header || header === cell.parent) return "";
     const hasTwinInRow = control.twins.length > 1 && control.own && holds(cell, control.own);
@@ -119,13 +146,34 @@ function addContexts(tree, controls) {
     node.children.filter((child) => {
       const inside = headingsIn.get(child);
       if (!inside || inside[0] === child) return !!inside;
-      return inside.length <= 2 && child.chars <= inside[0].chars + 200 && controlsIn(child) <= 4 && !landmarkOf(child) && !child.element.matches(`${ITEMS}, ${GROUPS}, details`) && node.children.filter((other) => headingsIn.has(other) && kindOf(other) === kindOf(child) && other.chars > headingsIn.get(other)[0].chars).length < 2;
+      return (
+        inside.length <= 2 &&
+        child.chars <= inside[0].chars + 200 &&
+        controlsIn(child) <= 4 &&
+        !landmarkOf(child) &&
+        !child.element.matches(`${ITEMS}, ${GROUPS}, details`) &&
+        node.children.filter(
+          (other) =>
+            headingsIn.has(other) && kindOf(other) === kindOf(child) && other.chars > headingsIn.get(other)[0].chars,
+        ).length < 2
+      );
     }),
   );
 
   const labelOf = memoized(({ element }) => {
-    const named = element.getAttribute("aria-labelledby")?.split(/\s+/).map((id) => tree.byElement.get(element.getRootNode().getElementById(id)));
-    return shorten(tidy(named?.filter(Boolean).map((node) => tree.text(node, TITLE_CHARS)).join(" ") || element.getAttribute("aria-label")), TITLE_CHARS);
+    const named = element
+      .getAttribute("aria-labelledby")
+      ?.split(/\s+/)
+      .map((id) => tree.byElement.get(element.getRootNode().getElementById(id)));
+    return shorten(
+      tidy(
+        named
+          ?.filter(Boolean)
+          .map((node) => tree.text(node, TITLE_CHARS))
+          .join(" ") || element.getAttribute("aria-label"),
+      ),
+      TITLE_CHARS,
+    );
   });
 
   // Nearest first, up to the landmark or dialog that holds the control.
@@ -134,11 +182,16 @@ function addContexts(tree, controls) {
     const inside = closest(control.node, isHeading) ?? headingsIn.get(control.node)?.[0];
     let rank = inside ? rankOf(inside) : 7;
     for (let branch = control.node, at = branch.parent; at && titles.length < 3; branch = at, at = at.parent) {
-      const title = titlesIn(at).findLast((child) => child.index < branch.index && (rankOf(headingsIn.get(child)[0]) < rank || !/^h\d/.test(headingsIn.get(child)[0].tag)));
+      const title = titlesIn(at).findLast(
+        (child) =>
+          child.index < branch.index &&
+          (rankOf(headingsIn.get(child)[0]) < rank || !/^h\d/.test(headingsIn.get(child)[0].tag)),
+      );
       const heading = title && headingsIn.get(title)[0];
       if (heading && /^h\d/.test(heading.tag)) rank = rankOf(heading);
       const label = (landmarkOf(at) || at.element.matches(GROUPS)) && labelOf(at);
-      const dialogTitle = landmarkOf(at) === "dialog" && headingsIn.has(at) && tree.text(headingsIn.get(at)[0], TITLE_CHARS);
+      const dialogTitle =
+        landmarkOf(at) === "dialog" && headingsIn.has(at) && tree.text(headingsIn.get(at)[0], TITLE_CHARS);
       const text = (heading && tree.text(heading, TITLE_CHARS)) || label || dialogTitle;
       if (text && hasWords(text)) titles.push(text);
       if (landmarkOf(at)) break;
@@ -154,11 +207,16 @@ function addContexts(tree, controls) {
 
   function compose(control, item, titleCount) {
     const parts = [];
-    const isSaid = (text) => control.name.toLowerCase() === text.toLowerCase() || parts.some((part) => part.toLowerCase().includes(text.toLowerCase()));
+    const isSaid = (text) =>
+      control.name.toLowerCase() === text.toLowerCase() ||
+      parts.some((part) => part.toLowerCase().includes(text.toLowerCase()));
     const add = (text) => text && !isSaid(text) && parts.push(text);
     add(item);
     add(columnOf(control));
-    for (const title of titlesOf(control).filter((title) => !isSaid(title)).slice(0, titleCount)) add(title);
+    for (const title of titlesOf(control)
+      .filter((title) => !isSaid(title))
+      .slice(0, titleCount))
+      add(title);
     add(landmarkWord(control));
     const others = parts.slice(1).join(" | ").length;
     if (item && parts[0] === item) parts[0] = shorten(item, Math.max(CONTEXT_CHARS - others - 3, TITLE_CHARS));
@@ -169,7 +227,11 @@ function addContexts(tree, controls) {
   // Where no element holds a row, its text is what stands since the twin before.
   function textSince(control, previous) {
     const shared = control.own.parent;
-    const start = Math.max(shared.start, previous && holds(shared, previous.node) ? previous.own.end : 0, control.node.start - 12);
+    const start = Math.max(
+      shared.start,
+      previous && holds(shared, previous.node) ? previous.own.end : 0,
+      control.node.start - 12,
+    );
     const heading = headingsIn.get(shared)?.findLast((each) => each.start >= start && each.end <= control.node.start);
     const text = tree.text({ start: heading?.start ?? start, end: control.node.start }, ITEM_CHARS, telling(control));
     return hasWords(text) ? text : "";
@@ -179,17 +241,36 @@ function addContexts(tree, controls) {
     const twinsIn = countIn(twins);
     for (const control of twins) {
       if (control.hasTwin) control.own = closest(control.node, (node) => !node.parent || twinsIn(node.parent) > 1);
-      const isItem = control.own && !landmarkOf(control.own) && control.own.chars <= LARGEST_ITEM_CHARS && controlsIn(control.own) <= 2 * MOST_ITEM_CONTROLS;
+      const isItem =
+        control.own &&
+        !landmarkOf(control.own) &&
+        control.own.chars <= LARGEST_ITEM_CHARS &&
+        controlsIn(control.own) <= 2 * MOST_ITEM_CONTROLS;
       const inCell = isItem && control.own.parent?.element.matches(ROWS);
-      control.context = compose(control, (isItem && !inCell && itemText(control.own, telling(control))) || nearbyText(control), 1);
+      control.context = compose(
+        control,
+        (isItem && !inCell && itemText(control.own, telling(control))) || nearbyText(control),
+        1,
+      );
     }
     if (!twins[0].hasTwin) continue;
     const previous = new Map(twins.map((control, at) => [control, twins[at - 1]]));
     const attempts = [
-      (control) => compose(control, itemText(control.own, telling(control)) || (control.own.parent ? textSince(control, previous.get(control)) : ""), 1),
+      (control) =>
+        compose(
+          control,
+          itemText(control.own, telling(control)) ||
+            (control.own.parent ? textSince(control, previous.get(control)) : ""),
+          1,
+        ),
       (control) => compose(control, nearbyText(control), 3),
       // The only difference may be a button's words, or a link that other rows have too.
-      (control) => compose(control, itemText(control.own, (piece) => piece.owner !== control), 1),
+      (control) =>
+        compose(
+          control,
+          itemText(control.own, (piece) => piece.owner !== control),
+          1,
+        ),
     ];
     for (const attempt of attempts) {
       for (const alike of groupBy(twins, (control) => control.context.join()).values()) {

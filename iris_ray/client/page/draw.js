@@ -12,7 +12,10 @@ function layersOf(element, layers = []) {
   if (layers.length >= MOST_ELEMENTS || style.display === "none" || style.opacity === "0") return layers;
   if (style.visibility === "visible") layers.push({ element, style });
   if (element.localName === "svg" || holdsInput(element)) return layers;
-  const children = element.localName === "slot" ? element.assignedElements({ flatten: true }) : (element.shadowRoot ?? element).querySelectorAll(element.shadowRoot ? ":host > *" : ":scope > *");
+  const children =
+    element.localName === "slot"
+      ? element.assignedElements({ flatten: true })
+      : (element.shadowRoot ?? element).querySelectorAll(element.shadowRoot ? ":host > *" : ":scope > *");
   for (const child of children) layersOf(child, layers);
   return layers;
 }
@@ -61,12 +64,18 @@ async function decode(dataUrl) {
 
 // As `object-fit` and `background-size` place a picture in its box.
 function drawFitted(pen, source, [x, y, width, height], size, position) {
-  const natural = [source.naturalWidth || source.videoWidth || source.width, source.naturalHeight || source.videoHeight || source.height];
+  const natural = [
+    source.naturalWidth || source.videoWidth || source.width,
+    source.naturalHeight || source.videoHeight || source.height,
+  ];
   const length = (value, whole) => (value?.endsWith("%") ? (parseFloat(value) * whole) / 100 : parseFloat(value));
   const ratios = [width / natural[0], height / natural[1]];
   const zoom = { cover: Math.max(...ratios), contain: Math.min(...ratios), "scale-down": Math.min(1, ...ratios) }[size];
-  const given = size === "fill" ? [width, height] : [width, height].map((whole, axis) => length(size.split(" ")[axis], whole));
-  const [across, down] = natural.map((side, axis) => given[axis] || side * (zoom || given[1 - axis] / natural[1 - axis] || 1));
+  const given =
+    size === "fill" ? [width, height] : [width, height].map((whole, axis) => length(size.split(" ")[axis], whole));
+  const [across, down] = natural.map(
+    (side, axis) => given[axis] || side * (zoom || given[1 - axis] / natural[1 - axis] || 1),
+  );
   const [left, top] = [width - across, height - down].map((room, axis) => length(position.split(" ")[axis], room) || 0);
   pen.drawImage(source, x + left, y + top, across, down);
 }
@@ -76,7 +85,8 @@ function outlineOf(shape) {
   const value = (name) => shape[name].baseVal.value;
   if (shape.localName === "rect") path.roundRect(...["x", "y", "width", "height"].map(value), Math.max(value("rx"), 0));
   if (shape.localName === "circle") path.arc(value("cx"), value("cy"), Math.max(value("r"), 0), 0, 2 * Math.PI);
-  if (shape.localName === "ellipse") path.ellipse(value("cx"), value("cy"), Math.max(value("rx"), 0), Math.max(value("ry"), 0), 0, 0, 2 * Math.PI);
+  if (shape.localName === "ellipse")
+    path.ellipse(value("cx"), value("cy"), Math.max(value("rx"), 0), Math.max(value("ry"), 0), 0, 0, 2 * Math.PI);
   if (shape.localName === "line") for (const end of "12") path.lineTo(value(`x${end}`), value(`y${end}`));
   for (const { x, y } of shape.points ?? []) path.lineTo(x, y);
   if (shape.localName === "polygon") path.closePath();
@@ -86,22 +96,34 @@ function outlineOf(shape) {
 // `user` is the <use> that shows this element, and whose colours it inherits.
 function drawShape(pen, element, user, depth = 0) {
   const style = getComputedStyle(element);
-  const isTemplate = ["defs", "clipPath", "mask", "pattern", "marker"].includes(element.localName) || (element.localName === "symbol" && !user);
+  const isTemplate =
+    ["defs", "clipPath", "mask", "pattern", "marker"].includes(element.localName) ||
+    (element.localName === "symbol" && !user);
   if (style.display === "none" || isTemplate || depth > 20) return;
   const referred = (address) => element.getRootNode().getElementById(address.match(/^(?:url\("?)?#([^")]+)/)?.[1]);
   const inherited = (name) => {
     const setter = user && element.closest(`[${name}], [style*="${name}:"]`);
-    return !user || (setter && setter.getAttribute(name) !== "currentColor") ? style.getPropertyValue(name) : getComputedStyle(user).getPropertyValue(setter ? "color" : name);
+    return !user || (setter && setter.getAttribute(name) !== "currentColor")
+      ? style.getPropertyValue(name)
+      : getComputedStyle(user).getPropertyValue(setter ? "color" : name);
   };
   const paint = (name) => {
     const stop = inherited(name).startsWith("url") && referred(inherited(name))?.querySelector("stop");
-    return stop ? getComputedStyle(stop).stopColor : /^(none|url)/.test(inherited(name)) ? "transparent" : inherited(name);
+    return stop
+      ? getComputedStyle(stop).stopColor
+      : /^(none|url)/.test(inherited(name))
+        ? "transparent"
+        : inherited(name);
   };
   pen.save();
   pen.globalAlpha *= style.opacity;
   const matrix = user ? null : element.getScreenCTM?.();
   if (matrix) pen.setTransform(pen.base.multiply(DOMMatrix.fromMatrix(matrix)));
-  else for (const { matrix: { a, b, c, d, e, f } } of element.transform?.baseVal ?? []) pen.transform(a, b, c, d, e, f);
+  else
+    for (const {
+      matrix: { a, b, c, d, e, f },
+    } of element.transform?.baseVal ?? [])
+      pen.transform(a, b, c, d, e, f);
 
   if (element.localName === "use") {
     const shown = referred(element.href.baseVal);
@@ -109,9 +131,19 @@ function drawShape(pen, element, user, depth = 0) {
     const [view, outer] = [shown.viewBox?.baseVal, element.ownerSVGElement];
     pen.translate(element.x.baseVal.value, element.y.baseVal.value);
     if (view?.width && view.height) {
-      const [width, height] = [outer.viewBox.baseVal.width || outer.clientWidth, outer.viewBox.baseVal.height || outer.clientHeight];
+      const [width, height] = [
+        outer.viewBox.baseVal.width || outer.clientWidth,
+        outer.viewBox.baseVal.height || outer.clientHeight,
+      ];
       const zoom = Math.min(width / view.width, height / view.height);
-      pen.transform(zoom, 0, 0, zoom, (width - zoom * view.width) / 2 - zoom * view.x, (height - zoom * view.height) / 2 - zoom * view.y);
+      pen.transform(
+        zoom,
+        0,
+        0,
+        zoom,
+        (width - zoom * view.width) / 2 - zoom * view.x,
+        (height - zoom * view.height) / 2 - zoom * view.y,
+      );
     }
     drawShape(pen, shown, user ?? element, depth + 1);
   } else if (element.localName === "text") {
@@ -119,7 +151,11 @@ function drawShape(pen, element, user, depth = 0) {
     const { x, y } = element.getNumberOfChars() ? element.getStartPositionOfChar(0) : {};
     pen.fillText(element.textContent.trim(), x, y);
   } else if (element instanceof SVGGeometryElement) {
-    Object.assign(pen, { fillStyle: paint("fill"), strokeStyle: paint("stroke"), lineWidth: parseFloat(inherited("stroke-width")) });
+    Object.assign(pen, {
+      fillStyle: paint("fill"),
+      strokeStyle: paint("stroke"),
+      lineWidth: parseFloat(inherited("stroke-width")),
+    });
     Object.assign(pen, { lineCap: inherited("stroke-linecap"), lineJoin: inherited("stroke-linejoin") });
     pen.fill(outlineOf(element), style.fillRule);
     pen.stroke(outlineOf(element));
@@ -135,8 +171,8 @@ function drawWords(pen, element, style, box) {
     pen.fillText(text, x + width / 2, y + height / 2, width);
   };
   for (const child of holdsInput(element) ? [] : element.childNodes) {
-    if (child.nodeType !== Node.TEXT_NODE || !child.data.trim()) continue;
-    const range = new Range();
+    if (child.nodeType !== TEXT_NODE || !child.data.trim()) continue;
+    const range = document.createRange();
     range.selectNodeContents(child);
     write(child.data.trim(), style, asBox(range.getBoundingClientRect()));
   }
@@ -152,13 +188,23 @@ async function drawLayer(pen, { element, style }, imageAt) {
   if (element.ownerSVGElement) return drawShape(pen, element);
   const box = asBox(element.getBoundingClientRect());
   const outline = new Path2D();
-  outline.roundRect(...box, parseFloat(style.borderTopLeftRadius) * (style.borderTopLeftRadius.endsWith("%") ? box[2] / 100 : 1) || 0);
+  outline.roundRect(
+    ...box,
+    parseFloat(style.borderTopLeftRadius) * (style.borderTopLeftRadius.endsWith("%") ? box[2] / 100 : 1) || 0,
+  );
   pen.save();
   pen.clip(outline);
   const isMasked = style.maskImage && style.maskImage !== "none";
   pen.fillStyle = isMasked ? "transparent" : style.backgroundColor;
   pen.fill(outline);
-  if (backgroundUrl(style)) drawFitted(pen, await imageAt(backgroundUrl(style)), box, style.backgroundSize.split(",")[0], style.backgroundPosition.split(",")[0]);
+  if (backgroundUrl(style))
+    drawFitted(
+      pen,
+      await imageAt(backgroundUrl(style)),
+      box,
+      style.backgroundSize.split(",")[0],
+      style.backgroundPosition.split(",")[0],
+    );
   if (element.matches("img, canvas, video, input[type=image]")) {
     if (element.localName === "img" && !hasLoaded(element)) throw new Unavailable();
     const source = isReadable(element) ? element : await imageAt(element.currentSrc ?? element.src);

@@ -1,10 +1,19 @@
 // What Python calls in a frame. The scripts of this folder are joined in one scope, and leave the page no global name.
 
 // Not Math.random, which a page may have seeded.
-const registryOf = (attribute) => (window[Symbol.for(attribute)] ??= { ids: new WeakMap(), seen: new WeakSet(), count: 0, tag: crypto.getRandomValues(new Uint32Array(1))[0] });
+const registryOf = (attribute) =>
+  (window[Symbol.for(attribute)] ??= {
+    ids: new WeakMap(),
+    seen: new WeakSet(),
+    count: 0,
+    tag: crypto.getRandomValues(new Uint32Array(1))[0],
+  });
 
 // Playwright takes ten times as long over a structure as over its JSON. The replacer undoes a page's own `toJSON`.
-const asJson = (value) => JSON.stringify(value, function (key) { return this[key]; });
+const asJson = (value) =>
+  JSON.stringify(value, function (key) {
+    return this[key];
+  });
 
 function noteElements(root, registry, attribute) {
   for (const element of root.querySelectorAll("*")) {
@@ -23,26 +32,33 @@ function collect({ attribute, also, wholePage }) {
   addContexts(tree, controls);
   addPictures(tree, controls);
 
-  const idOf = ({ element }) => registry.ids.get(element) ?? registry.ids.set(element, `${registry.tag}-${registry.count++}`).get(element);
+  const idOf = ({ element }) =>
+    registry.ids.get(element) ?? registry.ids.set(element, `${registry.tag}-${registry.count++}`).get(element);
   registry.pictures = new Map();
   const pictureOf = memoized((source) => {
     const [node, whole] = source.node ? [source.node, source.box] : [source, boxOf(source)];
     const box = reach.croppedPart(node, whole);
     const id = `${idOf(node)}${source.node ? "-whole" : ""}`;
-    registry.pictures.set(id, { element: node.element, offset: [box[0] - boxOf(node)[0], box[1] - boxOf(node)[1], box[2], box[3]] });
+    registry.pictures.set(id, {
+      element: node.element,
+      offset: [box[0] - boxOf(node)[0], box[1] - boxOf(node)[1], box[2], box[3]],
+    });
     return { id, box, visible: reach.visiblePart(node, box), share: reach.shareInView(node, box) };
   });
-  const found = controls.map(({ part, node, field, aliases, box, points, picture, role, name, hints, state, context, target }) => ({
-    id: idOf(part),
-    aliases: [node, ...aliases, { element: field ?? node.element }].map(idOf),
-    box: points.length ? overlap(box, viewport()) : box,
-    picture: picture && pictureOf(picture),
-    ...{ points, role, name, hints, state, context, target },
-  }));
+  const found = controls.map(
+    ({ part, node, field, aliases, box, points, picture, role, name, hints, state, context, target }) => ({
+      id: idOf(part),
+      aliases: [node, ...aliases, { element: field ?? node.element }].map(idOf),
+      box: points.length ? overlap(box, viewport()) : box,
+      picture: picture && pictureOf(picture),
+      ...{ points, role, name, hints, state, context, target },
+    }),
+  );
 
   // Last, as each write makes the browser work out its styles again.
   noteElements(document, registry, attribute);
-  for (const { part } of controls) if (part.element.getAttribute(attribute) !== idOf(part)) part.element.setAttribute(attribute, idOf(part));
+  for (const { part } of controls)
+    if (part.element.getAttribute(attribute) !== idOf(part)) part.element.setAttribute(attribute, idOf(part));
   return asJson(found);
 }
 
@@ -69,7 +85,15 @@ function adopt({ frame, controls, wholePage }) {
       visible: reach.visiblePart(node, movedBox(picture.visible)),
       share: picture.share * reach.shareInView(node, movedBox(picture.visible)),
     };
-    return [{ ...rest, picture, points: place.points, box: place.points.length ? overlap(box, viewport()) : box, context: context.length || !title ? context : [title] }];
+    return [
+      {
+        ...rest,
+        picture,
+        points: place.points,
+        box: place.points.length ? overlap(box, viewport()) : box,
+        context: context.length || !title ? context : [title],
+      },
+    ];
   });
   return asJson(kept);
 }

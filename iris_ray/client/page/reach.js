@@ -1,9 +1,20 @@
 // Whether a person can click an element: now, which a hit test tells, or after scrolling. Scrolling there would disturb
 // the page, so that is worked out from the boxes that clip it and the layers that cover them.
 
-const SPOTS = [[0.5, 0.5], [0.2, 0.2], [0.8, 0.2], [0.2, 0.8], [0.8, 0.8], [0.5, 0.05], [0.5, 0.95], [0.05, 0.5], [0.95, 0.5]];
+const SPOTS = [
+  [0.5, 0.5],
+  [0.2, 0.2],
+  [0.8, 0.2],
+  [0.2, 0.8],
+  [0.8, 0.8],
+  [0.5, 0.05],
+  [0.5, 0.95],
+  [0.05, 0.5],
+  [0.95, 0.5],
+];
 // Pages lay these, transparent, over a drawing of their own.
-const RESTYLED = "select, input:is([type=checkbox], [type=radio], [type=file], [type=range], [type=color], [type=date], [type=submit])";
+const RESTYLED =
+  "select, input:is([type=checkbox], [type=radio], [type=file], [type=range], [type=color], [type=date], [type=submit])";
 
 const viewport = () => [0, 0, innerWidth, innerHeight];
 const spotsIn = ([x, y, width, height]) => SPOTS.map(([across, down]) => [x + across * width, y + down * height]);
@@ -16,14 +27,18 @@ function memoized(compute) {
 
 function hitAt([x, y]) {
   let hit = document.elementFromPoint(x, y);
-  for (let deeper; (deeper = hit?.shadowRoot?.elementFromPoint(x, y)) && deeper !== hit; ) hit = deeper;
+  for (let deeper; (deeper = hit?.shadowRoot?.elementFromPoint(x, y)) && deeper !== hit;) hit = deeper;
   return hit;
 }
 
 function reaches(element, point) {
   let hit = hitAt(point);
   // Bare text in a slot is reported as its host, from every root but the slot's own.
-  if (hit?.shadowRoot && hit === element.getRootNode().host) return element.getRootNode().elementsFromPoint(...point).includes(element);
+  if (hit?.shadowRoot && hit === element.getRootNode().host)
+    return element
+      .getRootNode()
+      .elementsFromPoint(...point)
+      .includes(element);
   while (hit && hit !== element) hit = parentOf(hit);
   return hit === element;
 }
@@ -42,30 +57,48 @@ function reachIn(tree, wholePage) {
   const position = memoized((node) => node.style.position);
   const isInert = memoized((node) => !!node && (node.element.hasAttribute("inert") || isInert(node.parent)));
   const fixedLayer = memoized((node) => node && (position(node) === "fixed" ? node : fixedLayer(node.parent)));
-  const pinnedLayer = memoized((node) => node && (["fixed", "sticky"].includes(position(node)) ? node : pinnedLayer(node.parent)));
+  const pinnedLayer = memoized(
+    (node) => node && (["fixed", "sticky"].includes(position(node)) ? node : pinnedLayer(node.parent)),
+  );
 
   // The next box that can clip or scroll this one. Null for the page, and undefined for what is fixed to the viewport.
   const container = memoized((node) => {
-    const holdsFixed = ({ style }) => style.transform !== "none" || style.filter !== "none" || /paint|layout|strict|content/.test(style.contain);
-    if (position(node) === "fixed") return (!node.element.matches(":modal, :popover-open") && closest(node.parent, holdsFixed)) || undefined;
-    return position(node) === "absolute" ? closest(node.parent, (each) => position(each) !== "static" || holdsFixed(each)) : node.parent;
+    const holdsFixed = ({ style }) =>
+      style.transform !== "none" || style.filter !== "none" || /paint|layout|strict|content/.test(style.contain);
+    if (position(node) === "fixed")
+      return (!node.element.matches(":modal, :popover-open") && closest(node.parent, holdsFixed)) || undefined;
+    return position(node) === "absolute"
+      ? closest(node.parent, (each) => position(each) !== "static" || holdsFixed(each))
+      : node.parent;
   });
 
   const isClippedAway = memoized((node) => {
     const edges = position(node) !== "static" && node.style.clip.match(/-?[\d.]+/g);
-    return (edges?.length === 4 && (edges[1] - edges[3] <= 1 || edges[2] - edges[0] <= 1)) || /^(inset\((50|100)%\)|circle\(0)/.test(node.style.clipPath);
+    return (
+      (edges?.length === 4 && (edges[1] - edges[3] <= 1 || edges[2] - edges[0] <= 1)) ||
+      /^(inset\((50|100)%\)|circle\(0)/.test(node.style.clipPath)
+    );
   });
 
   // `view` is what a box shows now, and `extent` what it can be scrolled to show.
   function port(view, element, overflows, style) {
     const [shown, extent] = [[...view], [...view]];
-    const sizes = [[element.scrollLeft, element.scrollWidth, element.clientWidth], [element.scrollTop, element.scrollHeight, element.clientHeight]];
-    const backwards = [style.direction === "rtl" || style.flexDirection === "row-reverse", style.flexDirection === "column-reverse"];
+    const sizes = [
+      [element.scrollLeft, element.scrollWidth, element.clientWidth],
+      [element.scrollTop, element.scrollHeight, element.clientHeight],
+    ];
+    const backwards = [
+      style.direction === "rtl" || style.flexDirection === "row-reverse",
+      style.flexDirection === "column-reverse",
+    ];
     let scrolls = false;
     sizes.forEach(([offset, whole, part], axis) => {
       if (overflows[axis] === "visible") for (const box of [shown, extent]) [box[axis], box[axis + 2]] = [-1e9, 2e9];
       else if (/auto|scroll/.test(overflows[axis]) && whole > part && view[axis + 2] > 1) {
-        [extent[axis], extent[axis + 2]] = [view[axis] - offset - (backwards[axis] ? whole - part : 0), Math.max(whole, view[axis + 2])];
+        [extent[axis], extent[axis + 2]] = [
+          view[axis] - offset - (backwards[axis] ? whole - part : 0),
+          Math.max(whole, view[axis + 2]),
+        ];
         scrolls = true;
       }
     });
@@ -75,23 +108,35 @@ function reachIn(tree, wholePage) {
   const portOf = memoized((node) => {
     if (node === null) {
       const locked = frameElement?.getAttribute("scrolling") === "no";
-      const overflows = [rootScroller.style.overflowX, rootScroller.style.overflowY].map((each) => (locked ? "hidden" : each.replace("visible", "auto")));
-      return port(viewport(), document.scrollingElement ?? root.element, overflows, { direction: (body ?? root).style.direction });
+      const overflows = [rootScroller.style.overflowX, rootScroller.style.overflowY].map((each) =>
+        locked ? "hidden" : each.replace("visible", "auto"),
+      );
+      return port(viewport(), document.scrollingElement ?? root.element, overflows, {
+        direction: (body ?? root).style.direction,
+      });
     }
-    if (node === root || node === rootScroller || ["inline", "contents", "table-row"].includes(node.display) || node.style.overflow === "visible") return null;
+    if (
+      node === root ||
+      node === rootScroller ||
+      ["inline", "contents", "table-row"].includes(node.display) ||
+      node.style.overflow === "visible"
+    )
+      return null;
     return port(boxOf(node), node.element, [node.style.overflowX, node.style.overflowY], node.style);
   });
 
   // The part of a box that is on the screen, whatever covers it.
   function visiblePart(node, box) {
-    for (let at = container(node); at && hasArea(box); at = container(at)) if (portOf(at)) box = overlap(box, portOf(at).view);
+    for (let at = container(node); at && hasArea(box); at = container(at))
+      if (portOf(at)) box = overlap(box, portOf(at).view);
     return overlap(box, viewport());
   }
 
   // What is left of a picture in a frame that crops it.
   function croppedPart(node, box) {
     let part = box;
-    for (let at = container(node); at && !portOf(at)?.scrolls; at = container(at)) if (portOf(at)) part = overlap(part, portOf(at).view);
+    for (let at = container(node); at && !portOf(at)?.scrolls; at = container(at))
+      if (portOf(at)) part = overlap(part, portOf(at).view);
     return isSizeable(part) ? part : box;
   }
 
@@ -110,7 +155,8 @@ function reachIn(tree, wholePage) {
   }
 
   function canScrollTo(node, box) {
-    if (isInert(node) || (modals.length && !modals.some((modal) => holds(modal, node))) || isClippedAway(node)) return false;
+    if (isInert(node) || (modals.length && !modals.some((modal) => holds(modal, node))) || isClippedAway(node))
+      return false;
     for (let at = container(node); at !== undefined; at = container(at)) {
       if (at && isClippedAway(at)) return false;
       const port = portOf(at);

@@ -2,11 +2,17 @@
 
 const FIELDS = "textarea, select, input:not([type=button], [type=submit], [type=reset], [type=image])";
 const TYPED_ROLES = "[role~=textbox], [role~=searchbox], [role~=spinbutton]";
+// These draw what was typed as plain text, beside a hidden field.
+const CODE_EDITORS = ".CodeMirror, .monaco-editor, .ace_editor";
+// A page may have a global `Node` or `Range` of its own.
+const [ELEMENT_NODE, TEXT_NODE] = [1, 3];
 const ICON_FONT = /material[ -]?(icons|symbols)|google symbols|ligature/i;
 
 const parentOf = (element) => element.assignedSlot ?? element.parentElement ?? element.getRootNode().host;
-const holdsInput = (element) => element.isContentEditable === true || element.matches(`${FIELDS}, ${TYPED_ROLES}`);
-const isLigature = ({ element, style }) => !element.firstElementChild && /^\s*[a-z\d_]+\s*$/.test(element.textContent) && ICON_FONT.test(style.fontFamily);
+const isEditor = (element) => element.isContentEditable === true || element.matches(`[role~=textbox], ${CODE_EDITORS}`);
+const holdsInput = (element) => isEditor(element) || element.matches(`${FIELDS}, ${TYPED_ROLES}`);
+const isLigature = ({ element, style }) =>
+  !element.firstElementChild && /^\s*[a-z\d_]+\s*$/.test(element.textContent) && ICON_FONT.test(style.fontFamily);
 const hasLetters = (text) => /\p{L}/u.test(text);
 const holds = (outer, inner) => outer.index <= inner.index && inner.index <= outer.last;
 const boxOf = (node) => (node.box ??= asBox(node.element.getBoundingClientRect()));
@@ -28,7 +34,12 @@ function around(boxes) {
 }
 
 // Private-use characters are an icon font's glyphs, and mean nothing as text.
-const tidy = (text) => (text ?? "").replace(/[\u00ad\u200b\ufeff]/g, "").replace(/[\s\p{Co}\p{Cc}\ufffd]+/gu, " ").trim().toWellFormed();
+const tidy = (text) =>
+  (text ?? "")
+    .replace(/[\u00ad\u200b\ufeff]/g, "")
+    .replace(/[\s\p{Co}\p{Cc}\ufffd]+/gu, " ")
+    .trim()
+    .toWellFormed();
 
 function shorten(text, limit) {
   if (text.length <= limit) return text;
@@ -49,7 +60,10 @@ function awaitsScroll({ element, style }) {
 
 function isVisible(node) {
   if (node.element.checkVisibility({ opacityProperty: true, visibilityProperty: true })) return true;
-  return node.element.checkVisibility({ visibilityProperty: true }) && !closest(node, (each) => each.style.opacity === "0" && !awaitsScroll(each));
+  return (
+    node.element.checkVisibility({ visibilityProperty: true }) &&
+    !closest(node, (each) => each.style.opacity === "0" && !awaitsScroll(each))
+  );
 }
 
 function groupBy(items, keyOf) {
@@ -70,21 +84,37 @@ function readTree() {
   function visit(element, parent) {
     const style = getComputedStyle(element);
     const display = style.display;
-    if (display === "none" || ["script", "style", "noscript", "defs", "symbol", "title", "desc"].includes(element.localName)) return;
-    const node = { element, style, display, parent, tag: element.localName, children: [], index: nodes.length, start: pieces.length };
+    if (
+      display === "none" ||
+      ["script", "style", "noscript", "defs", "symbol", "title", "desc"].includes(element.localName)
+    )
+      return;
+    const node = {
+      element,
+      style,
+      display,
+      parent,
+      tag: element.localName,
+      children: [],
+      index: nodes.length,
+      start: pieces.length,
+    };
     node.mute = parent?.mute || holdsInput(element) || ["iframe", "video", "audio", "canvas"].includes(node.tag);
+    node.isTyped = !!parent && (parent.isTyped || isEditor(parent.element));
     nodes.push(node);
     byElement.set(element, node);
     parent?.children.push(node);
     const [before, isBlock] = [chars, display !== "inline" || node.tag === "br" || node.tag === "a"];
     apart ||= isBlock;
     for (const child of node.tag === "select" ? [] : childrenOf(element)) {
-      if (child.nodeType === Node.ELEMENT_NODE) visit(child, node);
-      else if (child.nodeType !== Node.TEXT_NODE || node.mute) continue;
+      if (child.nodeType === ELEMENT_NODE) visit(child, node);
+      else if (child.nodeType !== TEXT_NODE || node.mute) continue;
       else if (!child.data.trim()) apart = true;
       else if (showsText(node)) {
         // Neighbouring elements are set apart by their margins more often than they split a word.
-        const touches = !apart && !(pieces.at(-1)?.node !== node && /[\p{L}\d]$/u.test(pieces.at(-1)?.text) && /^\p{Lu}/u.test(child.data));
+        const touches =
+          !apart &&
+          !(pieces.at(-1)?.node !== node && /[\p{L}\d]$/u.test(pieces.at(-1)?.text) && /^\p{Lu}/u.test(child.data));
         pieces.push({ text: child.data, source: child, node, touches });
         [chars, apart] = [chars + child.data.trim().length, false];
       }
