@@ -73,18 +73,22 @@ pictures() {
   data pictures-blind "$table" --split train --options 10 --out "$out/blind.jsonl"
 }
 
-# A third of the photos is offered pictures with names, a third pictures and a third names.
+# Each photo is offered pictures with names, pictures, and names: those of the whole catalogue, and of a few products.
+# Yes-or-no questions about a picture go through the same gate, so they train with these.
 photos() {
-  local third=0 show
   for show in both picture name; do
-    awk -F, -v third=$((third++)) -v folder="$grocery" 'NR == 1; NR > 1 && NR % 3 == third { print folder "/" $0 }' \
-      "$grocery/train.csv" >"$material/photos-$show.csv"
-    data table "$material/photos-$show.csv" --catalogue "$grocery/catalogue.csv" --show $show --nulls 0.2 \
-      --out "$out/.$show.jsonl" --val-out "$out/.$show-val.jsonl"
+    for options in 81 5; do
+      data table "$grocery/train.csv" --catalogue "$grocery/catalogue.csv" --show $show --options $options --nulls 0.2 \
+        --out "$out/.$show-$options.jsonl" --val-out "$out/.$show-$options-val.jsonl"
+    done
   done
   for file in "" -val; do
-    sed -E 's|^\{"id": ?"|{"kind":"photo","id":"photo/|' "$out"/.{both,picture,name}$file.jsonl | mix "photos$file"
-    rm "$out"/.{both,picture,name}$file.jsonl
+    {
+      for part in {both,picture,name}-{81,5}; do
+        sed -E 's|^\{"id": ?"|{"kind":"photo","id":"photo/'$part'/|' "$out/.$part$file.jsonl" && rm "$out/.$part$file.jsonl"
+      done
+      grep '"type":"noul"' "$out/pictures$file.jsonl"
+    } | mix "photos$file"
   done
 }
 
@@ -110,7 +114,8 @@ written() {
 
 third() {
   written_tasks third --split train --options 240 --out "$out/third.jsonl"
-  written_tasks third --split train --options 12 --out "$out/third-short.jsonl"
+  written_tasks second --split train --options 8 --out "$out/second-short.jsonl"
+  written_tasks third --split train --options 8 --out "$out/third-short.jsonl"
   written_tasks . --split val --options 240 --seed 2 --out "$out/written-tune.jsonl" \
     --val-out "$out/written-val.jsonl" --val-share 0.3
 }

@@ -12,7 +12,7 @@ import numpy as np
 from iris_ray.engine.messages import Logits
 from iris_ray.engine.questions import PreparedQuestion, choose_encoder
 from iris_ray.models.inputs import Readout
-from iris_ray.models.spec import ModelSpec, ReadoutCalibration, readout_name
+from iris_ray.models.spec import Calibration, ModelSpec, ReadoutCalibration, readout_name
 from iris_ray.protocol.replies import ChoiceAnswer, NoulAnswer, ScoreAnswer
 from iris_ray.protocol.wire import DecisionType, EncoderName, Exit
 
@@ -86,17 +86,19 @@ class Prediction:
         return self.question.counts_K if places is None else self.question.counts_K[places]
 
     def answer(self, spec: ModelSpec, exit: Exit, encoder: EncoderName | None = None) -> ScoredAnswer:
-        """Under `spec.calibration`."""
+        """Under `spec.calibration`, unless the pool is inherited: it was not fitted to such scores."""
+        is_inherited = self.question.pool and self.question.pool[0].is_inherited
+        calibration = Calibration() if is_inherited else spec.calibration
         first, *second = readouts_for(self.question, choose_encoder(spec, encoder, exit), spec)
-        log_probs = self._log_probs(first, exit, spec)
+        log_probs = self._log_probs(first, exit, calibration)
         for readout in second:
-            shortlisted = self._log_probs(readout, exit, spec)
+            shortlisted = self._log_probs(readout, exit, calibration)
             log_probs = log_probs.refined(self.shortlists[exit], shortlisted, self.question.counts_K)
-        return make_answer(self.question, log_probs, spec.calibration.margin, exit)
+        return make_answer(self.question, log_probs, calibration.margin, exit)
 
-    def _log_probs(self, readout: Readout, exit: Exit, spec: ModelSpec) -> LogProbs:
-        calibration = spec.calibration.readouts.get(name := readout_name(readout, exit)) or ReadoutCalibration()
-        return LogProbs.of(self.logits[name], self.counts(readout, exit), self.question.type, calibration)
+    def _log_probs(self, readout: Readout, exit: Exit, calibration: Calibration) -> LogProbs:
+        own = calibration.readouts.get(name := readout_name(readout, exit)) or ReadoutCalibration()
+        return LogProbs.of(self.logits[name], self.counts(readout, exit), self.question.type, own)
 
 
 def top_k_places(values_K: np.ndarray, size: int) -> np.ndarray:

@@ -212,7 +212,7 @@ def words(content: Segment) -> str | None:
 def plain_text(content: Segment) -> str:
     """What a hybrid's text models read of a segment. A list's members are lines, and an object is one line."""
     text = content.text.strip()
-    if found := _NAMED_JSON.fullmatch(text):
+    if '"' in text and (found := _NAMED_JSON.fullmatch(text)):  # Without a string, as in [1], the brackets matter.
         with suppress(ValueError, RecursionError):
             text = found[1] + _flattened(json.loads(found[2], parse_float=str, parse_int=str), "\n")
     return "" if content.pictures and not text.strip(" \n,;.|") else text

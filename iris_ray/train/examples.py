@@ -30,6 +30,15 @@ class Example:
     def of(cls, record: Record, spec: ModelSpec) -> Self:
         """Raises RequestError where the model cannot answer such a question."""
         (question,) = prepare_questions(record.request, spec, [])
+        return cls._asking(record, question, spec)
+
+    def passes(self, spec: ModelSpec) -> list[Self]:
+        """Where serving first asks by words alone, that pass must learn too, or it would settle on the old mistake."""
+        by_words = spec.fuses_stages and self.question.without_pictures()
+        return [self, self._asking(self.record, by_words, spec)] if by_words else [self]
+
+    @classmethod
+    def _asking(cls, record: Record, question: PreparedQuestion, spec: ModelSpec) -> Self:
         readout = readouts_for(question, choose_encoder(spec, None, "high"), spec)[-1]
         asked = question.name, question.type, question.query, readout, question.candidates, question.offers_pictures
         inputs = StateInput(

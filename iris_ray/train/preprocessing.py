@@ -162,7 +162,10 @@ def _parse(context: WorkerContext, chunk: tuple[int, list[Row]]) -> _ParsedChunk
 
 
 def _tasks(context: WorkerContext, example: Example) -> list[PrecomputeTask]:
-    return template_of(context.spec).precompute_tasks(example.inputs, context.spec, adapts=bool(context.recipe.lora))
+    spec, adapts = context.spec, bool(context.recipe.lora)
+    return [
+        task for each in example.passes(spec) for task in template_of(spec).precompute_tasks(each.inputs, spec, adapts)
+    ]
 
 
 def _spooled(path: Path, size: int, text_cost: float) -> Iterator[list[PrecomputeTask]]:

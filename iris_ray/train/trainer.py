@@ -80,7 +80,8 @@ class Trainer:
             # Seeded by its place in the run, so that dropout and sampling do not depend on which worker has it.
             torch.manual_seed(int(np.random.SeedSequence([self._recipe.seed, state.step, index]).generate_state(1)[0]))
             records = self._run.examples.read(batches[index])
-            batch_loss = self._objective([Example.of(record, model.spec) for record in records]) / rows
+            examples = [each for record in records for each in Example.of(record, model.spec).passes(model.spec)]
+            batch_loss = self._objective(examples) / rows
             torch._foreach_add_(gradients, torch.autograd.grad(batch_loss, model.parameters, materialize_grads=True))
             loss += batch_loss.item()
         is_finite = bool(torch.stack(torch._foreach_norm(gradients)).isfinite().all())

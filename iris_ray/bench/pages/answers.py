@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from iris_ray.bench.pages.tasks import Task
 from iris_ray.client.browser import Controls
+from iris_ray.datasets.tasks.task import WrittenTask
 from iris_ray.errors import IrisError
 
 # An element's path is its place among its siblings at each level, as in "1/0/4/", so a prefix is an ancestor.
@@ -17,7 +17,7 @@ _ANSWER_PATHS = f"""(selector) => {{ {_PATH}
         [path(element), [...(element.labels ?? []), ...(element.control ? [element.control] : [])].map(path)]) }}"""
 
 
-def right_controls(page: Any, controls: Controls, tasks: list[Task]) -> list[list[str]]:
+def right_controls(page: Any, controls: Controls, tasks: list[WrittenTask]) -> list[list[str]]:
     """For each task, the controls that are an answer, lie in one, label one, or hold one and no other control."""
     paths = {name: path for name, each in controls.found.items() if (path := each.locator.evaluate_all(_CONTROL_PATH))}
     return [sorted({name for each in task.answers for name in _matches(page, each, paths)}) for task in tasks]

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, computed_field
 
-from iris_ray.bench.pages.tasks import Kind, Task
 from iris_ray.client.browser import QUESTION, Controls
+from iris_ray.datasets.tasks.task import Kind, WrittenTask
 from iris_ray.protocol.replies import ChoiceAnswer, Reply
 
 _LISTED = 8
@@ -35,7 +35,13 @@ class Outcome(BaseModel):
 
     @classmethod
     def of(
-        cls, page: str, task: Task, controls: Controls, right: list[str], pick: str | None, reply: Reply | None = None
+        cls,
+        page: str,
+        task: WrittenTask,
+        controls: Controls,
+        right: list[str],
+        pick: str | None,
+        reply: Reply | None = None,
     ) -> "Outcome":
         answer = reply.answers[QUESTION] if reply else None
         assert answer is None or isinstance(answer, ChoiceAnswer)

@@ -4,8 +4,8 @@ from typing import Any
 
 from iris_ray.bench.pages.answers import right_controls
 from iris_ray.bench.pages.outcomes import Outcome
-from iris_ray.bench.pages.tasks import Task
 from iris_ray.client.browser import QUESTION, find_controls
+from iris_ray.datasets.tasks.task import WrittenTask
 from iris_ray.engine.library import Iris
 from iris_ray.protocol.replies import ChoiceAnswer
 
@@ -22,7 +22,7 @@ _SHOW = """(selector) => {
         element.scrollIntoView({block: "center", behavior: "instant"}) }"""
 
 
-def ask_released(iris: Iris, page: Any, page_name: str, task: Task) -> Outcome:
+def ask_released(iris: Iris, page: Any, page_name: str, task: WrittenTask) -> Outcome:
     """Scrolls the answer into view first, which a user of that release had to do without knowing it."""
     page.evaluate(_SHOW, next(iter(task.answers), None))
     controls = find_controls(page, scope="viewport")

@@ -9,7 +9,7 @@ from scipy.stats import binomtest
 
 from iris_ray.bench.measure import ResultTable
 from iris_ray.bench.pages.outcomes import Outcome
-from iris_ray.bench.pages.tasks import Kind
+from iris_ray.datasets.tasks.task import Kind
 
 EFFORTS = ("low", "auto", "high")
 

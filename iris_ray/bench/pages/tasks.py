@@ -2,38 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from iris_ray.bench.pages.packages import Package, unpacked
+from iris_ray.datasets.tasks.task import WrittenTask
 from iris_ray.errors import IrisError, invalid_field
 
 HELD_OUT = Path(__file__).with_name("tasks.yaml")
-Kind = Literal["literal", "paraphrase", "icon", "context", "picture", "absent"]
-
-
-class Task(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    kind: Kind
-    text: str
-    answers: tuple[str, ...] = ()
-    """A CSS selector for each acceptable element."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_list(cls, value: Any) -> Any:
-        if isinstance(value, list) and len(value) >= 2:
-            return {"kind": value[0], "text": value[1], "answers": value[2:]}
-        return value
-
-    @model_validator(mode="after")
-    def _only_absent_lacks_answers(self) -> Self:
-        if (self.kind == "absent") == bool(self.answers):
-            raise ValueError("an absent task has no selector, and any other has at least one")
-        return self
 
 
 class Site(BaseModel):
@@ -42,7 +19,7 @@ class Site(BaseModel):
     package: Package | None = None
     root: str = "."
     """The folder that is served: within the package, or else from the task file."""
-    pages: dict[str, list[Task]] = Field(min_length=1)
+    pages: dict[str, list[WrittenTask]] = Field(min_length=1)
 
 
 class _TaskFile(BaseModel):
@@ -56,7 +33,7 @@ class TaskPage:
     name: str
     root: Path
     path: str
-    tasks: list[Task]
+    tasks: list[WrittenTask]
 
 
 def read_sites(file: Path) -> list[Site]:

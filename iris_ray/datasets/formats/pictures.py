@@ -1,5 +1,6 @@
 """Tasks about the pictures of a table, each a few times among different options."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -18,9 +19,9 @@ from iris_ray.protocol.records import Row
 _HELD_OUT, _ABSENT = 0.12, 0.2
 
 
-def _group(subject: Subject) -> str:
+def _group(subject: Mapping[str, Any]) -> str:
     """There are too few colours to withhold any, so swatches are split by their shape."""
-    return str(subject.family) if subject.style == "swatch" else subject.name
+    return str(subject.get("family" if subject.get("style") == "swatch" else "name"))
 
 
 class PicturesConverter(FileConverter):
@@ -31,8 +32,7 @@ class PicturesConverter(FileConverter):
         self._subjects = [subject for subject in placed if Path(subject.image).is_file()]
 
     def wants(self, fields: Any) -> bool:
-        key = fields.get("family" if fields.get("style") == "swatch" else "name")
-        return not self.split or held_out(str(key), _HELD_OUT) == self._validation
+        return not self.split or held_out(_group(fields), _HELD_OUT) == self._validation
 
     def convert(self, fields: Any, row: Row) -> list[RecordFields]:
         subject, rng = self._subject(Subject.model_validate(fields), row), seeded(self.seed, row.line)
@@ -52,7 +52,7 @@ class PicturesConverter(FileConverter):
         return records
 
     def _record(self, rng: Random, task: Task, id: str, subject: Subject) -> RecordFields:
-        return task.record(rng, f"pictures-{self.seed}-{id}", _group(subject), self._options)
+        return task.record(rng, f"pictures-{self.seed}-{id}", _group(vars(subject)), self._options)
 
     def _word_task(self, rng: Random) -> Task:
         maker, task = TaskMaker(rng, self._validation, self._options // 2), None
@@ -85,4 +85,4 @@ class BlindPicturesConverter(PicturesConverter):
         subject, rng = self._subject(Subject.model_validate(fields), row), seeded(self.seed, row.line)
         task = PictureTaskMaker(rng, self._validation, self._subjects, self._options).scene(subject)()
         id = f"blind-{self.seed}-{row.line}"
-        return [task.record(rng, id, _group(subject), self._options, blind=True)] if task.lookalikes else []
+        return [task.record(rng, id, _group(vars(subject)), self._options, blind=True)] if task.lookalikes else []

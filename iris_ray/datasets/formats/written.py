@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 from blake3 import blake3
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BaseModel
 
 from iris_ray.client.control import control_text
 from iris_ray.datasets.converter import (
@@ -26,7 +26,7 @@ from iris_ray.datasets.formats.composed import KindCounts, is_validation
 from iris_ray.datasets.formats.pages import HELD_OUT
 from iris_ray.datasets.tasks.grammar import read_yaml, shuffled, words
 from iris_ray.datasets.tasks.saved_pages import PageReader, site_of
-from iris_ray.datasets.tasks.task import Option, Task, interleaved
+from iris_ray.datasets.tasks.task import Option, Task, WrittenTask, interleaved
 from iris_ray.errors import RequestError
 from iris_ray.protocol.record_files import held_out
 from iris_ray.protocol.records import Row
@@ -36,21 +36,11 @@ _ALSO_ABSENT = 0.1
 _PAGE_DIGEST_BYTES, _CONTROL_DIGEST_BYTES = 6, 3
 
 
-class WrittenTask(BaseModel):
-    kind: Literal["literal", "paraphrase", "icon", "context", "picture", "absent"]
-    text: str
-    answers: list[str]
-    """Each is a control's `control_digest`, or on an invented page its number from 1."""
-
-
-def _from_list(row: Any) -> Any:
-    return {"kind": row[0], "text": row[1], "answers": row[2:]} if isinstance(row, list) and len(row) > 1 else row
-
-
 class WrittenPage(BaseModel):
     controls: list[str] | None = None
     """None for a saved page, which is named by the digest of its file."""
-    tasks: list[Annotated[WrittenTask, BeforeValidator(_from_list)]]
+    tasks: list[WrittenTask]
+    """An answer is a control's `control_digest`, or on an invented page its number from 1."""
 
 
 def control_digest(text: str, earlier: int = 0) -> str:

@@ -5,13 +5,40 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, zip_longest
 from random import Random
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from iris_ray.client.control import control_text
 from iris_ray.datasets.converter import RecordFields
 from iris_ray.datasets.tasks.grammar import shuffled, words
 from iris_ray.datasets.tasks.phrase_book import Intent
 
+Kind = Literal["literal", "paraphrase", "icon", "context", "picture", "absent"]
 MAX_ANSWERS = 3
+
+
+class WrittenTask(BaseModel):
+    """As YAML holds it: a list of its kind, its words and its answers."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    kind: Kind
+    text: str
+    answers: tuple[str, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_list(cls, value: Any) -> Any:
+        if isinstance(value, list) and len(value) >= 2:
+            return {"kind": value[0], "text": value[1], "answers": value[2:]}
+        return value
+
+    @model_validator(mode="after")
+    def _only_absent_lacks_answers(self) -> Self:
+        if (self.kind == "absent") == bool(self.answers):
+            raise ValueError("an absent task has no answer, and any other has at least one")
+        return self
 
 
 @dataclass(frozen=True)

@@ -156,13 +156,13 @@ class Hybrid(Backbone):
         return HybridTrainingEncoder(self, model, store)
 
     def new_head(self, spec: ModelSpec, name: str) -> FusionHead:
-        return FusionHead(self.layout, self.reranker.width)
+        dual = self.dual_encoder
+        own, calibration = dual.untrained_head(HeadSpec(projection_dim=dual.width, ffn_ratio=0, kinds=3))
+        readout = next(iter(calibration.readouts.values()), ReadoutCalibration())
+        return FusionHead(self.layout, self.reranker.width, own, readout)
 
     def untrained_head(self, spec: HeadSpec) -> tuple[FusionHead, Calibration]:
-        dual, head = self.dual_encoder, FusionHead(self.layout, self.reranker.width)
-        own, calibration = dual.untrained_head(HeadSpec(projection_dim=dual.width, ffn_ratio=0, kinds=3))
-        head.start_from(own, next(iter(calibration.readouts.values()), ReadoutCalibration()))
-        return head, Calibration()
+        return self.new_head(self.spec, "fusion"), Calibration()
 
     # The steps that serving and training share.
 

@@ -49,7 +49,10 @@ class FusionHead(CustomHead):
     The second adds what the reranker and the exact matches say of each candidate, and how that compares with the best.
     """
 
-    def __init__(self, layout: Layout, reranker_width: int) -> None:
+    def __init__(
+        self, layout: Layout, reranker_width: int, dual: DecisionHead, calibration: ReadoutCalibration
+    ) -> None:
+        """Wherever only the dual encoder reads, the scores and the gate start as those of its own head, `dual`."""
         super().__init__()
         self.layout = layout
         text_width, picture_width = layout.line.stop, layout.picture.stop - layout.picture.start
@@ -63,7 +66,9 @@ class FusionHead(CustomHead):
         """Beside words, a picture that fits adds much, and one that does not takes little away."""
         self.words_beside_picture = nn.Parameter(torch.tensor(0.25))
         # Each of these is by the kind of the query, and then of the candidate.
-        self.cosine_offset = nn.Buffer(torch.zeros(_KINDS, _KINDS))
+        self.cosine_offset = nn.Buffer((dual.pairing_offset + dual.coverage_bias / dual.pairing_scale).detach())
+        self._dual_scale = nn.Buffer((dual.pairing_scale / dual.tau_dec()).detach(), persistent=False)
+        self._dual_gate = (dual.tau_dec() / dual.tau_cov()).item(), calibration.gate_per_log_k
         self.log_cosine_scale, self.bias, self.log_gate_slope, self.gate_bias, self.gate_per_log_k, self.gate_peak = (
             nn.Parameter(torch.zeros(_KINDS, _KINDS)) for _ in range(6)
         )
@@ -76,6 +81,9 @@ class FusionHead(CustomHead):
         self.output, self.skip = _silent(_HIDDEN, 2), _silent(features, 1)
         self.rerank_gate = nn.Parameter(torch.tensor([0.5, 0.0, 0.0]))
         with torch.no_grad():
+            self.log_cosine_scale.copy_(self._dual_scale.log())
+            self.log_gate_slope.fill_(math.log(self._dual_gate[0]))
+            self.gate_per_log_k.fill_(self._dual_gate[1])
             self.bias[TEXT, [TEXT, BOTH]] = -2.0
             matches = [_FIRST_MATCH_WEIGHTS.get(name, 0.0) for name in MATCH_FEATURES]
             self.skip.weight[0, : len(matches) + 2] = torch.tensor([*matches, 0.6, 1.2])
@@ -84,23 +92,13 @@ class FusionHead(CustomHead):
     def projections(self) -> Sequence[nn.Linear]:
         return self.line_proj, self.picture_proj, self.blend_proj
 
-    @torch.no_grad()
-    def start_from(self, head: DecisionHead, calibration: ReadoutCalibration) -> None:
-        """Wherever only the dual encoder reads, the scores and the gate start as those of its untrained head."""
-        self.cosine_offset.copy_(head.pairing_offset + head.coverage_bias / head.pairing_scale)
-        self.log_cosine_scale.copy_((head.pairing_scale / head.tau_dec()).log())
-        self.log_gate_slope.fill_((head.tau_dec() / head.tau_cov()).log())
-        self.gate_per_log_k.fill_(calibration.gate_per_log_k)
-
     def forward(self, query: Query, candidates: CandidateSet) -> Scores:
-        kinds_K = candidates.kinds_K
         if candidates.parts[0].shape[1] < len(query.vector_W):
-            logits_K, kinds_K = self._inherited(query, candidates)
-        else:
-            logits_K, evidence = self._first_stage(query, candidates)
-            if candidates.pairs_KF is not None:
-                return self._second_stage(logits_K, evidence, candidates.pairs_KF)
-        pairing = query.kind, kinds_K
+            return self._inherited(query, candidates)
+        logits_K, evidence = self._first_stage(query, candidates)
+        if candidates.pairs_KF is not None:
+            return self._second_stage(logits_K, evidence, candidates.pairs_KF)
+        pairing = query.kind, candidates.kinds_K
         applies_K = (
             self.log_gate_slope.exp()[pairing] * logits_K
             + _LOGIT_GAIN * self.gate_bias[pairing]
@@ -113,17 +111,12 @@ class FusionHead(CustomHead):
         """The dual encoder's cosines, as logits that are about 0 where a candidate begins to apply."""
         return (cosines_K - self.cosine_offset[query_kind, kinds]) * self.log_cosine_scale.exp()[query_kind, kinds]
 
-    def _inherited(self, query: Query, candidates: CandidateSet) -> tuple[Tensor, Tensor]:
-        """For candidates that have the blend alone: the logits, and the kinds whose gates apply.
-
-        A query of words has learned those of words from the text models, so here all take that of pictures.
-        """
-        q_D, kinds_K = query.vector_W[self.layout.blend], candidates.kinds_K
-        if query.kind != TEXT:
-            q_D = _projected(q_D, self.blend_proj)
-        fit_K = self._fit(candidates.times(q_D), query.kind, kinds_K)
-        kinds_K = torch.full_like(kinds_K, PICTURE) if query.kind == TEXT else kinds_K
-        return fit_K + _LOGIT_GAIN * self.bias[query.kind, kinds_K], kinds_K
+    def _inherited(self, query: Query, candidates: CandidateSet) -> Scores:
+        """For candidates that have the blend alone: the dual encoder's own scores, which no training changes."""
+        pairing, (slope, per_log_k) = (query.kind, candidates.kinds_K), self._dual_gate
+        cosines_K = candidates.times(query.vector_W[self.layout.blend])
+        logits_K = (cosines_K - self.cosine_offset[pairing]) * self._dual_scale[pairing]
+        return Scores(logits_K, slope * logits_K.max() + per_log_k * math.log(len(logits_K) / _GATE_K))
 
     def _first_stage(self, query: Query, candidates: CandidateSet) -> tuple[Tensor, list[Tensor]]:
         """The logits, and for a query of words, what they were made of."""

@@ -7,7 +7,8 @@ from typing import get_args
 import pytest
 
 from iris_ray.bench.pages import packages
-from iris_ray.bench.pages.tasks import HELD_OUT, Kind, read_sites
+from iris_ray.bench.pages.tasks import HELD_OUT, read_sites
+from iris_ray.datasets.tasks.task import Kind
 from iris_ray.errors import IrisError
 
 

@@ -1,15 +1,22 @@
 """What a hybrid reads for each kind of question, and what it leaves alone."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from iris_ray import Iris, IrisError
 from iris_ray.engine import prediction
+from iris_ray.engine.questions import prepare_questions
 from iris_ray.models.loading import load_model
 from iris_ray.models.spec import Calibration
+from iris_ray.protocol.records import Row, parse_record
+from iris_ray.protocol.requests import parse_request
+from iris_ray.protocol.settings import Settings
+from iris_ray.train.examples import Example
 from tests.commands import run_command
 from tests.support import choice, distance, pictures, png
+from tests.train import colours
 from tests.train.shaken import shaken_run
 
 CARDS = {f"c{n}": [f"link: Item {n}\nShop", png(n)] for n in range(20)} | {"home": "link: Home"}
@@ -144,3 +151,33 @@ def test_a_missing_part_is_named(folder, tmp_path):
     (tmp_path / "config.json").write_text((folder / "config.json").read_text().replace('"reranker":', '"other":'))
     with pytest.raises(IrisError, match="must name the parts encoder, reranker, pictures"):
         Iris.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("shares", "null", "needed"),
+    [
+        ((0.9, 0.05, 0.05), 0, False),
+        ((0.5, 0.25, 0.25), 0, True),
+        ((0.1, 0.45, 0.45), 0, False),
+        ((0, 1, 0), 0.5, True),
+    ],
+)
+def test_words_suffice_if_sure_of_one_option_or_of_those_without_a_picture(model, shares, null, needed):
+    options = {"card": ["Mug", png(0)], "home": "Home", "help": "Help"}
+    (question,) = prepare_questions(
+        parse_request({"state": "x", "questions": choice(options)}, Settings(), crop_margin=None), model.spec, []
+    )
+    probabilities = dict(zip(options, shares, strict=True))
+    answer = SimpleNamespace(
+        probabilities=probabilities, choice=max(options, key=probabilities.get), null_probability=null
+    )
+    assert prediction.needs_pictures(question, answer) == needed
+
+
+def test_a_record_with_pictures_also_trains_the_pass_that_reads_its_words_alone(model, tmp_path):
+    row = {"state": "red", "assets": {"<p>": str(colours.swatch(tmp_path, "red", 0))}, "expected": "b"}
+    row |= {"question": {"type": "choice", "criteria": {"a": "Buy", "b": "<p>Buy", "c": "Help"}, "use_names": False}}
+    record = parse_record(Row(tmp_path / "rows.jsonl", 1, row), Settings(), crop_margin=None)
+    whole, by_words = Example.of(record, model.spec).passes(model.spec)
+    assert whole.question.offers_pictures and not by_words.question.offers_pictures
+    assert by_words.question.candidates[by_words.label.shares_K.argmax()].text == "Buy"

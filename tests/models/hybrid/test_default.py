@@ -11,7 +11,7 @@ from iris_ray.models.source import BUILT_IN
 from iris_ray.protocol.settings import DEFAULT_MODEL
 from tests.commands import run_command
 from tests.models.hybrid.twins import TWINS
-from tests.support import SIGLIP, choice
+from tests.support import SIGLIP, choice, distance
 
 pytestmark = pytest.mark.weights
 
@@ -75,3 +75,6 @@ def test_a_pool_of_the_first_default_answers_with_no_step(model, tmp_path):
     shutil.rmtree(photos)
     iris, pool = Iris(model, store=tmp_path / "s"), {"$pool": {"name": "shop"}}
     assert [pick(iris, wish, pool) for wish in ("a cat", "a yellow bicycle")] == ["chelsea.png", None]
+    first = Iris.load(SIGLIP, device="cpu", store=tmp_path / "s")
+    for state in "a hot drink", sample("rocket.jpg"):
+        assert distance(*(each.system_one(state, choice(pool)).answers["q"] for each in (iris, first))) < 1e-3
