@@ -49,6 +49,7 @@ def data(
     icons: Annotated[Path | None, typer.Option(help="composed: a folder of icon sets, as npm has them.")] = None,
     tasks: Annotated[int | None, typer.Option(min=1, help="pages: the most tasks a page. 20 by default.")] = None,
     pages: Annotated[Path | None, typer.Option(help="written: the folder of saved pages.")] = None,
+    supply: Annotated[Path | None, typer.Option(help="written: controls that would answer the absent tasks.")] = None,
     cache: Annotated[
         Path | None, typer.Option(help="pages, written: a folder that keeps each page's controls.")
     ] = None,
@@ -68,7 +69,7 @@ def data(
     if catalogue and catalogue.resolve() in (out.resolve(), val_out and val_out.resolve()):
         raise IrisError("--catalogue and the output must be different files")
     flags = given(options=options, catalogue=catalogue, show=show, nulls=nulls, turns=turns, icons=icons)
-    flags |= given(tasks=tasks, pages=pages, cache=cache)
+    flags |= given(tasks=tasks, pages=pages, supply=supply, cache=cache)
     flags |= given(instructions=instructions, column=column or None, split=split, pictures=pictures, margin=margin)
     common = given(val_out=val_out, val_share=val_share, address=address, workers=workers)
     config = ConversionConfig(source, out, seed=seed, max_bad_share=max_bad_share, **common)

@@ -4,7 +4,9 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
+from random import Random
 from typing import Any
 
 from blake3 import blake3
@@ -59,10 +61,13 @@ class WrittenConverter(Converter):
         pages: Path | None = None,
         cache: Path | None = None,
         pictures: Path | None = None,
+        supply: Path | None = None,
     ) -> None:
         super().__init__(context, [Partition(file) for file in find_files(context.source, (".yaml",))])
         self._options, self._validation, self.split = options, is_validation(split), split
         self._cache, self._pictures = (each and each.expanduser().absolute() for each in (cache, pictures))
+        self._prefix = "supplied" if supply else "pictured" if pictures else "written"
+        self._supplied: dict[str, list[str]] | None = read_yaml(supply) if supply else None
         self._saved = {
             blake3(file.read_bytes()).hexdigest(_PAGE_DIGEST_BYTES): (file.absolute(), site_of(file, folder))
             for folder in ([pages] if pages else [])
@@ -93,10 +98,18 @@ class WrittenConverter(Converter):
             ]
             answers, others = [controls[answer] for answer in written.answers], shuffled(rng, others)
             task = Task(written.kind, written.text, answers, _rivals(written.text, answers, others), others)
-            for each in [task, task.absent()] if answers and rng.random() < _ALSO_ABSENT else [task]:
-                id = f"{'pictured' if self._pictures else 'written'}-{self.seed}-{name}-{len(records)}"
+            for each in self._versions(task, rng):
+                id = f"{self._prefix}-{self.seed}-{name}-{len(records)}"
                 records += [each.record(rng, id, fields["group"], self._options)] if others else []
         return records
+
+    def _versions(self, task: Task, rng: Random) -> list[Task]:
+        """Writers reach for the same few absent tasks, which a model would learn to refuse on any page."""
+        if self._supplied is None:
+            return [task, task.absent()] if task.answers and rng.random() < _ALSO_ABSENT else [task]
+        if task.answers or task.text not in self._supplied:
+            return []
+        return [replace(task, kind="paraphrase", answers=[Option(name=rng.choice(self._supplied[task.text]))])]
 
     def _controls(self, name: str, page: WrittenPage) -> tuple[dict[str, Option], dict[str, str | None]]:
         """By what an answer calls it: each control, and where it leads."""

@@ -32,6 +32,15 @@ def test_a_short_record_keeps_the_answers_twin_and_row_and_an_absent_one_has_no_
     assert not any(ROWS[1] in options(record).values() for record in absent if "Acme" in record["state"])
 
 
+def test_a_supplied_control_answers_its_absent_task_among_the_pages_own(convert, tmp_path):
+    tasks = "[absent, Log out], [absent, Print], [literal, Help, 1]"
+    (supply := tmp_path / "supply.yml").write_text('Log out: ["link: Sign out"]')
+    file = write(tmp_path, f'Home: {{controls: ["link: Help"], tasks: [{tasks}]}}')
+    (record,) = convert("written", file, "--supply", supply)
+    assert record["state"] == "Log out" and options(record)[record["expected"]] == "link: Sign out"
+    assert {*options(record).values()} == {"link: Help", "link: Sign out"}
+
+
 @pytest.mark.browser
 def test_a_saved_page_is_found_by_its_digest_and_a_link_to_the_same_place_is_no_wrong_answer(convert, tmp_path):
     links = {"Sign out": "out", "Leave": "out", "Help": "help"}
