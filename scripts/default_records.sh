@@ -4,7 +4,7 @@
 #   scripts/default_records.sh OUT MATERIAL GROCERY [STEP...]
 #
 # GROCERY holds catalogue.csv and train.csv of the Grocery Store Dataset.
-# The steps are fetch, composed, pictures, photos, pages, written, third, pictured and merge.
+# The steps are fetch, composed, pictures, photos, pages, written, third, supplied, pictured and merge.
 # It needs git, npm, pip, apt-get and Chromium.
 set -euo pipefail
 out=$1 material=$2 grocery=$(realpath "$3")
@@ -120,6 +120,13 @@ third() {
     --val-out "$out/written-val.jsonl" --val-share 0.3
 }
 
+supplied() {
+  local supply=(--supply "$(dirname "$0")/supplied_controls.yaml" --options 240)
+  written_tasks . "${supply[@]}" --split train --out "$out/supplied.jsonl"
+  written_tasks . "${supply[@]}" --split val --seed 2 --out "$out/supplied-tune.jsonl" \
+    --val-out "$out/supplied-val.jsonl" --val-share 0.3
+}
+
 # A question is asked by its words before its pictures are read, so the head gets these tasks both ways.
 pictured() {
   local pictures=(--pictures "$material/page-pictures") halves=(--split train --options 240 --val-share 0.5)
@@ -146,4 +153,4 @@ merge() {
 }
 
 steps=("${@:4}")
-for step in ${steps[@]:-fetch composed pictures photos pages written third pictured merge}; do "$step"; done
+for step in ${steps[@]:-fetch composed pictures photos pages written third supplied pictured merge}; do "$step"; done
