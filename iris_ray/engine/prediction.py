@@ -87,8 +87,7 @@ class Prediction:
 
     def answer(self, spec: ModelSpec, exit: Exit, encoder: EncoderName | None = None) -> ScoredAnswer:
         """Under `spec.calibration`, unless the pool is inherited: it was not fitted to such scores."""
-        is_inherited = self.question.pool and self.question.pool[0].is_inherited
-        calibration = Calibration() if is_inherited else spec.calibration
+        calibration = Calibration() if self.question.has_inherited_pool else spec.calibration
         first, *second = readouts_for(self.question, choose_encoder(spec, encoder, exit), spec)
         log_probs = self._log_probs(first, exit, calibration)
         for readout in second:

@@ -43,6 +43,10 @@ class PreparedQuestion:
     def type(self) -> DecisionType:
         return self.asked.type
 
+    @property
+    def has_inherited_pool(self) -> bool:
+        return bool(self.pool and self.pool[0].is_inherited)
+
     @cached_property
     def counts_K(self) -> np.ndarray:
         """How many options each distinct candidate stands for."""
@@ -52,15 +56,15 @@ class PreparedQuestion:
     def offers_pictures(self) -> bool:
         """Or has only a dual encoder's vectors, which comes to the same for the query."""
         if self.pool:
-            return self.pool[0].is_inherited or self.pool[1].has_pictures
+            return self.has_inherited_pool or self.pool[1].has_pictures
         return any(each.pictures for each in self.candidates)
 
     @cached_property
     def is_in_words(self) -> bool:
         """Whether a query of words alone meets any words among the candidates."""
-        if self.query.pictures:
+        if self.query.pictures or self.has_inherited_pool:
             return False
-        return not self.pool[0].is_inherited and self.pool[1].has_words if self.pool else have_words(self.candidates)
+        return self.pool[1].has_words if self.pool else have_words(self.candidates)
 
     def vector_type(self, spec: ModelSpec) -> VectorType:
         return "words" if spec.fuses_stages and self.is_in_words else self.type

@@ -100,7 +100,7 @@ function readTree() {
       start: pieces.length,
     };
     node.mute = parent?.mute || holdsInput(element) || ["iframe", "video", "audio", "canvas"].includes(node.tag);
-    node.isTyped = !!parent && (parent.isTyped || isEditor(parent.element));
+    node.isTyped = !!parent && (parent.isTyped || (parent.mute && isEditor(parent.element)));
     nodes.push(node);
     byElement.set(element, node);
     parent?.children.push(node);

@@ -92,6 +92,8 @@ class WrittenConverter(Converter):
         controls, targets = self._controls(fields["name"], page)
         # A task whose answer another browser or collector words otherwise is left out.
         for written in (each for each in page.tasks if controls.keys() >= {*each.answers}):
+            if self._supplied is not None and (written.answers or written.text not in self._supplied):
+                continue
             same = {targets.get(answer) for answer in written.answers} - {None}
             others = [
                 each for id, each in controls.items() if id not in written.answers and targets.get(id) not in same
@@ -104,11 +106,9 @@ class WrittenConverter(Converter):
         return records
 
     def _versions(self, task: Task, rng: Random) -> list[Task]:
-        """Writers reach for the same few absent tasks, which a model would learn to refuse on any page."""
         if self._supplied is None:
             return [task, task.absent()] if task.answers and rng.random() < _ALSO_ABSENT else [task]
-        if task.answers or task.text not in self._supplied:
-            return []
+        # Writers reach for the same few absent tasks, which a model would learn to refuse on any page.
         return [replace(task, kind="paraphrase", answers=[Option(name=rng.choice(self._supplied[task.text]))])]
 
     def _controls(self, name: str, page: WrittenPage) -> tuple[dict[str, Option], dict[str, str | None]]:

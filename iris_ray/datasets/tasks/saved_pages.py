@@ -134,7 +134,9 @@ def _controls_of(page: Any) -> SavedPage:
     found = run(page, collect(page, None, True))[0]
     again = run(page, collect(page, None, True))[0] if page.evaluate(_HIDE_LABELS) else []
     hints = {each["id"]: each["hints"] for each in again if not each["name"]}
-    controls = [each | {"unlabelled_hints": hints.get(each["id"]) if each["name"] else None} for each in found]
+    controls = [
+        each | {"unlabelled_hints": hints.get(each["id"]) if each["name"] else None, "picture": None} for each in found
+    ]
     return SavedPage.model_validate({"controls": controls})
 
 
@@ -142,8 +144,12 @@ def _pictured_controls_of(page: Any, folder: Path) -> SavedPage:
     controls = find_controls(page)
 
     @cache
+    def opened(png: bytes) -> Image.Image:
+        return Image.open(io.BytesIO(png))
+
+    @cache
     def saved(cutout: Cutout) -> str:
-        crop(Image.open(io.BytesIO(cutout.png)), cutout.box, cutout.scale, margin=0).save(png := io.BytesIO(), "PNG")
+        crop(opened(cutout.png), cutout.box, cutout.scale, margin=0).save(png := io.BytesIO(), "PNG")
         write_atomically(folder / (name := f"{blake3(png.getvalue()).hexdigest(16)}.png"), png.getvalue())
         return name
 

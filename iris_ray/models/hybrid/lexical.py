@@ -32,7 +32,8 @@ _WORD = re.compile(rf"[{_UNSPACED}]|\d+|[^\W\d_{_UNSPACED}]+")
 _BREAK = re.compile(f"[ {_UNSPACED}]")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
 _QUOTED = re.compile(r"\"([^\"]+)\"|“([^”]+)”|`([^`]+)`|(?<!\w)['‘](.+?)['’](?!\w)")
-_AROUND_A_WORD = "\"'`“”‘’()[],;:.!?"
+_AROUND_A_NUMBER = "\"'`“”‘’,;:.!?"
+_AROUND_A_WORD = _AROUND_A_NUMBER + "()[]"
 _TEXTS_REMEMBERED = 8192
 
 
@@ -162,11 +163,12 @@ def _content_words(text: Phrase) -> set[str]:
 
 
 def _stands_in(part: str, whole: str) -> bool:
-    """Whole, so that "c" is not in "c#", nor "5 l" in "1.5 l"."""
+    """Whole, so that "c" is not in "c#", "5 l" in "1.5 l", nor the page "1" in the footnote "[1]"."""
+    around = _AROUND_A_NUMBER if part.isdigit() else _AROUND_A_WORD
     start = whole.find(part) if part else -1
     while start >= 0:
         before, after = _BREAK.split(whole[:start][::-1], 1)[0], _BREAK.split(whole[start + len(part) :], 1)[0]
-        if not (before + after).strip(_AROUND_A_WORD):
+        if not (before + after).strip(around):
             return True
         start = whole.find(part, start + len(part) + len(after))
     return False
