@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-import yaml
 from pydantic import (
     BaseModel,
     ConfigDict,
@@ -26,6 +25,7 @@ from iris_ray.models.source import ModelSource, count_layers
 from iris_ray.models.spec import Calibration, HeadSpec, ModelSpec, Variant
 from iris_ray.models.templates import template_of
 from iris_ray.protocol.wire import EncoderName
+from iris_ray.storage.yaml_files import parse_yaml, read_yaml
 
 RECIPES = Path(__file__).with_name("recipes")
 
@@ -159,7 +159,7 @@ def load_recipe(name: str, changes: Sequence[str] = (), first: dict[str, Any] | 
         path, equals, text = change.partition("=")
         if not equals:
             raise IrisError(f"--set takes KEY=VALUE, such as epochs=2, not {change!r}")
-        value = _parse_yaml(text, f"--set {change}")
+        value = parse_yaml(text, f"--set {change}")
         for key in reversed(path.strip().split(".")):
             value = {key: value}
         fields = _merged(fields, value)
@@ -174,16 +174,6 @@ def find_yaml(name: str, built_in: Path, what: str) -> Path:
     if not path.is_file():
         raise IrisError(f"there is no {what} {name}; give a YAML file, or one of {', '.join(known)}")
     return path.resolve()
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        fields = _parse_yaml(path.read_bytes(), str(path))
-    except OSError as error:
-        raise IrisError(f"{path} cannot be read: {error.strerror}") from None
-    if not isinstance(fields, dict):
-        raise IrisError(f"{path} must hold keys and their values")
-    return fields
 
 
 def checked(kind: type[Parsed], fields: dict[str, Any], what: str) -> Parsed:
@@ -216,13 +206,6 @@ def _merged(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
     """Sections merge key by key, and an empty one starts afresh."""
     both = {key for key, value in new.items() if value and isinstance(value, dict) and isinstance(old.get(key), dict)}
     return old | new | {key: _merged(old[key], new[key]) for key in both}
-
-
-def _parse_yaml(text: str | bytes, where: str) -> Any:
-    try:
-        return yaml.safe_load(text)
-    except yaml.YAMLError as error:
-        raise IrisError(f"{where} is not valid YAML: {error}") from None
 
 
 def trained_spec(recipe: Recipe, start: ModelSource) -> ModelSpec:

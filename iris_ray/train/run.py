@@ -19,10 +19,11 @@ from iris_ray.progress import ProgressReporter
 from iris_ray.protocol.settings import Settings
 from iris_ray.runtime.workers import WorkerGroup, for_workers
 from iris_ray.storage.files import absolute
+from iris_ray.storage.yaml_files import read_yaml
 from iris_ray.train.checkpoints import CheckpointManager
 from iris_ray.train.context import PreparedRun, WorkerContext
 from iris_ray.train.preprocessing import Preprocessor
-from iris_ray.train.recipe import Chain, Recipe, checked, find_yaml, load_recipe, read_yaml, trained_spec
+from iris_ray.train.recipe import Chain, Recipe, checked, find_yaml, load_recipe, trained_spec
 from iris_ray.train.schedule import Schedule
 
 CHAINS = Path(__file__).with_name("chains")

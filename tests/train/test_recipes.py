@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from iris_ray import IrisError
-from iris_ray.train.recipe import RECIPES, Recipe, load_recipe, read_yaml
+from iris_ray.storage.yaml_files import read_yaml
+from iris_ray.train.recipe import RECIPES, Recipe, load_recipe
 from iris_ray.train.run import CHAINS, TrainingStage, load_chain, run_chain
 from iris_ray.train.schedule import ExampleIndex, Schedule
 

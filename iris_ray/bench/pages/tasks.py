@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from iris_ray.bench.pages.packages import Package, unpacked
 from iris_ray.datasets.tasks.task import WrittenTask
 from iris_ray.errors import IrisError, invalid_field
+from iris_ray.storage.yaml_files import read_yaml
 
 HELD_OUT = Path(__file__).with_name("tasks.yaml")
 
@@ -38,9 +38,7 @@ class TaskPage:
 
 def read_sites(file: Path) -> list[Site]:
     try:
-        return _TaskFile.model_validate(yaml.safe_load(file.read_bytes())).sites
-    except (OSError, yaml.YAMLError) as error:
-        raise IrisError(f"cannot read {file}: {' '.join(str(error).split())}") from None
+        return _TaskFile.model_validate(read_yaml(file, as_text=True)).sites
     except ValidationError as error:
         raise IrisError(f"{file}: {invalid_field(error)}") from None
 

@@ -7,10 +7,10 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import Annotated, Any
 
 from blake3 import blake3
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from iris_ray.client.control import control_text
 from iris_ray.datasets.converter import (
@@ -26,12 +26,13 @@ from iris_ray.datasets.converter import (
 )
 from iris_ray.datasets.formats.composed import KindCounts, is_validation
 from iris_ray.datasets.formats.pages import HELD_OUT
-from iris_ray.datasets.tasks.grammar import read_yaml, shuffled, words
+from iris_ray.datasets.tasks.grammar import shuffled, words
 from iris_ray.datasets.tasks.saved_pages import PageReader, site_of
 from iris_ray.datasets.tasks.task import Option, Task, WrittenTask, interleaved
-from iris_ray.errors import RequestError
+from iris_ray.errors import IrisError, RequestError, invalid_field
 from iris_ray.protocol.record_files import held_out
 from iris_ray.protocol.records import Row
+from iris_ray.storage.yaml_files import read_yaml
 
 # This share is also asked without its answer, so that no wording gives an absent task away.
 _ALSO_ABSENT = 0.1
@@ -67,7 +68,7 @@ class WrittenConverter(Converter):
         self._options, self._validation, self.split = options, is_validation(split), split
         self._cache, self._pictures = (each and each.expanduser().absolute() for each in (cache, pictures))
         self._prefix = "supplied" if supply else "pictured" if pictures else "written"
-        self._supplied: dict[str, list[str]] | None = read_yaml(supply) if supply else None
+        self._supplied = _read_supplied(supply) if supply else None
         self._saved = {
             blake3(file.read_bytes()).hexdigest(_PAGE_DIGEST_BYTES): (file.absolute(), site_of(file, folder))
             for folder in ([pages] if pages else [])
@@ -75,7 +76,7 @@ class WrittenConverter(Converter):
         }
 
     def read(self, partition: Partition) -> Iterator[Row]:
-        for number, (name, page) in enumerate(read_yaml(partition.file).items(), 1):
+        for number, (name, page) in enumerate(read_yaml(partition.file, as_text=True).items(), 1):
             group = self._saved[name][1] if name in self._saved else name
             in_split = not self.split or held_out(group, HELD_OUT) == self._validation
             if in_split and (name in self._saved or not self._pictures):
@@ -129,6 +130,14 @@ class WrittenConverter(Converter):
 
     def stats(self) -> RecordStats:
         return KindCounts()
+
+
+def _read_supplied(file: Path) -> dict[str, list[str]]:
+    controls_by_task = TypeAdapter(dict[str, Annotated[list[str], Field(min_length=1)]])
+    try:
+        return controls_by_task.validate_python(read_yaml(file, as_text=True))
+    except ValidationError as error:
+        raise IrisError(f"{file}: {invalid_field(error)}") from None
 
 
 def _rivals(task: str, answers: Sequence[Option], others: Sequence[Option]) -> list[Option]:

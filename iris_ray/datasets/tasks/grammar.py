@@ -3,24 +3,18 @@
 import re
 from functools import cache, lru_cache
 from importlib.resources import files
-from importlib.resources.abc import Traversable
 from random import Random
 from typing import Any
 
-import yaml
+from iris_ray.storage.yaml_files import read_yaml
 
 _SLOT = re.compile(r"\[([^][]*\|[^][]*)]|\{(\d+)-(\d+)}|\{(\w*)}")
 _FILLERS = frozenset(["a", "an", "the", "of", "to", "for", "in", "on", "my", "your", "this", "and", "or", "i", "me"])
 
 
-def read_yaml(file: Traversable) -> dict[str, Any]:
-    """Every scalar is a string, so that "No" and "on" stay words."""
-    return yaml.load(file.read_text(encoding="utf-8"), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-
-
 @cache
 def data(name: str) -> dict[str, Any]:
-    return read_yaml(files(__package__) / "data" / f"{name}.yaml")
+    return read_yaml(files(__package__) / "data" / f"{name}.yaml", as_text=True)
 
 
 @cache

@@ -8,8 +8,9 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
 
-from iris_ray.datasets.tasks.grammar import data, entries, read_yaml, words
+from iris_ray.datasets.tasks.grammar import data, entries, words
 from iris_ray.protocol.record_files import held_out
+from iris_ray.storage.yaml_files import read_yaml
 
 _HELD_OUT = 0.05
 
@@ -96,7 +97,7 @@ def phrase_book(validation: bool) -> PhraseBook:
 
 def _read(folder: str) -> Iterator[Intent]:
     for file in sorted((files(__package__) / "phrases" / folder).iterdir(), key=lambda file: file.name):
-        yield from (_controls if folder == "controls" else _topics)(file.name, read_yaml(file))
+        yield from (_controls if folder == "controls" else _topics)(file.name, read_yaml(file, as_text=True))
 
 
 def _controls(source: str, families: dict[str, Any]) -> Iterator[Intent]:

@@ -41,6 +41,16 @@ def test_a_supplied_control_answers_its_absent_task_among_the_pages_own(convert,
     assert {*options(record).values()} == {"link: Help", "link: Sign out"}
 
 
+@pytest.mark.parametrize(("text", "cause"), [("", "must hold keys"), ("```yaml\na: b", "is not valid YAML")])
+def test_a_file_that_holds_no_pages_is_named(convert, tmp_path, text, cause):
+    assert f"tasks.yaml {cause}" in convert.error("written", write(tmp_path, text))
+
+
+def test_a_supplied_control_that_is_not_in_a_list_is_refused(convert, tmp_path):
+    (supply := tmp_path / "supply.yml").write_text('Log out: "link: Sign out"')
+    assert "valid list" in convert.error("written", write(tmp_path, "Home: {tasks: []}"), "--supply", supply)
+
+
 @pytest.mark.browser
 def test_a_saved_page_is_found_by_its_digest_and_a_link_to_the_same_place_is_no_wrong_answer(convert, tmp_path):
     links = {"Sign out": "out", "Leave": "out", "Help": "help"}
