@@ -127,14 +127,14 @@ supplied() {
     --val-out "$out/supplied-val.jsonl" --val-share 0.3
 }
 
-# A question is asked by its words before its pictures are read, so the head gets these tasks both ways.
+# Half of the training sites' tasks are kept for the head.
 pictured() {
-  local pictures=(--pictures "$material/page-pictures") halves=(--split train --options 240 --val-share 0.5)
-  written_tasks pictured "${pictures[@]}" "${halves[@]}" --out "$out/pictured.jsonl" --val-out "$out/.seen.jsonl"
-  written_tasks pictured "${halves[@]}" --out "$out/pictured-blind.jsonl" --val-out "$out/.blind.jsonl"
-  written_tasks . "${pictures[@]}" --split val --options 240 --seed 2 --out "$out/.sites.jsonl" \
+  local common=(--pictures "$material/page-pictures" --options 240)
+  written_tasks pictured "${common[@]}" --split train --out "$out/pictured.jsonl" \
+    --val-out "$out/.seen.jsonl" --val-share 0.5
+  written_tasks . "${common[@]}" --split val --seed 2 --out "$out/.sites.jsonl" \
     --val-out "$out/pictured-val.jsonl" --val-share 0.3
-  cat "$out"/.{seen,blind,sites}.jsonl | mix pictured-tune && rm "$out"/.{seen,blind,sites}.jsonl
+  cat "$out"/.{seen,sites}.jsonl | mix pictured-tune && rm "$out"/.{seen,sites}.jsonl
 }
 
 # Shuffles its input, always in the same way, into a file that appears whole. A second argument keeps so many rows.

@@ -190,5 +190,5 @@ def test_the_demo_picks_abstains_and_reuses():
     result = subprocess.run([*SERVE[:-1], "demo", "--precision", "auto"], capture_output=True, text=True, check=True)
     for line in ("→ chelsea.png", "→ coffee.png", 'bus" → none of these', "0 encoded, 17 reused", "bit for bit"):
         assert line in result.stdout
-    for line in ("Edit, in 1042 3 March", "basket, in No. 2", 'password" → none of these'):
+    for line in ('out" → link: Sign out', "Edit, in 1042 3 March", "basket, in No. 2", 'password" → none of these'):
         assert line in result.stdout

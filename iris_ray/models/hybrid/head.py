@@ -17,6 +17,8 @@ from iris_ray.models.templates import BOTH, PICTURE, TEXT
 
 _KINDS = 3
 _GATE_K = 16
+_STEEPEST_K = 128
+"""The gate's slope follows K only as far as it was trained."""
 _HIDDEN, _SUMMARY = 128, 32
 # Adam moves every weight by about the same step. These gains suit that step to what each weight means.
 _LOGIT_GAIN, _MAP_GAIN = 4.0, 0.5
@@ -72,6 +74,7 @@ class FusionHead(CustomHead):
         self.log_cosine_scale, self.bias, self.log_gate_slope, self.gate_bias, self.gate_per_log_k, self.gate_peak = (
             nn.Parameter(torch.zeros(_KINDS, _KINDS)) for _ in range(6)
         )
+        self.gate_slope_per_log_k = nn.Parameter(torch.zeros(_KINDS, _KINDS))
 
         features = len(MATCH_FEATURES) + 7
         self.summary = nn.Linear(reranker_width, _SUMMARY)
@@ -99,8 +102,9 @@ class FusionHead(CustomHead):
         if candidates.pairs_KF is not None:
             return self._second_stage(logits_K, evidence, candidates.pairs_KF)
         pairing = query.kind, candidates.kinds_K
+        steeper = self.gate_slope_per_log_k * math.log(min(len(logits_K), _STEEPEST_K) / _GATE_K)
         applies_K = (
-            self.log_gate_slope.exp()[pairing] * logits_K
+            (self.log_gate_slope + steeper).exp()[pairing] * logits_K
             + _LOGIT_GAIN * self.gate_bias[pairing]
             + self.gate_per_log_k[pairing] * math.log(len(logits_K) / _GATE_K)
             + self.gate_peak[pairing] * logits_K.log_softmax(dim=0)

@@ -4,5 +4,5 @@ base: default-reranker
 follows: default-reranker
 shortlist: 16
 lora: null
-head: {learning_rate: 1.0e-3}
+head: {learning_rate: 5.0e-4}
 epochs: 2
