@@ -4,6 +4,7 @@ import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors.torch import load_file, save_file
@@ -55,7 +56,8 @@ def write_checkpoint(folder: Path, spec: ModelSpec, checkpoint: Checkpoint) -> N
                 shutil.copytree(checkpoint.tokenizer, draft / "tokenizer")
             files = {p.relative_to(draft).as_posix(): file_digest(p) for p in sorted(draft.rglob("*")) if p.is_file()}
             # A release that does not know these can then still open a checkpoint that does not use them.
-            unused = {name for name in ("variant", "crop_margin") if getattr(spec, name) is None}
+            unused: dict[str, Any] = {name: True for name in ("variant", "crop_margin") if getattr(spec, name) is None}
+            unused |= {"own_grid": not spec.own_grid, "backbone": {"subfolder": not spec.backbone.subfolder}}
             described = spec.model_copy(update={"files": files}).model_dump_json(indent=2, exclude=unused)
             (draft / "iris.json").write_text(described, "utf-8")
     except OSError as error:
@@ -83,11 +85,15 @@ def read_jeva(folder: Path) -> Checkpoint:
 
 
 def _under_language_model(adapter: Adapter, folder: Path) -> Adapter:
-    """Jeva adapts the language model alone, and we load it with its vision tower."""
-    targets = adapter.config.get("target_modules")
-    if not isinstance(targets, list):
-        raise ModelError(f"{folder}: target_modules must be a list of module names")
-    pattern = rf"language_model\.(.*\.)?({'|'.join(map(re.escape, sorted(targets)))})"
-    prefix = "base_model.model."
-    tensors = {f"{prefix}language_model.{name.removeprefix(prefix)}": t for name, t in adapter.tensors.items()}
+    """We load the language model with its vision tower. Jeva's adapter is made for either that or the first alone."""
+    targets, alone = adapter.config.get("target_modules"), "base_model.model."
+    wrapped = f"{alone}language_model."
+    is_wrapped = any(name.startswith(wrapped) for name in adapter.tensors)
+    if isinstance(targets, list):
+        pattern = rf"language_model\.(.*\.)?({'|'.join(map(re.escape, sorted(targets)))})"
+    elif isinstance(targets, str):
+        pattern = targets if is_wrapped else rf"language_model\.({targets.removeprefix('^')})"
+    else:
+        raise ModelError(f"{folder}: target_modules must be a list of module names, or a pattern")
+    tensors = {name if is_wrapped else wrapped + name.removeprefix(alone): t for name, t in adapter.tensors.items()}
     return Adapter({**adapter.config, "target_modules": pattern}, tensors)

@@ -2,9 +2,10 @@
 
 import json
 import pkgutil
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -25,6 +26,7 @@ BUILT_IN = Path(__file__).with_name("builtin")
 RANDOM = "random:"
 RANDOM_LAYERS = {"qwen3.5-tiny": 8, "qwen3.5-0.8b": 24, "qwen3.5-4b": 32}
 _BACKBONE_FILES = ("*.safetensors", "config.json", "*processor_config.json", "tokenizer.json", "*.model")
+_IN_HUB_CACHE = re.compile(r"/models--(?P<repository>[^/]+)/snapshots/(?P<revision>\w{40})(/(?P<subfolder>.+))?$")
 _JEVA_FILES = ("head.pt", "backbone_adapter/*.safetensors", "backbone_adapter/*.json")
 
 
@@ -37,6 +39,8 @@ class Family:
     """That of a backbone with no checkpoint."""
     width: Callable[[dict[str, Any]], int] | None = None
     """From its config.json, the width of a vector, if the backbone ranks candidates without training."""
+    picture_sizes: Mapping[str, Any] = field(default_factory=dict)
+    """Fields of the spec of a backbone with no checkpoint."""
 
     def backbone_class(self) -> "type[Backbone]":
         return pkgutil.resolve_name(f"{__package__}.{self.backbone}")
@@ -49,7 +53,11 @@ FAMILIES = {
     "clip": Family("CLIP", "dual_encoder.clip:Clip", "match", lambda c: c.get("projection_dim", 512)),
     "hybrid": Family("a hybrid", "hybrid.backbone:Hybrid", "hybrid"),
     "qwen3_5": Family("Qwen3.5", "decoder.qwen:QwenBackbone"),
-    "idefics3": Family("SmolVLM", "decoder.smolvlm:SmolVlmBackbone"),
+    "idefics3": Family(
+        "SmolVLM",
+        "decoder.smolvlm:SmolVlmBackbone",
+        picture_sizes={"own_grid": True, "min_pixels": 128**2, "max_pixels": 512**2},
+    ),
 }
 """By the `model_type` in config.json."""
 
@@ -92,7 +100,8 @@ def find_model(name: str) -> ModelSource:
         layout, spec = "iris", _read_spec(folder / "iris.json")
     elif (folder / "config.yaml").exists() and not (folder / "config.json").exists():
         with reading(folder / "config.yaml"):
-            layout, spec = "jeva", jeva_spec(yaml.safe_load((folder / "config.yaml").read_bytes()), folder)
+            config = yaml.safe_load((folder / "config.yaml").read_bytes())
+            layout, spec = "jeva", jeva_spec(config, folder, None if local else name)
     else:
         revision = None if name in _built_in() else folder.name
         identity = BackboneSpec(id=str(folder)) if local else BackboneSpec(id=name, revision=revision)
@@ -100,7 +109,8 @@ def find_model(name: str) -> ModelSource:
     if spec.backbone.id.startswith(RANDOM):
         random_spec(spec.backbone.id)
         return ModelSource(shown, layout, spec, None, folder)
-    backbone = _folder(spec.backbone.id, spec.backbone.revision)
+    spec = spec.model_copy(update={"backbone": _reachable(spec.backbone)})
+    backbone = _folder(spec.backbone.id, spec.backbone.revision) / (spec.backbone.subfolder or "")
     if family_of(backbone).template != ("iris" if spec.template == "jeva" else spec.template):
         raise ModelError(f"the checkpoint {name} does not fit its backbone {spec.backbone.id}")
     return ModelSource(shown, layout, spec, backbone, folder)
@@ -163,7 +173,8 @@ def _config(backbone: Path) -> dict[str, Any]:
 
 def _bare_spec(folder: Path, backbone: BackboneSpec) -> ModelSpec:
     family = family_of(folder)
-    return TEMPLATES[family.template].bare_spec(backbone, family.width(_config(folder)) if family.width else None)
+    spec = TEMPLATES[family.template].bare_spec(backbone, family.width(_config(folder)) if family.width else None)
+    return spec.model_copy(update=family.picture_sizes)
 
 
 def _read_spec(path: Path) -> ModelSpec:
@@ -172,6 +183,14 @@ def _read_spec(path: Path) -> ModelSpec:
         if stored["format_version"] != FORMAT_VERSION:
             raise ModelError(f"{path} has format {stored['format_version']}; this release reads {FORMAT_VERSION}")
         return ModelSpec.model_validate(stored)
+
+
+def _reachable(backbone: BackboneSpec) -> BackboneSpec:
+    """A path into the hub's cache on another machine still says which repository it was."""
+    if not (cached := _IN_HUB_CACHE.search(backbone.id)) or Path(backbone.id).is_dir():
+        return backbone
+    id = cached["repository"].replace("--", "/", 1)
+    return BackboneSpec(id=id, revision=cached["revision"], subfolder=cached["subfolder"], digest=backbone.digest)
 
 
 def _parts(backbone: Path) -> dict[str, Path]:

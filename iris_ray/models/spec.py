@@ -68,6 +68,7 @@ class Calibration(_SpecModel):
     """By `readout_name`. One that is absent is left as the model gives it."""
     margin: float = 0.0
     auto_threshold: float = 0.5
+    """Above 1, no answer of the low exit would stand, so `auto` is `high`."""
 
     @model_validator(mode="after")
     def _names_readouts(self) -> Self:
@@ -80,6 +81,8 @@ class Calibration(_SpecModel):
 class BackboneSpec(_SpecModel):
     id: str
     revision: str | None = None
+    subfolder: str | None = None
+    """Where a hub repository bundles it."""
     digest: str | None = None
     """Of the weights that the checkpoint was trained on."""
 
@@ -99,6 +102,8 @@ class ModelSpec(_SpecModel):
     max_tokens: PositiveInt = 32_768
     min_pixels: PositiveInt = 65_536
     max_pixels: PositiveInt = 200_704
+    own_grid: bool = False
+    """Whether SmolVLM reads a picture in its own shape, within those bounds, and not as one square tile."""
     crop_margin: NonNegativeFloat | None = None
     """Of a crop that gives none. None is the Iris paper's rule."""
     calibration: Calibration = Calibration()

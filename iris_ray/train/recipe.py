@@ -257,6 +257,7 @@ def trained_spec(recipe: Recipe, start: ModelSource) -> ModelSpec:
         max_tokens=old.max_tokens,
         min_pixels=recipe.min_pixels or old.min_pixels,
         max_pixels=recipe.max_pixels or old.max_pixels,
+        own_grid=old.own_grid,
         crop_margin=recipe.crop_margin,
         calibration=Calibration(),
     )

@@ -9,6 +9,7 @@ import transformers
 from tokenizers import AddedToken, Tokenizer
 
 from iris_ray.models.decoder import random_qwen
+from iris_ray.models.decoder.prompts import LETTERS
 from iris_ray.models.hybrid.lexical import lexical_vector
 
 TOWER = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
@@ -103,18 +104,18 @@ class Qwen:
 class SmolVlm(Qwen):
     folder_name = "small-smolvlm"
 
-    def save(self, folder):
-        # The verdict reads the first token of " Yes" and of " No", which must then differ.
+    def save(self, folder, layers=2):
+        # A verdict and a letter slot are read from an answer's first token, so that must hold more than the space.
         described = json.loads(byte_tokenizer().backend_tokenizer.to_str())
         described["model"]["vocab"] |= {each["content"]: each["id"] for each in described["added_tokens"]}
-        described["model"]["vocab"] |= {"ĠY": 265, "ĠN": 266}
-        described["model"]["merges"] = [["Ġ", "Y"], ["Ġ", "N"]]
+        described["model"]["vocab"] |= {f"Ġ{letter}": id for id, letter in enumerate(LETTERS, 265)}
+        described["model"]["merges"] = [["Ġ", letter] for letter in LETTERS]
         tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=Tokenizer.from_str(json.dumps(described)))
         controls = ("<fake_token_around_image>", "<global-img>", "<image>", "<end_of_utterance>")
         tokenizer.add_tokens([AddedToken(each, special=True) for each in controls])
-        text = {**TOWER, "model_type": "llama", "vocab_size": 272, "pad_token_id": 0, "max_position_embeddings": 8192}
+        text = {**TOWER, "model_type": "llama", "vocab_size": 324, "pad_token_id": 0, "max_position_embeddings": 8192}
         config = transformers.Idefics3Config(
-            text_config={**text, "initializer_range": 0.2},
+            text_config={**text, "initializer_range": 0.2, "num_hidden_layers": layers},
             vision_config={**VISION, "initializer_range": 0.2},
             image_token_id=tokenizer.convert_tokens_to_ids("<image>"),
             pad_token_id=0,
@@ -125,7 +126,7 @@ class SmolVlm(Qwen):
 
     def picture_vector(self, folder, image):
         processor = transformers.Idefics3ImageProcessorPil(
-            do_image_splitting=False, size={"longest_edge": 2048}, max_image_size={"longest_edge": 32}
+            do_image_splitting=False, do_resize=False, max_image_size={"longest_edge": 32}
         )
         text = "<fake_token_around_image><global-img><image><fake_token_around_image>"
         return self.last_state(folder, text, **processor(image, return_tensors="pt"))

@@ -155,8 +155,11 @@ class PromptTree:
 
 
 def answer_ids(decoder: Decoder, words: Sequence[str]) -> list[int]:
-    """The token with which the assistant would begin each word."""
-    return [int(decoder.tokenize([_lead(decoder) + word]).ids[0]) for word in words]
+    """The token with which the assistant would begin each word. Raises ValueError if that cannot tell two apart."""
+    ids = [int(decoder.tokenize([_lead(decoder) + word]).ids[0]) for word in words]
+    if len(set(ids)) < len(ids):
+        raise ValueError(f"its tokenizer begins several of the answers {words[0]} to {words[-1]} with the same token")
+    return ids
 
 
 def answer_tokens(decoder: Decoder, text: str) -> list[int]:

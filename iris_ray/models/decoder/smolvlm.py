@@ -1,8 +1,11 @@
-"""SmolVLM 256M and 500M: one square tile a picture, as the library's processor makes with splitting off."""
+"""SmolVLM 256M and 500M. A picture is read on its own grid of patches, or as the one tile that the library makes."""
 
+import math
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
+import numpy as np
 from PIL import Image
 from torch import Tensor
 
@@ -15,12 +18,13 @@ from iris_ray.models.decoder.tokens import (
     MAX_ASPECT,
     ControlToken,
     ImageTokenFormat,
+    Ints,
     Patches,
     cut,
     embed_patches,
     pad_strip,
 )
-from iris_ray.models.decoder.transfer import upload_bytes
+from iris_ray.models.decoder.transfer import upload, upload_bytes
 from iris_ray.models.linear import linear
 from iris_ray.models.spec import ModelSpec
 
@@ -29,43 +33,49 @@ IMAGE_TOKENS = ImageTokenFormat((_FRAME, "<global-img>"), "<image>", (_FRAME,), 
 
 # The processor scales to this longest side before it makes the tile. Going straight to the tile gives other pixels.
 _LONGEST_SIDE = 2048
+# The model has only seen magnified pictures. At their own size, it names half as many small photos.
+_MAGNIFICATION = 2
 
 
 class SmolVlmDecoder(Decoder):
     user_turn = (ControlToken("<|im_start|>"), "User: ")
     assistant_turn = (ControlToken("<end_of_utterance>"), "\nAssistant:")
 
-    def __init__(self, model: Any, tokenizer: Any) -> None:
+    def __init__(self, model: Any, tokenizer: Any, pixel_bounds: tuple[int, int] | None = None) -> None:
+        """Without `pixel_bounds`, every picture becomes one square tile."""
         super().__init__(model, model.model.text_model, tokenizer, IMAGE_TOKENS, ("<end_of_utterance>", "<|im_end|>"))
-        vision = model.config.vision_config
-        self._tile, self._patch = vision.image_size, vision.patch_size
-        self._side = self._tile // self._patch // model.config.scale_factor
-        self.square_side = self._tile
+        vision, self._pixel_bounds = model.config.vision_config, pixel_bounds
+        self._tile, self._patch, self._merge = vision.image_size, vision.patch_size, model.config.scale_factor
+        self._block = self._patch * self._merge
+        self.square_side = None if pixel_bounds else self._tile
+        own = {"pixel_bounds": pixel_bounds, "magnification": _MAGNIFICATION}
         self.preprocessing = {
             "family": "smolvlm",
             "patch": self._patch,
             "tile": self._tile,
-            "longest_side": _LONGEST_SIDE,
+            **(own if pixel_bounds else {"longest_side": _LONGEST_SIDE}),
             "max_aspect": MAX_ASPECT,
             "resample": "lanczos",
         }
 
     def preprocess(self, image: Image.Image) -> Patches:
-        image = pad_strip(image)
-        aspect, wide = image.width / image.height, image.width >= image.height
-        shortest = int(_LONGEST_SIDE / aspect if wide else _LONGEST_SIDE * aspect)
-        shortest += shortest % 2
-        for size in ((_LONGEST_SIDE, shortest) if wide else (shortest, _LONGEST_SIDE), (self._tile, self._tile)):
-            image = image.resize(size, Image.Resampling.LANCZOS)
-        return Patches(cut(image, self._patch, merge=1), (self._side, self._side))
+        image, side = pad_strip(image), self._tile // self._block
+        if self._pixel_bounds:
+            rows, columns = own_grid(image.size, self._block, side, *self._pixel_bounds)
+        else:
+            image, rows, columns = _as_the_processor_scales(image), side, side
+        image = image.resize((columns * self._block, rows * self._block), Image.Resampling.LANCZOS)
+        return Patches(cut(image, self._patch, merge=1), (rows, columns))
 
     def _vision_forward(self, pictures: Sequence[Patches], kernels: Kernels) -> Tensor:
-        vision = self.module.model.vision_model
-        conv = vision.embeddings.patch_embedding
-        pixels = upload_bytes([picture.pixels for picture in pictures], self.device)
-        x_BTW = embed_patches(pixels, conv.weight, conv.bias).unflatten(0, (len(pictures), -1))
-        x_BTW += vision.embeddings.position_embedding.weight
-        x_TW, size = x_BTW.flatten(0, 1), vision.config.hidden_size // vision.config.num_attention_heads
+        vision, device = self.module.model.vision_model, self.device
+        conv, size = vision.embeddings.patch_embedding, vision.config.hidden_size // vision.config.num_attention_heads
+        layouts = [_layout(picture.grid, self._merge, self._tile // self._patch) for picture in pictures]
+        starts = np.cumsum([0, *(len(picture.pixels) for picture in pictures)])
+        by_token = np.concatenate([start + order for start, (_, order) in zip(starts, layouts, strict=False)])
+        positions_T, by_token_T = upload([np.concatenate([positions for positions, _ in layouts]), by_token], device)
+        x_TW = embed_patches(upload_bytes([picture.pixels for picture in pictures], device), conv.weight, conv.bias)
+        x_TW += vision.embeddings.position_embedding.weight[positions_T]
         attend = kernels.attention(
             AttentionMetadata.blocks([len(picture.pixels) for picture in pictures], size), self.device
         )
@@ -78,11 +88,40 @@ class SmolVlmDecoder(Decoder):
             normed_TW = kernels.add_norm(x_TW, linear(attention.out_proj, out_THD.flatten(1)), layer.layer_norm2)
             fed_TW = linear(mlp.fc2, kernels.activated(normed_TW, mlp.fc1, mlp.activation_fn))
             normed_TW = kernels.add_norm(x_TW, fed_TW, next_norm)
-        return self.module.model.connector(normed_TW.view_as(x_BTW)).flatten(0, 1)
+        blocks_NW = normed_TW[by_token_T].view(-1, self._merge**2 * normed_TW.shape[1])
+        return linear(self.module.model.connector.modality_projection.proj, blocks_NW)
 
 
 class SmolVlmBackbone(DecoderBackbone):
     vision_layers = "vision_model.encoder.layers"
 
     def make_decoder(self, pretrained: PretrainedModel, spec: ModelSpec) -> Decoder:
-        return SmolVlmDecoder(pretrained.module, pretrained.tokenizer)
+        bounds = (spec.min_pixels, spec.max_pixels) if spec.own_grid else None
+        return SmolVlmDecoder(pretrained.module, pretrained.tokenizer, bounds)
+
+
+def own_grid(size: tuple[int, int], block: int, side: int, min_pixels: int, max_pixels: int) -> tuple[int, int]:
+    """Rows and columns of tokens, each of `block` pixels square, in about the picture's shape. At most `side` each."""
+    tokens = min(max(size[0] * size[1] * _MAGNIFICATION**2, min_pixels), max_pixels) / block**2
+    short = min(max(round(math.sqrt(tokens * min(size) / max(size))), 1), side)
+    long = min(max(round(math.sqrt(tokens * max(size) / min(size))), 1), side, max(max_pixels // block**2 // short, 1))
+    return (short, long) if size[0] >= size[1] else (long, short)
+
+
+def _as_the_processor_scales(image: Image.Image) -> Image.Image:
+    aspect, wide = image.width / image.height, image.width >= image.height
+    shortest = int(_LONGEST_SIDE / aspect if wide else _LONGEST_SIDE * aspect)
+    shortest += shortest % 2
+    return image.resize((_LONGEST_SIDE, shortest) if wide else (shortest, _LONGEST_SIDE), Image.Resampling.LANCZOS)
+
+
+@cache
+def _layout(grid: tuple[int, int], merge: int, side: int) -> tuple[Ints, Ints]:
+    """Each patch's learned position among `side` × `side`, and the order in which the tokens read the patches.
+
+    A picture lies in the tile's corner. The library would spread its patches over the tile, and no word is then read.
+    """
+    rows, columns = grid[0] * merge, grid[1] * merge
+    positions = np.arange(rows)[:, None] * side + np.arange(columns)
+    order = np.arange(rows * columns).reshape(grid[0], merge, grid[1], merge).transpose(0, 2, 1, 3)
+    return positions.ravel(), order.ravel()

@@ -1,16 +1,25 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 from transformers import Qwen3VLProcessor
 
 from iris_ray.bench.decoder.baselines import image_processor
 from iris_ray.models.backbone import ImageFeatures
 from iris_ray.models.decoder import ControlToken, Node, random_qwen
+from iris_ray.models.decoder.prompts import answer_ids
+from iris_ray.models.decoder.smolvlm import own_grid
 from iris_ray.models.decoder.tokens import pad_strip
+from iris_ray.models.loading import load_model
+from iris_ray.models.source import find_model
+from iris_ray.train.recipe import load_recipe, trained_spec
 from tests.models.decoder.trees import noise, tiny_qwen, tiny_smolvlm
+from tests.models.families import FAMILIES
 
 SIZES = [(1, 1), (33, 17), (448, 448), (130, 900), (1200, 6), (1500, 1100)]
 
@@ -72,6 +81,51 @@ def test_smolvlm_takes_any_shape_too():
     decoder = tiny_smolvlm()
     pictures = [decoder.preprocess(noise(*size)) for size in [(1, 1), (5000, 1)]]
     assert [image.features.shape for image in decoder.encode_images(pictures)] == [(4, decoder.width)] * 2
+
+
+@torch.inference_mode()
+def test_smolvlm_reads_packed_crops_as_the_library_reads_each_alone_in_the_corner_of_a_tile():
+    decoder = tiny_smolvlm(pixel_bounds=(1024, 128**2), tile=128)
+    vision, connector = decoder.module.model.vision_model, decoder.module.model.connector
+    crops = [noise(48, 16), noise(16, 32), noise(64, 64)]
+    for crop, ours in zip(crops, decoder.encode_images([*map(decoder.preprocess, crops)]), strict=True):
+        crop = crop.resize((2 * crop.width, 2 * crop.height), Image.Resampling.LANCZOS)
+        tile_3HW = torch.from_numpy(np.array(crop.crop((0, 0, 128, 128)))).permute(2, 0, 1) / 127.5 - 1
+        rows, columns = crop.height // 16, crop.width // 16
+        x_RCW = vision.embeddings(tile_3HW[None], torch.ones(1, 8, 8, dtype=torch.bool)).view(8, 8, -1)
+        read = vision.encoder(x_RCW[:rows, :columns].flatten(0, 1)[None]).last_hidden_state
+        x_RCW[:rows, :columns] = vision.post_layernorm(read).view(rows, columns, -1)
+        expected = connector(x_RCW.contiguous().view(1, 64, -1)).view(4, 4, -1)[: rows // 2, : columns // 2]
+        torch.testing.assert_close(ours.features, expected.flatten(0, 1), atol=1e-4, rtol=1e-4)
+
+
+@given(st.integers(1, 9000), st.integers(1, 9000), st.integers(1, 600), st.integers(1, 600))
+def test_a_pictures_own_grid_fits_the_tile_and_the_bound_and_turns_with_it(width, height, least, most):
+    bounds = min(least, most) ** 2, most**2
+    rows, columns = own_grid((width, height), 64, 8, *bounds)
+    assert 1 <= min(rows, columns) <= max(rows, columns) <= 8 and rows * columns <= max(1, most**2 // 64**2)
+    assert width == height or own_grid((height, width), 64, 8, *bounds) == (columns, rows)
+
+
+def test_a_button_takes_a_few_tokens_and_a_photo_the_whole_tile():
+    sizes = (24, 24), (100, 28), (340, 24), (256, 256), (4000, 4000)
+    assert [own_grid(size, 64, 8, 128**2, 512**2) for size in sizes] == [(2, 2), (1, 4), (1, 8), (8, 8), (8, 8)]
+
+
+def test_a_smolvlm_checkpoint_that_does_not_name_its_grid_keeps_the_tile_and_passes_it_on(tmp_path):
+    FAMILIES["idefics3"].save(tmp_path / "bare")
+    (bare := load_model(str(tmp_path / "bare"))).save(tmp_path / "old")
+    spec = json.loads((path := tmp_path / "old/iris.json").read_text())
+    assert spec.pop("own_grid") and "pixel_bounds" in bare.inputs["pictures"]
+    path.write_text(json.dumps(spec))
+    released = {"family": "smolvlm", "patch": 16, "tile": 32, "longest_side": 2048, "max_aspect": 200}
+    assert load_model(str(path.parent)).inputs["pictures"] == released | {"resample": "lanczos"}
+    assert not trained_spec(load_recipe("lora"), find_model(str(path.parent))).own_grid
+
+
+def test_answers_that_begin_with_the_same_token_are_refused():
+    with pytest.raises(ValueError, match="No to Yes with the same token"):
+        answer_ids(tiny_smolvlm(), ["No", "Yes"])
 
 
 def test_the_pixel_bounds_decide_the_tokens_and_are_in_the_description(qwen):

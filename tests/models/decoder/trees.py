@@ -16,7 +16,7 @@ def tiny_qwen(device="cpu", dtype=torch.float32, layers=None, **pixels):
     return QwenDecoder(*random_qwen("qwen3.5-tiny", device=device, dtype=dtype, layers=layers), **pixels)
 
 
-def tiny_smolvlm(device="cpu", dtype=torch.float32):
+def tiny_smolvlm(device="cpu", dtype=torch.float32, pixel_bounds=None, tile=64):
     _, qwen_tokenizer = random_qwen("qwen3.5-tiny", device="cpu", dtype=torch.float32, layers=1)
     backend = Tokenizer.from_str(qwen_tokenizer.backend_tokenizer.to_str())
     backend.add_special_tokens(["<fake_token_around_image>", "<global-img>", "<image>", "<end_of_utterance>"])
@@ -29,7 +29,7 @@ def tiny_smolvlm(device="cpu", dtype=torch.float32):
             "num_key_value_heads": 1,
             **sizes,
         },
-        vision_config={"image_size": 64, "patch_size": 16, "num_hidden_layers": 1, **sizes},
+        vision_config={"image_size": tile, "patch_size": 16, "num_hidden_layers": 1, **sizes},
         image_token_id=backend.token_to_id("<image>"),
         pad_token_id=None,
     )
@@ -39,7 +39,8 @@ def tiny_smolvlm(device="cpu", dtype=torch.float32):
         for name, parameter in model.named_parameters():
             if "norm.weight" in name:
                 parameter.data.uniform_(0.7, 1.3)
-    return SmolVlmDecoder(model.to(device, dtype).eval(), PreTrainedTokenizerFast(tokenizer_object=backend))
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=backend)
+    return SmolVlmDecoder(model.to(device, dtype).eval(), tokenizer, pixel_bounds)
 
 
 def noise(width, height, seed=0):
