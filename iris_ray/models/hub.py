@@ -98,4 +98,5 @@ def _named_files(folder: Path) -> list[str]:
 def _is_whole(folder: Path) -> bool:
     has_weights = any(any(folder.glob(pattern)) for pattern in _WEIGHTS)
     needed = [file for file in _named_files(folder) if any(map(PurePosixPath(file).match, _CONTENTS))]
-    return has_weights and all((folder / file).exists() for file in needed)
+    bundled = [config.parent for config in folder.glob("backbone/config.json")]
+    return has_weights and all((folder / file).exists() for file in needed) and all(map(_is_whole, bundled))

@@ -37,7 +37,8 @@ class _JevaDataConfig(BaseModel):
     max_state_length: int = Field(9000, gt=0)
 
 
-def jeva_spec(config: dict[str, Any], folder: Path) -> ModelSpec:
+def jeva_spec(config: dict[str, Any], folder: Path, hub_id: str | None) -> ModelSpec:
+    """`hub_id` is the repository of which `folder` is a snapshot, if it came from the hub."""
     model = _JevaModelConfig.model_validate(
         {key: value for key, value in config["model"].items() if key not in _NO_EFFECT}
     )
@@ -46,8 +47,11 @@ def jeva_spec(config: dict[str, Any], folder: Path) -> ModelSpec:
     if model.tune_mode == "lora" and not (folder / "backbone_adapter").is_dir():
         raise ModelError(f"{folder / 'backbone_adapter'} is missing")
     beside = folder / model.backbone
+    backbone = BackboneSpec(id=str(beside) if beside.is_dir() else model.backbone)
+    if hub_id and beside.is_dir() and beside.is_relative_to(folder):
+        backbone = BackboneSpec(id=hub_id, revision=folder.name, subfolder=beside.relative_to(folder).as_posix())
     return ModelSpec(
-        backbone=BackboneSpec(id=str(beside) if beside.is_dir() else model.backbone),
+        backbone=backbone,
         template="jeva",
         encoders=("independent",),
         head=HeadSpec(

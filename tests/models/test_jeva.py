@@ -12,6 +12,7 @@ from iris_ray import Iris, RequestError
 from iris_ray.errors import ModelError
 from iris_ray.models.head import DecisionHead
 from iris_ray.models.spec import HeadSpec
+from tests.models.mirror import COMMIT, NAME
 from tests.models.plain_head import plain_head, shaken
 from tests.support import choice, png
 from tests.train import colours
@@ -101,6 +102,37 @@ def test_an_adapter_that_lacks_a_tensor_is_never_half_loaded(jeva, tmp_path):
     save_file(dict(list(load_file(path).items())[1:]), path)
     with pytest.raises(ModelError, match=r"backbone_adapter .* lacks the tensor"):
         Iris.load(tmp_path / "jeva")
+
+
+@pytest.mark.parametrize("targets", [TARGETS, r"language_model\..*\.([qkvo]|gate|up|down)_proj"])
+def test_an_adapter_that_was_made_around_the_vision_tower_answers_alike(jeva, tmp_path, targets):
+    adapter = shutil.copytree(jeva[0], tmp_path / "jeva") / "backbone_adapter"
+    tensors = load_file(path := adapter / "adapter_model.safetensors")
+    save_file({name.replace(".layers.", ".language_model.layers."): t.clone() for name, t in tensors.items()}, path)
+    config = json.loads((path := adapter / "adapter_config.json").read_text())
+    path.write_text(json.dumps(config | {"target_modules": targets}))
+    first, second = (Iris.load(each).system_one(STATE, choice(["a", "b"])) for each in (jeva[0], adapter.parent))
+    assert first.answers == second.answers
+
+
+@pytest.mark.parametrize("names_the_cache", [False, True], ids=["now", "b4bd673"])
+def test_what_is_made_from_a_hub_checkpoint_that_bundles_its_backbone_loads_on_another_machine(
+    jeva, qwen_folder, mirror, tmp_path, names_the_cache
+):
+    mirror.folder = shutil.copytree(jeva[0], tmp_path / "hub")
+    shutil.copytree(qwen_folder, mirror.folder / "backbone")
+    config = yaml.safe_load((path := mirror.folder / "config.yaml").read_text())
+    path.write_text(yaml.safe_dump(config | {"model": config["model"] | {"backbone": "backbone"}}))
+    (iris := Iris.load(NAME)).save(tmp_path / "ours")
+    spec = json.loads((path := tmp_path / "ours/iris.json").read_text())
+    digest = spec["backbone"].pop("digest")
+    assert spec["backbone"] == {"id": NAME, "revision": COMMIT, "subfolder": "backbone"}
+    if names_the_cache:
+        there = f"/home/trainer/.cache/huggingface/hub/models--owner--model/snapshots/{COMMIT}/backbone"
+        path.write_text(json.dumps(spec | {"backbone": {"id": there, "revision": None, "digest": digest}}))
+    expected = iris.system_one(STATE, choice(["a", "b"])).answers
+    shutil.rmtree(tmp_path / "cache")
+    assert Iris.load(tmp_path / "ours").system_one(STATE, choice(["a", "b"])).answers == expected
 
 
 def test_training_continues_its_adapter_and_head(jeva, tmp_path):

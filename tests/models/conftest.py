@@ -1,0 +1,3 @@
+from tests.models.mirror import mirror
+
+__all__ = ["mirror"]
