@@ -145,7 +145,8 @@ class DecisionRun:
 
     async def _answer(self, questions: list[PreparedQuestion]) -> None:
         self.predictions |= {question.name: Prediction(question) for question in questions}
-        if self._request.effort == "high" or "low" not in self._spec.exits:
+        cannot_save = self._request.effort == "auto" and self._spec.calibration.auto_threshold > 1
+        if self._request.effort == "high" or "low" not in self._spec.exits or cannot_save:
             await self._answer_at(questions, "high")
         else:
             await self._low_then_high(questions)

@@ -28,7 +28,7 @@ DecisionAnswer = ChoiceAnswer | NoulAnswer | ScoreAnswer
 FitMetrics = dict[Exit, dict[str, float | None]]
 """Some of the metrics at each exit, on the records that were fitted."""
 
-ALWAYS_ESCALATE = 1.000001
+STRAIGHT_TO_HIGH = 1.000001
 
 _FIT_METRICS = ("nll", "ece", "accuracy")
 _COPIES_PER_RECORD, _COPIES_PER_BATCH = 2, 8
@@ -37,6 +37,8 @@ _FACTOR_SPREAD, _LEVEL_SPREAD, _PER_LOG_K_SPREAD = 1.0, 3.0, 0.5
 _MAX_LOG_FACTOR = 7.0
 _AUTO_TOLERANCE = 0.005
 _FEWEST_FOR_AUTO = 20
+_LEAST_SAVING = 0.05
+"""Of the cost of `high`. A second pass has costs of its own, which would eat less."""
 _RECORDS_PER_UNIT_OF_MARGIN = 4.0
 
 
@@ -75,7 +77,7 @@ def recalibrate(model: Model, file: RecordFile, settings: Settings) -> Calibrati
         return predicted
 
     current = model.info.spec
-    calibration = fit_calibration(records, predictions, predict_copies, current)
+    calibration = fit_calibration(records, predictions, predict_copies, current, model.backbone.depth)
     manifest = {**current.manifest, "calibrated_on": {"file": file.path.name, "records": len(records)}}
     spec = current.model_copy(update={"calibration": calibration, "manifest": manifest})
     before, after = (measure_fit(records, predictions, each) for each in (current, spec))
@@ -108,7 +110,11 @@ def measure_fit(records: Sequence[Record], predictions: Sequence[Prediction], sp
 
 
 def fit_calibration(
-    records: Sequence[Record], predictions: Sequence[Prediction], predict_copies: Predict | None, spec: ModelSpec
+    records: Sequence[Record],
+    predictions: Sequence[Prediction],
+    predict_copies: Predict | None,
+    spec: ModelSpec,
+    depth: int,
 ) -> Calibration:
     """`spec.calibration` stays for whatever the records cannot tell. None of them is a text question."""
     labelled = _labelled(records, predictions)
@@ -137,7 +143,8 @@ def fit_calibration(
     spec = _with_calibration(spec, margin=fit_margin(cases, spec.calibration.margin))
     if "low" in spec.exits:
         cases = [auto_case(each.answer(spec, "low"), each.answer(spec, "high"), target) for each, target in pairs]
-        spec = _with_calibration(spec, auto_threshold=fit_auto_threshold(cases, spec.calibration.auto_threshold))
+        threshold = fit_auto_threshold(cases, spec.calibration.auto_threshold, most_escalated(spec, depth))
+        spec = _with_calibration(spec, auto_threshold=threshold)
     return spec.calibration
 
 
@@ -277,7 +284,15 @@ def auto_case(low: DecisionAnswer, high: DecisionAnswer, target: Target) -> tupl
     return confidence(low), measure_answer(high, target).right - measure_answer(low, target).right
 
 
-def fit_auto_threshold(cases: Sequence[tuple[float, int]], current: float) -> float:
+def most_escalated(spec: ModelSpec, depth: int) -> float:
+    """The share of questions that `auto` can take to high, and still save. Costs are counted in layers."""
+    low = (spec.low_exit or 0) / depth
+    # A cascade starts again at high, where any other encoder continues.
+    rest = 1 if "cascade" in spec.encoders else 1 - low
+    return (1 - _LEAST_SAVING - low) / rest
+
+
+def fit_auto_threshold(cases: Sequence[tuple[float, int]], current: float, most_escalated: float) -> float:
     """The lowest threshold at which auto's loss against high, plus its standard error, is within half a point."""
     if len(cases) < _FEWEST_FOR_AUTO:
         return current
@@ -288,4 +303,5 @@ def fit_auto_threshold(cases: Sequence[tuple[float, int]], current: float) -> fl
     stops = np.flatnonzero(can_stop_R & (bound_R <= _AUTO_TOLERANCE * len(cases)))
     # The last stop lies right beside an error, by its choice. New records would fall on both sides of it.
     last = stops[-1] - math.ceil(math.sqrt(len(cases)) / 2) if len(stops) else -1
-    return float(confidence_R[last]) if last >= 0 else ALWAYS_ESCALATE
+    saves = last >= 0 and np.mean(confidence_R < confidence_R[last]) <= most_escalated
+    return float(confidence_R[last]) if saves else STRAIGHT_TO_HIGH

@@ -7,6 +7,7 @@ import torch
 from transformers import AutoModelForImageTextToText, AutoTokenizer
 
 from iris_ray import Iris, RequestError
+from iris_ray.evaluation.calibration import STRAIGHT_TO_HIGH
 from tests.models.plain_head import plain_head
 from tests.support import choice, distance, pictures, png
 
@@ -144,7 +145,7 @@ def _escalating(model, threshold):
 @pytest.mark.parametrize("encoder", [None, "independent", "conditioned", "cascade", "joint"])
 def test_escalation_equals_a_direct_high_run(tiny, tiny_model, encoder):
     request = (["state", png(50)], choice([*pictures(18), "text"]))
-    escalated = _escalating(tiny_model, 2).system_one(*request, effort="auto", encoder=encoder).answers["q"]
+    escalated = _escalating(tiny_model, 1).system_one(*request, effort="auto", encoder=encoder).answers["q"]
     assert escalated.effort == "high"
     assert distance(escalated, tiny.system_one(*request, encoder=encoder).answers["q"]) < 1e-4
 
@@ -154,9 +155,18 @@ def test_escalation_runs_no_layer_twice_and_low_runs_half(tiny_model, monkeypatc
     ran, work = _tokens_run(tiny_model, monkeypatch), {}
     for effort in ("low", "high", "auto"):
         ran.clear()
-        _escalating(tiny_model, 2).system_one("state", MANY, effort=effort, encoder=encoder)
+        _escalating(tiny_model, 1).system_one("state", MANY, effort=effort, encoder=encoder)
         work[effort] = sum(ran)
     assert work["auto"] == work["high"] == 2 * work["low"]
+
+
+def test_auto_that_cannot_save_costs_what_high_does(tiny_model, monkeypatch):
+    ran, work = _tokens_run(tiny_model, monkeypatch), {}
+    for effort, threshold in ("high", 1), ("auto", 1), ("auto", STRAIGHT_TO_HIGH):
+        ran.clear()
+        assert _escalating(tiny_model, threshold).system_one("state", MANY, effort=effort).answers["q"].effort == "high"
+        work[effort, threshold] = sum(ran)
+    assert work["auto", STRAIGHT_TO_HIGH] == work["high", 1] < work["auto", 1]
 
 
 @pytest.mark.parametrize("encoder", [None, "conditioned"])

@@ -9,16 +9,18 @@ from iris_ray.engine.messages import Logits
 from iris_ray.engine.prediction import Prediction
 from iris_ray.engine.questions import prepare_questions
 from iris_ray.evaluation.calibration import (
-    ALWAYS_ESCALATE,
+    STRAIGHT_TO_HIGH,
     CalibrationExample,
     fit_auto_threshold,
     fit_calibration,
     fit_gate,
     fit_margin,
     fit_temperature,
+    most_escalated,
     smaller_copies,
 )
 from iris_ray.evaluation.labels import CandidateTarget
+from iris_ray.models.source import random_spec
 from iris_ray.models.spec import BackboneSpec, Calibration, HeadSpec, ModelSpec, ReadoutCalibration
 from iris_ray.protocol.records import Row, parse_record
 from iris_ray.protocol.settings import Settings
@@ -74,7 +76,7 @@ def example(logits, shares, coverage=0.0, any_of=False, counts=None):
 
 
 def calibrate(asked, predict, spec, vary_k=True):
-    return fit_calibration(asked, predict(asked) if asked else [], predict if vary_k else None, spec)
+    return fit_calibration(asked, predict(asked) if asked else [], predict if vary_k else None, spec, 8)
 
 
 @pytest.mark.slow
@@ -151,7 +153,15 @@ def test_the_margin_moves_to_where_accuracy_is_best_but_not_for_nothing():
 
 def test_the_auto_threshold_stays_clear_of_the_records_that_low_gets_wrong():
     cases = [(i / 100, int(i in (10, 30))) for i in range(100)]
-    assert fit_auto_threshold(cases, 0.5) == 0.36
-    assert fit_auto_threshold([(c, 0) for c, _ in cases], 0.5) == 0.05
-    assert fit_auto_threshold([(1.0, i % 2) for i in range(100)], 0.5) == ALWAYS_ESCALATE
-    assert fit_auto_threshold(cases[:10], 0.5) == 0.5
+    assert fit_auto_threshold(cases, 0.5, 1) == 0.36
+    assert fit_auto_threshold([(c, 0) for c, _ in cases], 0.5, 1) == 0.05
+    assert fit_auto_threshold([(1.0, i % 2) for i in range(100)], 0.5, 1) == STRAIGHT_TO_HIGH
+    assert fit_auto_threshold(cases[:10], 0.5, 1) == 0.5
+
+
+@pytest.mark.parametrize(("cascade", "threshold"), [(False, 0.66), (True, STRAIGHT_TO_HIGH)])
+def test_escalating_two_thirds_from_half_depth_saves_only_where_high_continues(cascade, threshold):
+    spec = random_spec("random:qwen3.5-tiny")
+    spec = spec if cascade else spec.model_copy(update={"encoders": ("conditioned",)})
+    cases = [(i / 100, int(i in (10, 60))) for i in range(100)]
+    assert fit_auto_threshold(cases, 0.5, most_escalated(spec, depth=8)) == threshold

@@ -118,7 +118,7 @@ def test_order_changes_no_bit_and_a_second_request_encodes_no_picture(trained, e
 
 
 def test_escalation_continues_from_the_low_exit_to_the_high_answer(trained):
-    iris = Iris(replace(trained, calibration=Calibration(auto_threshold=2)))
+    iris = Iris(replace(trained, calibration=Calibration(auto_threshold=1)))
     state, encoder = ["a long text " * 9, png(8), png(9)], "independent"
     if trained.spec.fuses_stages:  # Its efforts differ in the second stage alone, which reads words.
         state, encoder = state[0], None

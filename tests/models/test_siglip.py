@@ -104,7 +104,7 @@ def test_escalation_continues_from_the_low_exit_and_equals_a_direct_high_run(tin
     spec = tiny_siglip_model.spec.model_copy(update={"low_exit": 1})
     model = load_model(str(siglip_folder), device="cpu", precision="fp32", run_as=spec)
     heads = dict.fromkeys(spec.head_names, model.heads["independent_high"])
-    iris = Iris(replace(model, heads=heads, calibration=Calibration(auto_threshold=2)))
+    iris = Iris(replace(model, heads=heads, calibration=Calibration(auto_threshold=1)))
     state, question = ["a long text " * 9, png(8), png(9)], choice([*pictures(3), "text"])
     low, high = (iris.system_one(state, question, effort=effort).answers["q"] for effort in ("low", "high"))
 

@@ -46,7 +46,7 @@ def bench_effort(model: str | None = None, *, layers: int | None = None, repeats
     """What low effort saves, and what escalating from it costs, on text."""
     setup, rng, rows = DecoderSetup.choose(model, layers, repeats), np.random.default_rng(0), []
     # No confidence reaches this threshold, so `auto` always escalates.
-    loaded = replace(setup.load(), calibration=Calibration(auto_threshold=2.0))
+    loaded = replace(setup.load(), calibration=Calibration(auto_threshold=1.0))
     requests = _RequestFactory(Iris(loaded, store=None), setup, rng)
 
     def labels() -> Options:

@@ -130,7 +130,7 @@ def test_a_run_adapts_its_last_stage_alone(folder, tmp_path, encoder, trained, k
 
 
 def test_low_effort_is_the_first_stage_and_auto_reads_no_candidate_twice(model):
-    iris, options = Iris(replace(model, calibration=Calibration(auto_threshold=2))), [f"Item {n}" for n in range(30)]
+    iris, options = Iris(replace(model, calibration=Calibration(auto_threshold=1))), [f"Item {n}" for n in range(30)]
     low, first = ask(iris, "it", options, effort="low"), ask(iris, "it", options, encoder="independent")
     auto, high = (ask(iris, "it", options, effort=effort) for effort in ("auto", "high"))
     assert distance(low.answers["q"], first.answers["q"]) == 0 and auto.answers == high.answers
