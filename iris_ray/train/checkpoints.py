@@ -36,6 +36,8 @@ class TrainerState(BaseModel):
     kept: ValidationResult | None = None
     resumed_from: list[int] = []
     failure: str | None = None
+    phase: tuple[str, int, int | None] | None = None
+    """Between steps: what the run is doing, and how many of how many records it has done."""
 
 
 @dataclass(frozen=True)

@@ -180,7 +180,8 @@ def _launch(run: PreparedRun, workers: WorkerGroup | None) -> None:
 def _reporting_progress(checkpoints: CheckpointManager, steps: int, reporter: ProgressReporter) -> Iterator[None]:
     """The workers may be on other nodes, so their progress comes through the run's folder."""
     checkpoints.folder.mkdir(exist_ok=True)
-    checkpoints.write("now", saved := checkpoints.read("saved"))
+    saved = checkpoints.read("saved")
+    checkpoints.write("now", saved.model_copy(update={"phase": ("Starting the workers", 0, None)}))
     if saved.step:
         reporter.log(f"Resuming from step {saved.step:,}.")
     stop, reported = threading.Event(), {each.step for each in saved.validations}
@@ -190,7 +191,7 @@ def _reporting_progress(checkpoints: CheckpointManager, steps: int, reporter: Pr
         while not stopping:
             stopping = stop.wait(_POLL_SECONDS)
             now = checkpoints.read("now")
-            reporter.progress("Training", now.step, steps)
+            reporter.progress(*now.phase or ("Training", now.step, steps))
             for each in (each for each in now.validations if each.step not in reported):
                 reported.add(each.step)
                 accuracy = "" if each.accuracy is None else f", accuracy {each.accuracy:.1%}"

@@ -1,6 +1,7 @@
 """The training loop on one worker: steps, validation, saving and resuming, and at the end the calibration."""
 
 import math
+import time
 from collections.abc import Callable, Sequence
 from itertools import chain, islice
 from statistics import mean
@@ -15,6 +16,7 @@ from iris_ray.errors import ModelError
 from iris_ray.evaluation.calibration import fit_calibration, measure_fit
 from iris_ray.models.precision import resolve_precision
 from iris_ray.models.spec import Calibration
+from iris_ray.progress import Progress
 from iris_ray.protocol.records import Record
 from iris_ray.train import whitening
 from iris_ray.train.checkpoints import DivergedError, ValidationResult
@@ -28,6 +30,8 @@ from iris_ray.train.strategy import Strategy
 
 Result = TypeVar("Result")
 
+_PROGRESS_SECONDS = 0.5
+
 
 class Trainer:
     def __init__(self, run: PreparedRun, strategy: Strategy) -> None:
@@ -35,10 +39,11 @@ class Trainer:
         self._model, self._recipe = run.context.model, run.context.recipe
         self._forward = ForwardPass(self._model, run.context.encoder)
         self._objective = Objective(self._model, self._forward)
-        self._validator = Validator(self._model, self._forward, strategy, run.examples.read(run.validation_N))
+        held_out = run.examples.read(run.validation_N)
+        self._validator = Validator(self._model, self._forward, strategy, held_out, self._show)
         self._schedule = Schedule(self._recipe, run.sources)
         self._is_main = strategy.rank == 0
-        self._state = self._checkpoints.read("saved")
+        self._state, self._shown_at = self._checkpoints.read("saved"), 0.0
 
     def train(self) -> None:
         state, steps = self._state, self._schedule.steps
@@ -53,12 +58,17 @@ class Trainer:
         logs, validate_every = str(self._checkpoints.folder), self._recipe.validate_every or self._schedule.epoch_steps
         with SummaryWriter(logs, purge_step=state.step + 1, flush_secs=5, write_to_disk=self._is_main) as self._writer:
             while state.step < steps:
+                if self._is_main:
+                    self._checkpoints.write("now", state)
                 self._step()
                 if state.step % validate_every == 0 or state.step == steps:
                     self._validate()
-                if self._is_main:
-                    self._checkpoints.write("now", state)
         self._finish()
+
+    def _show(self, phase: str, done: int, total: int | None) -> None:
+        if self._is_main and (not done or time.monotonic() - self._shown_at > _PROGRESS_SECONDS):
+            self._checkpoints.write("now", self._state.model_copy(update={"phase": (phase, done, total)}))
+            self._shown_at = time.monotonic()
 
     def _barrier(self) -> None:
         self._strategy.gather(None)
@@ -68,7 +78,7 @@ class Trainer:
         rows = (row for step in range(self._schedule.epoch_steps) for row in chain(*self._schedule.micro_batches(step)))
         examples = (Example.of(self._run.examples.read([row])[0], self._model.spec) for row in rows)
         if decisions := list(islice((each for each in examples if each.question.type != "text"), whitening.ROWS)):
-            whitening.whiten_new_heads(self._model, self._forward, self._strategy, decisions)
+            whitening.whiten_new_heads(self._model, self._forward, self._strategy, decisions, self._show)
 
     def _step(self) -> None:
         state, model, strategy = self._state, self._model, self._strategy
@@ -136,6 +146,7 @@ class Trainer:
     def _finish(self) -> None:
         kept = self._state.kept
         assert kept
+        self._show("Calibrating", 0, None)
         self._barrier()
         with self._model.with_weights(torch.load(self._checkpoints.weights(kept.step), "cpu", weights_only=True)):
             calibration, fit = self._validator.calibrate(as_measured=kept.step == self._state.step)
@@ -152,8 +163,14 @@ class Validator:
     """Measures and calibrates the model on held-out records, which the workers share between them."""
 
     def __init__(
-        self, model: TrainableModel, forward: ForwardPass, strategy: Strategy, records: Sequence[Record]
+        self,
+        model: TrainableModel,
+        forward: ForwardPass,
+        strategy: Strategy,
+        records: Sequence[Record],
+        progress: Progress,
     ) -> None:
+        self._progress = progress
         self._model, self._forward, self._strategy, self._spec = model, forward, strategy, model.spec
         self._decisions = [record for record in records if record.question.type != "text"]
         self._texts = [record for record in records if record.question.type == "text"]
@@ -162,11 +179,11 @@ class Validator:
     def measure(self) -> tuple[float, float | None]:
         """The loss and the accuracy at high effort, as the model would be served with no calibration."""
         losses = self._map_sharded(
-            self._texts, lambda batch: [loss.item() for loss in self._forward.text_losses(batch)]
+            "Validating", self._texts, lambda batch: [loss.item() for loss in self._forward.text_losses(batch)]
         )
         if not self._decisions:
             return mean(losses), None
-        if not all(predictions := self._map_sharded(self._decisions, self._try_predicting)):
+        if not all(predictions := self._map_sharded("Validating", self._decisions, self._try_predicting)):
             return float("nan"), None
         self._predictions = [each for each in predictions if each]
         fit = measure_fit(self._decisions, self._predictions, self._spec)["high"]
@@ -180,12 +197,16 @@ class Validator:
         if not self._decisions:
             return Calibration(), {}
         predictions = (as_measured and self._predictions) or self._predict(self._decisions)
-        calibration = fit_calibration(self._decisions, predictions, self._predict, self._spec)
+        calibration = fit_calibration(
+            self._decisions, predictions, self._predict, self._spec, self._model.backbone.depth
+        )
         specs = {"before": self._spec, "after": self._spec.model_copy(update={"calibration": calibration})}
         return calibration, {when: measure_fit(self._decisions, predictions, spec) for when, spec in specs.items()}
 
     def _predict(self, records: Sequence[Record]) -> list[Prediction]:
-        return self._map_sharded(records, lambda batch: [each.detached() for each in self._forward.score(batch)])
+        return self._map_sharded(
+            "Calibrating", records, lambda batch: [each.detached() for each in self._forward.score(batch)]
+        )
 
     def _try_predicting(self, examples: Sequence[Example]) -> Sequence[Prediction | None]:
         """A worker that raised alone would leave the others waiting for it."""
@@ -196,14 +217,13 @@ class Validator:
 
     @torch.no_grad()
     def _map_sharded(
-        self, records: Sequence[Record], work: Callable[[list[Example]], Sequence[Result]]
+        self, phase: str, records: Sequence[Record], work: Callable[[list[Example]], Sequence[Result]]
     ) -> list[Result]:
         strategy, size = self._strategy, self._model.recipe.micro_batch
         self._model.train(False)
-        starts = range(0, len(records), size)
-        shard = {
-            start: work([Example.of(record, self._spec) for record in records[start : start + size]])
-            for start in starts[strategy.rank :: strategy.size]
-        }
+        starts, shard = range(0, len(records), size), {}
+        for start in starts[strategy.rank :: strategy.size]:
+            self._progress(phase, start, len(records))
+            shard[start] = work([Example.of(record, self._spec) for record in records[start : start + size]])
         by_start = {start: results for each in strategy.gather(shard) for start, results in each.items()}
         return [result for start in starts for result in by_start[start]]

@@ -12,6 +12,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from iris_ray.progress import Progress
 from iris_ray.train.examples import Example
 from iris_ray.train.forward import ForwardPass
 from iris_ray.train.model import TrainableModel
@@ -24,7 +25,7 @@ _SHRINKAGE = 3.0
 
 @torch.no_grad()
 def whiten_new_heads(
-    model: TrainableModel, forward: ForwardPass, strategy: Strategy, examples: Sequence[Example]
+    model: TrainableModel, forward: ForwardPass, strategy: Strategy, examples: Sequence[Example], progress: Progress
 ) -> None:
     inputs_of: dict[tuple[str, int], list[Tensor]] = defaultdict(list)
 
@@ -38,6 +39,7 @@ def whiten_new_heads(
             for side, projection in enumerate(model.heads[name].projections):
                 hooks.callback(projection.register_forward_pre_hook(partial(note, (name, side))).remove)
         for start in range(0, len(examples), size)[strategy.rank :: strategy.size]:
+            progress("Whitening", start, len(examples))
             forward.score(examples[start : start + size])
     parts = strategy.gather(inputs_of)
     for name in model.new_heads:

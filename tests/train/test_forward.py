@@ -8,6 +8,7 @@ from iris_ray.evaluation.predictor import Predictor
 from iris_ray.models.decoder.prompts import PromptBuilder, answer_tokens
 from iris_ray.models.loading import load_model
 from iris_ray.models.spec import Calibration
+from iris_ray.progress import no_progress
 from iris_ray.protocol.record_files import read_rows
 from iris_ray.protocol.records import parse_record
 from iris_ray.protocol.settings import Settings
@@ -41,7 +42,7 @@ LORA = {"rank": 2}
 def test_each_readout_is_served_with_the_scores_that_it_trained_on(model, recipe, request, tmp_path):
     """The conformance suite has the plain recipes, for every family."""
     trainable, forward, examples = shaken_run(tmp_path, request.getfixturevalue(f"{model}_folder"), **recipe)
-    whiten_new_heads(trainable, forward, SingleProcessStrategy(trainable), examples)
+    whiten_new_heads(trainable, forward, SingleProcessStrategy(trainable), examples, no_progress)
     trainable.save(tmp_path / "saved", Calibration(), {})
     served = Predictor(load_model(str(tmp_path / "saved"), device="cpu", precision="fp32"), Settings()).predict
     with torch.no_grad():

@@ -8,8 +8,9 @@ from iris_ray import Iris, IrisError
 from iris_ray.models.decoder.training import DecoderTrainingEncoder
 from iris_ray.progress import ProgressReporter
 from iris_ray.train import strategy, trainer
+from iris_ray.train.checkpoints import CheckpointManager
 from iris_ray.train.run import load_chain, run_chain
-from tests.support import TINY, truncated_png
+from tests.support import TINY, choice, truncated_png
 from tests.train import colours
 
 pytestmark = pytest.mark.slow
@@ -49,6 +50,23 @@ def test_frozen_work_is_done_once_for_all_epochs_and_stages(tmp_path, files, mon
 
     monkeypatch.setattr(Decoder, "run", lambda *_, **__: pytest.fail("a head trains on stored vectors"))
     assert "0 features were not" in colours.run(tmp_path, "third", *files, **QUICK, seed=1)[0]
+
+
+def test_training_encodes_no_picture_that_the_same_store_has_served(tmp_path, files, monkeypatch):
+    from iris_ray.models.decoder import Decoder
+
+    iris = Iris.load(TINY, store=tmp_path / "frozen-features", precision="fp32")
+    iris.system_one("x", choice(sorted((tmp_path / "pictures").iterdir())))
+    monkeypatch.setattr(Decoder, "encode_images", lambda *_: pytest.fail("the store has these"))
+    colours.run(tmp_path, "out", *files, **QUICK, min_pixels=None, max_pixels=None, lora={"rank": 2}, epoch_rows=4)
+
+
+def test_every_phase_shows_its_progress(tmp_path, files, qwen_folder, monkeypatch):
+    phases, real = [], CheckpointManager.write
+    monkeypatch.setattr(trainer, "_PROGRESS_SECONDS", 0)
+    monkeypatch.setattr(CheckpointManager, "write", lambda *given: phases.append(given[2].phase) or real(*given))
+    colours.run(tmp_path, "out", *files, batch=8, head={"whiten": True}, model=qwen_folder)
+    assert {("Whitening", 20, 24), ("Validating", 4, 8), ("Calibrating", 4, 8)} <= {*phases}
 
 
 def test_accumulation_and_checkpointing_change_no_weight(tmp_path, files):
