@@ -53,6 +53,9 @@ def data(
     cache: Annotated[
         Path | None, typer.Option(help="pages, written: a folder that keeps each page's controls.")
     ] = None,
+    crops: Annotated[
+        Path | None, typer.Option(help="pages, written: offer each control as its crop alone, kept in this folder.")
+    ] = None,
     model: Annotated[str | None, typer.Option(help="mbeir, mmeb: the first-stage model. By default, SigLIP.")] = None,
     precision: Precision = None,
     seed: Annotated[int, typer.Option(help="Of every draw, and of the split.")] = 0,
@@ -69,7 +72,7 @@ def data(
     if catalogue and catalogue.resolve() in (out.resolve(), val_out and val_out.resolve()):
         raise IrisError("--catalogue and the output must be different files")
     flags = given(options=options, catalogue=catalogue, show=show, nulls=nulls, turns=turns, icons=icons)
-    flags |= given(tasks=tasks, pages=pages, supply=supply, cache=cache)
+    flags |= given(tasks=tasks, pages=pages, supply=supply, cache=cache, crops=crops)
     flags |= given(instructions=instructions, column=column or None, split=split, pictures=pictures, margin=margin)
     common = given(val_out=val_out, val_share=val_share, address=address, workers=workers)
     config = ConversionConfig(source, out, seed=seed, max_bad_share=max_bad_share, **common)

@@ -27,7 +27,7 @@ from iris_ray.datasets.converter import (
 from iris_ray.datasets.formats.composed import KindCounts, is_validation
 from iris_ray.datasets.formats.pages import HELD_OUT
 from iris_ray.datasets.tasks.grammar import shuffled, words
-from iris_ray.datasets.tasks.saved_pages import PageReader, site_of
+from iris_ray.datasets.tasks.saved_pages import PageCache, PageReader, site_of
 from iris_ray.datasets.tasks.task import Option, Task, WrittenTask, interleaved
 from iris_ray.errors import IrisError, RequestError, invalid_field
 from iris_ray.protocol.record_files import held_out
@@ -36,6 +36,8 @@ from iris_ray.storage.yaml_files import read_yaml
 
 # This share is also asked without its answer, so that no wording gives an absent task away.
 _ALSO_ABSENT = 0.1
+_ABSENT_AMONG_CROPS = 0.15
+"""Most other tasks cannot be answered by a crop, so the absent ones would outnumber them."""
 _PAGE_DIGEST_BYTES, _CONTROL_DIGEST_BYTES = 6, 3
 
 
@@ -63,10 +65,12 @@ class WrittenConverter(Converter):
         cache: Path | None = None,
         pictures: Path | None = None,
         supply: Path | None = None,
+        crops: Path | None = None,
     ) -> None:
         super().__init__(context, [Partition(file) for file in find_files(context.source, (".yaml",))])
         self._options, self._validation, self.split = options, is_validation(split), split
-        self._cache, self._pictures = (each and each.expanduser().absolute() for each in (cache, pictures))
+        self._cache, self._has_pixels = PageCache.of(cache, pictures, crops), bool(pictures or crops)
+        self._pictures, self._crops = (each and each.expanduser().absolute() for each in (pictures, crops))
         self._prefix = "supplied" if supply else "pictured" if pictures else "written"
         self._supplied = _read_supplied(supply) if supply else None
         self._saved = {
@@ -79,12 +83,12 @@ class WrittenConverter(Converter):
         for number, (name, page) in enumerate(read_yaml(partition.file, as_text=True).items(), 1):
             group = self._saved[name][1] if name in self._saved else name
             in_split = not self.split or held_out(group, HELD_OUT) == self._validation
-            if in_split and (name in self._saved or not self._pictures):
+            if in_split and (name in self._saved or not self._has_pixels):
                 yield Row(partition.file, number, {"name": name, "group": group, "page": page})
 
     def convert_chunk(self, chunk: list[Row]) -> list[RowResult]:
         with ExitStack() as stack:
-            self._reader = PageReader(self._pictures or self._cache, stack, keeps_pictures=bool(self._pictures))
+            self._reader = PageReader(self._cache, stack)
             return super().convert_chunk(chunk)
 
     def convert(self, fields: Any, row: Row) -> list[RecordFields]:
@@ -101,12 +105,15 @@ class WrittenConverter(Converter):
             ]
             answers, others = [controls[answer] for answer in written.answers], shuffled(rng, others)
             task = Task(written.kind, written.text, answers, _rivals(written.text, answers, others), others)
-            for each in self._versions(task, rng):
+            shown = task.by_crops(self._crops, self._options) if self._crops else task
+            for each in self._versions(shown, rng) if shown and others else ():
                 id = f"{self._prefix}-{self.seed}-{name}-{len(records)}"
-                records += [each.record(rng, id, fields["group"], self._options)] if others else []
+                records.append(each.record(rng, id, fields["group"], self._options, full=bool(self._crops)))
         return records
 
     def _versions(self, task: Task, rng: Random) -> list[Task]:
+        if self._crops and not task.answers:
+            return [task] if rng.random() < _ABSENT_AMONG_CROPS else []
         if self._supplied is None:
             return [task, task.absent()] if task.answers and rng.random() < _ALSO_ABSENT else [task]
         # Writers reach for the same few absent tasks, which a model would learn to refuse on any page.
@@ -125,7 +132,9 @@ class WrittenConverter(Converter):
             if picture not in (pictures := pictures_by_text[text]):
                 pictures.append(picture)
             id = control_digest(text, pictures.index(picture))
-            controls[id], targets[id] = Option(name=text, picture=picture), each.target
+            if id not in controls or not self._crops or each.picture:
+                controls[id] = Option(name=text, picture=each.picture if self._crops else picture)
+            targets[id] = each.target
         return controls, targets
 
     def stats(self) -> RecordStats:

@@ -186,7 +186,7 @@ def _words(control: SavedControl, *more: str) -> frozenset[str]:
 
 @lru_cache(4096)
 def _option(control: SavedControl) -> Option:
-    return Option(control.role, control.name, control.hints, control.state, control.context)
+    return Option(control.role, control.name, control.hints, control.state, control.context, control.picture)
 
 
 def _unlabelled(control: SavedControl) -> Option:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, zip_longest
+from pathlib import Path
 from random import Random
 from typing import Any, Literal, Self
 
@@ -90,13 +91,36 @@ class Task:
         rivals, others = ([o for o in options if o.content not in gone] for options in (self.rivals, self.others))
         return replace(self, kind="absent", answers=(), stand_ins=(), rivals=rivals, others=others)
 
-    def record(self, rng: Random, id: str, group: str, limit: int, *, blind: bool = False) -> RecordFields:
+    def by_crops(self, folder: Path, options: int) -> "Task | None":
+        """Each option is its picture alone. None if a control's own pixels cannot answer, or too few have any."""
+        lines = {each.text.partition("\n")[0] for each in self.answers}
+
+        def cropped(options: Iterable[Option]) -> list[Option]:
+            return [Option(picture=str(folder / each.picture)) for each in options if each.picture]
+
+        # What tells an answer from its namesakes lies outside their crops.
+        answers, rivals, others, stand_ins = (
+            cropped(self.answers),
+            *(
+                cropped(each for each in wrong if each.text.partition("\n")[0] not in lines)
+                for wrong in (self.rivals, self.others, self.stand_ins)
+            ),
+        )
+        is_scarce = len({*rivals, *others} - {*answers, *stand_ins}) < options
+        if self.kind not in ("literal", "paraphrase", "absent") or (self.answers and not answers) or is_scarce:
+            return None
+        return replace(self, answers=answers, rivals=rivals, others=others, stand_ins=stand_ins)
+
+    def record(
+        self, rng: Random, id: str, group: str, limit: int, *, blind: bool = False, full: bool = False
+    ) -> RecordFields:
         """Offers at most `limit` options: the answers, the hardest rivals, then any others.
 
         A `blind` record has no pictures, and its label is spread evenly over the options that words leave open.
+        A `full` one has as many options as it may, of which one at most is right.
         """
-        size = _size(rng, limit)
-        answers = _distinct(self.answers)[: min(MAX_ANSWERS, size - 1)]
+        size = limit if full else _size(rng, limit)
+        answers = _distinct(self.answers)[: 1 if full else min(MAX_ANSWERS, size - 1)]
         hard = interleaved(self.rivals, self.stand_ins[:2])
         first = max(1, round(0.7 * (size - len(answers))))
         right = {option.content for option in self.answers}

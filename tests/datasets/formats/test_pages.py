@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import pytest
+from PIL import Image, ImageColor
 
 from iris_ray.datasets.tasks import saved_pages
 from tests.commands import options
@@ -40,6 +43,22 @@ def test_a_saved_page_gives_tasks_and_needs_no_browser_once_cached(convert, tmp_
     assert rows
     for record in rows:
         assert options(record)[record["expected"]].splitlines()[1].lower() in record["state"].lower()
+
+
+@pytest.mark.browser
+def test_with_crops_every_record_offers_so_many_pictures_and_no_words(convert, tmp_path):
+    colours = {"Alpha": "red", "Bravo": "blue", "Delta": "lime", "Gamma": "aqua", "Omega": "yellow"}
+    links = "".join(f'<p><a href="/{n}" style="background: {each}">{n} room</a>' for n, each in colours.items())
+    (tmp_path / "pages").mkdir()
+    (tmp_path / "pages/a.html").write_text(f"{links}<label>Zulu <input></label>")
+    records = convert("pages", tmp_path / "pages", "--crops", tmp_path / "crops", "--options", 3)
+    assert len(list((tmp_path / "crops").glob("*.png"))) == len(colours)
+    assert all([*options(each).values()] == [*each["assets"]] and len(each["assets"]) == 3 for each in records)
+    named = [(each, name) for each in records for name in colours if each["expected"] and name in each["state"]]
+    assert named
+    for record, name in named:
+        crop = Image.open(tmp_path / "crops" / Path(record["assets"][f"<picture:{record['expected']}>"]).name)
+        assert max(crop.getcolors(2**16))[1] == ImageColor.getrgb(colours[name])
 
 
 def test_a_folder_without_pages_is_refused(convert, tmp_path):
