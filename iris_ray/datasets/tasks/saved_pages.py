@@ -86,8 +86,9 @@ class PageCache:
         """From a converter's flags. A folder of pixels keeps the words too."""
         if pictures and crops:
             raise IrisError("give --pictures or --crops, not both")
-        folder = crops or pictures or words
-        return folder and cls(folder.expanduser().absolute(), "crops" if crops else "pictures" if pictures else None)
+        if not (folder := crops or pictures or words):
+            return None
+        return cls(folder.expanduser().absolute(), "crops" if crops else "pictures" if pictures else None)
 
     def file_of(self, page: bytes) -> Path:
         return self.folder / f"{blake3(page).hexdigest(16)}{f'-{self.pixels}' if self.pixels else ''}.json"
