@@ -30,7 +30,6 @@ from iris_ray.engine.library import Iris
 from iris_ray.models.linear import runs_int8
 from iris_ray.models.loading import load_model, quiet_transformers
 from iris_ray.models.precision import resolve_precision
-from iris_ray.models.source import find_model
 from iris_ray.protocol.settings import DEFAULT_MODEL, Settings
 
 INT8_PICTURES = 16
@@ -180,8 +179,7 @@ def bench_pipeline(model: str = SMOLVLM, *, layers: int | None = None, repeats: 
     criteria = dict(zip("abcd", placeholders, strict=True))
     questions = {"pick": {"type": "choice", "instructions": "Which picture?", "criteria": criteria}}
     pipeline = load_pipeline(model, settings)
-    tiled = find_model(model).spec.model_copy(update={"own_grid": False})  # The same work as the pipeline's.
-    loaded = load_model(model, device=settings.device, precision=settings.precision, layers=layers, run_as=tiled)
+    loaded = load_model(model, device=settings.device, precision=settings.precision, layers=layers)
     iris = Iris(loaded, store=None)
 
     def unseen() -> dict[str, bytes]:

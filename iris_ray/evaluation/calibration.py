@@ -285,11 +285,11 @@ def auto_case(low: DecisionAnswer, high: DecisionAnswer, target: Target) -> tupl
 
 
 def most_escalated(spec: ModelSpec, depth: int) -> float:
-    """The share of questions that `auto` can take to high, and still save. Costs are counted in layers."""
-    low = (spec.low_exit or 0) / depth
-    # A cascade starts again at high, where any other encoder continues.
-    rest = 1 if "cascade" in spec.encoders else 1 - low
-    return (1 - _LEAST_SAVING - low) / rest
+    """The share of questions that `auto` can take to high, and still save. Each of two stages counts as half."""
+    low = spec.low_exit / depth if spec.low_exit else 1 / 2
+    if spec.low_exit and "cascade" in spec.encoders:  # Its low effort has one stage, and its high starts again.
+        return 1 - _LEAST_SAVING - low / 2
+    return (1 - _LEAST_SAVING - low) / (1 - low)
 
 
 def fit_auto_threshold(cases: Sequence[tuple[float, int]], current: float, most_escalated: float) -> float:

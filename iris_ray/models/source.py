@@ -109,7 +109,8 @@ def find_model(name: str) -> ModelSource:
     if spec.backbone.id.startswith(RANDOM):
         random_spec(spec.backbone.id)
         return ModelSource(shown, layout, spec, None, folder)
-    spec = spec.model_copy(update={"backbone": _reachable(spec.backbone)})
+    with reading(folder):
+        spec = spec.model_copy(update={"backbone": _reachable(spec.backbone)})
     backbone = _folder(spec.backbone.id, spec.backbone.revision) / (spec.backbone.subfolder or "")
     if family_of(backbone).template != ("iris" if spec.template == "jeva" else spec.template):
         raise ModelError(f"the checkpoint {name} does not fit its backbone {spec.backbone.id}")
@@ -196,7 +197,9 @@ def _reachable(backbone: BackboneSpec) -> BackboneSpec:
 def _parts(backbone: Path) -> dict[str, Path]:
     with reading(backbone / "config.json"):
         named = {role: BackboneSpec.model_validate(each) for role, each in _config(backbone).get("parts", {}).items()}
-    return {role: _folder(each.id, each.revision, check=_config) for role, each in named.items()}
+    return {
+        role: _folder(each.id, each.revision, check=_config) / (each.subfolder or "") for role, each in named.items()
+    }
 
 
 def _built_in() -> list[str]:

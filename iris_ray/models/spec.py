@@ -4,7 +4,16 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal, Self, cast, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from iris_ray.models.inputs import VectorType
 from iris_ray.protocol.wire import DecisionType, EncoderName, Exit
@@ -85,6 +94,13 @@ class BackboneSpec(_SpecModel):
     """Where a hub repository bundles it."""
     digest: str | None = None
     """Of the weights that the checkpoint was trained on."""
+
+    @field_validator("subfolder")
+    @classmethod
+    def _stays_inside(cls, path: str | None) -> str | None:
+        if path and (path.startswith("/") or ".." in path.split("/")):
+            raise ValueError("it must lie within the repository")
+        return path
 
 
 class ModelSpec(_SpecModel):

@@ -134,8 +134,8 @@ class Recipe(YamlSection):
         return self
 
     def described(self) -> dict[str, Any]:
-        """For a manifest."""
-        return self.model_dump(mode="json", exclude={"model"})
+        """For a manifest. Its digest names a run's folder, so a key that is new must not appear at its default."""
+        return self.model_dump(mode="json", exclude={"model": True, "head": {"projections": self.head.projections}})
 
 
 class ChainEntry(YamlSection):

@@ -131,7 +131,8 @@ def train(
 
         manifest = {"trained_by": f"iris-ray {version('iris-ray')}", **stage.provenance(start)}
         # The optimiser's state is sharded by worker, so a run resumes only with as many.
-        run_id = blake3(json.dumps([manifest, data.digest, workers and workers.size]).encode()).hexdigest(4)
+        decisive = [manifest, data.digest, workers and workers.size, *["own_grid"] * context.spec.own_grid]
+        run_id = blake3(json.dumps(decisive).encode()).hexdigest(4)
         checkpoints = CheckpointManager(stage.runs_folder / run_id)
         sources = {name: data.index([number]) for number, name in enumerate(stage.train)}
         validation_N = data.index(range(len(stage.train), len(stage.files))).numbers_N

@@ -126,7 +126,7 @@ class SmolVlm(Qwen):
 
     def picture_vector(self, folder, image):
         processor = transformers.Idefics3ImageProcessorPil(
-            do_image_splitting=False, do_resize=False, max_image_size={"longest_edge": 32}
+            do_image_splitting=False, size={"longest_edge": 2048}, max_image_size={"longest_edge": 32}
         )
         text = "<fake_token_around_image><global-img><image><fake_token_around_image>"
         return self.last_state(folder, text, **processor(image, return_tensors="pt"))

@@ -144,7 +144,7 @@ def test_what_it_cannot_read_is_refused_by_its_field(trained):
 
 def test_special_tokens_typed_in_text_stay_text(bare):
     typed = "[SEP]" if bare.spec.fuses_stages else "<|endoftext|>"
-    assert len({bare.backbone.tokenize("choice", segment(text), {}).tokens for text in (typed, "x" * len(typed))}) == 1
+    assert len({bare.backbone.tokenize("choice", segment(text), {}).tokens for text in (typed, "0" * len(typed))}) == 1
 
 
 def test_specks_and_strips_are_encoded(bare):

@@ -135,6 +135,22 @@ def test_what_is_made_from_a_hub_checkpoint_that_bundles_its_backbone_loads_on_a
     assert Iris.load(tmp_path / "ours").system_one(STATE, choice(["a", "b"])).answers == expected
 
 
+def test_an_adapter_of_the_language_model_alone_may_name_its_modules_by_a_pattern(jeva, tmp_path):
+    path = shutil.copytree(jeva[0], tmp_path / "jeva") / "backbone_adapter/adapter_config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"target_modules": r"^.*\.([qkvo]|gate|up|down)_proj"}))
+    first, second = (Iris.load(each).system_one(STATE, choice(["a", "b"])) for each in (jeva[0], tmp_path / "jeva"))
+    assert first.answers == second.answers
+
+
+@pytest.mark.parametrize("subfolder", ["../other", "/models/other"])
+def test_a_backbones_subfolder_stays_within_its_repository(tiny, tmp_path, subfolder):
+    tiny.save(tmp_path / "ours")
+    spec = json.loads((path := tmp_path / "ours/iris.json").read_text())
+    path.write_text(json.dumps(spec | {"backbone": {"id": NAME, "subfolder": subfolder}}))
+    with pytest.raises(ModelError, match=r"subfolder: .* within the repository"):
+        Iris.load(path.parent)
+
+
 def test_training_continues_its_adapter_and_head(jeva, tmp_path):
     files = [colours.write(tmp_path, "train", 4)], colours.write(tmp_path, "val", 4)
     Iris.load(jeva[0]).save(tmp_path / "start")

@@ -60,10 +60,10 @@ class SmolVlmDecoder(Decoder):
 
     def preprocess(self, image: Image.Image) -> Patches:
         image, side = pad_strip(image), self._tile // self._block
-        if self._pixel_bounds:
-            rows, columns = own_grid(image.size, self._block, side, *self._pixel_bounds)
-        else:
-            image, rows, columns = _as_the_processor_scales(image), side, side
+        bounds = self._pixel_bounds
+        rows, columns = own_grid(image.size, self._block, side, *bounds) if bounds else (side, side)
+        if rows == columns == side:
+            image = _as_the_processor_scales(image)
         image = image.resize((columns * self._block, rows * self._block), Image.Resampling.LANCZOS)
         return Patches(cut(image, self._patch, merge=1), (rows, columns))
 
@@ -101,8 +101,13 @@ class SmolVlmBackbone(DecoderBackbone):
 
 
 def own_grid(size: tuple[int, int], block: int, side: int, min_pixels: int, max_pixels: int) -> tuple[int, int]:
-    """Rows and columns of tokens, each of `block` pixels square, in about the picture's shape. At most `side` each."""
+    """Rows and columns of tokens, each of `block` pixels square, in about the picture's shape. At most `side` each.
+
+    A picture with pixels enough for the whole tile is stretched over it, as all were that the model has learnt from.
+    """
     tokens = min(max(size[0] * size[1] * _MAGNIFICATION**2, min_pixels), max_pixels) / block**2
+    if tokens >= side**2:
+        return side, side
     short = min(max(round(math.sqrt(tokens * min(size) / max(size))), 1), side)
     long = min(max(round(math.sqrt(tokens * max(size) / min(size))), 1), side, max(max_pixels // block**2 // short, 1))
     return (short, long) if size[0] >= size[1] else (long, short)

@@ -76,3 +76,23 @@ def test_with_pictures_a_record_offers_each_cards_own_and_twins_are_answered_by_
     assert len(record["assets"]) == 3 and "button: Help" in options(record).values()
     answer = Image.open(tmp_path / "pictures" / Path(record["assets"][f"<picture:{record['expected']}>"]).name)
     assert answer.getpixel((45, 45))[:3] == (0, 0, 255)
+
+
+@pytest.mark.browser
+def test_with_crops_a_namesake_is_no_wrong_answer_and_a_task_that_needs_the_row_is_left_out(convert, tmp_path):
+    rows = "".join(f'<tr><td>{each}<td><button style="background: {each}">Edit</button>' for each in ("red", "blue"))
+    page = f"<table>{rows}</table>" + "".join(f"<p><button>{name}</button>" for name in ("Help", "Print", "Leave"))
+    (tmp_path / "pages").mkdir()
+    (tmp_path / "pages/a.html").write_text(page)
+    edit = control_digest("button: Edit\nred")
+    tasks = ", ".join([f"[paraphrase, Change it, {edit}]"] * 8 + [f"[context, Edit red, {edit}]"])
+    file = write(tmp_path, f"{blake3(page.encode()).hexdigest(6)}: {{tasks: [{tasks}]}}")
+    arguments = "written", file, "--pages", tmp_path / "pages", "--crops", tmp_path / "crops", "--options", 3
+    records = convert(*arguments)
+    assert {record["state"] for record in records} == {"Change it"}
+    for record in records:
+        crops = {name: Image.open(tmp_path / "crops" / Path(path).name) for name, path in record["assets"].items()}
+        grounds = {name: max(each.getcolors(2**16))[1] for name, each in crops.items()}
+        assert len(crops) == 3 and (0, 0, 255) not in grounds.values()
+        assert not record["expected"] or grounds[f"<picture:{record['expected']}>"] == (255, 0, 0)
+    assert "not both" in convert.error(*arguments, "--pictures", tmp_path / "pictures")

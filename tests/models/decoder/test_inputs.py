@@ -87,7 +87,7 @@ def test_smolvlm_takes_any_shape_too():
 def test_smolvlm_reads_packed_crops_as_the_library_reads_each_alone_in_the_corner_of_a_tile():
     decoder = tiny_smolvlm(pixel_bounds=(1024, 128**2), tile=128)
     vision, connector = decoder.module.model.vision_model, decoder.module.model.connector
-    crops = [noise(48, 16), noise(16, 32), noise(64, 64)]
+    crops = [noise(48, 16), noise(16, 32), noise(64, 48)]
     for crop, ours in zip(crops, decoder.encode_images([*map(decoder.preprocess, crops)]), strict=True):
         crop = crop.resize((2 * crop.width, 2 * crop.height), Image.Resampling.LANCZOS)
         tile_3HW = torch.from_numpy(np.array(crop.crop((0, 0, 128, 128)))).permute(2, 0, 1) / 127.5 - 1
@@ -108,7 +108,7 @@ def test_a_pictures_own_grid_fits_the_tile_and_the_bound_and_turns_with_it(width
 
 
 def test_a_button_takes_a_few_tokens_and_a_photo_the_whole_tile():
-    sizes = (24, 24), (100, 28), (340, 24), (256, 256), (4000, 4000)
+    sizes = (24, 24), (100, 28), (340, 24), (256, 256), (4000, 2000)
     assert [own_grid(size, 64, 8, 128**2, 512**2) for size in sizes] == [(2, 2), (1, 4), (1, 8), (8, 8), (8, 8)]
 
 
