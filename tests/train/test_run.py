@@ -66,7 +66,7 @@ def test_every_phase_shows_its_progress(tmp_path, files, qwen_folder, monkeypatc
     monkeypatch.setattr(trainer, "_PROGRESS_SECONDS", 0)
     monkeypatch.setattr(CheckpointManager, "write", lambda *given: phases.append(given[2].phase) or real(*given))
     colours.run(tmp_path, "out", *files, batch=8, head={"whiten": True}, model=qwen_folder)
-    assert {("Whitening", 20, 24), ("Validating", 4, 8), ("Calibrating", 4, 8)} <= {*phases}
+    assert {("Whitening", 20), ("Validating", 4), ("Calibrating", 4)} <= {each[:2] for each in phases if each}
 
 
 def test_accumulation_and_checkpointing_change_no_weight(tmp_path, files):

@@ -61,6 +61,13 @@ class Option:
         return control_text(self.role, self.name, self.hints, self.state, self.context) if self.role else self.name
 
     @property
+    def label(self) -> str:
+        """Its role and name, or its hints where it has no name."""
+        line = self.text.partition("\n")[0]
+        label = line.partition(" | ")[0]
+        return label if ": " in label else line
+
+    @property
     def own_words(self) -> frozenset[str]:
         return words(" ".join([self.name, *self.hints]))
 
@@ -93,7 +100,7 @@ class Task:
 
     def by_crops(self, folder: Path, options: int) -> "Task | None":
         """Each option is its picture alone. None if a control's own pixels cannot answer, or too few have any."""
-        lines = {each.text.partition("\n")[0] for each in self.answers}
+        labels = {each.label for each in self.answers}
 
         def cropped(options: Iterable[Option]) -> list[Option]:
             return [Option(picture=str(folder / each.picture)) for each in options if each.picture]
@@ -102,7 +109,7 @@ class Task:
         answers, rivals, others, stand_ins = (
             cropped(self.answers),
             *(
-                cropped(each for each in wrong if each.text.partition("\n")[0] not in lines)
+                cropped(each for each in wrong if each.label not in labels)
                 for wrong in (self.rivals, self.others, self.stand_ins)
             ),
         )

@@ -103,9 +103,11 @@ class SmolVlmBackbone(DecoderBackbone):
 def own_grid(size: tuple[int, int], block: int, side: int, min_pixels: int, max_pixels: int) -> tuple[int, int]:
     """Rows and columns of tokens, each of `block` pixels square, in about the picture's shape. At most `side` each.
 
-    A picture with pixels enough for the whole tile is stretched over it, as all were that the model has learnt from.
+    A picture that is too thick to be a control is stretched over the whole tile, as all were that the model has learnt
+    from. In its own shape, it takes the thumbnail of a cat for a bus.
     """
-    tokens = min(max(size[0] * size[1] * _MAGNIFICATION**2, min_pixels), max_pixels) / block**2
+    wanted = math.inf if min(size) >= 2 * block else size[0] * size[1] * _MAGNIFICATION**2
+    tokens = min(max(wanted, min_pixels), max_pixels) / block**2
     if tokens >= side**2:
         return side, side
     short = min(max(round(math.sqrt(tokens * min(size) / max(size))), 1), side)

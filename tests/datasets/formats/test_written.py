@@ -84,7 +84,7 @@ def test_with_crops_a_namesake_is_no_wrong_answer_and_a_task_that_needs_the_row_
     page = f"<table>{rows}</table>" + "".join(f"<p><button>{name}</button>" for name in ("Help", "Print", "Leave"))
     (tmp_path / "pages").mkdir()
     (tmp_path / "pages/a.html").write_text(page)
-    edit = control_digest("button: Edit\nred")
+    edit = control_digest("button: Edit | red\nred")
     tasks = ", ".join([f"[paraphrase, Change it, {edit}]"] * 8 + [f"[context, Edit red, {edit}]"])
     file = write(tmp_path, f"{blake3(page.encode()).hexdigest(6)}: {{tasks: [{tasks}]}}")
     arguments = "written", file, "--pages", tmp_path / "pages", "--crops", tmp_path / "crops", "--options", 3

@@ -108,7 +108,7 @@ def test_a_pictures_own_grid_fits_the_tile_and_the_bound_and_turns_with_it(width
 
 
 def test_a_button_takes_a_few_tokens_and_a_photo_the_whole_tile():
-    sizes = (24, 24), (100, 28), (340, 24), (256, 256), (4000, 2000)
+    sizes = (24, 24), (100, 28), (340, 24), (256, 170), (4000, 100)
     assert [own_grid(size, 64, 8, 128**2, 512**2) for size in sizes] == [(2, 2), (1, 4), (1, 8), (8, 8), (8, 8)]
 
 
