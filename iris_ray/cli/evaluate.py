@@ -163,7 +163,7 @@ def _show_recalibration(result: CalibrationResult, folder: Path) -> None:
             grid.add_row(exit, metric.title, *(cell(each, metric.unit).value for each in estimates))
     console.print(grid)
     console.print(f"On the {result.records:,} records that were fitted; judge it on others with eval.", style="dim")
-    auto = f"threshold {calibration.auto_threshold:.3f}" if calibration.auto_threshold <= 1 else "goes straight to high"
+    auto = "goes straight to high" if calibration.auto_is_high else f"threshold {calibration.auto_threshold:.3f}"
     threshold = f", auto {auto}" * ("low" in result.before)
     console.print(f"Wrote {folder}: margin {calibration.margin:.3f}{threshold}", soft_wrap=True)
     if not result.nulls:

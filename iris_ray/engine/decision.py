@@ -145,7 +145,7 @@ class DecisionRun:
 
     async def _answer(self, questions: list[PreparedQuestion]) -> None:
         self.predictions |= {question.name: Prediction(question) for question in questions}
-        cannot_save = self._request.effort == "auto" and self._spec.calibration.auto_threshold > 1
+        cannot_save = self._request.effort == "auto" and self._spec.calibration.auto_is_high
         if self._request.effort == "high" or "low" not in self._spec.exits or cannot_save:
             await self._answer_at(questions, "high")
         else:

@@ -111,7 +111,7 @@ def find_model(name: str) -> ModelSource:
         return ModelSource(shown, layout, spec, None, folder)
     with reading(folder):
         spec = spec.model_copy(update={"backbone": _reachable(spec.backbone)})
-    backbone = _folder(spec.backbone.id, spec.backbone.revision) / (spec.backbone.subfolder or "")
+    backbone = _backbone_folder(spec.backbone)
     if family_of(backbone).template != ("iris" if spec.template == "jeva" else spec.template):
         raise ModelError(f"the checkpoint {name} does not fit its backbone {spec.backbone.id}")
     return ModelSource(shown, layout, spec, backbone, folder)
@@ -197,9 +197,11 @@ def _reachable(backbone: BackboneSpec) -> BackboneSpec:
 def _parts(backbone: Path) -> dict[str, Path]:
     with reading(backbone / "config.json"):
         named = {role: BackboneSpec.model_validate(each) for role, each in _config(backbone).get("parts", {}).items()}
-    return {
-        role: _folder(each.id, each.revision, check=_config) / (each.subfolder or "") for role, each in named.items()
-    }
+    return {role: _backbone_folder(each, check=_config) for role, each in named.items()}
+
+
+def _backbone_folder(backbone: BackboneSpec, check: Callable[[Path], object] = family_of) -> Path:
+    return _folder(backbone.id, backbone.revision, check) / (backbone.subfolder or "")
 
 
 def _built_in() -> list[str]:

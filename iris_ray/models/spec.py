@@ -77,7 +77,11 @@ class Calibration(_SpecModel):
     """By `readout_name`. One that is absent is left as the model gives it."""
     margin: float = 0.0
     auto_threshold: float = 0.5
-    """Above 1, no answer of the low exit would stand, so `auto` is `high`."""
+
+    @property
+    def auto_is_high(self) -> bool:
+        """No answer of the low exit would stand."""
+        return self.auto_threshold > 1
 
     @model_validator(mode="after")
     def _names_readouts(self) -> Self:

@@ -69,8 +69,9 @@ class WrittenConverter(Converter):
     ) -> None:
         super().__init__(context, [Partition(file) for file in find_files(context.source, (".yaml",))])
         self._options, self._validation, self.split = options, is_validation(split), split
-        self._cache, self._has_pixels = PageCache.of(cache, pictures, crops), bool(pictures or crops)
-        self._pictures, self._crops = (each and each.expanduser().absolute() for each in (pictures, crops))
+        self._cache = PageCache.of(cache, pictures, crops)
+        folder = self._cache.folder if self._cache else None
+        self._pictures, self._crops = pictures and folder, crops and folder
         self._prefix = "supplied" if supply else "pictured" if pictures else "written"
         self._supplied = _read_supplied(supply) if supply else None
         self._saved = {
@@ -83,7 +84,7 @@ class WrittenConverter(Converter):
         for number, (name, page) in enumerate(read_yaml(partition.file, as_text=True).items(), 1):
             group = self._saved[name][1] if name in self._saved else name
             in_split = not self.split or held_out(group, HELD_OUT) == self._validation
-            if in_split and (name in self._saved or not self._has_pixels):
+            if in_split and (name in self._saved or not (self._pictures or self._crops)):
                 yield Row(partition.file, number, {"name": name, "group": group, "page": page})
 
     def convert_chunk(self, chunk: list[Row]) -> list[RowResult]:

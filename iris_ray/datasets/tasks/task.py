@@ -100,21 +100,21 @@ class Task:
 
     def by_crops(self, folder: Path, options: int) -> "Task | None":
         """Each option is its picture alone. None if a control's own pixels cannot answer, or too few have any."""
+        if self.kind not in ("literal", "paraphrase", "absent"):
+            return None
         labels = {each.label for each in self.answers}
 
         def cropped(options: Iterable[Option]) -> list[Option]:
             return [Option(picture=str(folder / each.picture)) for each in options if each.picture]
 
+        answers = cropped(self.answers)
         # What tells an answer from its namesakes lies outside their crops.
-        answers, rivals, others, stand_ins = (
-            cropped(self.answers),
-            *(
-                cropped(each for each in wrong if each.label not in labels)
-                for wrong in (self.rivals, self.others, self.stand_ins)
-            ),
+        rivals, others, stand_ins = (
+            cropped(each for each in wrong if each.label not in labels)
+            for wrong in (self.rivals, self.others, self.stand_ins)
         )
         is_scarce = len({*rivals, *others} - {*answers, *stand_ins}) < options
-        if self.kind not in ("literal", "paraphrase", "absent") or (self.answers and not answers) or is_scarce:
+        if (self.answers and not answers) or is_scarce:
             return None
         return replace(self, answers=answers, rivals=rivals, others=others, stand_ins=stand_ins)
 
