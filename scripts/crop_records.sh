@@ -10,14 +10,14 @@ scripts=$(dirname "$0")
 [ -d "$material/sites" ] || "$scripts/default_records.sh" "$out" "$material" . fetch
 mkdir -p "$out"
 
-data() { "${PYTHON:-python}" -m iris_ray data "$@" --crops "$material/crops" --max-bad-share 0.1; }
+data() { "${PYTHON:-python}" -m iris_ray data "$@" --options 16 --crops "$material/crops" --max-bad-share 0.1; }
 generated() { data pages "$material/sites" "$@"; }
 written() { data written "$scripts/tasks" --pages "$material/sites" "$@"; }
 
-generated --split train --options 8 --tasks 200 --out "$out/.generated-train.jsonl"
-written --split train --options 8 --out "$out/.written-train.jsonl"
+generated --split train --tasks 200 --out "$out/.generated-train.jsonl"
+written --split train --out "$out/.written-train.jsonl"
 # With the seed that held these sites out, all of them would fall on one side again.
-held_out=(--split val --options 16 --seed 2 --val-share 0.3)
+held_out=(--split val --seed 2 --val-share 0.3)
 generated "${held_out[@]}" --tasks 12 --out "$out/.generated-test.jsonl" --val-out "$out/.generated-val.jsonl"
 written "${held_out[@]}" --out "$out/.written-test.jsonl" --val-out "$out/.written-val.jsonl"
 for split in train val test; do

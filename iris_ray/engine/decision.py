@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Literal
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from iris_ray.engine.questions import PreparedQuestion, choose_encoder, prepare_
 from iris_ray.errors import MissingPicturesError, RequestError
 from iris_ray.media.segments import Segment, digests_without_source
 from iris_ray.memory.blocks import BlockRefs
-from iris_ray.models.inputs import Readout, Residuals, VectorType
+from iris_ray.models.inputs import KVCacheUse, Readout, Residuals, StateInput, VectorType
 from iris_ray.models.spec import ModelInfo, readout_name
 from iris_ray.models.templates import template_of
 from iris_ray.pools.snapshot import PoolSelection, count_distinct
@@ -154,14 +153,20 @@ class DecisionRun:
     async def _low_then_high(self, questions: list[PreparedQuestion]) -> None:
         decided = [question for question in questions if question.type != "text"]
         written = [question for question in questions if question.type == "text"]
-        auto = self._request.effort == "auto"
-        # The cascade's second stage needs the state's caches from every layer, which residuals cannot give it.
-        continues = auto and self._encoder("low") == self._encoder("high") != "cascade"
-        residuals = await self._answer_at(decided, "low", keep_residuals=continues)
+        auto, low, high = self._request.effort == "auto", self._encoder("low"), self._encoder("high")
+        by_residuals = auto and low == high != "cascade"
+        # A second stage needs the state's keys and values from every layer, which residuals cannot give it.
+        by_cache = auto and low != high and not self._spec.fuses_stages
+        kv_cache: KVCacheUse | None = "keep_to_escalate" if by_cache else None
+        residuals = await self._answer_at(decided, "low", keep_residuals=by_residuals, kv_cache=kv_cache)
         unsure = [question for question in decided if auto and self._is_unsure(self._answers[question.name])]
-        if continues:
-            await self._answer_at(unsure, "high", residuals=residuals)
-        await self._answer_at(written if continues else unsure + written, "high")
+        low_pass = StateInput(self._state, [self._task(each, None, "low") for each in decided], "low", kv_cache)
+        await self._answer_at(unsure, "high", residuals=residuals, low_pass=low_pass if by_cache else None)
+        await self._answer_at(written, "high")
+
+    @property
+    def _state(self) -> Segment:
+        return template_of(self._spec).shared_state(self._request.state)
 
     def _is_unsure(self, answer: Answer) -> bool:
         return not isinstance(answer, TextAnswer) and confidence(answer) < self._spec.calibration.auto_threshold
@@ -178,11 +183,12 @@ class DecisionRun:
         exit: Exit,
         keep_residuals: bool = False,
         residuals: Residuals | None = None,
+        kv_cache: KVCacheUse | None = None,
+        low_pass: StateInput | None = None,
     ) -> Residuals | None:
         if not questions:
             return None
-        state = template_of(self._spec).shared_state(self._request.state)
-        request = ScoreRequest(state, [], exit, keep_residuals=keep_residuals, residuals=residuals)
+        request = ScoreRequest(self._state, [], exit, None, keep_residuals, residuals, low_pass)
         if not self._answers:  # At a later exit, the state has been read once already.
             bare = [self._task(question, None, exit) for question in questions]
             self._resolver.state_check = replace(request, questions=bare, check_only=True)
@@ -192,7 +198,7 @@ class DecisionRun:
             [q for q in questions if fused or self._readouts(q, exit)[0] == "independent"], exit
         )
 
-        async def run_pass(chosen: Iterable[Readout | None], kv_cache: Literal["keep", "reuse"] | None) -> ScoreResult:
+        async def run_pass(chosen: Iterable[Readout | None], kv_cache: KVCacheUse | None) -> ScoreResult:
             tasks = [self._task(q, each, exit, vectors.get(q.name)) for q, each in zip(questions, chosen, strict=True)]
             return await self._score(replace(request, questions=tasks, kv_cache=kv_cache))
 
@@ -203,7 +209,7 @@ class DecisionRun:
                 self.predictions[question.name].shortlist(exit, self._spec.shortlist)
             await run_pass(("conditioned" if "conditioned" in each else None for each in readouts), "reuse")
         else:
-            result = await run_pass((each[0] for each in readouts), None)
+            result = await run_pass((each[0] for each in readouts), kv_cache)
 
         for name in (question.name for question in questions):
             if name in result.texts:

@@ -286,9 +286,7 @@ def auto_case(low: DecisionAnswer, high: DecisionAnswer, target: Target) -> tupl
 
 def most_escalated(spec: ModelSpec, depth: int) -> float:
     """The share of questions that `auto` can take to high, and still save. Each of two stages counts as half."""
-    low = spec.low_exit / depth if spec.low_exit else 1 / 2
-    if spec.low_exit and "cascade" in spec.encoders:  # Its low effort has one stage, and its high starts again.
-        return 1 - _LEAST_SAVING - low / 2
+    low = (spec.low_exit or depth) / depth / (2 if "cascade" in spec.encoders else 1)
     return (1 - _LEAST_SAVING - low) / (1 - low)
 
 

@@ -137,4 +137,4 @@ def _cache_key(request: ScoreRequest) -> Hashable:
         for task in request.questions
     )
     mode = request.exit, request.kv_cache, request.keep_residuals, request.check_only, request.residuals is None
-    return request.state.key, mode, tasks
+    return request.state.key, mode, request.low_pass is None, tasks

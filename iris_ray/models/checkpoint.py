@@ -4,7 +4,6 @@ import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors.torch import load_file, save_file
@@ -55,10 +54,7 @@ def write_checkpoint(folder: Path, spec: ModelSpec, checkpoint: Checkpoint) -> N
             if checkpoint.tokenizer:
                 shutil.copytree(checkpoint.tokenizer, draft / "tokenizer")
             files = {p.relative_to(draft).as_posix(): file_digest(p) for p in sorted(draft.rglob("*")) if p.is_file()}
-            # A release that does not know these can then still open a checkpoint that does not use them.
-            unused: dict[str, Any] = {name: True for name in ("variant", "crop_margin") if getattr(spec, name) is None}
-            unused |= {"own_grid": not spec.own_grid, "backbone": {"subfolder": not spec.backbone.subfolder}}
-            described = spec.model_copy(update={"files": files}).model_dump_json(indent=2, exclude=unused)
+            described = spec.model_copy(update={"files": files}).model_dump_json(indent=2)
             (draft / "iris.json").write_text(described, "utf-8")
     except OSError as error:
         raise ModelError(f"the checkpoint cannot be written to {folder}: {error.strerror}") from None

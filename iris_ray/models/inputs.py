@@ -21,6 +21,12 @@ VectorType = DecisionType | Literal["words", "inherited"]
 Those are a query of words alone, and a pool that the hybrid's dual encoder built by itself.
 """
 
+KVCacheUse = Literal["keep", "reuse", "keep_to_escalate"]
+"""The cascade's first pass keeps the state's keys and values, and its second reuses them.
+
+A pass to the low exit may keep those of its layers too, for a cascade that names it as its `low_pass`.
+"""
+
 Residuals = dict[Hashable, np.ndarray]
 """The hidden states at the low exit, under names of the backbone's own."""
 
@@ -45,15 +51,22 @@ class StateInput:
     state: Segment
     questions: Sequence[QuestionInput]
     exit: Exit = "high"
-    kv_cache: Literal["keep", "reuse"] | None = None
-    """The cascade's first pass keeps the state's keys and values, and its second continues from them."""
+    kv_cache: KVCacheUse | None = None
     keep_residuals: bool = False
     residuals: Residuals | None = None
     """Those that a pass to the low exit kept. This one then starts from there."""
+    low_pass: "StateInput | None" = None
+    """One that has read this state and these questions up to the low exit. Candidates still start at the bottom."""
 
     @property
     def segments(self) -> list[Segment]:
         return [self.state, *(each for question in self.questions for each in (question.query, *question.candidates))]
+
+    @property
+    def cache_key(self) -> Hashable:
+        """Of all that decides the bits of the state's and the questions' keys and values."""
+        asked = ((each.name, each.type, each.query.key) for each in self.questions)
+        return self.exit, self.state.key, self.low_pass and self.low_pass.cache_key, *asked
 
     def without_sources(self) -> Self:
         """For a reader that finds every picture's features in a store."""

@@ -39,7 +39,7 @@ class Family:
     """That of a backbone with no checkpoint."""
     width: Callable[[dict[str, Any]], int] | None = None
     """From its config.json, the width of a vector, if the backbone ranks candidates without training."""
-    picture_sizes: Mapping[str, Any] = field(default_factory=dict)
+    own_spec: Mapping[str, Any] = field(default_factory=dict)
     """Fields of the spec of a backbone with no checkpoint."""
 
     def backbone_class(self) -> "type[Backbone]":
@@ -56,7 +56,7 @@ FAMILIES = {
     "idefics3": Family(
         "SmolVLM",
         "decoder.smolvlm:SmolVlmBackbone",
-        picture_sizes={"own_grid": True, "min_pixels": 128**2, "max_pixels": 512**2},
+        own_spec={"own_grid": True, "min_pixels": 128**2, "max_pixels": 512**2, "letter_prefix": " Answer:"},
     ),
 }
 """By the `model_type` in config.json."""
@@ -175,7 +175,7 @@ def _config(backbone: Path) -> dict[str, Any]:
 def _bare_spec(folder: Path, backbone: BackboneSpec) -> ModelSpec:
     family = family_of(folder)
     spec = TEMPLATES[family.template].bare_spec(backbone, family.width(_config(folder)) if family.width else None)
-    return spec.model_copy(update=family.picture_sizes)
+    return spec.model_copy(update=family.own_spec)
 
 
 def _read_spec(path: Path) -> ModelSpec:

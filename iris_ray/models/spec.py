@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal, Self, cast, get_args
+from typing import Any, Literal, Self, TypeVar, cast, get_args
 
 from pydantic import (
     BaseModel,
@@ -24,6 +24,14 @@ TemplateName = Literal["match", "hybrid", "iris", "jeva"]
 """A dual encoder's or a hybrid's bare words, our prompts with the state first, or Jeva's with the question first."""
 
 Variant = Literal["set_attention", "token_read", "multi_vector"]
+
+
+Value = TypeVar("Value")
+
+
+def unwritten(default: Value) -> Value:
+    """A field that is left out of a dump at its default, so that a release which does not know it can read the dump."""
+    return cast(Value, Field(default, exclude_if=lambda value: value == default))
 
 
 def readout_name(readout: str, exit: Exit) -> str:
@@ -94,7 +102,7 @@ class Calibration(_SpecModel):
 class BackboneSpec(_SpecModel):
     id: str
     revision: str | None = None
-    subfolder: str | None = None
+    subfolder: str | None = unwritten(None)
     """Where a hub repository bundles it."""
     digest: str | None = None
     """Of the weights that the checkpoint was trained on."""
@@ -114,7 +122,7 @@ class ModelSpec(_SpecModel):
     encoders: tuple[EncoderName, ...] = Field(min_length=1)
     head: HeadSpec | None = None
     """None reads `conditioned` through the verdict readout."""
-    variant: Variant | None = None
+    variant: Variant | None = unwritten(None)
     """An experimental readout in the heads."""
     low_exit: PositiveInt | None = None
     """Layers that low effort runs."""
@@ -122,9 +130,11 @@ class ModelSpec(_SpecModel):
     max_tokens: PositiveInt = 32_768
     min_pixels: PositiveInt = 65_536
     max_pixels: PositiveInt = 200_704
-    own_grid: bool = False
+    own_grid: bool = unwritten(False)
     """Whether SmolVLM reads a picture in its own shape, within those bounds, and not as one square tile."""
-    crop_margin: NonNegativeFloat | None = None
+    letter_prefix: str = unwritten("")
+    """What the backbone writes before an option's letter. The joint encoder reads the letters after it."""
+    crop_margin: NonNegativeFloat | None = unwritten(None)
     """Of a crop that gives none. None is the Iris paper's rule."""
     calibration: Calibration = Calibration()
     manifest: dict[str, Any] = {}

@@ -67,6 +67,18 @@ class ExampleFile:
         return records
 
 
+def with_drawn_options(record: Record, most: int | None, rng: np.random.Generator) -> Record:
+    """A choice in a new order, or letter slots would learn its places. Wrong options go until `most` are left."""
+    if record.question.type != "choice":
+        return record
+    right = [name for name in record.question.options if name in record.target.probabilities]
+    wrong = [name for name in record.question.options if name not in record.target.probabilities]
+    rng.shuffle(wrong)
+    names = right + wrong[: most and max(most - len(right), 1)]
+    rng.shuffle(names)
+    return record.with_options(names)
+
+
 def pack(record: Record) -> bytes:
     """Without its pictures' pixels or paths: training reads their features from the store."""
     question = record.question

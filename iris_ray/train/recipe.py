@@ -21,8 +21,8 @@ from pydantic import (
 
 from iris_ray.engine.questions import choose_encoder
 from iris_ray.errors import IrisError
-from iris_ray.models.source import ModelSource, count_layers
-from iris_ray.models.spec import Calibration, HeadSpec, ModelSpec, Variant
+from iris_ray.models.source import ModelSource, count_layers, family_of
+from iris_ray.models.spec import Calibration, HeadSpec, ModelSpec, Variant, unwritten
 from iris_ray.models.templates import template_of
 from iris_ray.protocol.wire import EncoderName
 from iris_ray.storage.yaml_files import parse_yaml, read_yaml
@@ -30,6 +30,7 @@ from iris_ray.storage.yaml_files import parse_yaml, read_yaml
 RECIPES = Path(__file__).with_name("recipes")
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Options = Annotated[int, Field(ge=2)]
 Parsed = TypeVar("Parsed", bound=BaseModel)
 
 
@@ -53,7 +54,7 @@ class LoraSettings(YamlSection):
 
 class HeadSettings(YamlSection):
     learning_rate: PositiveFloat = 1e-4
-    projections: bool = True
+    projections: bool = unwritten(True)
     blocks: bool = True
     whiten: bool = False
     variant: Variant | None = None
@@ -101,6 +102,7 @@ class Recipe(YamlSection):
 
     mixture: dict[str, MixtureEntry] = {}
     epoch_rows: PositiveInt | None = None
+    options_per_row: Options | Annotated[list[Options], Field(min_length=1)] | None = unwritten(None)
     epochs: PositiveInt = 1
     batch: PositiveInt = 32
     micro_batch: PositiveInt = 4
@@ -134,8 +136,8 @@ class Recipe(YamlSection):
         return self
 
     def described(self) -> dict[str, Any]:
-        """For a manifest. Its digest names a run's folder, so a key that is new must not appear at its default."""
-        return self.model_dump(mode="json", exclude={"model": True, "head": {"projections": self.head.projections}})
+        """For a manifest. Its digest names a run's folder, so a key that is new must be `unwritten`."""
+        return self.model_dump(mode="json", exclude={"model"})
 
 
 class ChainEntry(YamlSection):
@@ -258,6 +260,14 @@ def trained_spec(recipe: Recipe, start: ModelSource) -> ModelSpec:
         min_pixels=recipe.min_pixels or old.min_pixels,
         max_pixels=recipe.max_pixels or old.max_pixels,
         own_grid=old.own_grid,
+        letter_prefix=_letter_prefix(start) if recipe.encoder == "joint" else "",
         crop_margin=recipe.crop_margin,
         calibration=Calibration(),
     )
+
+
+def _letter_prefix(start: ModelSource) -> str:
+    """A joint encoder keeps the prompt that it has learnt."""
+    if "joint" in start.spec.encoders:
+        return start.spec.letter_prefix
+    return family_of(start.backbone).own_spec.get("letter_prefix", "")

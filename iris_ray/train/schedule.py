@@ -45,6 +45,11 @@ class Schedule:
         done = (step - warm_up_steps) / (self.steps - warm_up_steps)
         return {"cosine": (1 + math.cos(math.pi * done)) / 2, "linear": 1 - done, "none": 1.0}[self._recipe.decay]
 
+    def options_per_row(self, step: int) -> int | None:
+        """Each number of a list holds for an equal share of the steps."""
+        most = self._recipe.options_per_row
+        return most[step * len(most) // self.steps] if isinstance(most, list) else most
+
     def _shuffled(self, epoch: int) -> np.ndarray:
         rng = np.random.default_rng([self._recipe.seed, epoch])
         # Resizing repeats a subset whole before it repeats any row of it.

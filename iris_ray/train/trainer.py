@@ -21,7 +21,7 @@ from iris_ray.protocol.records import Record
 from iris_ray.train import whitening
 from iris_ray.train.checkpoints import DivergedError, ValidationResult
 from iris_ray.train.context import PreparedRun
-from iris_ray.train.examples import Example
+from iris_ray.train.examples import Example, with_drawn_options
 from iris_ray.train.forward import ForwardPass
 from iris_ray.train.model import TrainableModel
 from iris_ray.train.objective import Objective
@@ -88,8 +88,10 @@ class Trainer:
         model.train(True)
         for index in range(strategy.rank, len(batches), strategy.size):
             # Seeded by its place in the run, so that dropout and sampling do not depend on which worker has it.
-            torch.manual_seed(int(np.random.SeedSequence([self._recipe.seed, state.step, index]).generate_state(1)[0]))
-            records = self._run.examples.read(batches[index])
+            seed = np.random.SeedSequence([self._recipe.seed, state.step, index])
+            torch.manual_seed(int(seed.generate_state(1)[0]))
+            rng, most = np.random.default_rng(seed), self._schedule.options_per_row(state.step)
+            records = [with_drawn_options(each, most, rng) for each in self._run.examples.read(batches[index])]
             examples = [each for record in records for each in Example.of(record, model.spec).passes(model.spec)]
             batch_loss = self._objective(examples) / rows
             torch._foreach_add_(gradients, torch.autograd.grad(batch_loss, model.parameters, materialize_grads=True))

@@ -131,10 +131,12 @@ def test_the_state_runs_once_for_all_questions_and_both_stages(tiny, tiny_model,
     assert totals[1] - totals[0] == 500 * 8
 
 
-def test_a_second_stage_on_another_replica_gives_the_same_bits(tiny, monkeypatch):
-    expected = tiny.system_one(png(0), MANY).answers
-    monkeypatch.setattr("iris_ray.models.decoder.prompts.PromptTree.cache_key", property(lambda tree: object()))
-    assert tiny.system_one(png(0), MANY).answers == expected
+@pytest.mark.parametrize("effort", ["high", "auto"])
+def test_a_later_pass_on_another_replica_gives_the_same_bits(tiny_model, monkeypatch, effort):
+    iris = _escalating(tiny_model, 1)
+    expected = iris.system_one(png(0), MANY, effort=effort).answers
+    monkeypatch.setattr("iris_ray.models.inputs.StateInput.cache_key", property(lambda inputs: object()))
+    assert iris.system_one(png(0), MANY, effort=effort).answers == expected
 
 
 def _escalating(model, threshold):
@@ -160,13 +162,15 @@ def test_escalation_runs_no_layer_twice_and_low_runs_half(tiny_model, monkeypatc
     assert work["auto"] == work["high"] == 2 * work["low"]
 
 
-def test_auto_that_cannot_save_costs_what_high_does(tiny_model, monkeypatch):
-    ran, work = _tokens_run(tiny_model, monkeypatch), {}
-    for effort, threshold in ("high", 1), ("auto", 1), ("auto", STRAIGHT_TO_HIGH):
+def test_an_escalated_cascade_runs_no_layer_twice_and_auto_that_cannot_save_runs_no_low_pass(tiny_model, monkeypatch):
+    ran, work, questions = _tokens_run(tiny_model, monkeypatch), [], dict.fromkeys("ab", MANY["q"])
+    for effort, threshold in ("high", 1), ("auto", STRAIGHT_TO_HIGH), ("auto", 1):
         ran.clear()
-        assert _escalating(tiny_model, threshold).system_one("state", MANY, effort=effort).answers["q"].effort == "high"
-        work[effort, threshold] = sum(ran)
-    assert work["auto", STRAIGHT_TO_HIGH] == work["high", 1] < work["auto", 1]
+        answers = _escalating(tiny_model, threshold).system_one("state", questions, effort=effort).answers
+        assert {each.effort for each in answers.values()} == {"high"}
+        work.append(ran.copy())
+    high, straight, escalated = work
+    assert straight == high != escalated and sum(escalated) == sum(high)
 
 
 @pytest.mark.parametrize("encoder", [None, "conditioned"])

@@ -159,9 +159,9 @@ def test_the_auto_threshold_stays_clear_of_the_records_that_low_gets_wrong():
     assert fit_auto_threshold(cases[:10], 0.5, 1) == 0.5
 
 
-@pytest.mark.parametrize(("cascade", "threshold"), [(False, 0.8), (True, STRAIGHT_TO_HIGH)])
-def test_escalating_four_fifths_from_half_depth_saves_only_where_high_continues(cascade, threshold):
-    spec = random_spec("random:qwen3.5-tiny")
+@pytest.mark.parametrize(("cascade", "threshold"), [(True, 0.8), (False, STRAIGHT_TO_HIGH)])
+def test_escalating_four_fifths_from_a_late_exit_saves_only_where_low_leaves_out_a_stage(cascade, threshold):
+    spec = random_spec("random:qwen3.5-tiny").model_copy(update={"low_exit": 7})
     spec = spec if cascade else spec.model_copy(update={"encoders": ("conditioned",)})
     cases = [(i / 100, int(i in (10, 74))) for i in range(100)]
     assert fit_auto_threshold(cases, 0.5, most_escalated(spec, depth=8)) == threshold

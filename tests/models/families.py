@@ -104,7 +104,7 @@ class Qwen:
 class SmolVlm(Qwen):
     folder_name = "small-smolvlm"
 
-    def save(self, folder, layers=2):
+    def save(self, folder, layers=2, tile=32):
         # A verdict and a letter slot are read from an answer's first token, so that must hold more than the space.
         described = json.loads(byte_tokenizer().backend_tokenizer.to_str())
         described["model"]["vocab"] |= {each["content"]: each["id"] for each in described["added_tokens"]}
@@ -116,7 +116,7 @@ class SmolVlm(Qwen):
         text = {**TOWER, "model_type": "llama", "vocab_size": 324, "pad_token_id": 0, "max_position_embeddings": 8192}
         config = transformers.Idefics3Config(
             text_config={**text, "initializer_range": 0.2, "num_hidden_layers": layers},
-            vision_config={**VISION, "initializer_range": 0.2},
+            vision_config={**VISION, "initializer_range": 0.2, "image_size": tile},
             image_token_id=tokenizer.convert_tokens_to_ids("<image>"),
             pad_token_id=0,
         )

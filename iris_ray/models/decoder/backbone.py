@@ -4,7 +4,7 @@ import re
 from abc import abstractmethod
 from collections import ChainMap, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, cast
 
 import numpy as np
 import torch
@@ -26,7 +26,7 @@ from iris_ray.models.backbone import (
     last_layers,
 )
 from iris_ray.models.decoder.model import Decoder
-from iris_ray.models.decoder.prefix_tree import Node
+from iris_ray.models.decoder.prefix_tree import Node, stack_prefixes
 from iris_ray.models.decoder.prompts import (
     LETTERS,
     OPTION,
@@ -40,7 +40,7 @@ from iris_ray.models.decoder.prompts import (
 from iris_ray.models.decoder.tokens import Patches
 from iris_ray.models.image_loader import ImageLoader
 from iris_ray.models.inputs import QuestionInput, StateInput, VectorType
-from iris_ray.models.precision import to_array, to_tensor
+from iris_ray.models.precision import to_array
 from iris_ray.models.spec import ModelSpec
 from iris_ray.protocol.settings import Settings
 from iris_ray.protocol.wire import Exit
@@ -140,6 +140,7 @@ class DecoderStateEncoder:
         self._loader = ImageLoader(backbone, settings.max_picture_pixels)
         self._state_images: LRUCache[ImageFeatures] = LRUCache(settings.cache_bytes)
         self._kv_cache: LRUCache[BranchOutputs] = LRUCache(_KV_CACHE_SHARES * settings.cache_bytes, keep_newest=True)
+        self._low_passes: LRUCache[BranchOutputs] = LRUCache(settings.cache_bytes, keep_newest=True)
 
     def check(self, inputs: StateInput) -> None:
         if isinstance(refusal := self._tree(inputs, {}), RequestError):
@@ -150,18 +151,32 @@ class DecoderStateEncoder:
     ) -> list[StateOutput | RequestError]:
         built = [self._tree(inputs, images) for inputs in batch]
         trees = [tree for tree in built if isinstance(tree, PromptTree)]
-        # Another replica may have run the cascade's first pass. It then runs again just as it did there, on its own.
-        missed = []
-        for tree in (tree for tree in trees if tree.inputs.kv_cache == "reuse"):
-            if cached := self._kv_cache.pop(tree.cache_key):
-                tree.output = cached
-            else:
-                missed.append((tree, tree.prefix))
-        self._run(missed)
-        self._run([(tree, tree.uncached) for tree in trees])
-        for tree in (tree for tree in trees if tree.inputs.kv_cache == "keep"):
-            self._kv_cache.put(tree.cache_key, tree.output, tree.output.kv_bytes)
+        self._recall([tree for tree in trees if tree.inputs.kv_cache == "reuse"], self._kv_cache)
+        self._escalate([tree for tree in trees if tree.inputs.low_pass and not tree.output.pooled])
+        self._run([(tree, tree.leaves if tree.output.pooled else tree.prefix | tree.leaves) for tree in trees])
+        for tree in (tree for tree in trees if tree.inputs.kv_cache in ("keep", "keep_to_escalate")):
+            cache = self._kv_cache if tree.inputs.kv_cache == "keep" else self._low_passes
+            cache.put(tree.inputs.cache_key, tree.output, tree.output.nbytes)
         return [self._collect(tree) if isinstance(tree, PromptTree) else tree for tree in built]
+
+    def _recall(self, trees: Sequence[PromptTree], cache: LRUCache[BranchOutputs]) -> None:
+        """Another replica may have run the earlier pass. It then runs again just as it did there, on its own."""
+        for tree in trees:
+            tree.output = cache.pop(tree.inputs.cache_key) or tree.output
+        missed = [tree for tree in trees if not tree.output.pooled]
+        self._escalate([tree for tree in missed if tree.inputs.low_pass])
+        self._run([(tree, tree.prefix) for tree in missed if not tree.inputs.low_pass])
+
+    def _escalate(self, trees: Sequence[PromptTree]) -> None:
+        """Takes each one's state and questions on from its low pass, through the remaining layers."""
+        if not trees:
+            return
+        lower = [cast(PromptTree, self._tree(cast(StateInput, tree.inputs.low_pass), {})) for tree in trees]
+        self._recall(lower, self._low_passes)
+        upper = [low.above_the_low_exit() for low in lower]
+        self._run([(tree, tree.prefix) for tree in upper])
+        for tree, low, high in zip(trees, lower, upper, strict=True):
+            tree.output = BranchOutputs(high.output.pooled, stack_prefixes(low.output.prefixes, high.output.prefixes))
 
     def _tree(self, inputs: StateInput, images: Mapping[bytes, ImageFeatures]) -> PromptTree | RequestError:
         own = {}
@@ -182,10 +197,10 @@ class DecoderStateEncoder:
     def _run(self, work: Sequence[_Work]) -> None:
         """Trees that start and stop at the same layers share a forward pass."""
         passes: dict[tuple[int, int, bool], list[_Work]] = defaultdict(list)
-        for tree, branches in work:
+        for tree, branches in (each for each in work if each[1]):
             inputs, depths = tree.inputs, self._backbone.depths
-            start = depths["low"] if inputs.residuals else 0
-            passes[start, depths[inputs.exit], inputs.keep_residuals].append((tree, branches))
+            keep_residuals = inputs.keep_residuals or inputs.kv_cache == "keep_to_escalate"
+            passes[depths["low"] if tree.resumed else 0, depths[inputs.exit], keep_residuals].append((tree, branches))
         for (start, depth, keep_residuals), shared in passes.items():
             named = {(tree, name): branch for tree, branches in shared for name, branch in branches.items()}
             row = {key: index for index, key in enumerate(named)}
@@ -194,7 +209,7 @@ class DecoderStateEncoder:
                     branch.tokens,
                     row.get((tree, branch.parent), tree.output.prefixes.get(branch.parent)),
                     branch.keep,
-                    to_tensor(tree.inputs.residuals[name]) if tree.inputs.residuals else None,
+                    tree.resumed.get(name),
                 )
                 for (tree, name), branch in named.items()
             ]

@@ -4,16 +4,18 @@ import math
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import TypeVar
 
 import numpy as np
 from torch import Tensor
 
 from iris_ray.models.decoder.tokens import Ints, Tokens
 
+Name = TypeVar("Name")
 LayerState = tuple[Tensor, Tensor]
 """What a layer remembers: keys and values, or the convolution's last inputs and the delta rule's matrix."""
 
-_SHORTEST_OPENING = 4
+_SHORTEST_OPENING = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,6 +39,21 @@ class KVPrefix:
 
     def __len__(self) -> int:
         return sum(segment.length for segment in self.segments)
+
+
+def stack_prefixes(lower: Mapping[Name, KVPrefix], upper: Mapping[Name, KVPrefix]) -> dict[Name, KVPrefix]:
+    """From two passes over the same nodes, of which `upper` began where `lower` stopped: what one pass would keep."""
+    pairs = {low: high for name in upper for low, high in zip(lower[name].segments, upper[name].segments, strict=True)}
+    whole = {low: KVSegment(low.length, low.states | high.states) for low, high in pairs.items()}
+    return {
+        name: KVPrefix(
+            tuple(whole[segment] for segment in lower[name].segments),
+            lower[name].recurrent | high.recurrent,
+            high.position,
+            range(high.layers.stop),
+        )
+        for name, high in upper.items()
+    }
 
 
 @dataclass(frozen=True, eq=False)

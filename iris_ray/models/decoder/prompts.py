@@ -1,8 +1,9 @@
 """The words around a decoder's state, questions and candidates, and the tree of token runs that they make."""
 
+import copy
 import string
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from torch import Tensor
 
@@ -13,6 +14,7 @@ from iris_ray.models.decoder.model import Decoder
 from iris_ray.models.decoder.prefix_tree import KVPrefix
 from iris_ray.models.decoder.tokens import Part, Tokens
 from iris_ray.models.inputs import QuestionInput, StateInput, VectorType
+from iris_ray.models.precision import to_tensor
 from iris_ray.models.spec import ModelSpec
 from iris_ray.protocol.wire import DecisionType
 
@@ -67,7 +69,7 @@ class PromptBuilder:
             slots.append(["None of these"])
         for letter, slot in zip(LETTERS, slots, strict=False):
             parts += [f"{letter}. ", *slot, "\n"]
-        return [*parts, "Answer with the letter.", *self._decoder.assistant_turn]
+        return [*parts, "Answer with the letter.", *self._decoder.assistant_turn, self.spec.letter_prefix]
 
     def text(self, instructions: Segment) -> list[Part]:
         return ["Question: ", *self._parts(instructions), "\nAnswer briefly.", *self._decoder.assistant_turn]
@@ -94,10 +96,11 @@ class BranchOutputs:
     residuals: dict[Hashable, Tensor] = field(default_factory=dict)
 
     @property
-    def kv_bytes(self) -> int:
+    def nbytes(self) -> int:
         segments = {segment for prefix in self.prefixes.values() for segment in prefix.segments}
         layers = [*(each.states for each in segments), *(each.recurrent for each in self.prefixes.values())]
-        return sum(tensor.nbytes for states in layers for state in states.values() for tensor in state)
+        kept = (tensor for states in layers for state in states.values() for tensor in state)
+        return sum(tensor.nbytes for tensor in (*kept, *self.residuals.values()))
 
 
 class PromptTree:
@@ -111,6 +114,8 @@ class PromptTree:
         """The candidates that read them."""
         self.to_complete: dict[str, Tokens] = {}
         self.output = BranchOutputs()
+        self.resumed = {name: to_tensor(each) for name, each in (inputs.residuals or {}).items()}
+        """The branches' hidden states at the low exit, if the pass starts there."""
         if prompts.spec.template != "jeva":
             writes = any(question.type == "text" for question in inputs.questions)
             self.prefix[STATE] = self._branch(prompts.state(inputs.state), None, ("state",), keep=writes)
@@ -118,12 +123,15 @@ class PromptTree:
             self._add(question)
 
     @property
-    def cache_key(self) -> Hashable:
-        return self.inputs.exit, self.inputs.state.key, *((q.name, q.type, q.query.key) for q in self.inputs.questions)
-
-    @property
     def uncached(self) -> dict[Hashable, PromptBranch]:
         return self.leaves if self.inputs.kv_cache == "reuse" else self.prefix | self.leaves
+
+    def above_the_low_exit(self) -> "PromptTree":
+        """Of a low pass that has run: the same branches, for the layers that are left."""
+        upper = copy.copy(self)
+        upper.inputs = replace(self.inputs, exit="high", kv_cache="keep")
+        upper.output, upper.resumed = BranchOutputs(), self.output.residuals
+        return upper
 
     def _add(self, question: QuestionInput) -> None:
         prompts, name, type, query = self._prompts, question.name, question.type, question.query

@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,9 +11,10 @@ from PIL import Image
 from transformers import Qwen3VLProcessor
 
 from iris_ray.bench.decoder.baselines import image_processor
+from iris_ray.media.segments import segment
 from iris_ray.models.backbone import ImageFeatures
 from iris_ray.models.decoder import ControlToken, Node, random_qwen
-from iris_ray.models.decoder.prompts import answer_ids
+from iris_ray.models.decoder.prompts import PromptBuilder, answer_ids
 from iris_ray.models.decoder.smolvlm import own_grid
 from iris_ray.models.decoder.tokens import pad_strip
 from iris_ray.models.loading import load_model
@@ -121,6 +123,18 @@ def test_a_smolvlm_checkpoint_that_does_not_name_its_grid_keeps_the_tile_and_pas
     released = {"family": "smolvlm", "patch": 16, "tile": 32, "longest_side": 2048, "max_aspect": 200}
     assert load_model(str(path.parent)).inputs["pictures"] == released | {"resample": "lanczos"}
     assert not trained_spec(load_recipe("lora"), find_model(str(path.parent))).own_grid
+
+
+def test_smolvlm_is_asked_for_a_letter_where_it_writes_one_unless_its_checkpoint_learnt_another_prompt(tmp_path):
+    FAMILIES["idefics3"].save(tmp_path / "bare")
+    bare, joint = load_model(str(tmp_path / "bare")), load_recipe("iris-stage2-joint")
+    parts = PromptBuilder(bare.backbone.decoder, bare.spec, {}).joint(segment(), [segment("tea")], with_none=True)
+    assert "".join(parts[-2:]) == "\nAssistant: Answer:"
+    for encoder, prefix in ("joint", ""), ("conditioned", " Answer:"):
+        old = bare.spec.model_copy(update={"encoders": (encoder,), "letter_prefix": ""})
+        replace(bare, spec=old).save(tmp_path / encoder)
+        assert "letter_prefix" not in (tmp_path / encoder / "iris.json").read_text()
+        assert trained_spec(joint, find_model(str(tmp_path / encoder))).letter_prefix == prefix
 
 
 def test_answers_that_begin_with_the_same_token_are_refused():
