@@ -28,7 +28,6 @@ from iris_ray.protocol.settings import DEFAULT_MODEL, Settings
 
 K = 16
 NONE = "none of these"
-_MAX_BAD_SHARE = 0.05
 
 States = list[tuple[str, Any]]
 """Each state, after the name that answers it."""
@@ -142,7 +141,7 @@ def bench_peer(model: str = SMOLVLM, *, data: Path | None = None, repeats: int =
     """Scores the pipeline as `iris-ray eval` scores a model. Each choice is asked in `repeats` orders."""
     if data is None:
         raise IrisError("the peer benchmark needs --data, a file of records")
-    settings, file = Settings.checked(), RecordFile(data, _MAX_BAD_SHARE)
+    settings, file = Settings.checked(), RecordFile(data)
     file.check(settings)
     with quiet_transformers():
         pipeline = load_pipeline(model, settings)

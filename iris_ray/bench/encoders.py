@@ -200,5 +200,5 @@ def bench_pipeline(model: str = SMOLVLM, *, layers: int | None = None, repeats: 
         {"pictures": name, **compare({"Iris Ray": times[name], "pipeline": times["pipeline"]}, "pipeline / Iris Ray")}
         for name in ("cold", "seen before")
     ]
-    note = "Both see one tile a picture, and a new state each time. The pipeline keeps nothing between requests."
+    note = "Both see each photo as one tile, and a new state each time. The pipeline keeps nothing between requests."
     return BenchReport("pipeline", model, [ResultTable(f"A choice among {PIPELINE_PICTURES} pictures", rows, note)])

@@ -22,7 +22,7 @@ def run_benchmark(name: str, options: dict[str, Any], precision: str | None, as_
         os.environ["IRIS_RAY_PRECISION"] = Settings.checked(precision=precision).precision
     run = resolve_name(f"iris_ray.bench.{BENCHMARKS[name]}")
     if unknown := sorted(options.keys() - inspect.signature(run).parameters.keys()):
-        raise IrisError(f"the {name} benchmark takes no --{unknown[0]}")
+        raise IrisError(f"the {name} benchmark takes no --{unknown[0].replace('changes', 'set')}")
     report: BenchReport = run(**options)
     if as_json:
         print(json.dumps(asdict(report)))

@@ -39,11 +39,18 @@ def bench(
     data: Annotated[
         Path | None,
         typer.Option(
-            help="accuracy: well-named pictures. peer, cluster-reuse: records. page: an HTML file. pages: a task file."
+            help="accuracy: well-named pictures. cluster-reuse, controls, exits, peer: records. "
+            "encoders: a folder of them. page: an HTML file. pages: a task file."
         ),
     ] = None,
-    out: Annotated[Path | None, typer.Option(help="cluster-reuse, miniwob, pages: keep what they make here.")] = None,
-    address: Annotated[str | None, typer.Option(help="cluster-reuse: deploy on this Ray cluster.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="cluster-reuse, encoders, miniwob, pages: keep what they make here.")
+    ] = None,
+    address: Annotated[str | None, typer.Option(help="cluster-reuse, encoders: run on this Ray cluster.")] = None,
+    workers: Annotated[int | None, typer.Option(min=1, help="encoders: Ray workers.")] = None,
+    changes: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="encoders: change every stage's recipe.")
+    ] = None,
     photos: Annotated[Path | None, typer.Option(help="accuracy: more photos, in folders of those names.")] = None,
     methods: Annotated[str | None, typer.Option(help="pages: what to compare, as in default,words,released.")] = None,
     json: Json = False,
@@ -54,7 +61,7 @@ def bench(
     options = given(
         model=model, repeats=repeats, layers=layers, plot=plot, data=data, photos=photos, out=out, address=address
     )
-    run_benchmark(name.value, options | given(methods=methods), precision, json)
+    run_benchmark(name.value, options | given(methods=methods, workers=workers, changes=changes), precision, json)
 
 
 def main() -> None:

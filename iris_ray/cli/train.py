@@ -61,7 +61,7 @@ def train(
 
 @commands.command()
 def chain(
-    chain: Annotated[str, typer.Argument(help="A built-in chain, default, iris or apus, or a YAML file.")],
+    chain: Annotated[str, typer.Argument(help="A built-in chain (default, encoders, iris, apus), or a YAML file.")],
     data: Annotated[Path, typer.Option(help="The folder that the chain's files of records are in.")],
     out: Annotated[Path, typer.Option(help="Each stage's checkpoint becomes a folder in this one.")],
     until: Annotated[str | None, typer.Option(help="Run only this stage and those that it follows.")] = None,

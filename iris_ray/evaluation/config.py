@@ -49,7 +49,7 @@ class EvaluationConfig:
 class RecordFile:
     """A file of labelled records, and the rows of it that were skipped."""
 
-    def __init__(self, path: Path, max_bad_share: float, progress: Progress = no_progress) -> None:
+    def __init__(self, path: Path, max_bad_share: float = 0.05, progress: Progress = no_progress) -> None:
         self.path = path.expanduser().absolute()
         self.progress = progress
         self.skipped = SkippedRows()

@@ -1,18 +1,21 @@
 """The models and the seeded inputs of the decoder benchmarks."""
 
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import Image, ImageDraw, ImageFont
 
 from iris_ray.bench.measure import Name, race
-from iris_ray.errors import ModelError
+from iris_ray.errors import IrisError, ModelError
+from iris_ray.evaluation.config import RecordFile
 from iris_ray.models.decoder import RANDOM_MODELS, KVPrefix, Node, QwenDecoder, Tokens, random_qwen
 from iris_ray.models.loading import Model, load_model
 from iris_ray.models.precision import pick_dtype
+from iris_ray.protocol.records import Record, parse_record
 from iris_ray.protocol.settings import Settings
 
 STATE_TOKENS = 1000
@@ -67,6 +70,13 @@ class DecoderSetup:
         return load_model(
             self.model, device=self.device.type, precision=Settings.checked().precision, layers=self.layers
         )
+
+
+def read_records(data: Path | None, settings: Settings) -> Iterator[Record]:
+    if not data:
+        raise IrisError("give --data, a file of records")
+    (file := RecordFile(data)).check(settings)
+    return (parse_record(row, settings, crop_margin=None) for row in file.rows())
 
 
 def text(length: int, rng: np.random.Generator) -> str:
