@@ -9,6 +9,7 @@ stages:
       epoch_rows: 4800
       options_per_row: 6
       shortlist: 6
+      low_exit: 0.8  # SmolVLM-256M has gathered what it read by layer 24 of 30, and not before.
       crop_margin: 2
       lora: {learning_rate: 5.0e-4}
       head: {learning_rate: 3.0e-4}

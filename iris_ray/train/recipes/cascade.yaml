@@ -2,7 +2,7 @@
 # It needs a decoder. Every setting is ours.
 model: HuggingFaceTB/SmolVLM-256M-Instruct
 encoder: cascade
-low_exit: 0.8  # SmolVLM-256M gathers an input's words at layer 24 of 30. `iris-ray bench exits` finds that layer.
+low_exit: 0.5
 lora: {rank: 16, alpha: 32, learning_rate: 3.0e-4}
 head: {learning_rate: 1.0e-3, blocks: false, whiten: true}
 batch: 8
