@@ -160,8 +160,10 @@ class DecisionRun:
         kv_cache: KVCacheUse | None = "keep_to_escalate" if by_cache else None
         residuals = await self._answer_at(decided, "low", keep_residuals=by_residuals, kv_cache=kv_cache)
         unsure = [question for question in decided if auto and self._is_unsure(self._answers[question.name])]
-        low_pass = StateInput(self._state, [self._task(each, None, "low") for each in decided], "low", kv_cache)
-        await self._answer_at(unsure, "high", residuals=residuals, low_pass=low_pass if by_cache else None)
+        low_pass = None
+        if by_cache and unsure:
+            low_pass = StateInput(self._state, [self._task(each, None, "low") for each in decided], "low", kv_cache)
+        await self._answer_at(unsure, "high", residuals=residuals, low_pass=low_pass)
         await self._answer_at(written, "high")
 
     @property

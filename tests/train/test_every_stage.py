@@ -82,7 +82,7 @@ def test_each_built_in_recipe_trains_the_encoder_that_it_names(folder, name):
     recipe, spec, (after, _) = load_recipe(name), find_model(str(folder / name)).spec, STAGES[name]
     assert spec.encoders[-1] == recipe.encoder and (spec.head is None) == (recipe.encoder == "joint")
     if "low_exit" in recipe.model_fields_set:
-        assert spec.low_exit == (recipe.low_exit and round(8 * recipe.low_exit))
+        assert spec.low_exit == (4 if recipe.low_exit else None)
 
     weights, before = colours.weights(folder / name), colours.weights(folder / after) if after else {}
     # An adapter's second matrices start at zero.
