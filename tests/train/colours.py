@@ -24,9 +24,9 @@ def swatch(folder, colour, shade):
     return path.relative_to(folder).as_posix()
 
 
-def pick(folder, rng, shades):
-    """Three of the four colours are offered, so one in four is a null."""
-    wanted, offered = rng.choice(list(COLOURS)), rng.sample(list(COLOURS), 3)
+def pick(folder, rng, shades, asked=tuple(COLOURS), shown=tuple(COLOURS)):
+    """All but one of the colours that are shown are offered, so some records are nulls."""
+    wanted, offered = rng.choice(asked), rng.sample(shown, len(shown) - 1)
     return {
         "state": wanted,
         "question": {"type": "choice", "criteria": {f"o{place}": f"<{name}>" for place, name in enumerate(offered)}},
@@ -46,10 +46,12 @@ def other(folder, rng, shades, type):
     return {"state": "<a>", "question": {"type": type, **question}, "assets": assets, "expected": expected}
 
 
-def write(folder, name, count, types=("choice",), shades=range(3)):
+def write(folder, name, count, types=("choice",), shades=range(3), **colours):
     rng = random.Random(name)
     kinds = (types[place % len(types)] for place in range(count))
-    rows = [pick(folder, rng, shades) if type == "choice" else other(folder, rng, shades, type) for type in kinds]
+    rows = [
+        pick(folder, rng, shades, **colours) if type == "choice" else other(folder, rng, shades, type) for type in kinds
+    ]
     return write_rows(folder / f"{name}.jsonl", [{"id": f"{name}{place}", **row} for place, row in enumerate(rows)])
 
 

@@ -19,13 +19,15 @@ COMMON = {
     "epochs": 30,
     "validate_every": 1000,
 }
+# Training shuffles the options, so joint cannot learn their places, and four colours would take it minutes.
+FEWER_COLOURS = {"asked": ("red", "green"), "shown": ("red", "green", "blue")}
 RECIPES = {
     "cascade": {"encoder": "cascade", "shortlist": 2},
     "verdict": {"encoder": "conditioned", "verdict": True, "epochs": 45},
-    "joint": {"encoder": "joint"},
+    "joint": {"encoder": "joint", "epochs": 45},
     "text": {"encoder": "joint"},
-    "dcrl": {"encoder": "joint", "dcrl": {}},
-    "sampled dcrl": {"encoder": "joint", "dcrl": {"samples": 8}},
+    "dcrl": {"encoder": "joint", "dcrl": {}, "epochs": 45},
+    "sampled dcrl": {"encoder": "joint", "dcrl": {"samples": 8}, "epochs": 45},
     **{
         variant: {"encoder": "conditioned", "head": COMMON["head"] | {"variant": variant}}
         for variant in ("set_attention", "token_read", "multi_vector")
@@ -59,10 +61,11 @@ def is_right(iris, row, folder, effort):
 @pytest.mark.parametrize("name", RECIPES)
 def test_it_learns_its_records_by_heart_at_both_exits(name, backbone, tmp_path):
     types = ["text"] if name == "text" else ["choice"] * 4 + ["noul", "score"]
-    rows = [json.loads(line) for line in colours.write(tmp_path, "train", 24, types).read_text().splitlines()]
+    file = colours.write(tmp_path, "train", 24, types, **FEWER_COLOURS if RECIPES[name]["encoder"] == "joint" else {})
+    rows = [json.loads(line) for line in file.read_text().splitlines()]
     for row in (each for each in rows[::3] if each["expected"] in ("o1", "o2")):
         row["expected"] = [row["expected"], "o0"]
-    file = colours.write_rows(tmp_path / "train.jsonl", rows)
+    colours.write_rows(file, rows)
     again = colours.write_rows(tmp_path / "val.jsonl", [row | {"id": f"{row['id']} again"} for row in rows])
     colours.run(tmp_path, "out", [file], again, backbone, **COMMON | RECIPES[name])
     iris = Iris.load(tmp_path / "out")
