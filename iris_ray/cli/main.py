@@ -47,7 +47,7 @@ def bench(
         Path | None, typer.Option(help="cluster-reuse, encoders, miniwob, pages: keep what they make here.")
     ] = None,
     address: Annotated[str | None, typer.Option(help="cluster-reuse, encoders: run on this Ray cluster.")] = None,
-    workers: Annotated[int | None, typer.Option(min=1, help="encoders: Ray workers.")] = None,
+    workers: Annotated[int | None, typer.Option(min=1, help="encoders: Ray workers that train.")] = None,
     changes: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="encoders: change every stage's recipe.")
     ] = None,

@@ -49,7 +49,7 @@ def test_controls_compares_the_time_and_the_bytes_of_the_two_grids(smolvlm, tmp_
     assert (tile["tokens"], own["tokens"], own["speed-up"], own["smaller by"]) == (64, 16, 4, 4)
 
 
-def test_encoders_trains_its_chain_and_reports_every_encoder_against_the_first(tmp_path):
+def test_encoders_trains_its_chain_and_reports_every_encoder_against_the_first(tmp_path, monkeypatch):
     for name, count in ("train", 8), ("val", 4), ("test", 6):
         colours.write(tmp_path, name, count)
     changes = ["epoch_rows=8", "min_pixels=1024", "shortlist=2"]
@@ -63,3 +63,8 @@ def test_encoders_trains_its_chain_and_reports_every_encoder_against_the_first(t
     accuracy = json.loads(alone.out)["model"]["efforts"]["high"]["metrics"]["all"]["accuracy"]["value"]
     assert rows["conditioned, by verdict"]["accuracy"].startswith(f"{accuracy:.1%}")
     assert [row["effort"] for row in effort.rows] == ["low", "auto", "high"]
+
+    monkeypatch.setattr(table, "Evaluator", lambda _: pytest.fail("evaluated"))
+    assert len(table.EncoderComparison(tmp_path / "out", tmp_path / "test.jsonl").evaluate("joint")) == 6
+    with pytest.raises(pytest.fail.Exception, match="evaluated"):
+        table.EncoderComparison(tmp_path / "out", colours.write(tmp_path, "test", 5)).evaluate("joint")

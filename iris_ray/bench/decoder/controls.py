@@ -36,11 +36,11 @@ def bench_controls(model: str = SMOLVLM, *, data: Path | None = None, repeats: i
         raise IrisError(f"no option in {data} has a picture")
     load = partial(load_model, model, device=settings.device, precision=settings.precision)
     backbones = {name: load(run_as=spec.model_copy(update={"own_grid": own})).backbone for name, own in _GRIDS.items()}
+    loaders = {name: ImageLoader(backbone, settings.max_picture_pixels) for name, backbone in backbones.items()}
     features: dict[str, dict[bytes, ImageFeatures]] = {name: {} for name in _GRIDS}
 
     def encode(name: str, picture: Picture) -> None:
-        loader = ImageLoader(backbones[name], settings.max_picture_pixels)
-        encoded, errors = loader.map(backbones[name].encode_images, [picture])
+        encoded, errors = loaders[name].map(backbones[name].encode_images, [picture])
         for error in errors.values():
             raise error
         features[name] |= encoded
@@ -50,10 +50,10 @@ def bench_controls(model: str = SMOLVLM, *, data: Path | None = None, repeats: i
         race({name: partial(encode, name, picture) for name in _GRIDS}, 1, warm_ups=int(not place))
         for place, picture in enumerate(pictures)
     ]
+    blocks = {name: pack_images(each) for name, each in features.items()}
     rows: list[dict[str, Any]] = []
     for title, average in _AVERAGES.items():
-        for name in _GRIDS:
-            block = pack_images(features[name])
+        for name, block in blocks.items():
             rows.append(
                 {
                     "control": title,
