@@ -19,6 +19,7 @@ BENCHMARKS = {
     "peer": "accuracy:bench_peer",
     "prepare": "training_data:bench_prepare",
     "pools": "pools:bench_pools",
+    "search": "search:bench_search",
     "throughput": "server:bench_throughput",
     "pool-build": "pools:bench_pool_build",
     "soak": "server:bench_soak",

@@ -27,7 +27,7 @@ from iris_ray.bench.workloads import (
 )
 from iris_ray.client.client import Client
 from iris_ray.engine.library import Iris
-from iris_ray.models.linear import runs_int8
+from iris_ray.models.int8 import runs_int8
 from iris_ray.models.loading import load_model, quiet_transformers
 from iris_ray.models.precision import resolve_precision
 from iris_ray.protocol.settings import DEFAULT_MODEL, Settings

@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
 from itertools import product
 from typing import Any
@@ -24,12 +25,19 @@ from iris_ray.models.source import family_of, find_model
 from iris_ray.models.templates import template_of
 from iris_ray.protocol.settings import Precision, Settings
 
+SIGLIP = "google/siglip-base-patch16-224"
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 _SLOWEST_KEPT = 2.0
 # SigLIP pools its last position, so a text that is not padded in full matches nothing.
 _PADDED = {"text": {"padding": "max_length"}}
 
 DecisionPipeline = Callable[[dict[str, Any]], dict[str, Any]]
+
+
+def import_peer(module: str, package: str) -> Any:
+    if not find_spec(module):
+        raise IrisError(f"this benchmark needs its peer: pip install {package}")
+    return import_module(module)
 
 
 class TransformersSiglip:
@@ -113,13 +121,10 @@ class SentenceTransformersSiglip:
     """SigLIP in sentence-transformers, in the dtype and batch size that a quick trial finds fastest."""
 
     def __init__(self, peers: TransformersPeers) -> None:
-        if not find_spec("sentence_transformers"):
-            raise IrisError("this benchmark needs its peer: pip install sentence-transformers")
-        from sentence_transformers import SentenceTransformer
-
+        library = import_peer("sentence_transformers", "sentence-transformers")
         plain = peers.models[0]
         dtypes = {each.precision: pick_dtype(each.device, each.precision) for each in peers.models}
-        load = partial(SentenceTransformer, str(plain.folder), device=str(plain.device), local_files_only=True)
+        load = partial(library.SentenceTransformer, str(plain.folder), device=str(plain.device), local_files_only=True)
         with quiet_transformers():
             models = {name: load(model_kwargs={"dtype": dtype, "use_kernels": False}) for name, dtype in dtypes.items()}
         files = unseen_pictures(max(plain.batch_sizes))

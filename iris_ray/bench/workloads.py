@@ -24,6 +24,7 @@ from iris_ray.media.segments import segment
 from iris_ray.memory.blocks import Block
 from iris_ray.memory.store import Store
 from iris_ray.models.spec import ModelInfo
+from iris_ray.models.templates import template_of
 from iris_ray.pools.folder import PoolFolder, PoolModel
 from iris_ray.pools.log import rows_of
 from iris_ray.protocol.pools import PoolItem
@@ -114,16 +115,26 @@ def ask_pool(iris: "Iris | Client", pool: str, **fields: Any) -> Reply:
     return ask(iris, choice_from(pool, **fields), 0)
 
 
-def write_pool(store: str, info: ModelInfo, name: str, size: int) -> int:
-    """Each item is a picture that the pool does not keep. Returns the vectors' bytes."""
-    folder, model, generator = PoolFolder(Store(store).files, name), PoolModel.of(info), np.random.default_rng(0)
-    stamp, tables = folder.deltas.stamp(), []
+def synthetic_vectors(size: int, like_SW: np.ndarray) -> Iterator[np.ndarray]:
+    """Unit vectors, a block at a time: noise on mixtures of `like_SW`, whose few large channels make rounding hard."""
+    generator = np.random.default_rng(0)
     for start in range(0, size, _ITEMS_A_BLOCK):
-        items = [_item(name, number) for number in range(start, min(size, start + _ITEMS_A_BLOCK))]
-        values_NW = generator.random((len(items), model.width), np.float32) - 0.5
+        count, width = min(_ITEMS_A_BLOCK, size - start), like_SW.shape[1]
+        values_NW = generator.dirichlet([0.2] * len(like_SW), count).astype(np.float32) @ like_SW
+        values_NW += (generator.random((count, width), np.float32) - 0.5) * np.float32(2 / width**0.5)
+        yield values_NW / np.linalg.norm(values_NW, axis=1, keepdims=True)
+
+
+def write_pool(store: str, info: ModelInfo, name: str, size: int, like_SW: np.ndarray | None = None) -> int:
+    """Item n is a picture that the pool does not keep, with the nth of `synthetic_vectors`. Returns their bytes."""
+    folder, model = PoolFolder(Store(store).files, name), PoolModel.of(info)
+    stamp, tables = folder.deltas.stamp(), []
+    blocks = synthetic_vectors(size, np.zeros((1, model.width), np.float32) if like_SW is None else like_SW)
+    for start, values_NW in zip(range(0, size, _ITEMS_A_BLOCK), blocks, strict=True):
+        items = [_item(name, number) for number in range(start, start + len(values_NW))]
+        keys, kind = [item.content.key for item in items], template_of(info.spec).kind(items[0].content)
         for _, space in model.spaces:
-            keys = [item.content.key for item in items]
-            folder.blocks.write(space, Block.pack(keys, values_NW, [(0, 0, 1)] * len(items)))
+            folder.blocks.write(space, Block.pack(keys, values_NW, [(0, kind, 1)] * len(items)))
         tables.append(rows_of(items, stamp, built=True))
     folder.record_model(model)
     folder.deltas.append(pa.concat_tables(tables))

@@ -1,17 +1,20 @@
 """Assembles stored vectors into the candidate sets that a head reads, and caches them with each vector's norms."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from iris_ray.engine.messages import Fetch, PoolVectors
+from iris_ray.engine.narrow import NarrowRows, NarrowSet, gather
 from iris_ray.memory.blocks import BlockRefs
 from iris_ray.models.loading import Model
 from iris_ray.models.precision import to_tensor
-from iris_ray.models.scoring import CandidateSet, CustomHead, FoldedHead
+from iris_ray.models.scoring import CandidateSet, ServingHead
+from iris_ray.pools.shards import NarrowShard
 from iris_ray.storage.lru import LRUCache
 
 _SETS_REMEMBERED = 4096
@@ -30,10 +33,14 @@ class TaggedCandidateSet:
 
     @classmethod
     def of(
-        cls, parts: list[Tensor], norms_NK: Tensor, tags_KG: np.ndarray, chosen_K: Tensor | None = None
+        cls, parts: Sequence[Any], norms_NK: Tensor, tags_KG: np.ndarray, chosen_K: Tensor | None = None
     ) -> "TaggedCandidateSet":
-        kinds_K = torch.from_numpy(tags_KG[:, 1].astype(np.int64)).to(norms_NK.device)
+        """The `parts` are tensors, or else all `NarrowRows`."""
+        kinds = tags_KG[:1, 1] if (tags_KG[:, 1] == tags_KG[0, 1]).all() else tags_KG[:, 1]
+        kinds_K = torch.from_numpy(kinds.astype(np.int64)).to(norms_NK.device).expand(len(tags_KG))
         candidates = CandidateSet(parts, kinds_K, norms_NK, chosen_K)
+        if isinstance(parts[0], NarrowRows):
+            candidates = NarrowSet([each.high_NW for each in parts], kinds_K, norms_NK, chosen_K, shards=parts)
         return cls(candidates, int(tags_KG[:, 0].sum()), bool(tags_KG[:, 2].max() > 1))
 
 
@@ -41,7 +48,7 @@ class TaggedCandidateSet:
 class _DeviceShard:
     """On a CPU the vectors are read where they lie. A GPU gets a copy."""
 
-    features_KW: Tensor
+    features_KW: Tensor | NarrowRows
     inverse_norms_NK: Tensor
     tags_KG: np.ndarray
 
@@ -63,20 +70,11 @@ class _DevicePool:
         norms_NK, tags_KG = self._norms_NK[:, on_device_K], self._tags_KG[chosen_K]
         if len(chosen_K) >= _GATHER_BELOW * len(self._tags_KG):
             return TaggedCandidateSet.of(self._parts, norms_NK, tags_KG, on_device_K)
-        starts = np.cumsum([0, *map(len, self._parts)])
-        by_part = on_device_K.tensor_split(np.searchsorted(chosen_K, starts[1:-1]).tolist())
-        rows = [
-            part[each - start]
-            for part, start, each in zip(self._parts, starts.tolist(), by_part, strict=False)
-            if len(each)
-        ]
-        return TaggedCandidateSet.of([torch.cat(rows)], norms_NK, tags_KG)
+        return TaggedCandidateSet.of([gather(self._parts, on_device_K)], norms_NK, tags_KG)
 
 
 class CandidateSetCache:
-    def __init__(
-        self, model: Model, heads: Mapping[str, FoldedHead | CustomHead], cache_bytes: int, fetch: Fetch
-    ) -> None:
+    def __init__(self, model: Model, heads: Mapping[str, ServingHead], cache_bytes: int, fetch: Fetch) -> None:
         self._heads, self._device, self._width, self._fetch = heads, model.device, model.backbone.width, fetch
         self._sets: LRUCache[TaggedCandidateSet] = LRUCache(cache_bytes)
         self._seen_once: LRUCache[bool] = LRUCache(_SETS_REMEMBERED)
@@ -140,9 +138,15 @@ class CandidateSetCache:
         return pool
 
     def _shard(self, head: str, handle: object) -> _DeviceShard:
-        (block,) = self._fetch([handle])
-        features_KW = to_tensor(block.values_TW).to(self._device)
-        return _DeviceShard(features_KW, self._heads[head].inverse_norms(features_KW), block.tags_NG.copy())
+        (shard,), folded = self._fetch([handle]), self._heads[head]
+        if not isinstance(shard, NarrowShard):
+            features_KW = to_tensor(shard.values_TW).to(self._device)
+            return _DeviceShard(features_KW, folded.inverse_norms(features_KW), shard.tags_NG.copy())
+        rows = NarrowRows.of(shard, self._device)
+        norms_NK = torch.empty(folded.norms_per_candidate, len(shard), device=self._device)
+        for chunk in rows.chunks() if len(norms_NK) else ():
+            norms_NK[:, chunk] = folded.inverse_norms(rows[chunk])
+        return _DeviceShard(rows, norms_NK, shard.tags_NG.copy())
 
 
 def _copy_rows(source: np.ndarray, taken: np.ndarray, target: np.ndarray, places: np.ndarray) -> None:

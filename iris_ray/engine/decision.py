@@ -250,7 +250,9 @@ class DecisionRun:
         found: dict[str, BlockRefs | PoolVectors] = {}
         for question in questions:
             if question.pool:
-                found[question.name] = PoolVectors(question.pool[0], exit, question.pool[1].chosen_K)
+                assert question.asked.pool
+                listed = max(question.asked.pool.top_k, self._spec.shortlist)
+                found[question.name] = PoolVectors(question.pool[0], exit, question.pool[1].chosen_K, listed)
                 self._pool_reads[question.pool[0].name].append(question.pool[1])
             else:
                 by_type[question.vector_type(self._spec)].append(question)

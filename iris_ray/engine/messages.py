@@ -75,6 +75,8 @@ class PoolVectors:
     exit: Exit
     chosen_K: np.ndarray | None
     """The candidates that a filter left, in order; None for all."""
+    listed: int
+    """How many of the best the answer shows, or the cascade reads again."""
 
     def select(self, places: Sequence[int]) -> "PoolVectors":
         return replace(self, chosen_K=np.array(places) if self.chosen_K is None else self.chosen_K[places])

@@ -19,6 +19,7 @@ from iris_ray.protocol.wire import DecisionType, EncoderName, Exit
 ScoredAnswer = ChoiceAnswer | NoulAnswer | ScoreAnswer
 
 _WORDS_SUFFICE = 0.85
+_MANY = 2**15
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,10 @@ class LogProbs:
     def of(
         cls, logits: Logits, counts_K: np.ndarray, type: DecisionType, calibration: ReadoutCalibration
     ) -> "LogProbs":
-        logits_K = logits.logits_K.astype(np.float64) / calibration.temperatures.get(type, 1.0)
+        logits_K = np.divide(logits.logits_K, calibration.temperatures.get(type, 1.0), dtype=np.float64)
         gate = calibration.gate(logits.coverage, len(logits_K))
-        return cls(logits_K - _total(logits_K, counts_K) - np.logaddexp(0, -gate), -np.logaddexp(0, gate))
+        logits_K -= _total(logits_K, counts_K) + np.logaddexp(0, -gate)
+        return cls(logits_K, -np.logaddexp(0, gate))
 
     def refined(self, shortlist: list[int], second: "LogProbs", counts_K: np.ndarray) -> "LogProbs":
         """The cascade. The second stage's "none" means "not in the shortlist", shared as the first stage says."""
@@ -102,9 +104,11 @@ class Prediction:
 
 def top_k_places(values_K: np.ndarray, size: int) -> np.ndarray:
     """The places of the largest, best first. Of equal ones, the earlier."""
+    # Any sample's best give a bar that at least as many reach.
+    sample = values_K[:: max(1, len(values_K) // max(_MANY, 64 * size))]
     places = (
-        np.flatnonzero(values_K >= np.partition(values_K, -size)[-size])
-        if size < len(values_K)
+        np.flatnonzero(values_K >= np.partition(sample, -size)[-size])
+        if size < len(sample)
         else np.arange(len(values_K))
     )
     return places[np.argsort(-values_K[places], kind="stable")[:size]]
@@ -112,15 +116,23 @@ def top_k_places(values_K: np.ndarray, size: int) -> np.ndarray:
 
 def _total(logs_K: np.ndarray, counts_K: np.ndarray) -> float:
     top = logs_K.max()
-    return top + np.log((np.exp(logs_K - top) * counts_K).sum())
+    return top + np.log(_sum_of_exponentials(logs_K - top, counts_K))
+
+
+def _sum_of_exponentials(logs_K: np.ndarray, counts_K: np.ndarray) -> float:
+    """Over many terms, fp32's are several times as quick, and their errors average out."""
+    dtype = np.float32 if len(logs_K) > _MANY else np.float64
+    return np.multiply(np.exp(logs_K, dtype=dtype), counts_K, dtype=dtype).sum(dtype=np.float64)
 
 
 def make_answer(question: PreparedQuestion, log_probs: LogProbs, margin: float, exit: Exit) -> ScoredAnswer:
+    none = float(np.exp(log_probs.none))
+    if question.pool:
+        return _choice(question, *_rank_pool(question, log_probs.options_K), none, margin, exit)
     weights_K = np.exp(log_probs.options_K - log_probs.options_K.max())
     q_K = weights_K / (weights_K * question.counts_K).sum()
-    none = float(np.exp(log_probs.none))
     if question.type == "choice":
-        return _choice(question, q_K, none, margin, exit)
+        return _choice(question, *_rank(question, q_K), none, margin, exit)
     q_N = q_K[question.candidate_N]
     probabilities = dict(zip(question.names, q_N.tolist(), strict=True))
     if question.type == "noul":
@@ -138,9 +150,9 @@ def make_answer(question: PreparedQuestion, log_probs: LogProbs, margin: float, 
     )
 
 
-def _choice(question: PreparedQuestion, q_K: np.ndarray, none: float, margin: float, exit: Exit) -> ChoiceAnswer:
-    """Ranks by probability, then content, then name, so that the whole answer is the same in any order."""
-    probabilities, ties = _rank_pool(question, q_K) if question.pool else _rank(question, q_K)
+def _choice(
+    question: PreparedQuestion, probabilities: dict[str, float], ties: list[str], none: float, margin: float, exit: Exit
+) -> ChoiceAnswer:
     choice, best = next(iter(probabilities.items()))
     even = 1 / (offered := int(question.counts_K.sum()))
     left = max(0.0, 1 - sum(probabilities.values())) if len(probabilities) < offered else 0.0
@@ -157,6 +169,7 @@ def _choice(question: PreparedQuestion, q_K: np.ndarray, none: float, margin: fl
 
 
 def _rank(question: PreparedQuestion, q_K: np.ndarray) -> tuple[dict[str, float], list[str]]:
+    """By probability, then content, then name, so that the whole answer is the same in any order."""
     names, candidate_N = question.names, question.candidate_N
     by_name_N = np.arange(len(names))
     if len(names) > len(q_K):
@@ -167,11 +180,12 @@ def _rank(question: PreparedQuestion, q_K: np.ndarray) -> tuple[dict[str, float]
     return dict(zip(ranked, q_K[candidate_N[ranking_N]].tolist(), strict=True)), ties
 
 
-def _rank_pool(question: PreparedQuestion, q_K: np.ndarray) -> tuple[dict[str, float], list[str]]:
+def _rank_pool(question: PreparedQuestion, logs_K: np.ndarray) -> tuple[dict[str, float], list[str]]:
     assert question.pool and question.asked.pool
     selection, top_k = question.pool[1], question.asked.pool.top_k
-    places = top_k_places(q_K, top_k).tolist()
-    ranked = ((id, float(q_K[place])) for place in places for id in selection.ids(place, top_k))
+    places = top_k_places(logs_K, top_k).tolist()
+    total = _sum_of_exponentials(logs_K := logs_K - logs_K[places[0]], question.counts_K)
+    ranked = ((id, float(np.exp(logs_K[place]) / total)) for place in places for id in selection.ids(place, top_k))
     return dict(islice(ranked, top_k)), selection.ids(places[0])[1:]
 
 

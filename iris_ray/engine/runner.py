@@ -1,5 +1,6 @@
 """The work that depends on the state: the backbone reads it, and the heads score the candidates against it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -8,7 +9,8 @@ import torch
 
 from iris_ray.engine.candidate_sets import CandidateSetCache
 from iris_ray.engine.encoder import read_images
-from iris_ray.engine.messages import Fetch, Logits, ScoreRequest, ScoreResult
+from iris_ray.engine.messages import Fetch, Logits, PoolVectors, ScoreRequest, ScoreResult
+from iris_ray.engine.narrow import NarrowSet, PoolQuestion, score_together
 from iris_ray.errors import ModelError, RequestError
 from iris_ray.media.segments import distinct_pictures
 from iris_ray.models.backbone import ImageFeatures, StateOutput
@@ -19,6 +21,10 @@ from iris_ray.models.spec import readout_name
 from iris_ray.protocol.settings import Settings
 
 _WINDOWED = "This model reads about {} tokens at a time. Longer text was read in windows and averaged, which blurs it."
+_QUESTIONS_A_PASS = 8
+
+_Waiting = dict[int, list[tuple[PoolQuestion, ScoreResult, str]]]
+"""The questions on each large pool, with the result and the name that each one's logits go to."""
 
 
 class ModelRunner:
@@ -46,7 +52,15 @@ class ModelRunner:
             candidates = (each for task in request.questions for each in task.candidates)
             images |= read_images(distinct_pictures(candidates), request.images, self._fetch)
         outputs = iter(self._state_encoder.encode(batch, images))
-        return [self._check(each) if each.check_only else self._score(each, next(outputs)) for each in requests]
+        waiting: _Waiting = defaultdict(list)
+        results = [self._check(r) if r.check_only else self._score(r, next(outputs), waiting) for r in requests]
+        for on_one_pool in waiting.values():
+            for start in range(0, len(on_one_pool), _QUESTIONS_A_PASS):
+                together = on_one_pool[start : start + _QUESTIONS_A_PASS]
+                scores = score_together([question for question, _, _ in together])
+                for (_, result, name), each in zip(together, scores, strict=True):
+                    result.logits[name] = to_logits(each)
+        return results
 
     def _check(self, request: ScoreRequest) -> ScoreResult | RequestError:
         try:
@@ -55,7 +69,9 @@ class ModelRunner:
             return error
         return ScoreResult()
 
-    def _score(self, request: ScoreRequest, output: StateOutput | RequestError) -> ScoreResult | RequestError:
+    def _score(
+        self, request: ScoreRequest, output: StateOutput | RequestError, waiting: _Waiting
+    ) -> ScoreResult | RequestError:
         if isinstance(output, RequestError):
             return output
         result = ScoreResult(
@@ -76,7 +92,12 @@ class ModelRunner:
             if self._on_score and candidates:
                 self._on_score(name, candidates)
             query = Query(features.query_W, features.kind, task.counts_K)
-            result.logits[task.name] = to_logits(*self._scorer(task.readout, request.exit, [query], candidates))
+            head = self._scorer.serving_head(task.readout, request.exit)
+            if head and isinstance(candidates, NarrowSet) and isinstance(task.vectors, PoolVectors):
+                question = PoolQuestion(head, query, candidates, task.vectors.listed)
+                waiting[id(candidates.shards)].append((question, result, task.name))
+            else:
+                result.logits[task.name] = to_logits(*self._scorer(task.readout, request.exit, [query], candidates))
         return result
 
 

@@ -12,8 +12,7 @@ import numpy as np
 import pyarrow as pa
 from blake3 import blake3
 from pyarrow.fs import FileInfo
-from safetensors import SafetensorError
-from safetensors.numpy import load, save
+from safetensors.numpy import save
 
 from iris_ray.errors import StoreError
 from iris_ray.memory.blocks import KEY_BYTES, Block
@@ -21,6 +20,7 @@ from iris_ray.storage.files import Directory, Result, cause_of, in_parallel
 
 FORMAT_VERSION = 1
 _ARRAYS = ("keys", "offsets", "values", "tags")
+_DTYPES = {"U8": np.uint8, "U16": np.uint16, "I32": np.int32, "I64": np.int64, "F32": np.float32}
 _SUFFIX, _DAMAGED = ".safetensors", ".damaged"
 _HEAD_BYTES = 2**16
 
@@ -76,8 +76,8 @@ class BlockStore:
 
     def read(self, space: str, id: str) -> Block:
         with self._opened(space, id) as file:
-            header, _ = _header(data := file.read_at(file.size(), 0), space)
-            keys, offsets, values, tags = arrays = list(map(load(data).__getitem__, _ARRAYS))
+            header, start = _header(data := memoryview(file.read_buffer()).cast("B"), space)
+            keys, offsets, values, tags = arrays = [_array(data[start:], header[name]) for name in _ARRAYS]
             if header["__metadata__"]["checksum"] != _checksum(arrays):
                 raise ValueError("its checksum is wrong")
             return Block(keys, offsets, values, tags, id)
@@ -122,7 +122,7 @@ class BlockStore:
                 yield file
         except OSError as error:
             raise BlockLostError(f"the block {path} cannot be read: {cause_of(error)}") from None
-        except (SafetensorError, ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError) as error:
             logger.warning("The block %s is damaged (%s). Its candidates must be encoded again.", path, error)
             with suppress(OSError):
                 folder.rename(id + _SUFFIX, id + _DAMAGED)
@@ -202,13 +202,18 @@ def unless_lost(read: Callable[[str], Result], ids: Sequence[str]) -> dict[str, 
     return dict(zip(ids, in_parallel(attempt, ids), strict=True))
 
 
-def _header(head: bytes, space: str) -> tuple[dict[str, Any], int]:
+def _header(head: bytes | memoryview, space: str) -> tuple[dict[str, Any], int]:
     """The safetensors header at the start of a file, and where the data starts."""
     if (start := 8 + int.from_bytes(head[:8], "little")) > len(head):
         raise ValueError("it is cut short")
-    if (header := json.loads(head[8:start]))["__metadata__"]["fingerprint"] != space:
+    if (header := json.loads(bytes(head[8:start])))["__metadata__"]["fingerprint"] != space:
         raise ValueError("it belongs to another encoder")
     return header, start
+
+
+def _array(data: memoryview, entry: dict[str, Any]) -> np.ndarray:
+    """A view, where safetensors' own reader would copy."""
+    return np.frombuffer(data[slice(*entry["data_offsets"])], _DTYPES[entry["dtype"]]).reshape(entry["shape"])
 
 
 def _checksum(arrays: list[np.ndarray]) -> str:

@@ -14,6 +14,15 @@ from torch import Tensor, nn
 from iris_ray.models.source import reading
 
 _CONFIG, _WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+_PLAIN = {"peft_type": "LORA", "bias": "none", "init_lora_weights": True}
+_NO_MATTER_TO_A_MERGE = {
+    "auto_mapping",
+    "inference_mode",
+    "lora_dropout",
+    "megatron_core",
+    "peft_version",
+    "qalora_group_size",
+}
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,10 @@ class Adapter:
 
     def merge_into(self, base: nn.Module) -> None:
         """Each sum is taken in fp32, one layer at a time, and then stored in the type that the weight had."""
+        if self._is_plain and all(
+            each.dtype == torch.float32 for each in base.parameters() if each.is_floating_point()
+        ):
+            return self._add_to(base)
         from peft.tuners.lora import LoraLayer
 
         adapted, generator = self.inject(base), torch.Generator().manual_seed(0)
@@ -69,6 +82,25 @@ class Adapter:
             elif isinstance(layer, LoraLayer):
                 layer.merge(safe_merge=True)
         adapted.unload()
+
+    @property
+    def _is_plain(self) -> bool:
+        """As our training writes one: a pattern of linear layers, with one rank and one scale."""
+        given = {key: value for key, value in self.config.items() if value and key not in _NO_MATTER_TO_A_MERGE}
+        rank, alpha, pattern = (given.pop(key, None) for key in ("r", "lora_alpha", "target_modules"))
+        return bool(rank and alpha) and isinstance(pattern, str) and given == _PLAIN
+
+    def _add_to(self, base: nn.Module) -> None:
+        """What PEFT would do, without the seconds that its import takes."""
+        rank, is_adapted = self.config["r"], re.compile(self.config["target_modules"]).fullmatch
+        weights = {
+            f"base_model.model.{name}.lora_": each.weight for name, each in base.named_modules() if is_adapted(name)
+        }
+        places = {f"{name}A.weight": torch.empty(rank, weight.shape[1]) for name, weight in weights.items()}
+        check_fit(self.tensors, places | {f"{name}B.weight": torch.empty(len(w), rank) for name, w in weights.items()})
+        for name, weight in weights.items():
+            up_NR, down_RK = (self.tensors[f"{name}{side}.weight"].to(weight) for side in "BA")
+            weight.data = weight.data + up_NR @ down_RK * (self.config["lora_alpha"] / rank)
 
     def inject(self, base: nn.Module, also: str | None = None) -> Any:
         """Puts trainable layers into `base`, and returns the PEFT model around it. `also` matches more to adapt.

@@ -190,6 +190,8 @@ class Backbone(ABC):
     square_side: int | None = None
     """Where it makes every picture a square: by stretching it, or by cutting out its centre."""
     crops_centre = False
+    keeps_quality_in_int8 = False
+    """Whether `auto` may choose int8, whose vectors then stand beside those of fp32."""
     text_window: int | None = None
     """Where it reads longer text in windows."""
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
@@ -17,8 +17,9 @@ from iris_ray.models.backbone import Backbone, PretrainedModel
 from iris_ray.models.checkpoint import Checkpoint, read_checkpoint, read_jeva, write_checkpoint
 from iris_ray.models.head import Head
 from iris_ray.models.inputs import VectorType
-from iris_ray.models.linear import runs_int8
-from iris_ray.models.precision import pick_device, pick_dtype
+from iris_ray.models.int8 import runs_int8
+from iris_ray.models.mapped import MAPPED
+from iris_ray.models.precision import int8_is_fastest, pick_device, pick_dtype, resolve_precision, runs_on_onednn
 from iris_ray.models.source import RANDOM, ModelSource, family_of, file_digest, find_model, random_spec, reading
 from iris_ray.models.spec import Calibration, ModelInfo, ModelSpec
 from iris_ray.protocol.settings import Precision, Settings
@@ -38,6 +39,8 @@ class Model:
     backbone: Backbone
     heads: dict[str, Head]
     device: torch.device
+    precision: Precision
+    """What `auto` became."""
     checkpoint: Checkpoint
     inputs: dict[str, Any]
     """What decides the backbone's inputs: the preprocessing, the tokenizer and the option's template."""
@@ -134,6 +137,8 @@ def load_model(
         is_jeva = source.layout == "jeva"
         checkpoint = read_jeva(source.checkpoint) if is_jeva else read_checkpoint(source.checkpoint, own_spec)
     parts = {role: _folder_digest(folder) for role, folder in sorted(source.parts.items())}
+    if source.backbone and parts.keys() != (roles := backbone_class.part_classes).keys():
+        raise ModelError(f"{source.backbone / 'config.json'} must name the parts {', '.join(roles)}")
     digest = (
         blake3(" ".join(parts.values()).encode()).hexdigest() if parts else _backbone_digest(source, target, layers)
     )
@@ -141,8 +146,11 @@ def load_model(
         raise ModelError(f"the checkpoint {name} was trained on other weights than {own_spec.backbone.id} holds here")
     spec = (run_as or own_spec).model_copy(update={"backbone": own_spec.backbone.model_copy(update={"digest": digest})})
 
-    with quiet_transformers():
-        pretrained = _load_pretrained(backbone_class, source, checkpoint.tokenizer, target, dtype, layers)
+    # A mapped module has no layers that run by themselves, as training and other devices need.
+    may_map = frozen and not checkpoint.tokenizer and runs_on_onednn(target, dtype)
+    pretrained = may_map and _mapped(source, parts, digest)
+    with nullcontext() if pretrained else quiet_transformers():
+        pretrained = pretrained or _load_pretrained(backbone_class, source, checkpoint.tokenizer, target, dtype, layers)
         with reading(source.backbone or Path(name)):
             backbone = backbone_class(pretrained, spec, dtype)
         if frozen and checkpoint.adapter and source.checkpoint:
@@ -150,8 +158,10 @@ def load_model(
                 checkpoint.adapter.merge_into(backbone.module)
     if spec.low_exit and spec.low_exit >= backbone.depth:
         raise ModelError(f"{source.name} exits at layer {spec.low_exit}, and its backbone has {backbone.depth}")
+    chooses_int8 = precision == "auto" and frozen and backbone.keeps_quality_in_int8 and int8_is_fastest(target)
+    runs_in = "int8" if chooses_int8 else resolve_precision(target, precision)
     if frozen:
-        backbone.prepare_for_inference(int8=precision == "int8")
+        backbone.prepare_for_inference(int8=runs_in == "int8")
     else:
         backbone.prepare_for_training()
 
@@ -161,7 +171,8 @@ def load_model(
     heads, calibration = _heads(backbone, own_spec, source, checkpoint)
     for head in heads.values():
         head.to(target).eval().requires_grad_(False)
-    return Model(source.name, spec, calibration or spec.calibration, backbone, heads, target, checkpoint, inputs, parts)
+    calibration = calibration or spec.calibration
+    return Model(source.name, spec, calibration, backbone, heads, target, runs_in, checkpoint, inputs, parts)
 
 
 def load_from_settings(settings: Settings, name: str | None = None) -> Model:
@@ -190,6 +201,15 @@ def _folder_digest(folder: Path) -> str:
     return blake3(" ".join(map(file_digest, files)).encode()).hexdigest()
 
 
+def _mapped(source: ModelSource, part_digests: dict[str, str], digest: str) -> PretrainedModel | None:
+    if source.backbone and digest in MAPPED:
+        return MAPPED[digest](source.backbone)
+    if not part_digests or not all(each in MAPPED for each in part_digests.values()):
+        return None
+    parts = {role: MAPPED[part_digests[role]](folder) for role, folder in source.parts.items()}
+    return PretrainedModel(None, None, source.backbone, parts)
+
+
 def _load_pretrained(
     backbone_class: type[Backbone],
     source: ModelSource,
@@ -206,8 +226,7 @@ def _load_pretrained(
     dtype = torch.float32 if backbone_class.loads_in_fp32 else dtype
     if not (classes := backbone_class.part_classes):
         return _from_pretrained(backbone_class.auto_class, source.backbone, tokenizer, device, dtype)
-    if (folders := source.parts).keys() != classes.keys():
-        raise ModelError(f"{source.backbone / 'config.json'} must name the parts {', '.join(classes)}")
+    folders = source.parts
     parts = {role: _from_pretrained(classes[role], folders[role], None, device, dtype) for role in classes}
     return PretrainedModel(None, None, source.backbone, parts)
 

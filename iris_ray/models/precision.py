@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from iris_ray.errors import ModelError
+from iris_ray.models.int8 import runs_int8
 from iris_ray.protocol.settings import Precision
 
 # Arrays in the object store are read-only, and nothing here writes to them.
@@ -17,10 +18,15 @@ _LIMITS_WITHOUT_BF16 = {"SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX2_VNNI_2", "AVX
 
 
 def resolve_precision(device: torch.device, precision: Precision = "auto") -> Precision:
-    """What runs: `auto` becomes the faster of bf16 and fp32 on this device."""
+    """`auto` becomes the faster of bf16 and fp32 on this device."""
     if precision != "auto":
         return precision
     return "bf16" if has_native_bf16(device) else "fp32"
+
+
+def int8_is_fastest(device: torch.device) -> bool:
+    """With AMX the products take so little time in bf16 that rounding their inputs may cost more than it saves."""
+    return runs_int8(device) and not (has_native_bf16(device) and torch.cpu.get_capabilities().get("amx_bf16"))
 
 
 def pick_dtype(device: torch.device, precision: Precision = "auto") -> torch.dtype:

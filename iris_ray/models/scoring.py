@@ -2,8 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import cast
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 import torch
@@ -55,28 +55,68 @@ class CandidateSet:
         pairs_KF = None if self.pairs_KF is None else self.pairs_KF[columns]
         return CandidateSet([self.rows()[columns]], self.kinds_K[columns], token_states=states, pairs_KF=pairs_KF)
 
+    def with_norms(self, head: "ServingHead") -> "CandidateSet":
+        is_cached = self.inverse_norms_NK is not None
+        return self if is_cached else replace(self, inverse_norms_NK=head.inverse_norms(self.rows()))
+
     def rows(self) -> Tensor:
         """`features_KW`, in one tensor."""
-        features_KW = torch.cat(list(self.parts)) if len(self.parts) > 1 else self.parts[0]
-        return features_KW if self.chosen_K is None else features_KW[self.chosen_K]
+        return self.chosen(torch.cat(list(self.parts)) if len(self.parts) > 1 else self.parts[0])
 
     def times(self, other: Tensor, block: slice = slice(None)) -> Tensor:
         """`features_KW[:, block] @ other`"""
         products = [part[:, block] @ other for part in self.parts]
-        product = torch.cat(products) if len(products) > 1 else products[0]
-        return product if self.chosen_K is None else product[self.chosen_K]
+        return self.chosen(torch.cat(products) if len(products) > 1 else products[0])
 
     def mixed(self, weights_HK: Tensor) -> Tensor:
         """`weights_HK @ features_KW`"""
-        sizes = [len(part) for part in self.parts]
-        if self.chosen_K is not None:
-            weights_HK = weights_HK.new_zeros(len(weights_HK), sum(sizes)).index_copy_(1, self.chosen_K, weights_HK)
-        runs = zip(weights_HK.split(sizes, dim=1), self.parts, strict=True)
+        runs = zip(self.spread(weights_HK).split([*map(len, self.parts)], dim=1), self.parts, strict=True)
         return torch.stack([weights @ part for weights, part in runs]).sum(dim=0)
+
+    def chosen(self, values_N: Tensor) -> Tensor:
+        """From a row for each of the parts' rows, to one for each of the set's."""
+        return values_N if self.chosen_K is None else values_N.index_select(0, self.chosen_K)
+
+    def spread(self, weights_HK: Tensor) -> Tensor:
+        """The other way, along the last axis and with zeros."""
+        if self.chosen_K is None:
+            return weights_HK
+        return weights_HK.new_zeros(len(weights_HK), sum(map(len, self.parts))).index_copy_(
+            1, self.chosen_K, weights_HK
+        )
+
+    @property
+    def kinds(self) -> Tensor:
+        """`kinds_K`, or just the first of them if they are one number expanded, which saves passes over a large set."""
+        return self.kinds_K[:1] if self.kinds_K.stride() == (0,) else self.kinds_K
+
+
+class Probe(NamedTuple):
+    """A head wants the product of this vector with that block of each candidate's."""
+
+    vector_D: Tensor
+    block: slice = slice(None)
+
+
+class ServingHead(Protocol):
+    """Reads stored vectors as they are. Its products stand apart, so that a pool can take them in a way of its own."""
+
+    norms_per_candidate: int
+
+    def inverse_norms(self, features_KW: Tensor) -> Tensor: ...
+
+    def probes(self, query: Query, candidates: CandidateSet) -> list[Probe]: ...
+
+    def finish(self, query: Query, candidates: CandidateSet, products: Sequence[Tensor]) -> Scores:
+        """With no pair features, a candidate's logit depends on its own products alone."""
+
+
+def score(head: ServingHead, query: Query, candidates: CandidateSet) -> Scores:
+    return head.finish(query, candidates, [candidates.times(*probe) for probe in head.probes(query, candidates)])
 
 
 class CustomHead(Head):
-    """A family's own head, which reads stored vectors as they are, and so has nothing to fold or to cache."""
+    """A family's own head: a `ServingHead` that has nothing to fold or to cache."""
 
     norms_per_candidate = 0
 
@@ -84,7 +124,13 @@ class CustomHead(Head):
         return features_KW.new_empty(0, len(features_KW))
 
     @abstractmethod
-    def forward(self, query: Query, candidates: CandidateSet) -> Scores: ...
+    def probes(self, query: Query, candidates: CandidateSet) -> list[Probe]: ...
+
+    @abstractmethod
+    def finish(self, query: Query, candidates: CandidateSet, products: Sequence[Tensor]) -> Scores: ...
+
+    def forward(self, query: Query, candidates: CandidateSet) -> Scores:
+        return score(self, query, candidates)
 
 
 class Scorer:
@@ -92,7 +138,7 @@ class Scorer:
 
     def __init__(self, backbone: Backbone, spec: ModelSpec, heads: Mapping[str, Head], fold: bool) -> None:
         self._backbone, self._spec, self._heads = backbone, spec, heads
-        self.folded: dict[str, FoldedHead | CustomHead] = {
+        self.folded: dict[str, ServingHead] = {
             name: FoldedHead(head) if isinstance(head, DecisionHead) else cast(CustomHead, head)
             for name, head in heads.items()
             if fold
@@ -112,8 +158,14 @@ class Scorer:
         if head.variant:
             return [_by_variant(head, query, candidates.select(query.columns)) for query in queries]
         if folded := self.folded.get(name):
-            return [folded(query, candidates.select(query.columns)) for query in queries]
+            sets = (candidates.select(query.columns).with_norms(folded) for query in queries)
+            return [score(folded, query, each) for query, each in zip(queries, sets, strict=True)]
         return _by_head(head, queries, candidates)
+
+    def serving_head(self, readout: Readout, exit: Exit) -> ServingHead | None:
+        """If that is what scores this readout."""
+        head = self._heads.get(name := self._spec.head_name(readout, exit))
+        return None if isinstance(head, DecisionHead) and head.variant else self.folded.get(name)
 
     def _by_letters(self, query: Query) -> Scores:
         """The letter after the options' is "none of these"."""
@@ -140,6 +192,10 @@ class FoldedHead:
         by_head = (head.spec.num_heads, -1)
         self._keys_HEW = [(b.k_proj.weight.detach() @ self._options_DW).unflatten(0, by_head) for b in self._blocks]
         self._values_HEW = [(b.v_proj.weight.detach() @ self._options_DW).unflatten(0, by_head) for b in self._blocks]
+        eye_DW = torch.eye(*self._options_DW.shape, device=self._options_DW.device)
+        self._is_identity = (
+            not self._blocks and len(eye_DW) >= eye_DW.shape[1] and torch.equal(self._options_DW, eye_DW)
+        )
         self._tile = 32 if self._options_DW.is_cpu else 512
         self.norms_per_candidate = 1 + len(self._blocks) * head.spec.num_heads
 
@@ -149,6 +205,8 @@ class FoldedHead:
         A matrix product picks its kernel by shape. Tiles of one shape keep a candidate's bits the same whichever
         candidates come with it, which is what lets these be cached.
         """
+        if self._is_identity:
+            return features_KW.norm(dim=-1).clamp_min(1e-12).reciprocal()[None]
         padded_KW = F.pad(features_KW, (0, 0, 0, -len(features_KW) % self._tile))
         norms_KN = torch.cat([self._norms(tile_KW) for tile_KW in padded_KW.split(self._tile)])
         return norms_KN[: len(features_KW)].clamp_min(1e-12).reciprocal().T.contiguous()
@@ -159,9 +217,9 @@ class FoldedHead:
             norms.append(product(features_KW, keys_HEW.flatten(0, 1)).unflatten(-1, keys_HEW.shape[:2]).norm(dim=-1))
         return torch.cat(norms, dim=-1)
 
-    def __call__(self, query: Query, candidates: CandidateSet) -> Scores:
+    def probes(self, query: Query, candidates: CandidateSet) -> list[Probe]:
         head, norms_NK = self._head, candidates.inverse_norms_NK
-        norms_NK = self.inverse_norms(candidates.rows()) if norms_NK is None else norms_NK
+        assert norms_NK is not None
         inverse_norm_K, inverse_key_norms = (
             norms_NK[0],
             norms_NK[1:].unflatten(0, (len(self._blocks), head.spec.num_heads)),
@@ -175,8 +233,12 @@ class FoldedHead:
             weights_HK = (candidates.times(queries_HW.T).T * inverse_key_norm_HK + log_counts_K).softmax(dim=-1)
             mixed_HW = candidates.mixed(weights_HK * inverse_norm_K)
             z_D = block.update(z_D, (values_HEW @ mixed_HW[..., None])[..., 0])
-        scores_K = candidates.times(head.final_norm(z_D) @ self._options_DW) * inverse_norm_K
-        return Scores(*head.logits(scores_K, None, query.kind, candidates.kinds_K))
+        return [Probe(head.final_norm(z_D) @ self._options_DW)]
+
+    def finish(self, query: Query, candidates: CandidateSet, products: Sequence[Tensor]) -> Scores:
+        assert candidates.inverse_norms_NK is not None
+        scores_K = products[0] * candidates.inverse_norms_NK[0]
+        return Scores(*self._head.logits(scores_K, None, query.kind, candidates.kinds))
 
 
 def _by_head(head: DecisionHead, queries: Sequence[Query], candidates: CandidateSet) -> list[Scores]:

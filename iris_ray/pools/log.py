@@ -113,6 +113,11 @@ def _key_column(rows: pa.Table) -> np.ndarray:
     return np.frombuffer(column.buffers()[1], KEYS, len(column), column.offset * KEY_BYTES)
 
 
+def key_starts(keys_N: np.ndarray) -> np.ndarray:
+    """The first eight bytes of each, as a number."""
+    return keys_N.astype("S8").view(">u8").astype(np.uint64)
+
+
 def as_keys(keys_NB: np.ndarray) -> np.ndarray:
     """As strings that NumPy can sort and search."""
     return np.ascontiguousarray(keys_NB).view(KEYS).ravel()
@@ -132,7 +137,7 @@ class PoolLog:
         new, old = pa.concat_tables([SCHEMA.empty_table(), *tables]), pa.concat_tables([self.items, self.deleted])
         touched = pc.is_in(old["id"], new["id"].combine_chunks())
         rows = pa.concat_tables([old.filter(pc.invert(touched)), latest(pa.concat_tables([old.filter(touched), new]))])
-        items = rows.filter(rows["key"].is_valid()).sort_by([("key", "ascending"), ("id", "ascending")])
+        items = _by_key_and_id(rows.filter(rows["key"].is_valid()) if rows["key"].null_count else rows)
         return PoolLog(items.combine_chunks(), rows.filter(rows["key"].is_null()).combine_chunks(), frozenset(deltas))
 
     def distinct(self) -> tuple[np.ndarray, np.ndarray]:
@@ -148,12 +153,20 @@ class PoolLog:
         return columns_of(self.items)
 
 
+def _by_key_and_id(rows: pa.Table) -> pa.Table:
+    """By the keys' starts if no two are the same, as numbers sort several times as fast."""
+    order_N = np.argsort(starts_N := key_starts(_key_column(rows)))
+    if np.diff(starts_N[order_N]).all():
+        return rows.take(order_N)
+    return rows.sort_by([("key", "ascending"), ("id", "ascending")])
+
+
 def columns_of(items: pa.Table) -> list[str]:
     return sorted(pc.struct_field(pc.list_flatten(items["meta"]), "column").unique().to_pylist())
 
 
 def latest(rows: pa.Table) -> pa.Table:
-    if len(rows) < 2:
+    if len(rows) == pc.count_distinct(rows["id"]).as_py():
         return rows
     rows = rows.sort_by([("id", "ascending"), ("stamp", "descending")])
     return rows.filter(np.append(True, pc.not_equal(rows["id"][1:], rows["id"][:-1]).to_numpy()))

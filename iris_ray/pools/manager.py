@@ -116,7 +116,8 @@ class PoolManager:
         """Fills in what `rows` is missing from the resident pools. It touches no file."""
         for loaded in self.resident.values():
             if missing := rows.missing:
-                rows = rows.filled([(missing, loaded.find(space, np.array([keys[index] for index in missing], KEYS)))])
+                keys_N = np.array([keys[index] for index in missing], KEYS)
+                rows = rows.filled([(missing, loaded.find(space, keys_N, self._share))])
         return rows
 
     def check_upsert(self, name: str, model: PoolModel, bare: Sequence[PoolItem] = ()) -> PoolModel:

@@ -91,7 +91,7 @@ class PoolSnapshot:
     items: pa.Table
     starts_K: np.ndarray
     shards: dict[Exit, dict[str, Any]]
-    """In the candidates' order: each block's id, and the block or a reference to it."""
+    """In the candidates' order: each shard's id, and the shard or a reference to it."""
 
     def select(self, filter: Mapping[str, Any] | None) -> PoolSelection:
         """An item passes if, in every column of the filter, it has one of the values. Threads may share it."""

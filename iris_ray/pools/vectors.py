@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,20 +12,24 @@ from iris_ray.memory.blocks import Block, merge, new_block_id
 from iris_ray.memory.store import BlockLostError, BlockStore, unless_lost
 from iris_ray.pools.folder import PoolFolder, pool_names
 from iris_ray.pools.leases import any_compaction
-from iris_ray.pools.log import PoolLog, as_keys
+from iris_ray.pools.log import PoolLog, as_keys, key_starts
 from iris_ray.storage.files import in_parallel
 
-BlockSource = tuple[np.ndarray, Callable[[], Block]]
+Rows = TypeVar("Rows")
+BlockSource = tuple[np.ndarray, Callable[[], Rows]]
 """Some keys, and how to get the block that holds them."""
-KeyMatch = tuple[Callable[[], Block], np.ndarray, np.ndarray]
+KeyMatch = tuple[Callable[[], Rows], np.ndarray, np.ndarray]
 """How to get a block, some of its entries, and their positions among the keys that were looked for."""
 
 
-def search_keys(sorted_K: np.ndarray, keys_N: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which of `keys_N` are among `sorted_K`, and where."""
+def search_keys(
+    sorted_K: np.ndarray, keys_N: np.ndarray, starts_K: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which of `keys_N` are among `sorted_K`, and where. Its `key_starts` make that faster, if no two are the same."""
     if not len(sorted_K):
         return np.empty(0, np.intp), np.empty(0, np.intp)
-    positions_N = np.searchsorted(sorted_K, keys_N).clip(max=len(sorted_K) - 1)
+    among, wanted = (sorted_K, keys_N) if starts_K is None else (starts_K, key_starts(keys_N))
+    positions_N = np.searchsorted(among, wanted).clip(max=len(sorted_K) - 1)
     found = np.flatnonzero(sorted_K[positions_N] == keys_N)
     return found, positions_N[found]
 
@@ -37,7 +42,7 @@ class BlockKeyIndex:
         self._keys: dict[str, np.ndarray] = {}
         self.errors: list[str] = []
 
-    def sources(self) -> Iterator[BlockSource]:
+    def sources(self) -> Iterator[BlockSource[Block]]:
         """Oldest first, as the first vector stored for a candidate stays."""
         ids, self.errors = self._blocks.block_ids(self._space), []
         self._keys = {id: self._keys[id] for id in ids if id in self._keys}
@@ -51,14 +56,15 @@ class BlockKeyIndex:
 
 
 def locate_keys(
-    keys_K: np.ndarray, sources: Iterator[BlockSource], wanted_K: np.ndarray | None = None
-) -> tuple[list[KeyMatch], np.ndarray]:
+    keys_K: np.ndarray, sources: Iterator[BlockSource[Rows]], wanted_K: np.ndarray | None = None
+) -> tuple[list[KeyMatch[Rows]], np.ndarray]:
     """Finds each wanted one of the sorted keys in the first source that has it. Also returns which none has."""
     missing_K = np.ones(len(keys_K), bool) if wanted_K is None else wanted_K.copy()
     wanted_M = np.flatnonzero(missing_K)
     keys_M, left, matches = keys_K[wanted_M], len(wanted_M), []
+    are_distinct = np.diff(starts_M := key_starts(keys_M)).all()
     while left and (source := next(sources, None)):
-        entries, positions = search_keys(keys_M, source[0])
+        entries, positions = search_keys(keys_M, source[0], starts_M if are_distinct else None)
         if (fresh := missing_K[positions := wanted_M[positions]]).any():
             matches.append((source[1], entries[fresh], positions[fresh]))
             missing_K[positions] = False

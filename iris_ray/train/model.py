@@ -14,6 +14,7 @@ from iris_ray.models.checkpoint import Checkpoint, write_checkpoint
 from iris_ray.models.head import DecisionHead, Head
 from iris_ray.models.linear import ON_AMD, FrozenLinear
 from iris_ray.models.loading import Model, load_model
+from iris_ray.models.precision import pick_device, resolve_precision
 from iris_ray.models.source import reading
 from iris_ray.models.spec import Calibration, ModelSpec
 from iris_ray.protocol.settings import Precision
@@ -26,6 +27,7 @@ _VARIANT_FACTOR, _FASTEST_VARIANT = 10, 1e-3
 class TrainableModel:
     def __init__(self, start: str, recipe: Recipe, spec: ModelSpec, device: str, precision: Precision) -> None:
         self.recipe = recipe
+        precision = resolve_precision(pick_device(device), precision)  # For serving, `auto` may be int8.
         self.start: Model = load_model(start, device=device, precision=precision, run_as=spec, frozen=not recipe.lora)
         self.spec, self.backbone, self.device = self.start.spec, self.start.backbone, self.start.device
         with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):

@@ -8,7 +8,7 @@ from PIL import Image
 
 from iris_ray import Iris, IrisError, RequestError
 from iris_ray.models.loading import load_model
-from iris_ray.pools import resident
+from iris_ray.pools import shards
 from tests.support import choice, noise, png, truncated_png
 
 COLOURS = ["red", "green", "blue"]
@@ -41,7 +41,7 @@ def assert_as_inline(iris, items, filter=None, **how):
 
 @pytest.fixture(autouse=True)
 def small_shards(monkeypatch):
-    monkeypatch.setattr(resident, "SHARD_ROWS", 4)
+    monkeypatch.setattr(shards, "SHARD_ROWS", 4)
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from iris_ray.evaluation.predictor import Predictor
 from iris_ray.media.pictures import picture_from_image
 from iris_ray.media.segments import segment
 from iris_ray.models import source
-from iris_ray.models.linear import runs_int8
+from iris_ray.models.int8 import runs_int8
 from iris_ray.models.loading import load_model
 from iris_ray.models.spec import Calibration
 from iris_ray.protocol.settings import Settings

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from iris_ray.models.head import DecisionHead
-from iris_ray.models.scoring import CandidateSet, FoldedHead, Query
+from iris_ray.models.scoring import CandidateSet, FoldedHead, Query, score
 from iris_ray.models.spec import HeadSpec
 from tests.models.plain_head import plain_head, shaken
 
@@ -45,7 +45,8 @@ def test_the_folded_head_equals_the_plain_one_on_a_set_with_repeats(spec, counts
     head = shaken(DecisionHead(spec.model_copy(update={"kinds": 3}), 24), seed).requires_grad_(False)
     counts, state = torch.tensor(counts), torch.randn(24)
     options, kinds = torch.randn(len(counts), 24), torch.randint(3, counts.shape)
-    scores = FoldedHead(head)(Query(state, 1, counts.numpy()), CandidateSet(options.split(7), kinds))
+    folded = FoldedHead(head)
+    scores = score(folded, Query(state, 1, counts.numpy()), CandidateSet(options.split(7), kinds).with_norms(folded))
     logits, coverage = scores.logits_K, scores.coverage
     expected = _forward(head, state, options.repeat_interleave(counts, 0), None, 1, kinds.repeat_interleave(counts))
     torch.testing.assert_close((logits.repeat_interleave(counts), coverage), expected, atol=2e-4, rtol=1e-4)
@@ -57,7 +58,7 @@ def test_a_block_is_skipped_only_if_it_changes_nothing(zeroed):
     for name, weight in head.named_parameters():
         weight *= not any(part in name for part in zeroed)
     folded, state, options = FoldedHead(head), torch.randn(24), torch.randn(5, 24)
-    scores = folded(Query(state, 0, np.ones(5)), CandidateSet.conditioned(options))
+    scores = score(folded, Query(state, 0, np.ones(5)), CandidateSet.conditioned(options).with_norms(folded))
     torch.testing.assert_close((scores.logits_K, scores.coverage), _forward(head, state, options), atol=1e-4, rtol=1e-4)
     assert (folded.norms_per_candidate == 1) == (len(zeroed) == 2)
 

@@ -106,7 +106,7 @@ def test_the_prepacked_layer_is_the_librarys_with_every_bias(siglip_folder, dtyp
     layer, x_BTW = type(model.text_model.encoder.layers[0])(model.config.text_config), torch.randn(3, 9, 32)
     for parameter in layer.parameters():
         parameter += 0.2 * torch.randn_like(parameter)
-    expected, ours = layer(x_BTW, None), PrepackedLayer(layer.to(dtype), activation, rows=64)
+    expected, ours = layer(x_BTW, None), PrepackedLayer(layer, activation, dtype, rows=64)
     given = x_BTW.to(dtype, copy=True)
     for only_last, wanted in ((False, expected), (True, expected[:, -1:])):
         assert (ours(given, only_last) - wanted).norm() < tolerance * wanted.norm()
@@ -118,12 +118,27 @@ def test_the_prepacked_layer_is_the_librarys_with_every_bias(siglip_folder, dtyp
 def test_a_bf16_layer_is_four_products_two_norms_and_attention_with_no_cast(siglip_folder):
     siglip = load_model(str(siglip_folder), device="cpu", precision="bf16").backbone
     x_BTW = siglip.embed_images([siglip.preprocess(noise(seed)) for seed in range(2)])
+    siglip.vision.run(x_BTW, 0, [1])
     with profile() as trace:
         siglip.vision.module.encoder.layers[0](x_BTW, False)
     views = {"aten::unflatten", "aten::permute", "aten::unbind", "aten::transpose", "aten::flatten"}
     product, norm = "mkldnn::_linear_pointwise", "aten::layer_norm"
     ran = [event.name for event in trace.events() if not event.cpu_parent and event.name not in views]
     assert ran == [norm, product, "aten::scaled_dot_product_attention", product, norm, product, product]
+
+
+@pytest.mark.parametrize("options", [{}, {"use_rslora": True}, {"alpha_pattern": {"0": 2}}])
+def test_a_merge_in_fp32_is_pefts_own_whatever_the_options(options):
+    def base():
+        torch.manual_seed(0)
+        return torch.nn.Sequential(torch.nn.Linear(12, 8), torch.nn.Linear(8, 8), torch.nn.Linear(8, 4))
+
+    adapted = get_peft_model(base(), LoraConfig(r=4, lora_alpha=6, target_modules="0|2", **options))
+    for name, parameter in adapted.named_parameters():
+        parameter.data += torch.randn_like(parameter) * ("lora_B" in name)
+    (adapter := Adapter.of(adapted)).merge_into(ours := base())
+    assert adapter._is_plain == (not options)
+    torch.testing.assert_close(ours.state_dict(), adapted.merge_and_unload().state_dict(), atol=0, rtol=0)
 
 
 def test_an_adapter_that_is_finer_than_bf16_survives_merging_and_merges_the_same_way_twice():

@@ -10,7 +10,7 @@ import pytest
 from iris_ray.media.segments import segment
 from iris_ray.memory.blocks import Block, BlockRefs
 from iris_ray.memory.store import Store
-from iris_ray.pools import compaction, resident
+from iris_ray.pools import compaction, shards
 from iris_ray.pools.folder import PoolFolder, PoolModel
 from iris_ray.pools.manager import PoolManager
 from iris_ray.protocol.pools import PoolItem
@@ -21,7 +21,7 @@ MODEL = PoolModel("model", (("high", "a" * 32),), 2)
 
 @pytest.fixture(autouse=True)
 def small(monkeypatch):
-    monkeypatch.setattr(resident, "SHARD_ROWS", 4)
+    monkeypatch.setattr(shards, "SHARD_ROWS", 4)
     monkeypatch.setattr("os.fsync", lambda descriptor: None)
 
 

@@ -4,7 +4,7 @@ import json
 import math
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -99,6 +99,8 @@ class DualEncoder(Backbone):
     default_mean_and_std: ClassVar[tuple[Sequence[float], Sequence[float]]]
     fitted_gates: ClassVar[Mapping[str, FittedGate]] = {}
     """By `weights_id`."""
+    checked_in_int8: ClassVar[Collection[str]] = ()
+    """Likewise, the weights whose accuracy in int8 has been measured."""
 
     def __init__(self, pretrained: PretrainedModel, spec: ModelSpec, dtype: torch.dtype) -> None:
         assert pretrained.folder
@@ -113,7 +115,7 @@ class DualEncoder(Backbone):
         self.text_window: int = module.config.text_config.max_position_embeddings
         self.square_side: int = module.config.vision_config.image_size
         self.resample = Image.Resampling(preprocessor.get("resample", Image.Resampling.BICUBIC))
-        self.picture_tokens: int = module.vision_model.embeddings.num_positions
+        self.picture_tokens: int = module.vision_model.embeddings.position_embedding.num_embeddings
         self._mean_C, self._std_C = (
             torch.tensor(preprocessor.get(name, default), device=self.device)
             for name, default in zip(("image_mean", "image_std"), self.default_mean_and_std, strict=True)
@@ -121,6 +123,7 @@ class DualEncoder(Backbone):
         # Unlike the digest of its files, this stays the same when the model is saved again.
         samples = torch.cat([tensor.detach().flatten()[:16] for _, tensor in sorted(module.named_parameters())])
         self.weights_id = blake3(samples.cpu().numpy().tobytes()).hexdigest(8)
+        self.keeps_quality_in_int8 = self.weights_id in self.checked_in_int8
 
     # What a family implements.
 
@@ -142,9 +145,9 @@ class DualEncoder(Backbone):
     @abstractmethod
     def pool_image(self, x_BTW: Tensor, at_full_depth: bool) -> Tensor: ...
 
+    @abstractmethod
     def embed_pixels(self, pixels_BCHW: Tensor) -> Tensor:
         """The input of the vision tower's first layer."""
-        return self.module.vision_model.embeddings(pixels_BCHW)
 
     def low_exit(self, tower: Tower) -> int:
         """The spec counts the shallower tower's layers. The other tower stops at the same share of its own."""
@@ -158,14 +161,17 @@ class DualEncoder(Backbone):
         self.module.vision_model.embeddings.to(self.dtype)
 
     def prepare_for_inference(self, int8: bool = False) -> None:
-        self.prepare_for_training()
         self.module.eval().requires_grad_(False)
+        self.dtype = torch.float32 if int8 else self.dtype
+        self.module.vision_model.embeddings.to(self.dtype)
         full_batch = max(1, self.token_budget // self.picture_tokens) * self.picture_tokens
         for tower, rows in (self.text, self.text_window), (self.vision, full_batch):
             if int8:
-                tower.quantise(rows)
+                tower.quantise()
             elif runs_on_onednn(self.device, self.dtype):
-                tower.prepack(rows)
+                tower.prepack(self.dtype, rows)
+            else:
+                tower.cast(self.dtype)
 
     def preprocess(self, image: Image.Image) -> ResizedImage:
         return ResizedImage(np.asarray(self.resize(image)), self.picture_tokens)
@@ -241,7 +247,8 @@ class DualEncoder(Backbone):
 
     def embed_windows(self, windows: Sequence[Window]) -> Tensor:
         ids_BT = torch.tensor([self.pad(window) for window in windows], device=self.device)
-        return self.module.text_model.embeddings(input_ids=ids_BT)
+        embeddings = self.module.text_model.embeddings
+        return embeddings.token_embedding(ids_BT) + embeddings.position_embedding.weight
 
     def embed_images(self, preprocessed: Sequence[ResizedImage]) -> Tensor:
         rgb_BHWC = torch.from_numpy(np.stack([pixels.rgb_HWC for pixels in preprocessed])).to(self.device)

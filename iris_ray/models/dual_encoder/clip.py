@@ -52,7 +52,8 @@ class Clip(DualEncoder):
         return [self.tokenizer.bos_token_id, *window, *ending]
 
     def embed_pixels(self, pixels_BCHW: Tensor) -> Tensor:
-        return self.module.vision_model.pre_layrnorm(super().embed_pixels(pixels_BCHW).float())
+        model = self.module.vision_model
+        return model.pre_layrnorm(model.embeddings(pixels_BCHW).float())
 
     def pool_text(self, x_BTW: Tensor, windows: Sequence[Window]) -> Tensor:
         end_BW = x_BTW[torch.arange(len(windows)), [1 + len(window) for window in windows]]

@@ -11,16 +11,16 @@ from torch import Tensor
 from iris_ray.models.dual_encoder.backbone import DualEncoder, FittedGate, Window
 from iris_ray.models.dual_encoder.tower import Tower
 
+# The `weights_id` of google/siglip-base-patch16-224 and of google/siglip2-base-patch16-224.
+_BASE, _BASE_2 = "d7110a2523fa48d9", "39d448cebc952173"
 _FITTED_GATES = {
-    # google/siglip-base-patch16-224
-    "d7110a2523fa48d9": FittedGate(
+    _BASE: FittedGate(
         scale=[[0.38, 1.0, 0.515], [1.0, 0.346, 0.481], [0.603, 0.682, 0.711]],
         offset=[[0.795, 0.064, 0.569], [0.068, 0.724, 0.528], [0.589, 0.598, 0.806]],
         slope=0.562,
         per_log_k=-0.432,
     ),
-    # google/siglip2-base-patch16-224
-    "39d448cebc952173": FittedGate(
+    _BASE_2: FittedGate(
         scale=[[0.428, 1.0, 0.388], [1.0, 0.305, 0.425], [0.715, 0.747, 0.847]],
         offset=[[0.829, 0.1, 0.598], [0.102, 0.712, 0.535], [0.63, 0.625, 0.839]],
         slope=0.546,
@@ -34,6 +34,7 @@ class Siglip(DualEncoder):
     special_tokens = 1
     default_mean_and_std = ((0.5, 0.5, 0.5), (0.5, 0.5, 0.5))
     fitted_gates = _FITTED_GATES
+    checked_in_int8 = (_BASE,)
 
     def vector_width(self, config: Any) -> int:
         return config.vision_config.hidden_size
@@ -49,6 +50,10 @@ class Siglip(DualEncoder):
         """SigLIP was trained on padded text with no mask, and reads the last position."""
         padding = [self.tokenizer.pad_token_id] * (self.text_window - 1 - len(window))
         return [*window, self.tokenizer.eos_token_id, *padding]
+
+    def embed_pixels(self, pixels_BCHW: Tensor) -> Tensor:
+        embeddings = self.module.vision_model.embeddings
+        return embeddings.patch_embedding(pixels_BCHW).flatten(2).mT + embeddings.position_embedding.weight
 
     def pool_text(self, x_BTW: Tensor, windows: Sequence[Window]) -> Tensor:
         model = self.module.text_model
@@ -70,4 +75,4 @@ def attention_pool(head: Any, x_BTW: Tensor) -> Tensor:
     queries_HW = torch.einsum("he,hew->hw", query_HE, k_DW.unflatten(0, by_head))
     mixed_BHW = (x_BTW @ queries_HW.T).softmax(dim=1).mT @ x_BTW
     x_BW = attention.out_proj(torch.einsum("bhw,hew->bhe", mixed_BHW, v_DW.unflatten(0, by_head)).flatten(1) + v_D)
-    return x_BW + head.mlp(head.layernorm(x_BW))
+    return x_BW + head.mlp.fc2(head.mlp.activation_fn(head.mlp.fc1(head.layernorm(x_BW))))

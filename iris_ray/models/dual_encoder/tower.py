@@ -3,16 +3,18 @@
 The reference for every form of a layer here is transformers' own.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from iris_ray.models.linear import Int8Linear, PrepackedLinear
+from iris_ray.models.int8 import Int8Linear
+from iris_ray.models.linear import PrepackedLinear
 
-_GELU_FLOOR = -0.171
 _TANH_GELU = "gelu_pytorch_tanh"
 
 
@@ -21,7 +23,8 @@ class Tower:
         """With `pools_last`, only the last position is pooled, so the deepest layer need compute no other."""
         self.module, self.depth = module, len(module.encoder.layers)
         self._is_causal, self._pools_last = is_causal, pools_last
-        self._dtype = torch.float32
+        self._dtype, self._activation = torch.float32, module.config.hidden_act
+        self._fuse: Callable[[Any], FusedLayer] | None = None
 
     def run(self, x_BTW: Tensor, start: int, depths: Collection[int], keep: bool = False) -> dict[int, Tensor]:
         """From the residual after `start` layers to those after each of `depths`. The last is whole only with `keep`.
@@ -30,8 +33,8 @@ class Tower:
         """
         stop, x_BTW = max(depths), x_BTW.to(self._dtype)
         residuals = {start: x_BTW} if start in depths else {}
-        for depth, layer in enumerate(self.module.encoder.layers[start:stop], start + 1):
-            only_last = self._pools_last and depth == stop and not keep
+        for depth in range(start + 1, stop + 1):
+            layer, only_last = self._layer(depth - 1), self._pools_last and depth == stop and not keep
             if isinstance(layer, FusedLayer):
                 x_BTW = layer(x_BTW, only_last, self._is_causal)
             else:
@@ -45,18 +48,19 @@ class Tower:
         self.module.encoder.to(dtype)
         self._dtype = dtype
 
-    def prepack(self, rows: int) -> None:
+    def prepack(self, dtype: torch.dtype, rows: int) -> None:
         """`rows` is the usual number of tokens in a batch."""
-        layers = self.module.encoder.layers
-        for place in range(self.depth):
-            layers[place] = PrepackedLayer(layers[place], self.module.config.hidden_act, rows)
+        self._dtype, self._fuse = dtype, partial(PrepackedLayer, activation=self._activation, dtype=dtype, rows=rows)
 
-    def quantise(self, rows: int) -> None:
-        """Most of the rounding error would come from the first layer and the last quarter's `fc2`, so those stay."""
-        layers, activation = self.module.encoder.layers, self.module.config.hidden_act
-        layers[0] = PrepackedLayer(layers[0], activation, rows)
-        for place in range(1, self.depth):
-            layers[place] = Int8Layer(layers[place], activation, rows, place < 0.75 * self.depth)
+    def quantise(self) -> None:
+        self._fuse = partial(Int8Layer, activation=self._activation)
+
+    def _layer(self, place: int) -> Any:
+        """Laid out when it first runs, so a tower that a process never uses takes neither its time nor its memory."""
+        layers = self.module.encoder.layers
+        if self._fuse and not isinstance(layer := layers[place], FusedLayer):
+            layers[place] = self._fuse(layer)
+        return layers[place]
 
     def _mask(self, x_BTW: Tensor) -> Tensor | None:
         length = x_BTW.shape[1]
@@ -68,9 +72,10 @@ class FusedLayer(nn.Module):
 
     qkv: nn.Module
 
-    def __init__(self, layer: Any) -> None:
+    def __init__(self, layer: Any, dtype: torch.dtype) -> None:
         super().__init__()
-        self.layer_norm1, self.layer_norm2 = layer.layer_norm1, layer.layer_norm2
+        # Copies, or they would keep the file of all the weights mapped.
+        self.layer_norm1, self.layer_norm2 = (deepcopy(n).to(dtype) for n in (layer.layer_norm1, layer.layer_norm2))
         self._heads = layer.self_attn.num_heads
 
     def forward(self, x_BTW: Tensor, only_last: bool = False, is_causal: bool = False) -> Tensor:
@@ -89,12 +94,16 @@ class FusedLayer(nn.Module):
 class PrepackedLayer(FusedLayer):
     """In fp32 or bf16: four products, which also apply the biases, the GELU and both residual sums."""
 
-    def __init__(self, layer: Any, activation: str, rows: int) -> None:
-        super().__init__(layer)
+    def __init__(self, layer: Any, activation: str, dtype: torch.dtype, rows: int) -> None:
+        super().__init__(layer, dtype)
         attention, mlp, fuses = layer.self_attn, layer.mlp, activation == _TANH_GELU
-        self.qkv = PrepackedLinear(attention.q_proj, attention.k_proj, attention.v_proj, rows=rows)
-        self._out, self._fc2 = PrepackedLinear(attention.out_proj, rows=rows), PrepackedLinear(mlp.fc2, rows=rows)
-        self._fc1 = PrepackedLinear(mlp.fc1, rows=rows, gelu=fuses)
+        prepacked = partial(PrepackedLinear, dtype=dtype, rows=rows)
+        self.qkv = prepacked(attention.q_proj, attention.k_proj, attention.v_proj)
+        self._out, self._fc1, self._fc2 = (
+            prepacked(attention.out_proj),
+            prepacked(mlp.fc1, gelu=fuses),
+            prepacked(mlp.fc2),
+        )
         self._activate = nn.Identity() if fuses else mlp.activation_fn
 
     def _finish(self, x_BTW: Tensor, attended_BTW: Tensor) -> Tensor:
@@ -103,15 +112,15 @@ class PrepackedLayer(FusedLayer):
 
 
 class Int8Layer(FusedLayer):
-    def __init__(self, layer: Any, activation: str, rows: int, rounds_fc2: bool) -> None:
-        super().__init__(layer)
+    """All but the products is in fp32."""
+
+    def __init__(self, layer: Any, activation: str) -> None:
+        super().__init__(layer, torch.float32)
         attention, mlp = layer.self_attn, layer.mlp
         self.qkv = Int8Linear(attention.q_proj, attention.k_proj, attention.v_proj)
-        self._out, self._fc1 = Int8Linear(attention.out_proj), Int8Linear(mlp.fc1)
+        self._out, self._fc1, self._fc2 = map(Int8Linear, (attention.out_proj, mlp.fc1, mlp.fc2))
         # oneDNN's exact GELU is quicker, and within 0.0005 of the tanh form, which is far less than a step of int8.
         self._activate = torch.ops.aten.gelu_ if activation == _TANH_GELU else mlp.activation_fn
-        floor = _GELU_FLOOR if activation.startswith("gelu") else None
-        self._fc2 = Int8Linear(mlp.fc2, floor=floor) if rounds_fc2 else PrepackedLinear(mlp.fc2, rows=rows)
 
     def _finish(self, x_BTW: Tensor, attended_BTW: Tensor) -> Tensor:
         x_BTW = self._out(attended_BTW).add_(x_BTW)

@@ -108,6 +108,7 @@ class Hybrid(Backbone):
         self.token_budget, self.preprocessing = dual.token_budget, dual.preprocessing
         self.inherits = "pictures", dual.width
         self.square_side, self.crops_centre = dual.square_side, dual.crops_centre
+        self.keeps_quality_in_int8 = dual.keeps_quality_in_int8
 
     # The contract.
 
@@ -231,7 +232,7 @@ class Hybrid(Backbone):
         states_KW = reranker.read_pairs(
             [(reranker.tokenize(_spelled(a))[:most], reranker.tokenize(_spelled(b))[:most]) for a, b in texts]
         )
-        relevance_K1 = self._classifier(reranker.module.pooler(states_KW[:, None]))
+        relevance_K1 = self._classifier(reranker.module.pooler.dense(states_KW).tanh())
         matches_KM = states_KW.new_tensor([[*match_features(*pair).values()] for pair in pairs])
         return torch.cat([matches_KM, relevance_K1, states_KW], dim=1)
 

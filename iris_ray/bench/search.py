@@ -1,0 +1,101 @@
+"""`iris-ray bench search`: a question on a large pool, beside FAISS's exact flat index and the time to read the files."""
+
+import gc
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import cycle, islice
+from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import psutil
+import torch
+
+from iris_ray.bench.measure import BenchReport, ResultTable, compare, race, seconds
+from iris_ray.bench.peers import SIGLIP, import_peer
+from iris_ray.bench.workloads import SAMPLES, choice_from, sample, synthetic_vectors, write_pool
+from iris_ray.engine.library import Iris
+from iris_ray.errors import IrisError
+from iris_ray.media.pictures import load_picture, picture_from_bytes
+from iris_ray.media.segments import segment
+from iris_ray.models.dual_encoder.backbone import DualEncoder
+from iris_ray.models.loading import load_from_settings
+from iris_ray.protocol.settings import Settings
+
+ITEMS = 1_000_000
+_TOP, _TOGETHER = 10, 8
+
+
+@torch.inference_mode()
+def bench_search(model: str = SIGLIP, *, repeats: int = 9) -> BenchReport:
+    """Both search the same vectors, and both pay for the same tower to encode the question."""
+    faiss, settings = import_peer("faiss", "faiss-cpu"), Settings.checked()
+    loaded = load_from_settings(settings, model)
+    if not isinstance(towers := loaded.backbone, DualEncoder) or loaded.checkpoint.heads:
+        raise IrisError(f"FAISS ranks by cosine, so this benchmark needs an untrained dual encoder, such as {SIGLIP}")
+    images = [load_picture(picture_from_bytes(sample(name)), settings.max_picture_pixels) for name in SAMPLES]
+    like_SW = torch.stack([each.vectors["high"] for each in towers.encode_images([*map(towers.preprocess, images)])])
+    like_SW = like_SW.cpu()
+
+    def encode(texts: list[str]) -> np.ndarray:
+        return (
+            towers.encode("choice", [towers.tokenize("choice", segment(t), {}) for t in texts], ["high"])["high"]
+            .cpu()
+            .numpy()
+        )
+
+    def theirs(texts: list[str]) -> list[list[int]]:
+        return [index.search(each[None], _TOP)[1][0].tolist() for each in encode(texts)]
+
+    def theirs_at_once(texts: list[str]) -> None:
+        index.search(encode(texts), _TOP)
+
+    def ours(texts: list[str]) -> list[list[int]]:
+        questions = {str(n): choice_from("pool", top_k=_TOP)["pick"] | {"instructions": t} for n, t in enumerate(texts)}
+        answers = iris.system_one("", questions).answers.values()
+        return [[int(id.removeprefix("item-")) for id in each.probabilities] for each in answers]  # type: ignore[union-attr]
+
+    texts = list(SAMPLES.values())
+    encode(texts[:1])
+    with TemporaryDirectory() as store:
+        write_pool(store, loaded.info, "pool", ITEMS, like_SW.numpy())
+        files = [each for each in Path(store).rglob("*") if each.is_file()]
+        reading = seconds(lambda: [each.read_bytes() for each in files])
+        iris, before = Iris(loaded, store=store, pool_bytes=8 * ITEMS * towers.width + 2**20), _resident_bytes()
+        first = seconds(partial(ours, texts[:1]))
+        our_bytes, before = _resident_bytes() - before, _resident_bytes()
+        index = faiss.IndexFlatIP(towers.width)
+        for values_NW in synthetic_vectors(ITEMS, like_SW.numpy()):
+            index.add(values_NW)
+        their_bytes = _resident_bytes() - before
+
+        same = fmean(ours([text]) == theirs([text]) for text in texts)
+        rows = []
+        for count in 1, _TOGETHER:
+            rivals: dict[str, Callable[[list[str]], object]]
+            rivals = {"Iris Ray": ours, "one by one": theirs, "at once": theirs_at_once, "encoding": encode}
+            times = race({name: partial(_on_next, work, cycle(texts), count) for name, work in rivals.items()}, repeats)
+            times["FAISS"] = min(times.pop("one by one"), times.pop("at once"))
+            net = (times["FAISS"] - times["encoding"]) / (times["Iris Ray"] - times["encoding"])
+            rows.append({"questions": count, **compare(times, "FAISS / Iris Ray"), "without the encoding": net})
+    note = (
+        f"FAISS takes several questions one by one or at once, whichever is faster. The top {_TOP} were the same, "
+        f"in the same order, for {same:.0%} of {len(texts)} questions."
+    )
+    loading = {"Iris Ray GB": our_bytes / 1e9, "FAISS GB": their_bytes / 1e9}
+    loading |= compare({"first question": first, "reading": reading}, "first question / reading")
+    tables = [
+        ResultTable(f"The best {_TOP} of {ITEMS:,}", rows, note),
+        ResultTable("Loading", [loading], "FAISS holds no ids and no columns. The files are in the page cache."),
+    ]
+    return BenchReport("search", model, tables, passed=same == 1)
+
+
+def _on_next(work: Callable[[list[str]], object], texts: Iterator[str], count: int) -> None:
+    work(list(islice(texts, count)))
+
+
+def _resident_bytes() -> int:
+    gc.collect()
+    return psutil.Process().memory_info().rss
