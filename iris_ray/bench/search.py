@@ -1,4 +1,4 @@
-"""`iris-ray bench search`: a question on a large pool, beside FAISS's exact flat index and the time to read the files."""
+"""`iris-ray bench search`: a question on a large pool, beside FAISS's exact flat index."""
 
 import gc
 from collections.abc import Callable, Iterator

@@ -4,6 +4,7 @@ import json
 from functools import partial
 from importlib.resources import files
 from typing import Any
+from zlib import crc32
 
 from iris_ray.client.steps import Steps
 
@@ -14,9 +15,13 @@ Found = dict[str, Any]
 
 
 def page_script(entry: str, *names: str) -> str:
-    """A function to evaluate, which calls `entry` in the scope of these scripts."""
+    """A function to evaluate, which calls `entry` in the scope of these scripts.
+
+    The page keeps that scope, so that later calls run code which the browser has optimised.
+    """
     sources = ((files("iris_ray.client") / "page" / f"{name}.js").read_text(encoding="utf-8") for name in names)
-    return "(argument) => {\n" + "\n".join(sources) + f"\nreturn {entry}(argument) }}"
+    scope = "() => {\n" + "\n".join(sources) + f"\nreturn {entry} }}"
+    return f"(argument) => (window[Symbol.for('{ID_ATTRIBUTE}-{crc32(scope.encode())}')] ??= ({scope})())(argument)"
 
 
 _COLLECT = page_script(

@@ -19,7 +19,8 @@ const LANDMARKS = [
 ];
 
 const kindOf = (node) => `${node.tag} ${node.element.classList[0]}`;
-const landmarkOf = memoized((node) => LANDMARKS.find(([, selector]) => node.element.matches(selector))?.[0]);
+const landmarkOf = (node) =>
+  (node.landmark ??= LANDMARKS.find(([, selector]) => node.element.matches(selector))?.[0] ?? "");
 
 // How many of the controls lie in each node.
 function countIn(controls) {

@@ -5,6 +5,7 @@ const TOOLTIPS =
   "title data-original-title data-bs-original-title data-bs-title data-tooltip data-tooltip-content data-tippy-content data-tip aria-description".split(
     " ",
   );
+const HAS_TOOLTIP = TOOLTIPS.map((name) => `[${name}]`).join();
 const TOOLTIP_MARKUP = /<\/?(br|b|i|u|em|strong|small|span|div|p)\b[^<>]*>/gi;
 const TEST_IDS = "data-testid data-test-id data-test data-qa data-cy data-action".split(" ");
 const INPUT_TYPES = "password email tel url file date datetime-local month week time color".split(" ");
@@ -88,7 +89,7 @@ function describeControls(tree, controls) {
     if (!pseudo) return tree.byElement.get(element)?.style ?? getComputedStyle(element);
     // A field that grows with its text keeps a hidden copy of it there.
     const style = getComputedStyle(element, pseudo);
-    return style.visibility === "visible" ? style : { getPropertyValue: () => "" };
+    return style.content !== "none" && style.visibility === "visible" ? style : { getPropertyValue: () => "" };
   }
 
   function accessibleName(element, fromContent) {
@@ -173,20 +174,21 @@ function describeControls(tree, controls) {
         ...control.aliases.filter((each) => !each.isTyped).map((each) => each.element),
       ]),
     ];
-    const known = new Set([control.name, control.name.toLowerCase()].flatMap(splitWords));
+    let nameWords; // Most controls have no hint to hold against them.
+    const known = () => (nameWords ??= new Set([control.name, control.name.toLowerCase()].flatMap(splitWords)));
     const hints = [];
     const addPhrase = (phrase) => {
       const text = shorten(tidy(phrase), HINT_CHARS);
-      const words = splitWords(text);
       if (!text || control.name.toLowerCase().includes(text.toLowerCase()) || hints.includes(text)) return;
-      if (words.length && !/\d/.test(text) && words.every((word) => known.has(word))) return;
+      const words = splitWords(text);
+      if (words.length && !/\d/.test(text) && words.every((word) => known().has(word))) return;
       hints.push(text);
-      for (const word of [...words, ...splitWords(text.toLowerCase())]) known.add(word);
+      for (const word of [...words, ...splitWords(text.toLowerCase())]) known().add(word);
     };
     const addWords = (words, limit) => {
-      const fresh = [...new Set(words)].filter((word) => !known.has(word)).slice(0, limit);
+      const fresh = [...new Set(words)].filter((word) => !known().has(word)).slice(0, limit);
       if (fresh.length) hints.push(fresh.join(" "));
-      for (const word of fresh) known.add(word);
+      for (const word of fresh) known().add(word);
     };
 
     addPhrase(visible);
@@ -196,7 +198,7 @@ function describeControls(tree, controls) {
       control.node.parent?.children.length === 1 && control.node.parent.chars === control.node.chars
         ? [control.node.parent.element]
         : [];
-    for (const each of [...elements, ...wrapper])
+    for (const each of [...elements, ...wrapper].filter((one) => one.matches(HAS_TOOLTIP)))
       for (const name of TOOLTIPS) addPhrase(each.getAttribute(name)?.replace(TOOLTIP_MARKUP, " "));
     if (element.localName === "select")
       addPhrase(
@@ -237,7 +239,7 @@ function describeControls(tree, controls) {
       ["button", "link", "clickable"].includes(control.role) &&
       boxOf(control.node)[3] < 100 &&
       colourWord(control.node.style.backgroundColor);
-    return colour && !known.has(colour) ? [...kept, colour] : kept;
+    return colour && !known().has(colour) ? [...kept, colour] : kept;
   }
 
   const placeholderOf = (element) =>

@@ -4,13 +4,14 @@ const FIELDS = "textarea, select, input:not([type=button], [type=submit], [type=
 const TYPED_ROLES = "[role~=textbox], [role~=searchbox], [role~=spinbutton]";
 // These draw what was typed as plain text, beside a hidden field.
 const CODE_EDITORS = ".CodeMirror, .monaco-editor, .ace_editor";
+const [EDITORS, INPUTS] = [`[role~=textbox], ${CODE_EDITORS}`, `${FIELDS}, ${TYPED_ROLES}, ${CODE_EDITORS}`];
 // A page may have a global `Node` or `Range` of its own.
 const [ELEMENT_NODE, TEXT_NODE] = [1, 3];
 const ICON_FONT = /material[ -]?(icons|symbols)|google symbols|ligature/i;
 
 const parentOf = (element) => element.assignedSlot ?? element.parentElement ?? element.getRootNode().host;
-const isEditor = (element) => element.isContentEditable === true || element.matches(`[role~=textbox], ${CODE_EDITORS}`);
-const holdsInput = (element) => isEditor(element) || element.matches(`${FIELDS}, ${TYPED_ROLES}`);
+const isEditor = (element) => element.isContentEditable === true || element.matches(EDITORS);
+const holdsInput = (element) => element.isContentEditable === true || element.matches(INPUTS);
 const isLigature = ({ element, style }) =>
   !element.firstElementChild && /^\s*[a-z\d_]+\s*$/.test(element.textContent) && ICON_FONT.test(style.fontFamily);
 const hasLetters = (text) => /\p{L}/u.test(text);
@@ -34,12 +35,14 @@ function around(boxes) {
 }
 
 // Private-use characters are an icon font's glyphs, and mean nothing as text.
-const tidy = (text) =>
-  (text ?? "")
+function tidy(text) {
+  if (!text) return "";
+  return text
     .replace(/[\u00ad\u200b\ufeff]/g, "")
     .replace(/[\s\p{Co}\p{Cc}\ufffd]+/gu, " ")
     .trim()
     .toWellFormed();
+}
 
 function shorten(text, limit) {
   if (text.length <= limit) return text;

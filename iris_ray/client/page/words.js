@@ -60,6 +60,7 @@ function lastPiece(address) {
 
 function iconWords(node, isNamed) {
   const { element } = node;
+  if (!element.hasAttributes() && !isLigature(node)) return [];
   const names = ["data-icon", "data-lucide", "data-feather", "icon"].map((name) =>
     element.getAttribute(name)?.split(":").at(-1),
   );

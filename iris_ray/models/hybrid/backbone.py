@@ -113,8 +113,12 @@ class Hybrid(Backbone):
     # The contract.
 
     def prepare_for_inference(self, int8: bool = False) -> None:
-        self._cast_text_models()
         self._text_models.eval().requires_grad_(False)
+        if int8:
+            self.encoder.quantise()
+            self.reranker.quantise()
+        else:
+            self._cast_text_models()
         self.dual_encoder.prepare_for_inference(int8)
 
     def prepare_for_training(self) -> None:

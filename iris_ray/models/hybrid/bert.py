@@ -8,10 +8,11 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from tokenizers import Tokenizer
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from iris_ray.models.inputs import token_batches
+from iris_ray.models.int8 import Int8Linear
 from iris_ray.models.linear import linear
 
 _TEXTS_REMEMBERED, _LONGEST_REMEMBERED = 4096, 2000
@@ -34,6 +35,13 @@ class Bert:
         plain.no_truncation()
         plain.encode_special_tokens = True  # A "[SEP]" that a page shows stays text.
         self._tokenize = lru_cache(_TEXTS_REMEMBERED)(lambda text: (*plain.encode(text, add_special_tokens=False).ids,))
+
+    def quantise(self) -> None:
+        """The layers' products go to int8."""
+        for parent in list(self.module.encoder.modules()):
+            for name, child in parent.named_children():
+                if isinstance(child, nn.Linear):
+                    setattr(parent, name, Int8Linear(child))
 
     def tokenize(self, text: str) -> Tokens:
         return (self._tokenize if len(text) <= _LONGEST_REMEMBERED else self._tokenize.__wrapped__)(text)
