@@ -1,7 +1,6 @@
 """Pictures that were keyed before, so that a repeated request costs no hashing, upload or decoding."""
 
 import os
-import time
 from collections.abc import Hashable, Mapping
 from pathlib import Path
 
@@ -10,13 +9,12 @@ from PIL import Image
 from iris_ray.errors import RequestError
 from iris_ray.media.pictures import Picture, picture_from_bytes, picture_from_image, picture_from_path
 from iris_ray.media.segments import Segment, segment
+from iris_ray.storage.local import file_version, has_settled
 from iris_ray.storage.lru import LRUCache
 
 _ENTRY_BYTES = 1024
 _MAX_FILES = 200_000
 _MAX_BYTES = 2**27
-# A file's times can be as coarse as two seconds, so one this young may change again and keep them.
-_SETTLED_NS = 2_000_000_000
 
 _files: LRUCache[tuple[tuple[int, ...], Segment]] = LRUCache(_MAX_FILES)
 # By `id`. Each segment keeps its bytes alive, so no other object can take that id.
@@ -84,12 +82,12 @@ def file_segment(name: str) -> Segment:
         status = os.stat(name)  # noqa: PTH116 - this is half of what a warm candidate costs, and Path() would double it
     except (OSError, ValueError):
         return segment(picture_from_path(name))
-    identity = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    identity = file_version(status)
     cached = _files.peek(name)
     if cached and cached[0] == identity:
         return cached[1]
     picture = segment(picture_from_path(name))
-    if time.time_ns() - status.st_ctime_ns > _SETTLED_NS:
+    if has_settled(status):
         _files.put(name, (identity, picture))
     return picture
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -17,6 +18,7 @@ from iris_ray.errors import ModelError
 from iris_ray.models.jeva import jeva_spec
 from iris_ray.models.spec import FORMAT_VERSION, BackboneSpec, HeadSpec, ModelSpec, TemplateName
 from iris_ray.models.templates import TEMPLATES
+from iris_ray.storage.local import file_version, has_settled
 
 if TYPE_CHECKING:
     from iris_ray.models.backbone import Backbone
@@ -147,8 +149,14 @@ def family_of(backbone: Path | None) -> Family:
 
 
 def file_digest(path: Path) -> str:
+    """A process hashes a file once, unless it changes."""
     with reading(path):
-        return blake3(max_threads=blake3.AUTO).update_mmap(path).hexdigest()
+        return (_digest if has_settled(status := path.stat()) else _digest.__wrapped__)(path, file_version(status))
+
+
+@lru_cache(256)
+def _digest(path: Path, version: tuple[int, ...]) -> str:
+    return blake3(max_threads=blake3.AUTO).update_mmap(path).hexdigest()
 
 
 @contextmanager

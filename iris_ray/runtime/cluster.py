@@ -9,8 +9,9 @@ import tempfile
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 
@@ -69,17 +70,19 @@ def _link_settings(home: Path, folder: Path) -> None:
 
 
 @contextmanager
-def local_cluster(object_store_bytes: int, verbose: bool) -> Iterator[None]:
+def local_cluster(object_store_bytes: int, verbose: bool, only_serves: bool = False) -> Iterator[None]:
     """Connects this process to a new cluster, and ends every process of it on the way out."""
     check_platform()
     # Ray's socket paths must fit in about 100 bytes, which a user's own temporary folder may not allow.
     with tempfile.TemporaryDirectory(prefix="iris-", dir="/tmp", ignore_cleanup_errors=True) as folder:
         os.environ.update(local_environment(Path(folder)))
+        if only_serves:
+            _hide_pandas(Path(folder) / "path")
         import ray
 
         try:
             try:
-                with _children_ignore_stop_signals():
+                with _children_ignore_stop_signals(), _no_monitors(verbose) if only_serves else nullcontext():
                     ray.init(
                         address="local",
                         include_dashboard=False,
@@ -95,6 +98,19 @@ def local_cluster(object_store_bytes: int, verbose: bool) -> Iterator[None]:
             ray._private.worker._global_node = None
             ray.shutdown()
             end_processes(psutil.Process().children(recursive=True))
+
+
+def _hide_pandas(folder: Path) -> None:
+    """Ray Serve imports it if it can, which takes each of its processes half a second and 45 MB, and never uses it."""
+    folder.mkdir()
+    (folder / "pandas.py").write_text("raise ModuleNotFoundError('pandas is hidden here', name='pandas')")
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+
+
+def _no_monitors(verbose: bool) -> AbstractContextManager[object]:
+    """One machine has no nodes to scale, no dashboard, and unless it is verbose no logs to forward."""
+    unneeded = ["start_monitor", "start_api_server", *["start_log_monitor"] * (not verbose)]
+    return patch.multiple("ray._private.node.Node", **dict.fromkeys(unneeded, lambda *_, **__: None))
 
 
 @contextmanager

@@ -34,6 +34,8 @@ def bind(settings: ServerSettings, retries: bool = True) -> serve.Application:
         check_exposure(address[0], settings)
     source = find_model(settings.model)
     exits, digest = source.spec.exits, model_digest(source, settings)
+    if source.spec.fuses_stages and not settings.low_heads:  # Its low effort is the first stage of its high one.
+        exits = ("high",)
     gpus = settings.gpus_per_replica
     if gpus is None:
         has_gpu = settings.device != "cpu" and ray.is_initialized() and cluster_has_cuda()

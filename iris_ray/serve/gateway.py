@@ -169,7 +169,7 @@ class RemoteWorkers:
 
     async def score(self, request: ScoreRequest) -> ScoreResult:
         with self._metrics.queued(f"head_{request.exit}"):
-            return await self._heads[request.exit].call("score", request, self._digest)
+            return await self._heads.get(request.exit, self._heads["high"]).call("score", request, self._digest)
 
     async def on_pools(self, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         return await self._memory.call("on_pools", method, *args, **kwargs)

@@ -62,7 +62,8 @@ def serve_until_stopped(
             if settings.record:
                 RecordingStore(settings.record).check_writable()
         log(f"Loading {find_model(settings.model).name} …")
-        with _existing_cluster(address, verbose) if address else local_cluster(object_store_bytes, verbose):
+        own_cluster = local_cluster(object_store_bytes, verbose, only_serves=True)
+        with _existing_cluster(address, verbose) if address else own_cluster:
             try:  # Requests are answered a moment before Serve reports that the application runs.
                 url = _deploy(settings, host, port, verbose, retries=bool(address))
                 log(f"Iris Ray is ready at {url} (inspector: /, API page: /docs). Ctrl-C stops it.")

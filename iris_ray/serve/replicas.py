@@ -186,5 +186,7 @@ def _load(settings: ServerSettings, threads: int) -> "Model":
 
     from iris_ray.models.loading import load_from_settings
 
+    torch.set_num_threads(1)  # The replicas load side by side, and would wait for each other's threads.
+    model = load_from_settings(settings)
     torch.set_num_threads(threads)
-    return load_from_settings(settings)
+    return model

@@ -1,9 +1,12 @@
 """Finds a user's files."""
 
 import os
+import time
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
+
+_SETTLED_NS = 2_000_000_000
 
 
 def as_on_disk(name: str) -> str:
@@ -33,3 +36,13 @@ def walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     if (real := folder.resolve()) not in above:  # A link may lead back up.
         for child, is_file in children:
             yield from [child] if is_file else walk(child, above | {real})
+
+
+def file_version(status: os.stat_result) -> tuple[int, ...]:
+    """Any change to a file that `has_settled` changes this too."""
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def has_settled(status: os.stat_result) -> bool:
+    """A file's times can be as coarse as two seconds, so one that is younger may change again and keep them."""
+    return time.time_ns() - status.st_ctime_ns > _SETTLED_NS

@@ -228,7 +228,7 @@ def test_a_file_and_its_bytes_share_a_key(tmp_path):
 def test_a_settled_file_is_read_once_until_it_is_overwritten(tmp_path, monkeypatch):
     (path := tmp_path / "a.bmp").write_bytes(saved(noise(0), "BMP"))
     assert cache.picture_segment(path) is not cache.picture_segment(path)
-    monkeypatch.setattr(cache, "_SETTLED_NS", -1)
+    monkeypatch.setattr("iris_ray.storage.local._SETTLED_NS", -1)
     before = cache.picture_segment(path)
     assert cache.picture_segment(path) is before
     path.write_bytes(saved(noise(1), "BMP"))

@@ -28,6 +28,7 @@ class Bert:
         self.module, self.width, self.depth = module, module.config.hidden_size, module.config.num_hidden_layers
         self._start, self._end = tokenizer.cls_token_id, tokenizer.sep_token_id
         self._token_budget = 1024 if module.device.type == "cpu" else 65_536
+        self._to_quantise: list[tuple[nn.Module, str, nn.Linear]] = []
         self.recomputes = False
         """Whether the backward pass runs each batch again, so that none keeps its activations."""
         plain = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
@@ -37,11 +38,13 @@ class Bert:
         self._tokenize = lru_cache(_TEXTS_REMEMBERED)(lambda text: (*plain.encode(text, add_special_tokens=False).ids,))
 
     def quantise(self) -> None:
-        """The layers' products go to int8."""
-        for parent in list(self.module.encoder.modules()):
-            for name, child in parent.named_children():
-                if isinstance(child, nn.Linear):
-                    setattr(parent, name, Int8Linear(child))
+        """The layers' products go to int8 when they first run, which in an encoder the reranker's never do."""
+        self._to_quantise = [
+            (parent, name, child)
+            for parent in self.module.encoder.modules()
+            for name, child in parent.named_children()
+            if isinstance(child, nn.Linear)
+        ]
 
     def tokenize(self, text: str) -> Tokens:
         return (self._tokenize if len(text) <= _LONGEST_REMEMBERED else self._tokenize.__wrapped__)(text)
@@ -55,6 +58,9 @@ class Bert:
         return self._run(pairs, first_only=True)
 
     def _run(self, sequences: Sequence[Sequence[Tokens]], first_only: bool) -> Tensor:
+        for parent, name, child in self._to_quantise:
+            setattr(parent, name, Int8Linear(child))
+        self._to_quantise = []
         lengths = [1 + sum(len(text) + 1 for text in each) for each in sequences]
         order = sorted(range(len(sequences)), key=lengths.__getitem__)
         batches = token_batches(((sequences[place], lengths[place]) for place in order), self._token_budget)
