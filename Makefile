@@ -13,7 +13,7 @@ demo: install
 	$(BIN)/iris-ray demo
 
 # The cluster tests run one after another, beside the rest.
-test: install .venv/seaweedfs .venv/browser
+test: install .venv/seaweedfs .venv/browser .venv/triton
 	$(PYTEST) --dist loadgroup
 
 test-quick: install
@@ -37,6 +37,10 @@ install: .venv/installed
 # The S3 server of the object store's tests. They skip themselves if there is none, here or on the PATH.
 .venv/seaweedfs: | .venv/installed
 	if command -v micromamba; then micromamba create --quiet --yes --prefix "$(CURDIR)/$@" --channel conda-forge seaweedfs; fi
+
+# To compile the GPU's kernels. It lies apart, so that no other library finds it on a machine without one.
+.venv/triton: | .venv/installed
+	if [ "$$(uname)" = Linux ]; then $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --target $@ triton; fi
 
 # Chromium from the PATH, from Debian if this is root, or else Playwright's own. Of MiniWoB++ only the pages are used.
 .venv/browser: | .venv/installed

@@ -21,7 +21,6 @@ IF_PRESENT = {"triton", "fla", "compression"}
 NEEDS_AN_EXTRA = {
     "deepspeed": {"iris_ray/train/strategy.py"},
     "playwright": {"iris_ray/client/chromium.py", "iris_ray/datasets/tasks/saved_pages.py"},
-    "sentence_transformers": {"iris_ray/bench/peers.py"},
 }
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 
 import numkong
 import numpy as np
@@ -125,18 +125,26 @@ def rough_products(shards: Sequence[NarrowRows], probes: Sequence[Probe]) -> lis
     for block in dict.fromkeys((probe.block.start, probe.block.stop) for probe in probes):
         places = [place for place, probe in enumerate(probes) if probe.block == slice(*block)]
         codes_PD = torch.stack([codes[place] for place in places])
-        with ThreadPoolExecutor(torch.get_num_threads() if codes_PD.is_cpu else 1) as threads:
-            sums_PN = torch.cat(list(threads.map(partial(_sums, codes_PD, slice(*block)), shards)), dim=1)
-        products |= zip(places, sums_PN, strict=True)
+        products |= zip(places, _sums(shards, slice(*block), codes_PD), strict=True)
     return [products[place].mul_(256 * steps[place]).add_(shifts[place]) for place in range(len(probes))]
 
 
-def _sums(codes_PD: Tensor, block: slice, shard: NarrowRows) -> Tensor:
+def _sums(shards: Sequence[NarrowRows], block: slice, codes_PD: Tensor) -> Tensor:
     """[probes, rows], each times its row's step."""
-    if not (high_ND := shard.high_NW[:, block]).is_cpu:
-        return codes_PD @ high_ND.float().T * shard.steps_N
-    sums_NP = np.asarray(numkong.cdist(high_ND.numpy(), codes_PD.numpy().astype(np.int8), "dot"))
-    return torch.from_numpy(sums_NP.T.astype(np.float32, order="C") * shard.steps_N.numpy())
+    if not codes_PD.is_cpu:
+        return torch.cat([codes_PD @ each.high_NW[:, block].float().T * each.steps_N for each in shards], dim=1)
+    starts, bytes_PD = np.cumsum([0, *map(len, shards)]), codes_PD.numpy().astype(np.int8)
+    sums_PN = np.empty((len(codes_PD), starts[-1]), np.float32)
+
+    def fill(shard: NarrowRows, start: int) -> None:
+        sums_PN[:, start : start + len(shard)] = np.asarray(
+            numkong.cdist(shard.high_NW.numpy()[:, block], bytes_PD, "dot")
+        ).T
+        sums_PN[:, start : start + len(shard)] *= shard.steps_N.numpy()
+
+    with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+        list(threads.map(fill, shards, starts))
+    return torch.from_numpy(sums_PN)
 
 
 def _rescored(question: PoolQuestion, probes: Sequence[Probe], products: Sequence[Tensor]) -> Scores:
