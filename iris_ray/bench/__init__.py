@@ -1,9 +1,12 @@
 """Benchmarks against peers and floors."""
 
 BENCHMARKS = {
-    "all": "encoders:bench_all",
+    "all": "summary:bench_all",
     "reuse": "reuse:bench_reuse",
     "cold": "encoders:bench_cold",
+    "trace": "trace:bench_trace",
+    "step": "trace:bench_step",
+    "start": "start:bench_start",
     "int8": "encoders:bench_int8",
     "server": "server:bench_server",
     "accuracy": "accuracy:bench_accuracy",

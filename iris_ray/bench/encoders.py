@@ -1,176 +1,159 @@
-"""New and known pictures through the library, beside its peers: `cold`, `int8`, `all` and `pipeline`."""
+"""New and known pictures through the library, beside its peers: `cold`, `int8` and `pipeline`."""
 
 import base64
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 
 import torch
 from torch import Tensor
 
-from iris_ray.bench.measure import BenchReport, ResultTable, compare, race
+from iris_ray.bench.measure import BenchReport, Headline, ResultTable, compare, race
 from iris_ray.bench.peers import (
     SMOLVLM,
-    SentenceTransformersSiglip,
-    TransformersPeers,
+    MissingPeerError,
+    Peer,
     TransformersSiglip,
+    in_each_precision,
     load_pipeline,
+    sentence_transformers_peer,
+    transformers_peer,
 )
-from iris_ray.bench.workloads import (
-    SAMPLES,
-    ask_among,
-    choice_among,
-    expect_misses,
-    sample,
-    unseen_pictures,
-    unseen_state,
-)
+from iris_ray.bench.runtimes import exported_peers
+from iris_ray.bench.workloads import ask_among, expect_misses, unseen_pictures, unseen_state
 from iris_ray.client.client import Client
 from iris_ray.engine.library import Iris
-from iris_ray.models.int8 import runs_int8
-from iris_ray.models.loading import load_model, quiet_transformers
-from iris_ray.models.precision import resolve_precision
-from iris_ray.protocol.settings import DEFAULT_MODEL, Settings
+from iris_ray.media.pictures import load_picture, picture_from_bytes
+from iris_ray.models.linear import product
+from iris_ray.models.loading import Model, load_model, quiet_transformers
+from iris_ray.models.precision import pick_dtype, resolve_precision
+from iris_ray.protocol.settings import DEFAULT_MODEL, Precision, Settings
 
-INT8_PICTURES = 16
+PICTURES = 16
 PIPELINE_PICTURES = 4
-PAGE, KEPT = 20, 11
-"""A step of the trace offers PAGE pictures, of which KEPT were in the step before: 55%, as on Mind2Web."""
+_FLOOR_ROWS, _FLOOR_CALLS = 1024, 20
 
-EncodePictures = Callable[[Sequence[bytes]], Tensor]
-Pick = Callable[[str, Sequence[bytes]], int]
-"""From a text and picture files to the index of the best."""
+
+def all_peers(models: Sequence[TransformersSiglip]) -> tuple[list[Peer], str]:
+    """Each library that is installed, at its fastest, and a note on those that are not."""
+    peers, missing = [transformers_peer(models)], []
+    more: list[Callable[[], Iterable[Peer]]] = [lambda: [sentence_transformers_peer(models)]]
+    for load in more + [partial(exported_peers, models[0])] * (models[0].device.type == "cpu"):
+        try:
+            peers += load()
+        except MissingPeerError as error:
+            missing.append(f" A peer is left out, as {error}.")
+    return peers, "Each peer runs in the type and batch size that a trial found fastest." + "".join(missing)
 
 
 def bench_cold(model: str = DEFAULT_MODEL, *, repeats: int = 5) -> BenchReport:
-    """New pictures per second in the library, beside a plain batched transformers loop at its fastest."""
-    peers, iris = TransformersPeers.load(model, Settings.checked().device), Iris.load(model, store=None)
-    return BenchReport("cold", model, [cold_table(peers, "library", iris, repeats)])
+    """New pictures a second in the library, beside each peer, and beside the rate of its matrix products alone."""
+    models, iris = in_each_precision(model, Settings.checked().device), Iris.load(model, store=None)
+    (peers, note), ours = all_peers(models), f"Iris Ray, {iris.model.precision}"
+    count, (operations, products) = picture_count(models[0]), _matrix_products(models[0], iris.model.precision)
+    times = race(cold_rivals(peers, {ours: iris}, count) | {"products": products}, repeats)
+    rate = operations / times.pop("products")
+    share = count * _operations_a_picture(models[0]) / times[ours] / rate
 
-
-def cold_table(peers: TransformersPeers, name: str, iris: Iris | Client, repeats: int) -> ResultTable:
-    count = max(peers.models[0].batch_sizes) * (1 if peers.device.type == "cpu" else 4)
-    ours = f"Iris Ray {name}, {resolve_precision(peers.device, Settings.checked().precision)}"
-    times = race(peers.cold_rivals(count) | {ours: lambda: ask_among(iris, unseen_pictures(count), count)}, repeats)
-    best = min(times[peer] for peer in peers.by_name)
+    files = unseen_pictures(PICTURES)
+    vectors = {peer.name: peer.pictures(files) for peer in peers} | {ours: picture_vectors(iris.model, files)}
+    expected_KW, best = models[0].pictures(files), min((p.name for p in peers if not p.is_int8), key=times.__getitem__)
     rows = [
-        {"path": path, "pictures/s": count / each, "against the best loop": best / each} for path, each in times.items()
+        {
+            "path": name,
+            "pictures/s": count / each,
+            "ratio": times[best] / each,
+            "error": round(max(0, 1 - torch.cosine_similarity(vectors[name], expected_KW).mean().item()), 4),
+        }
+        for name, each in times.items()
     ]
-    note = f"One question over {count} new pictures. Medians of {repeats} rounds. {peers.note}"
-    return ResultTable("Cold pictures", rows, note)
+    note = (
+        f"One question over {count} new pictures. The ratio is to the fastest peer in floating point, and the error is "
+        f"one minus a vector's cosine with fp32's. {note} We reach {share:.0%} of the {rate / 1e9:,.0f} billion "
+        f"operations a second of bare {iris.model.precision} products."
+    )
+    headlines = [
+        Headline("New pictures", best, times[best] / times[ours]),
+        *(Headline("New pictures", peer.name, times[peer.name] / times[ours]) for peer in peers if peer.is_int8),
+        Headline("New pictures", "bare matrix products", share, is_floor=True),
+    ]
+    return BenchReport("cold", model, [ResultTable("Cold pictures", rows, note)], headlines=headlines)
+
+
+def picture_count(plain: TransformersSiglip) -> int:
+    return PICTURES if plain.device.type == "cpu" else 4 * max(plain.batch_sizes)
+
+
+def cold_rivals(
+    peers: Sequence[Peer], ours: Mapping[str, Iris | Client], count: int
+) -> dict[str, Callable[[], object]]:
+    """Each goes from JPEG bytes and a text to a choice."""
+
+    def theirs(peer: Peer) -> None:
+        peer.choose(unseen_state(), unseen_pictures(count))
+
+    def decide(iris: Iris | Client) -> None:
+        ask_among(iris, unseen_pictures(count), count)
+
+    return {peer.name: partial(theirs, peer) for peer in peers} | {
+        name: partial(decide, each) for name, each in ours.items()
+    }
+
+
+def _operations_a_picture(plain: TransformersSiglip) -> int:
+    """In the products with the layers' weights. Attention, the pooling and the question count as overhead."""
+    tower = plain.module.vision_model
+    return 2 * tower.embeddings.num_positions * sum(p.numel() for p in tower.encoder.parameters() if p.dim() == 2)
+
+
+def _matrix_products(plain: TransformersSiglip, precision: Precision) -> tuple[int, Callable[[], object]]:
+    """Work of nothing but products in the shape of the tower's largest, and its operations."""
+    shape, rows = plain.module.vision_model.encoder.layers[0].mlp.fc1.weight.shape, _FLOOR_ROWS
+    if precision == "int8":
+        weight = torch.ops.onednn.qlinear_prepack(torch.randint(-63, 64, shape, dtype=torch.int8), None)
+        x, scales = (
+            torch.randint(256, (rows, shape[1]), dtype=torch.uint8),
+            (torch.ones(shape[0]), torch.zeros(shape[0]).long()),
+        )
+        work = partial(
+            torch.ops.onednn.qlinear_pointwise, x, 1.0, 0, weight, *scales, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+    else:
+        rows *= 1 if plain.device.type == "cpu" else 32
+        random = partial(torch.randn, device=plain.device, dtype=pick_dtype(plain.device, precision))
+        work = partial(product, random(rows, shape[1]), random(shape))
+    return 2 * _FLOOR_CALLS * rows * shape.numel(), lambda: [work().shape for _ in range(_FLOOR_CALLS)]
+
+
+@torch.inference_mode()
+def picture_vectors(model: Model, files: Sequence[bytes]) -> Tensor:
+    towers = getattr(model.backbone, "dual_encoder", model.backbone)
+    images = [load_picture(picture_from_bytes(each), Settings.checked().max_picture_pixels) for each in files]
+    return torch.stack([each.vectors["high"] for each in towers.encode_images([*map(towers.preprocess, images)])]).cpu()
 
 
 def bench_int8(model: str = DEFAULT_MODEL, *, repeats: int = 3) -> BenchReport:
     """int8 beside fp32, bf16 and plain transformers at its fastest: new pictures, and a warm request."""
-    peers, known = TransformersPeers.load(model, "cpu"), unseen_pictures(INT8_PICTURES)
-    precisions = dict.fromkeys(["fp32", resolve_precision(peers.device, Settings.checked().precision), "int8"])
+    peer, known = transformers_peer(in_each_precision(model, "cpu")), unseen_pictures(PICTURES)
+    precisions = dict.fromkeys(["fp32", resolve_precision(torch.device("cpu")), "int8"])
     ours = {f"Iris Ray, {each}": Iris.load(model, store=None, device="cpu", precision=each) for each in precisions}
-    known_KW = peers.models[0].pictures(known)
     for iris in ours.values():
         ask_among(iris, known, len(known))
-
-    def warm_loop(plain: TransformersSiglip) -> Tensor:
-        return plain.probabilities(plain.texts([unseen_state()])[0], known_KW)
-
-    def beside(loops: dict[str, Callable[[], object]], misses: int, rounds: int) -> dict[str, float]:
-        def decide(iris: Iris) -> object:
-            return ask_among(iris, unseen_pictures(misses) or known, misses)
-
-        times = race(loops | {name: partial(decide, iris) for name, iris in ours.items()}, rounds)
-        return {"transformers": min(times[name] for name in loops)} | {name: times[name] for name in ours}
-
-    cold = beside(peers.cold_rivals(len(known)), len(known), repeats)
-    warm = beside({plain.precision: partial(warm_loop, plain) for plain in peers.models}, 0, 10 * repeats)
+    keeping = peer.with_a_dict()
+    rivals: dict[str, Callable[[], object]] = {peer.name: lambda: keeping.choose(unseen_state(), known)}
+    cold = race(cold_rivals([peer], ours, len(known)), repeats)
+    warm = race(rivals | {name: partial(ask_among, iris, known, 0) for name, iris in ours.items()}, 10 * repeats)
     rows = [
         {
             "path": name,
             "pictures/s": len(known) / cold[name],
-            "cold ratio": cold["transformers"] / cold[name],
+            "cold ratio": cold[peer.name] / cold[name],
             "warm ms": 1e3 * warm[name],
-            "warm ratio": warm["transformers"] / warm[name],
+            "warm ratio": warm[peer.name] / warm[name],
         }
         for name in warm
     ]
-    note = f"One question over {len(known)} pictures. When warm, transformers keeps their vectors too. {peers.note}"
+    note = f"One question over {len(known)} pictures. When warm, transformers keeps their vectors too."
     return BenchReport("int8", model, [ResultTable("On the CPU", rows, note)])
-
-
-def bench_all(model: str = DEFAULT_MODEL, *, repeats: int = 5) -> BenchReport:
-    """The library beside all its peers in one run: new pictures, an agent's trace, and a decoder's choice."""
-    settings = Settings.checked()
-    peers = TransformersPeers.load(model, settings.device)
-    sentence = SentenceTransformersSiglip(peers)
-    label = f"sentence-transformers, {sentence.dtype}"
-    picks: dict[str, Pick] = {
-        path: partial(_nearest, plain.texts, partial(plain.pictures, batch_size=size))
-        for path, (plain, size) in peers.by_name.items()
-    }
-    picks[f"{label}, batches of {sentence.batch_size}"] = partial(_nearest, sentence.texts, sentence.pictures)
-    uncached = list(picks)
-    picks[f"{label}, with a dict of vectors"] = partial(_nearest, sentence.texts, _cached(sentence.pictures))
-    precisions = [resolve_precision(peers.device, settings.precision), *["int8"] * runs_int8(peers.device)]
-    for precision in dict.fromkeys(precisions):
-        picks[f"Iris Ray, {precision}"] = partial(_decide, Iris.load(model, store=None, precision=precision), set())
-    agents = {name: _SimulatedAgent(pick) for name, pick in picks.items()}
-    # The first round is untimed, and gives each agent the page that its trace goes on from.
-    cold = race({name: partial(agent.step, 0) for name, agent in agents.items()}, repeats)
-    trace = race({name: partial(agent.step, KEPT) for name, agent in agents.items()}, repeats, warm_ups=0)
-    best_cold, best_trace = (min(times[peer] for peer in uncached) for times in (cold, trace))
-    rows = [
-        {
-            "path": name,
-            "new pictures/s": PAGE / cold[name],
-            "cold ratio": best_cold / cold[name],
-            "trace ms a step": 1e3 * trace[name],
-            "trace ratio": best_trace / trace[name],
-            "right": agent.right,
-        }
-        for name, agent in agents.items()
-    ]
-    note = (
-        f"A step of the trace repeats {KEPT} of its {PAGE} pictures. Ratios are to the fastest of the first "
-        f"{len(uncached)} rows, which keep nothing between requests. Right is out of {2 * repeats + 1} picks. "
-    )
-    decoder = replace(bench_pipeline(repeats=min(repeats, 3)).tables[0], title=f"On {SMOLVLM}")
-    return BenchReport("all", model, [ResultTable(f"A choice among {PAGE} pictures", rows, note + peers.note), decoder])
-
-
-class _SimulatedAgent:
-    """Asks for one of the samples at each step, in words that no cache has met."""
-
-    def __init__(self, pick: Pick) -> None:
-        self._pick, self._steps, self.right = pick, 0, 0
-        self._page: list[bytes] = []
-
-    def step(self, kept: int) -> None:
-        self._page = self._page[:kept] + unseen_pictures(PAGE)[kept:]
-        name = list(SAMPLES)[self._steps % min(PAGE, len(SAMPLES))]
-        self._steps += 1
-        index = self._pick(f"{SAMPLES[name]} ({self._steps})", self._page)
-        self.right += self._page[index].startswith(sample(name))
-
-
-def _nearest(texts: Callable[[list[str]], Tensor], pictures: EncodePictures, text: str, files: Sequence[bytes]) -> int:
-    return int((pictures(files) @ texts([text])[0]).argmax())
-
-
-def _cached(pictures: EncodePictures) -> EncodePictures:
-    known: dict[bytes, Tensor] = {}
-
-    def look_up(files: Sequence[bytes]) -> Tensor:
-        if new := [file for file in files if file not in known]:
-            known.update(zip(new, pictures(new), strict=True))
-        return torch.stack([known[file] for file in files])
-
-    return look_up
-
-
-def _decide(iris: Iris, seen: set[bytes], text: str, files: Sequence[bytes]) -> int:
-    questions = choice_among(files)
-    answer = expect_misses(iris.system_one(text, questions), len(set(files) - seen)).answers["pick"]
-    seen.update(files)
-    assert answer.type == "choice"
-    return list(questions["pick"]["criteria"]).index(answer.choice)
 
 
 def bench_pipeline(model: str = SMOLVLM, *, layers: int | None = None, repeats: int = 3) -> BenchReport:

@@ -4,16 +4,17 @@ import os
 import platform
 import statistics
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, TypeVar
 
 import psutil
 import torch
 
-from iris_ray.models.precision import pick_device, resolve_precision
+from iris_ray.errors import IrisError
 from iris_ray.protocol.settings import Settings
 
 Name = TypeVar("Name")
@@ -28,6 +29,16 @@ class ResultTable:
 
 
 @dataclass(frozen=True)
+class Headline:
+    work: str
+    against: str
+    speed: float
+    """The other's time over ours."""
+    is_floor: bool = False
+    """Whether the other does less than the whole work."""
+
+
+@dataclass(frozen=True)
 class BenchReport:
     name: str
     model: str
@@ -35,6 +46,7 @@ class BenchReport:
     passed: bool = True
     """False when a correctness check failed. A missed speed target is a figure, not a failure."""
     machine: dict[str, Any] = field(default_factory=lambda: describe_machine())
+    headlines: list[Headline] = field(default_factory=list)
 
 
 def describe_machine() -> dict[str, Any]:
@@ -46,7 +58,7 @@ def describe_machine() -> dict[str, Any]:
     return {
         "cpu": f"{os.cpu_count()} × {has.get('cpu_name') or platform.machine()} ({', '.join(features)})",
         "gpu": torch.cuda.get_device_name() if torch.cuda.is_available() else None,
-        "precision": resolve_precision(pick_device(settings.device), settings.precision),
+        "precision": settings.precision,
         "python": platform.python_version(),
         "torch": torch.__version__,
         "transformers": version("transformers"),
@@ -104,3 +116,17 @@ def compare(times: Mapping[str, float], *ratios: str) -> dict[str, float]:
         above, below = ratio.split(" / ")
         columns[ratio] = round(times[above] / times[below], 2)
     return columns
+
+
+@contextmanager
+def chart(path: Path, size: tuple[float, float] = (6.4, 4), **labels: str) -> Iterator[Any]:
+    """Gives the axes to draw on."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=size, layout="constrained")
+    yield (axes := figure.add_subplot(**labels))
+    axes.legend(frameon=False)
+    try:
+        figure.savefig(path, dpi=110)
+    except (OSError, ValueError) as error:
+        raise IrisError(f"the plot cannot be written to {path}: {error}") from None

@@ -7,13 +7,12 @@ import statistics
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from itertools import accumulate, cycle
 from pathlib import Path
 from typing import Any
 
-from iris_ray.bench.measure import BenchReport, ResultTable, latency_rows, race, seconds
+from iris_ray.bench.measure import BenchReport, ResultTable, chart, latency_rows, race, seconds
 from iris_ray.bench.workloads import (
     ask,
     ask_among,
@@ -172,7 +171,7 @@ def bench_cluster_reuse(
         _write_csv(latencies, out / "latency.csv")
         _write_csv(replayed, out / "traces.csv")
         _plot_latencies(latencies.rows, out / "latency.png")
-        with _plot(out / "traces.png", "steps", "time so far (s)") as axes:
+        with chart(out / "traces.png", xlabel="steps", ylabel="time so far (s)") as axes:
             for name, each in times.items():
                 axes.plot([0, *accumulate(each)], label=name)
     return BenchReport("cluster-reuse", model, [latencies, replayed])
@@ -271,7 +270,7 @@ def _write_csv(table: ResultTable, path: Path) -> None:
 
 
 def _plot_latencies(rows: list[dict[str, Any]], path: Path) -> None:
-    with _plot(path, "candidates K", "latency (ms)") as axes:
+    with chart(path, xlabel="candidates K", ylabel="latency (ms)") as axes:
         for reuse in dict.fromkeys(row["reuse"] for row in rows):
             points = [(row["K"], row["measured ms"], row["predicted ms"]) for row in rows if row["reuse"] == reuse]
             sizes, measured, predicted = zip(*points, strict=True)
@@ -280,16 +279,3 @@ def _plot_latencies(rows: list[dict[str, Any]], path: Path) -> None:
         axes.plot([], [], "--", color="grey", label="Proposition 2")
         axes.set_xticks(sizes, map(str, sizes))
         axes.set_xticks([], minor=True)
-
-
-@contextmanager
-def _plot(path: Path, xlabel: str, ylabel: str) -> Iterator[Any]:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(6.4, 4), layout="constrained")
-    yield (axes := figure.add_subplot(xlabel=xlabel, ylabel=ylabel))
-    axes.legend(frameon=False)
-    try:
-        figure.savefig(path, dpi=110)
-    except (OSError, ValueError) as error:
-        raise IrisError(f"the plot cannot be written to {path}: {error}") from None

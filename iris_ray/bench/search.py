@@ -12,12 +12,12 @@ import numpy as np
 import psutil
 import torch
 
-from iris_ray.bench.measure import BenchReport, ResultTable, compare, race, seconds
+from iris_ray.bench.encoders import picture_vectors
+from iris_ray.bench.measure import BenchReport, Headline, ResultTable, compare, race, seconds
 from iris_ray.bench.peers import SIGLIP, import_peer
 from iris_ray.bench.workloads import SAMPLES, choice_from, sample, synthetic_vectors, write_pool
 from iris_ray.engine.library import Iris
 from iris_ray.errors import IrisError
-from iris_ray.media.pictures import load_picture, picture_from_bytes
 from iris_ray.media.segments import segment
 from iris_ray.models.dual_encoder.backbone import DualEncoder
 from iris_ray.models.loading import load_from_settings
@@ -30,13 +30,11 @@ _TOP, _TOGETHER = 10, 8
 @torch.inference_mode()
 def bench_search(model: str = SIGLIP, *, repeats: int = 9) -> BenchReport:
     """Both search the same vectors, and both pay for the same tower to encode the question."""
-    faiss, settings = import_peer("faiss", "faiss-cpu"), Settings.checked()
+    faiss, settings = import_peer("faiss"), Settings.checked()
     loaded = load_from_settings(settings, model)
     if not isinstance(towers := loaded.backbone, DualEncoder) or loaded.checkpoint.heads:
         raise IrisError(f"FAISS ranks by cosine, so this benchmark needs an untrained dual encoder, such as {SIGLIP}")
-    images = [load_picture(picture_from_bytes(sample(name)), settings.max_picture_pixels) for name in SAMPLES]
-    like_SW = torch.stack([each.vectors["high"] for each in towers.encode_images([*map(towers.preprocess, images)])])
-    like_SW = like_SW.cpu()
+    like_SW = picture_vectors(loaded, [*map(sample, SAMPLES)])
 
     def encode(texts: list[str]) -> np.ndarray:
         return (
@@ -89,7 +87,12 @@ def bench_search(model: str = SIGLIP, *, repeats: int = 9) -> BenchReport:
         ResultTable(f"The best {_TOP} of {ITEMS:,}", rows, note),
         ResultTable("Loading", [loading], "FAISS holds no ids and no columns. The files are in the page cache."),
     ]
-    return BenchReport("search", model, tables, passed=same == 1)
+    headlines = [
+        Headline(f"{work} on a pool of {ITEMS:,}", "FAISS's flat index", row["FAISS / Iris Ray"])
+        for work, row in zip(("A question", "Eight questions"), rows, strict=True)
+    ]
+    headlines.append(Headline("The pool's first question", "reading its files", reading / first, is_floor=True))
+    return BenchReport("search", model, tables, passed=same == 1, headlines=headlines)
 
 
 def _on_next(work: Callable[[list[str]], object], texts: Iterator[str], count: int) -> None:

@@ -8,9 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from iris_ray.bench.encoders import cold_table
-from iris_ray.bench.measure import BenchReport, ResultTable, footprint, latency_rows, race
-from iris_ray.bench.peers import TransformersPeers
+from iris_ray.bench.encoders import cold_rivals, picture_count
+from iris_ray.bench.measure import BenchReport, Headline, ResultTable, footprint, latency_rows, race
+from iris_ray.bench.peers import in_each_precision, transformers_peer
 from iris_ray.bench.workloads import (
     ask,
     ask_among,
@@ -46,10 +46,16 @@ _SOAK_MEMORY = "1MiB"
 
 def bench_server(model: str = DEFAULT_MODEL, *, repeats: int = 5) -> BenchReport:
     """Cold pictures beside plain transformers, warm requests, and the server's memory."""
-    peers = TransformersPeers.load(model, Settings.checked().device)
+    models = in_each_precision(model, Settings.checked().device)
+    peer, count = transformers_peer(models), picture_count(models[0])
     with TemporaryDirectory() as store, local_server(model, "--store", store) as server:
-        cold = cold_table(peers, "server", server.client, repeats)
-        del peers  # Pages that it shares with the replicas would otherwise count partly as this process's.
+        cold_times = race(cold_rivals([peer], {"Iris Ray's server": server.client}, count), repeats)
+        rows = [
+            {"path": name, "pictures/s": count / each, "ratio": cold_times[peer.name] / each}
+            for name, each in cold_times.items()
+        ]
+        cold = ResultTable("Cold pictures", rows, f"One question over {count} new pictures.")
+        del models, peer  # Pages that it shares with the replicas would otherwise count partly as this process's.
         pictures = unseen_pictures(RESENT)
         # Reading page tables slows the server, so the cold request that is watched is not one that is timed.
         memory = _peak_memory(server, partial(ask_among, server.client, pictures, RESENT))
@@ -91,11 +97,11 @@ def bench_throughput(model: str = DEFAULT_MODEL, *, repeats: int = 5) -> BenchRe
                 ask_pool(client, "items")
 
         with local_server(model, "--store", store) as server:
-            batched = f"library, {CLIENTS} questions a call"
+            batched, served = f"library, {CLIENTS} questions a call", f"server, {CLIENTS} clients"
             rivals = {
                 "library, one question a call": lambda: library(1),
                 batched: lambda: library(CLIENTS),
-                f"server, {CLIENTS} clients": lambda: list(threads.map(take_turns, [server.client] * CLIENTS)),
+                served: lambda: list(threads.map(take_turns, [server.client] * CLIENTS)),
             }
             times = race(rivals, repeats)
     rows = [
@@ -103,7 +109,8 @@ def bench_throughput(model: str = DEFAULT_MODEL, *, repeats: int = 5) -> BenchRe
         for name, each in times.items()
     ]
     note = f"Each is a new text against a pool of {_THROUGHPUT_ITEMS:,}. The clients run on the server's machine."
-    return BenchReport("throughput", model, [ResultTable("Warm throughput", rows, note)])
+    headline = Headline("The server's throughput", "the library's", times[batched] / times[served], is_floor=True)
+    return BenchReport("throughput", model, [ResultTable("Warm throughput", rows, note)], headlines=[headline])
 
 
 def bench_soak(model: str = DEFAULT_MODEL, *, repeats: int = 10) -> BenchReport:

@@ -35,12 +35,12 @@ def bench(
     precision: Precision = None,
     repeats: Annotated[int | None, typer.Option(min=1, help="Timed rounds; the median counts.")] = None,
     layers: Annotated[int | None, typer.Option(min=1, help="Cut a random: model to this many layers.")] = None,
-    plot: Annotated[Path | None, typer.Option(help="reuse: write the plot to this file.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="all, reuse: write the plot to this file.")] = None,
     data: Annotated[
         Path | None,
         typer.Option(
             help="accuracy: well-named pictures. cluster-reuse, controls, exits, peer: records. "
-            "encoders: a folder of them. page: an HTML file. pages: a task file."
+            "encoders: a folder of them. page, step: an HTML file. pages, trace: a task file."
         ),
     ] = None,
     out: Annotated[

@@ -15,7 +15,7 @@ Precision = Annotated[
     str | None,
     typer.Option(
         metavar="auto|fp32|bf16|int8",
-        help="auto is bf16 where the hardware has it, and else fp32. int8 is for a SigLIP's towers on x86.",
+        help="auto is the fastest that this device runs at the same quality.",
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]

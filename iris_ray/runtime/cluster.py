@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import psutil
@@ -110,7 +111,8 @@ def _hide_pandas(folder: Path) -> None:
 def _no_monitors(verbose: bool) -> AbstractContextManager[object]:
     """One machine has no nodes to scale, no dashboard, and unless it is verbose no logs to forward."""
     unneeded = ["start_monitor", "start_api_server", *["start_log_monitor"] * (not verbose)]
-    return patch.multiple("ray._private.node.Node", **dict.fromkeys(unneeded, lambda *_, **__: None))
+    nothing: dict[str, Any] = dict.fromkeys(unneeded, lambda *_, **__: None)
+    return patch.multiple("ray._private.node.Node", **nothing)
 
 
 @contextmanager

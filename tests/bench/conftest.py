@@ -10,7 +10,7 @@ import pytest
 from transformers import AutoTokenizer, SiglipImageProcessorPil
 
 from iris_ray import Client, Iris
-from iris_ray.bench import browser, measure, pools, reuse, server, workloads
+from iris_ray.bench import browser, encoders, measure, peers, pools, reuse, server, workloads
 from iris_ray.bench.peers import TransformersSiglip
 from iris_ray.models.loading import load_model
 from iris_ray.serve.local import ServerProcess
@@ -76,7 +76,7 @@ def model(siglip_folder, tmp_path_factory):
     """The small SigLIP, with the processor's files that transformers needs too."""
     folder = shutil.copytree(siglip_folder, tmp_path_factory.mktemp("models") / "siglip")
     SiglipImageProcessorPil(size={"height": 32, "width": 32}).save_pretrained(folder)
-    AutoTokenizer.from_pretrained(folder, model_max_length=64).save_pretrained(folder)
+    AutoTokenizer.from_pretrained(folder, model_max_length=64, model_input_names=["input_ids"]).save_pretrained(folder)
     return str(folder)
 
 
@@ -91,5 +91,7 @@ def peer_costs(clock, monkeypatch):
         return cost(plain, 2 * len(files) + 2 * len(range(0, len(files), batch_size)))
 
     monkeypatch.setattr(TransformersSiglip, "batch_sizes", (1, 4))
+    monkeypatch.setattr(encoders, "PICTURES", 4)
+    monkeypatch.setattr(peers, "TRIAL_PICTURES", 4)
     clock.charge(TransformersSiglip, "texts", lambda _, plain, texts: cost(plain, 2))
     clock.charge(TransformersSiglip, "pictures", pictures)

@@ -1,66 +1,73 @@
-from types import SimpleNamespace
+import sys
 
 import pytest
 import torch
 
-from iris_ray.bench import encoders, peers
-from iris_ray.bench.measure import ResultTable
-from iris_ray.bench.peers import SentenceTransformersSiglip, TransformersPeers, TransformersSiglip
+from iris_ray.bench import encoders, peers, runtimes
+from iris_ray.bench.workloads import unseen_pictures
 from iris_ray.errors import ModelError
 from tests.bench.support import assert_rows
 from tests.support import TINY
 
 
-def test_cold_is_measured_against_the_fastest_loop(model, clock, peer_costs):
+def test_cold_is_measured_against_the_fastest_peer_in_floating_point(model, clock, peer_costs, monkeypatch):
+    plain = peers.TransformersSiglip(model)
+    vectors = plain.pictures(unseen_pictures(4))
+
+    def wrong_but_quick(files):
+        clock.costs.append(len(files) / 2)
+        return -vectors
+
+    int8 = peers.Peer("int8", wrong_but_quick, lambda texts: vectors[:1], is_int8=True)
+    monkeypatch.setattr(encoders, "exported_peers", lambda plain: [int8])
+    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
+    clock.charge(encoders, "product", lambda _, x, weight: 1)
     clock.charge_requests(request=1, miss=0.5)
+    report = encoders.bench_cold(model, repeats=1)
     assert_rows(
-        encoders.bench_cold(model, repeats=1).tables[0],
-        ["path", "pictures/s", "against the best loop"],
-        ["transformers, fp32, batches of 1", 4 / 18, 12 / 18],
-        ["transformers, fp32, batches of 4", 4 / 12, 1],
-        ["Iris Ray library, fp32", 4 / 3, 4],
+        report.tables[0],
+        ["path", "pictures/s", "ratio", "error"],
+        ["transformers, fp32, batches of 4", 4 / 12, 1, 0],
+        ["int8", 2, 6, 2],
+        ["Iris Ray, fp32", 4 / 3, 4, 0],
     )
+    assert "sentence_transformers is not installed" in report.tables[0].note
+    layers = plain.module.vision_model.encoder.layers
+    width, hidden = layers[0].mlp.fc1.weight.T.shape
+    done = 4 * plain.module.vision_model.embeddings.num_positions * len(layers) * (4 * width + 2 * hidden) * width
+    assert [each.speed for each in report.headlines] == pytest.approx([4, 2 / 3, done / 3 / (1024 * width * hidden)])
 
 
-@pytest.mark.skipif(not torch.ops.mkldnn._is_mkldnn_bf16_supported(), reason="oneDNN has no bf16 here")
-@pytest.mark.parametrize(("bf16_seconds", "raced"), [(0.2, ["bf16"]), (1.5, ["fp32", "bf16"]), (4, ["fp32"])])
-def test_the_peer_is_raced_in_every_type_that_could_be_its_fastest(model, monkeypatch, bf16_seconds, raced):
-    def trial(rivals, repeats):
-        return {plain: bf16_seconds if plain._model.dtype == torch.bfloat16 else 1 for plain in rivals}
+def test_the_peer_runs_in_bf16_where_that_is_faster(model, clock, monkeypatch):
+    monkeypatch.setattr(peers, "resolve_precision", lambda device: "bf16")
+    monkeypatch.setattr(peers, "TRIAL_PICTURES", 2)
+    clock.charge(peers.TransformersSiglip, "pictures", lambda _, plain, files, batch_size: plain.module.dtype.itemsize)
+    assert peers.transformers_peer(peers.in_each_precision(model, "cpu")).name.startswith("transformers, bf16")
 
-    monkeypatch.setattr(peers, "race", trial)
-    names = list(TransformersPeers.load(model, "cpu").by_name)
-    assert names == [f"transformers, {name}, batches of {size}" for name in raced for size in (4, 16)]
+
+@pytest.mark.slow
+def test_every_peer_gives_the_vectors_of_transformers(model):
+    models, files, texts = [peers.TransformersSiglip(model, "cpu")], unseen_pictures(5), ["a cat", "two dogs", "x"]
+    others = [peers.sentence_transformers_peer(models), *runtimes.exported_peers(models[0])]
+    assert [each.is_int8 for each in others] == [False, False, True, False]
+    for peer in others:
+        for ours, expected in (
+            (peer.pictures(files), models[0].pictures(files)),
+            (peer.texts(texts), models[0].texts(texts)),
+        ):
+            assert torch.equal(torch.cdist(ours, expected).argmin(dim=1), torch.arange(len(expected))), peer.name
+            assert torch.cosine_similarity(ours, expected).min() > 0.99, peer.name
 
 
 def test_int8_reports_each_precision_cold_and_warm(model, clock, peer_costs, monkeypatch):
-    monkeypatch.setattr(encoders, "INT8_PICTURES", 4)
+    monkeypatch.setattr(encoders, "resolve_precision", lambda device: "fp32")
     clock.charge_requests(request=1, miss=0.5)
     assert_rows(
         encoders.bench_int8(model, repeats=1).tables[0],
         ["path", "pictures/s", "cold ratio", "warm ms", "warm ratio"],
-        ["transformers", 4 / 12, 1, 2000, 1],
+        ["transformers, fp32, batches of 4", 4 / 12, 1, 2000, 1],
         ["Iris Ray, fp32", 4 / 3, 4, 1000, 2],
         ["Iris Ray, int8", 4 / 3, 4, 1000, 2],
-    )
-
-
-@pytest.mark.weights
-def test_every_peer_picks_right_and_the_fastest_without_a_cache_is_the_baseline(clock, peer_costs, monkeypatch):
-    monkeypatch.setattr(TransformersSiglip, "batch_sizes", (1,))
-    monkeypatch.setattr(encoders, "PAGE", 2)
-    monkeypatch.setattr(encoders, "KEPT", 1)
-    monkeypatch.setattr(encoders, "bench_pipeline", lambda repeats: SimpleNamespace(tables=[ResultTable("", [])]))
-    clock.charge(SentenceTransformersSiglip, "pictures", lambda _, peer, files: 4 * len(files))
-    clock.charge_requests(request=1, miss=0.5)
-    assert_rows(
-        encoders.bench_all(repeats=1).tables[0],
-        ["path", "new pictures/s", "cold ratio", "trace ms a step", "trace ratio", "right"],
-        ["transformers, fp32, batches of 1", 0.2, 0.8, 10_000, 0.8, 3],
-        ["sentence-transformers, fp32, batches of 1", 0.25, 1, 8000, 1, 3],
-        ["sentence-transformers, fp32, with a dict of vectors", 0.25, 1, 4000, 2, 3],
-        ["Iris Ray, fp32", 1, 4, 1500, 8 / 1.5, 3],
-        ["Iris Ray, int8", 1, 4, 1500, 8 / 1.5, 3],
     )
 
 

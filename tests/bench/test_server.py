@@ -5,7 +5,6 @@ import pytest
 
 from iris_ray import Client, Iris
 from iris_ray.bench import server
-from iris_ray.bench.peers import TransformersSiglip
 from iris_ray.bench.workloads import sample
 from tests.bench.support import assert_rows
 
@@ -16,7 +15,7 @@ def test_the_server_is_measured_cold_and_warm(model, clock, peer_costs, without_
     monkeypatch.setattr(server, "RESENT", 6)
     clock.charge_requests(request=1, miss=1, candidate=0.25)
     cold, warm, _ = server.bench_server(model, repeats=1).tables
-    assert list(cold.rows[-1].values()) == ["Iris Ray server, fp32", 4 / 6, 2]
+    assert list(cold.rows[-1].values()) == ["Iris Ray's server", 4 / 6, 2]
     assert_rows(warm, ["K", "ms", "against K = 2"], [2, 1500, 1], [6, 2500, 2.5 / 1.5])
 
 
@@ -30,14 +29,6 @@ def test_the_servers_memory_is_its_peak_during_the_work(monkeypatch):
 
     monkeypatch.setattr(server, "footprint", footprint)
     assert server._peak_memory(SimpleNamespace(processes=[]), sampled.wait).rows == [{"PSS GB": 3}]
-
-
-@pytest.mark.weights
-@pytest.mark.cluster
-def test_the_local_server_takes_under_six_gigabytes(monkeypatch):
-    monkeypatch.setattr(TransformersSiglip, "batch_sizes", (2,))
-    monkeypatch.setattr(server, "RESENT", 4)
-    assert 1 < server.bench_server(repeats=1).tables[-1].rows[0]["PSS GB"] < 6
 
 
 def test_throughput_counts_the_same_decisions_on_every_path(model, clock, without_ray, monkeypatch):

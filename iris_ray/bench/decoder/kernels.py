@@ -13,7 +13,7 @@ from torch import Tensor
 from iris_ray.bench.decoder import baselines
 from iris_ray.bench.decoder.baselines import TransformersCacheFork, floor, image_processor, kernels_note, text_products
 from iris_ray.bench.decoder.workloads import STATE_TOKENS, DecoderSetup, children, crop, text, tokens
-from iris_ray.bench.measure import BenchReport, ResultTable, compare, milliseconds, race
+from iris_ray.bench.measure import BenchReport, Headline, ResultTable, compare, milliseconds, race
 from iris_ray.models.backbone import ImageFeatures
 from iris_ray.models.decoder import Decoder, KVPrefix, Node, Patches, Tokens
 from iris_ray.models.decoder.kernels import DeltaRuleGates
@@ -34,7 +34,13 @@ def bench_fork(model: str | None = None, *, layers: int | None = None, repeats: 
     state = tokens(STATE_TOKENS, rng)
     prefix = decoder.run([Node(state, keep=True)], [decoder.depth]).prefixes[0]
     speed, agreed = _fork_table(setup, decoder, state, prefix, rng)
-    return BenchReport("fork", setup.label, [speed, _growth_table(setup, decoder, state, prefix, rng)], passed=agreed)
+    whole, work = speed.rows[2], "A decoder's state and 64 candidates"
+    headlines = [
+        Headline(work, "transformers' cache fork", whole["library / packed"]),
+        Headline(work, "bare matrix products", 1 / whole["packed / floor"], is_floor=True),
+    ]
+    tables = [speed, _growth_table(setup, decoder, state, prefix, rng)]
+    return BenchReport("fork", setup.label, tables, agreed, headlines=headlines)
 
 
 def _fork_table(
@@ -72,7 +78,9 @@ def _fork_table(
         f"The state has {len(state):,} tokens. The floor is the pass's weight products alone. {kernels_note()} "
         f"Its fastest batch sizes were {batch_sizes}. The two forks' vectors differ by {max(errors):.1e} of their norm."
     )
-    return ResultTable("Against transformers' cache fork", rows, note), max(errors) < (0.1 if setup.on_gpu else 1e-4)
+    return ResultTable("Against transformers' cache fork", rows, note), max(errors) < (
+        1e-4 if decoder.dtype == torch.float32 else 0.1
+    )
 
 
 def _fork_row(work: str, times: dict[str, float]) -> dict[str, Any]:

@@ -22,9 +22,13 @@ _SHOW = """(selector) => {
         element.scrollIntoView({block: "center", behavior: "instant"}) }"""
 
 
+def show_answer(page: Any, task: WrittenTask) -> None:
+    page.evaluate(_SHOW, next(iter(task.answers), None))
+
+
 def ask_released(iris: Iris, page: Any, page_name: str, task: WrittenTask) -> Outcome:
     """Scrolls the answer into view first, which a user of that release had to do without knowing it."""
-    page.evaluate(_SHOW, next(iter(task.answers), None))
+    show_answer(page, task)
     controls = find_controls(page, scope="viewport")
     (right,) = right_controls(page, controls, [task])
     if not controls.found:
