@@ -30,6 +30,7 @@ from iris_ray.protocol.settings import DEFAULT_MODEL, Precision, Settings
 
 PICTURES = 16
 PIPELINE_PICTURES = 4
+_MOST_ERROR = 0.002
 _FLOOR_ROWS, _FLOOR_CALLS = 1024, 20
 
 
@@ -62,7 +63,7 @@ def bench_cold(model: str = DEFAULT_MODEL, *, repeats: int = 5) -> BenchReport:
             "path": name,
             "pictures/s": count / each,
             "ratio": times[best] / each,
-            "error": round(max(0, 1 - torch.cosine_similarity(vectors[name], expected_KW).mean().item()), 4),
+            "error": round(_error(vectors[name], expected_KW), 4),
         }
         for name, each in times.items()
     ]
@@ -71,12 +72,18 @@ def bench_cold(model: str = DEFAULT_MODEL, *, repeats: int = 5) -> BenchReport:
         f"one minus a vector's cosine with fp32's. {note} We reach {share:.0%} of the {rate / 1e9:,.0f} billion "
         f"operations a second of bare {iris.model.precision} products."
     )
+    work = f"New pictures, in {iris.model.precision}"
+    passed = _error(vectors[ours], expected_KW) < _MOST_ERROR
     headlines = [
-        Headline("New pictures", best, times[best] / times[ours]),
-        *(Headline("New pictures", peer.name, times[peer.name] / times[ours]) for peer in peers if peer.is_int8),
-        Headline("New pictures", "bare matrix products", share, is_floor=True),
+        Headline(work, best, times[best] / times[ours]),
+        *(Headline(work, peer.name, times[peer.name] / times[ours]) for peer in peers if peer.is_int8),
+        Headline(work, "bare matrix products", share, is_floor=True),
     ]
-    return BenchReport("cold", model, [ResultTable("Cold pictures", rows, note)], headlines=headlines)
+    return BenchReport("cold", model, [ResultTable("Cold pictures", rows, note)], passed, headlines=headlines)
+
+
+def _error(vectors_KW: Tensor, expected_KW: Tensor) -> float:
+    return max(0, 1 - torch.cosine_similarity(vectors_KW, expected_KW).mean().item())
 
 
 def picture_count(plain: TransformersSiglip) -> int:

@@ -68,12 +68,11 @@ class Peer:
 
 
 def fastest(peers: Iterable[Peer]) -> Peer:
-    """By a trial on new pictures, after one picture that lets each choose its kernels."""
-    candidates, files = list(peers), unseen_pictures(TRIAL_PICTURES)
-    for each in candidates:
-        each.pictures(files[:1])
-    times = race({each: partial(each.pictures, files) for each in candidates}, repeats=1, warm_ups=0)
-    return min(times, key=times.__getitem__)
+    """By the better of two trials on new pictures. The first also lets each choose its kernels."""
+    files = unseen_pictures(TRIAL_PICTURES * (32 if torch.cuda.is_available() else 1))
+    trials = {each: partial(each.pictures, files) for each in peers}
+    first, second = (race(trials, repeats=1, warm_ups=0) for _ in range(2))
+    return min(trials, key=lambda each: min(first[each], second[each]))
 
 
 def siglip_folder(model: str) -> Path:

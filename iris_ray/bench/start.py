@@ -25,12 +25,15 @@ with torch.inference_mode():
 _EMPTY_SERVE = """
 import sys, time
 from iris_ray.runtime.cluster import local_cluster
-with local_cluster(2**28, verbose=False):
+with local_cluster(2**28, verbose=False, only_serves=True):
     from ray import serve
     serve.start(http_options={"host": "127.0.0.1", "port": int(sys.argv[1])})
     serve.run(serve.deployment(lambda request: "").options(name="Empty").bind())
     time.sleep(3600)
 """
+
+_Start = tuple[float, float, float]
+"""The seconds until a server has answered in words, and then on two new pictures, and its memory."""
 
 
 def bench_start(model: str = DEFAULT_MODEL, *, repeats: int = 3) -> BenchReport:
@@ -48,7 +51,8 @@ def bench_start(model: str = DEFAULT_MODEL, *, repeats: int = 3) -> BenchReport:
         {
             "server": name,
             "first answer s": median(r[name][0] for r in rounds),
-            "PSS GB": max(r[name][1] for r in rounds),
+            "first on pictures s": median(r[name][1] for r in rounds),
+            "PSS GB": max(r[name][2] for r in rounds),
         }
         for name in rounds[0]
     ]
@@ -65,17 +69,19 @@ def bench_start(model: str = DEFAULT_MODEL, *, repeats: int = 3) -> BenchReport:
     return BenchReport("start", model, tables, headlines=headlines)
 
 
-def _our_server(model: str) -> tuple[float, float]:
+def _our_server(model: str) -> _Start:
     started = time.perf_counter()
     with TemporaryDirectory() as store, local_server(model, "--store", store) as server:
         server.client.system_one("a cat", choice_among(["a dog", "a cat"]))
         took = time.perf_counter() - started
+        ask_among(server.client, unseen_pictures(2), 2)
+        with_pictures = time.perf_counter() - started
         ask_among(server.client, unseen_pictures(_PICTURES), _PICTURES)
         server.client.system_one(["this one", *unseen_pictures(1)], choice_among(["a dog", "a cat"]))
-        return took, footprint(server.processes)["PSS GB"]
+        return took, with_pictures, footprint(server.processes)["PSS GB"]
 
 
-def _empty_server() -> tuple[float, float]:
+def _empty_server() -> _Start:
     started, port = time.perf_counter(), free_port()
     with child_server([sys.executable, "-c", _EMPTY_SERVE, str(port)], port) as server:
-        return time.perf_counter() - started, footprint(server.processes)["PSS GB"]
+        return (took := time.perf_counter() - started), took, footprint(server.processes)["PSS GB"]

@@ -25,6 +25,7 @@ def bench_all(model: str = DEFAULT_MODEL, *, repeats: int | None = None, plot: P
         if not run.stdout.strip():
             cause = run.stderr.strip().rpartition("\n")[2].removeprefix("error: ") or "it was killed"
             left_out.append(f" {name} did not run: {cause}.")
+            passed &= run.returncode > 0 and "Traceback" not in run.stderr  # It may lack a peer, but not crash.
             continue
         report = json.loads(run.stdout.splitlines()[-1])
         headlines += [Headline(**each) for each in report["headlines"]]

@@ -18,6 +18,7 @@ from iris_ray.pools.shards import NarrowShard
 from iris_ray.storage.lru import LRUCache
 
 _SETS_REMEMBERED = 4096
+_ENTRY_BYTES = 512
 _COPY_BYTES = 96 * 1024
 # Gathering a pool's row costs several times what reading it in place does.
 _GATHER_BELOW = 1 / 8
@@ -110,7 +111,7 @@ class CandidateSetCache:
             known = self._norms.get((head, block.id))
             if known is None:
                 known = np.full((len(block), folded.norms_per_candidate), np.nan, np.float32)
-                self._norms.put((head, block.id), known, known.nbytes)
+                self._norms.put((head, block.id), known, known.nbytes + _ENTRY_BYTES)
             _copy_rows(block.values_TW, entries, features_KW.numpy(), places)
             norms_KN[places], tags_KG[places] = known[entries], block.tags_NG[entries]
             sources.append((known, entries, places))

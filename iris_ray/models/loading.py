@@ -158,7 +158,8 @@ def load_model(
                 checkpoint.adapter.merge_into(backbone.module)
     if spec.low_exit and spec.low_exit >= backbone.depth:
         raise ModelError(f"{source.name} exits at layer {spec.low_exit}, and its backbone has {backbone.depth}")
-    chooses_int8 = precision == "auto" and frozen and backbone.keeps_quality_in_int8 and int8_is_fastest(target)
+    is_checked = backbone.keeps_quality_in_int8 and all(each in MAPPED for each in parts.values())
+    chooses_int8 = precision == "auto" and frozen and is_checked and int8_is_fastest(target)
     runs_in = "int8" if chooses_int8 else resolve_precision(target, precision)
     if frozen:
         backbone.prepare_for_inference(int8=runs_in == "int8")

@@ -14,6 +14,7 @@ from functools import partial
 from itertools import chain, pairwise
 
 import numpy as np
+from blake3 import blake3
 
 from iris_ray.memory.blocks import KEY_BYTES, TAGS, Block, new_block_id, widen
 from iris_ray.pools.log import as_keys
@@ -43,7 +44,8 @@ class NarrowShard:
 
     def widened(self, rows: np.ndarray) -> Block:
         values_MW = (np.float32(256) * self.high_NW[rows] + self.low_NW[rows]) * self.steps_N[rows, None]
-        return Block(self.keys_NB[rows], np.arange(len(rows) + 1), values_MW, self.tags_NG[rows])
+        id = f"{self.id}-{blake3(rows.tobytes()).hexdigest(8)}"  # The same each time, for the heads' caches.
+        return Block(self.keys_NB[rows], np.arange(len(rows) + 1), values_MW, self.tags_NG[rows], id)
 
 
 Shard = Block | NarrowShard

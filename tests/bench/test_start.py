@@ -8,8 +8,8 @@ from tests.bench.support import assert_rows
 
 @pytest.mark.slow
 def test_each_command_and_server_is_compared_with_its_own_floor(model, clock, monkeypatch):
-    monkeypatch.setattr(start, "_our_server", lambda model: (30, 2))
-    monkeypatch.setattr(start, "_empty_server", lambda: (15, 1))
+    monkeypatch.setattr(start, "_our_server", lambda model: (30, 33, 2))
+    monkeypatch.setattr(start, "_empty_server", lambda: (15, 15, 1))
     monkeypatch.setattr(start.subprocess, "run", lambda command, **_: clock.costs.append(min(len(command), 5) - 2))
     report = start.bench_start(model, repeats=1)
     columns = ["decide ms", "transformers ms", "import torch ms", "transformers / decide"]
@@ -23,4 +23,4 @@ def test_each_command_and_server_is_compared_with_its_own_floor(model, clock, mo
 def test_the_local_server_takes_under_two_and_a_half_gigabytes(monkeypatch):
     monkeypatch.setenv("IRIS_RAY_PRECISION", "auto")
     monkeypatch.setattr(start, "_PICTURES", 4)
-    assert 1 < start._our_server(DEFAULT_MODEL)[1] < 2.5
+    assert 1 < start._our_server(DEFAULT_MODEL)[-1] < 2.5

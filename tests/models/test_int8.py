@@ -79,6 +79,16 @@ def test_it_takes_the_cpu_and_refuses_a_decoder(monkeypatch):
 
 @pytest.mark.weights
 @torch.inference_mode()
+def test_the_default_models_words_are_near_fp32_and_the_same_in_any_batch():
+    plain, small = (load_model("iris-small", device="cpu", precision=each).backbone for each in ("fp32", "int8"))
+    lines = [" ".join(list(SAMPLES.values())[: 1 + place // 2]) + f" {place}" for place in range(24)]
+    for read in small.embed_lines, lambda texts: small.read_pairs([("a cat", each) for each in texts]):
+        torch.testing.assert_close(read(lines), torch.cat([read([each]) for each in lines]), atol=1e-5, rtol=0)
+    assert torch.cosine_similarity(small.embed_lines(lines), plain.embed_lines(lines)).min() > 0.998
+
+
+@pytest.mark.weights
+@torch.inference_mode()
 def test_a_real_vector_is_near_fp32_and_the_same_in_any_batch():
     def vectors(siglip, size):
         prepared = [siglip.preprocess(Image.open(io.BytesIO(sample(name)))) for name in list(SAMPLES)[:4]]

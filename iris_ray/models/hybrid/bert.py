@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache, partial
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any
 
 import torch
@@ -19,10 +19,12 @@ _TEXTS_REMEMBERED, _LONGEST_REMEMBERED = 4096, 2000
 
 Tokens = tuple[int, ...]
 """Without special tokens."""
+Runs = Sequence[tuple[int, int]]
+"""Of neighbouring sequences that are equally long: how many, and how long."""
 
 
 class Bert:
-    """Only attention sees padding: labels differ several times in length, and the products are most of the work."""
+    """Nothing is padded. In int8, padding's effect on a last bit would make a vector depend on the others' lengths."""
 
     def __init__(self, module: Any, tokenizer: Any) -> None:
         self.module, self.width, self.depth = module, module.config.hidden_size, module.config.num_hidden_layers
@@ -71,42 +73,42 @@ class Bert:
     def _forward(self, sequences: Sequence[Sequence[Tokens]], first_only: bool) -> Tensor:
         device, embeddings, layers = self.module.device, self.module.embeddings, self.module.encoder.layer
         ids = [[self._start, *chain.from_iterable((*text, self._end) for text in each)] for each in sequences]
-        lengths_B = torch.tensor([len(each) for each in ids], device=device)
-        is_token_BL = torch.arange(max(map(len, ids)), device=device) < lengths_B[:, None]
-        row_T, position_T = is_token_BL.nonzero(as_tuple=True)
-        second_start_B = torch.tensor([len(each[0]) + 2 for each in sequences], device=device)
+        types = [
+            int(place > len(each[0]) + 1) for each, row in zip(sequences, ids, strict=True) for place in range(len(row))
+        ]
+        positions = [place for row in ids for place in range(len(row))]
+        id_T, type_T, position_T = torch.tensor([[*chain.from_iterable(ids)], types, positions], device=device)
         x_TW = embeddings.LayerNorm(
-            embeddings.word_embeddings(torch.tensor([*chain.from_iterable(ids)], device=device))
-            + embeddings.token_type_embeddings((position_T >= second_start_B[row_T]).long())
+            embeddings.word_embeddings(id_T)
+            + embeddings.token_type_embeddings(type_T)
             + embeddings.position_embeddings(position_T)
         )
-        slot_T = row_T * is_token_BL.shape[1] + position_T
+        runs = [(len([*alike]), length) for length, alike in groupby(ids, len)]
         for layer in layers:
-            x_TW = _layer(layer, x_TW, is_token_BL, slot_T, first_only and layer is layers[-1])
+            x_TW = _layer(layer, x_TW, runs, first_only and layer is layers[-1])
         if first_only:
             return x_TW.float()
-        return _padded(x_TW.float(), is_token_BL, slot_T).sum(dim=1) / lengths_B[:, None]
+        return torch.cat([x_BLW.mean(dim=1) for x_BLW in _by_run(x_TW.float(), runs)])
 
 
-def _padded(x_TW: Tensor, is_token_BL: Tensor, slot_T: Tensor) -> Tensor:
-    padded = x_TW.new_zeros(is_token_BL.numel(), x_TW.shape[1]).index_copy_(0, slot_T, x_TW)
-    return padded.unflatten(0, is_token_BL.shape)
+def _by_run(x_TW: Tensor, runs: Runs) -> list[Tensor]:
+    parts = x_TW.split([count * length for count, length in runs])
+    return [part.unflatten(0, run) for part, run in zip(parts, runs, strict=True)]
 
 
-def _layer(layer: Any, x_TW: Tensor, is_token_BL: Tensor, slot_T: Tensor, first_only: bool) -> Tensor:
+def _layer(layer: Any, x_TW: Tensor, runs: Runs, first_only: bool) -> Tensor:
     """With `first_only`, the output has a row for each sequence's first token alone."""
     attention, attended = layer.attention.self, layer.attention.output
-    k_BLW, v_BLW = (_padded(linear(each, x_TW), is_token_BL, slot_T) for each in (attention.key, attention.value))
+
+    def by_head(projection: nn.Module, x_TW: Tensor, runs: Runs) -> list[Tensor]:
+        x_THE = linear(projection, x_TW).unflatten(-1, (attention.num_attention_heads, -1))
+        return [x_BLHE.transpose(1, 2) for x_BLHE in _by_run(x_THE, runs)]
+
+    keys, values = by_head(attention.key, x_TW, runs), by_head(attention.value, x_TW, runs)
     if first_only:
-        x_TW = x_TW[slot_T % is_token_BL.shape[1] == 0]
-    q_TW = linear(attention.query, x_TW)
-    q_BLW = q_TW[:, None] if first_only else _padded(q_TW, is_token_BL, slot_T)
-    by_head = (x.unflatten(-1, (attention.num_attention_heads, -1)).transpose(1, 2) for x in (q_BLW, k_BLW, v_BLW))
-    q_BHLE, k_BHLE, v_BHLE = by_head
-    mixed_BHLE = F.scaled_dot_product_attention(q_BHLE, k_BHLE, v_BHLE, is_token_BL[:, None, None])
-    mixed_TW = mixed_BHLE.transpose(1, 2).reshape(-1, x_TW.shape[1])
-    x_TW = attended.LayerNorm(
-        x_TW + linear(attended.dense, mixed_TW if first_only else mixed_TW.index_select(0, slot_T))
-    )
+        x_TW, runs = torch.cat([x_BLW[:, 0] for x_BLW in _by_run(x_TW, runs)]), [(count, 1) for count, _ in runs]
+    mixed = map(F.scaled_dot_product_attention, by_head(attention.query, x_TW, runs), keys, values)
+    mixed_TW = torch.cat([each.transpose(1, 2).reshape(-1, x_TW.shape[1]) for each in mixed])
+    x_TW = attended.LayerNorm(x_TW + linear(attended.dense, mixed_TW))
     hidden_TD = layer.intermediate.intermediate_act_fn(linear(layer.intermediate.dense, x_TW))
     return layer.output.LayerNorm(x_TW + linear(layer.output.dense, hidden_TD))
