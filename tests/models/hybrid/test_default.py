@@ -75,6 +75,6 @@ def test_a_pool_of_the_first_default_answers_with_no_step(model, tmp_path):
     shutil.rmtree(photos)
     iris, pool = Iris(model, store=tmp_path / "s"), {"$pool": {"name": "shop"}}
     assert [pick(iris, wish, pool) for wish in ("a cat", "a yellow bicycle")] == ["chelsea.png", None]
-    first = Iris.load(SIGLIP, device="cpu", store=tmp_path / "s")
+    first = Iris.load(SIGLIP, device="cpu", precision="auto", store=tmp_path / "s")
     for state in "a hot drink", sample("rocket.jpg"):
         assert distance(*(each.system_one(state, choice(pool)).answers["q"] for each in (iris, first))) < 1e-3
