@@ -1,6 +1,5 @@
 """`iris-ray bench search`: a question on a large pool, beside FAISS's exact flat index."""
 
-import gc
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import cycle, islice
@@ -9,7 +8,6 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import psutil
 import torch
 
 from iris_ray.bench.encoders import picture_vectors
@@ -60,13 +58,11 @@ def bench_search(model: str = SIGLIP, *, repeats: int = 9) -> BenchReport:
         write_pool(store, loaded.info, "pool", ITEMS, like_SW.numpy())
         files = [each for each in Path(store).rglob("*") if each.is_file()]
         reading = seconds(lambda: [each.read_bytes() for each in files])
-        iris, before = Iris(loaded, store=store, pool_bytes=8 * ITEMS * towers.width + 2**20), _resident_bytes()
+        iris = Iris(loaded, store=store, pool_bytes=8 * ITEMS * towers.width + 2**20)
         first = seconds(partial(ours, texts[:1]))
-        our_bytes, before = _resident_bytes() - before, _resident_bytes()
         index = faiss.IndexFlatIP(towers.width)
         for values_NW in synthetic_vectors(ITEMS, like_SW.numpy()):
             index.add(values_NW)
-        their_bytes = _resident_bytes() - before
 
         same = fmean(ours([text]) == theirs([text]) for text in texts)
         rows = []
@@ -81,11 +77,18 @@ def bench_search(model: str = SIGLIP, *, repeats: int = 9) -> BenchReport:
         f"FAISS takes several questions one by one or at once, whichever is faster. The top {_TOP} were the same, "
         f"in the same order, for {same:.0%} of {len(texts)} questions."
     )
-    loading = {"Iris Ray GB": our_bytes / 1e9, "FAISS GB": their_bytes / 1e9}
+    loading = {
+        "Iris Ray GB": iris.workers.pool_manager.resident["pool"].nbytes / 1e9,
+        "FAISS GB": index.ntotal * index.code_size / 1e9,
+    }
     loading |= compare({"first question": first, "reading": reading}, "first question / reading")
     tables = [
         ResultTable(f"The best {_TOP} of {ITEMS:,}", rows, note),
-        ResultTable("Loading", [loading], "FAISS holds no ids and no columns. The files are in the page cache."),
+        ResultTable(
+            "Loading",
+            [loading],
+            "The sizes are of what each keeps; FAISS has no ids or columns. The files are in the page cache.",
+        ),
     ]
     headlines = [
         Headline(f"{work} on a pool of {ITEMS:,}", "FAISS's flat index", row["FAISS / Iris Ray"])
@@ -97,8 +100,3 @@ def bench_search(model: str = SIGLIP, *, repeats: int = 9) -> BenchReport:
 
 def _on_next(work: Callable[[list[str]], object], texts: Iterator[str], count: int) -> None:
     work(list(islice(texts, count)))
-
-
-def _resident_bytes() -> int:
-    gc.collect()
-    return psutil.Process().memory_info().rss

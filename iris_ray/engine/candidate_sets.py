@@ -15,6 +15,7 @@ from iris_ray.models.loading import Model
 from iris_ray.models.precision import to_tensor
 from iris_ray.models.scoring import CandidateSet, ServingHead
 from iris_ray.pools.shards import NarrowShard
+from iris_ray.storage.heap import trim_heap
 from iris_ray.storage.lru import LRUCache
 
 _SETS_REMEMBERED = 4096
@@ -135,6 +136,7 @@ class CandidateSetCache:
             pool = _DevicePool(
                 ref.version, {id: known.get(id) or self._shard(head, each) for id, each in handles.items()}
             )
+            trim_heap()
         self._pools[head, ref.name] = pool
         return pool
 

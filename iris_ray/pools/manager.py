@@ -18,11 +18,13 @@ from iris_ray.pools.folder import PoolFolder, PoolModel, open_pool_store, pool_n
 from iris_ray.pools.leases import any_build_since, writing
 from iris_ray.pools.log import KEYS, PoolLog, contents, rows_of, tombstones, with_ids
 from iris_ray.pools.resident import ResidentPool, ShareFunction, load_pool
+from iris_ray.pools.shards import NARROW_FROM
 from iris_ray.pools.snapshot import SnapshotRef
 from iris_ray.pools.vectors import write_vectors
 from iris_ray.protocol.pools import PoolInfo, PoolItem, check_id
 from iris_ray.protocol.settings import Settings
 from iris_ray.storage.files import Directory
+from iris_ray.storage.heap import trim_heap
 
 # A local folder is listed for every question. A listing of an object store takes too long for that.
 _REMOTE_RECHECK_SECONDS = 1.0
@@ -98,9 +100,13 @@ class PoolManager:
         if not log.deltas:
             state.loaded = None
             raise folder.not_found_error()
+        is_large_change = (not old or log is not old.log) and len(log.items) >= NARROW_FROM
         if not old or log is not old.log:
             old = load_pool(folder, log, model, old, self._share, lambda nbytes: self._make_room(folder.name, nbytes))
         state.loaded, state.checked_at = old, began
+        if is_large_change:
+            del log  # The pool has a copy of it that readers can reach.
+            trim_heap()
         return old
 
     def _make_room(self, name: str, nbytes: int) -> None:

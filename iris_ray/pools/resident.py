@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from iris_ray.errors import IrisError, RequestError, StoreError
 from iris_ray.media.segments import Segment
@@ -88,7 +87,6 @@ def load_pool(
                 raise _load_error(folder, log, model, space, starts_K[builder.missing_K], stored[space].errors)
     by_exit = {exit: {shard.id: handle for handle, shard in shards[space]} for exit, space in model.spaces}
     handle, view = share(PoolSnapshot(folder.name, log.items, starts_K, by_exit))
-    pa.default_memory_pool().release_unused()  # Sorting the items took several times their size.
     return ResidentPool(model, replace(log, items=view.items), secrets.token_hex(8), handle, shards, stored, nbytes)
 
 
