@@ -54,7 +54,7 @@ def draw(headlines: list[Headline], path: Path) -> None:
         for is_floor, label, colour in (False, "against a peer", "#3b6fb6"), (True, "against a floor", "#a9b4c2"):
             bars = {place: each.speed for place, each in enumerate(shown) if each.is_floor == is_floor}
             drawn = axes.barh([*bars], [*bars.values()], color=colour, label=label)
-            axes.bar_label(drawn, fmt="{:.2g}×", padding=3)
+            axes.bar_label(drawn, fmt="{:.2g}×", padding=3, bbox={"color": "white", "pad": 1})
         axes.set_yticks(range(len(shown)), [f"{each.work}\nagainst {each.against}" for each in shown], fontsize=9)
         axes.axvline(1, color="black", linewidth=0.8, zorder=0)
         axes.invert_yaxis()
