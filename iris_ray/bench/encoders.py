@@ -22,7 +22,10 @@ from iris_ray.bench.runtimes import exported_peers
 from iris_ray.bench.workloads import ask_among, expect_misses, unseen_pictures, unseen_state
 from iris_ray.client.client import Client
 from iris_ray.engine.library import Iris
-from iris_ray.media.pictures import load_picture, picture_from_bytes
+from iris_ray.media.pictures import picture_from_bytes
+from iris_ray.media.segments import segment
+from iris_ray.models.image_loader import ImageLoader
+from iris_ray.models.inputs import VectorType
 from iris_ray.models.linear import product
 from iris_ray.models.loading import Model, load_model, quiet_transformers
 from iris_ray.models.precision import pick_dtype, resolve_precision
@@ -133,9 +136,13 @@ def _matrix_products(plain: TransformersSiglip, precision: Precision) -> tuple[i
 
 @torch.inference_mode()
 def picture_vectors(model: Model, files: Sequence[bytes]) -> Tensor:
-    towers = getattr(model.backbone, "dual_encoder", model.backbone)
-    images = [load_picture(picture_from_bytes(each), Settings.checked().max_picture_pixels) for each in files]
-    return torch.stack([each.vectors["high"] for each in towers.encode_images([*map(towers.preprocess, images)])]).cpu()
+    """SigLIP's own, also where it is one part of the model."""
+    backbone, pictures = model.backbone, [*map(picture_from_bytes, files)]
+    images, _ = ImageLoader(backbone, Settings.checked().max_picture_pixels).map(backbone.encode_images, pictures)
+    type: VectorType = "inherited" if backbone.inherits else "choice"
+    return backbone.encode(type, [backbone.tokenize(type, segment(each), images) for each in pictures], ["high"])[
+        "high"
+    ].cpu()
 
 
 def bench_int8(model: str = DEFAULT_MODEL, *, repeats: int = 3) -> BenchReport:

@@ -17,7 +17,6 @@ from iris_ray.bench.workloads import SAMPLES, choice_from, sample, synthetic_vec
 from iris_ray.engine.library import Iris
 from iris_ray.errors import IrisError
 from iris_ray.media.segments import segment
-from iris_ray.models.dual_encoder.backbone import DualEncoder
 from iris_ray.models.loading import load_from_settings
 from iris_ray.protocol.settings import Settings
 
@@ -30,7 +29,8 @@ def bench_search(model: str = SIGLIP, *, repeats: int = 9) -> BenchReport:
     """Both search the same vectors, and both pay for the same tower to encode the question."""
     faiss, settings = import_peer("faiss"), Settings.checked()
     loaded = load_from_settings(settings, model)
-    if not isinstance(towers := loaded.backbone, DualEncoder) or loaded.checkpoint.heads:
+    towers = loaded.backbone
+    if loaded.spec.template != "match" or loaded.checkpoint.heads:
         raise IrisError(f"FAISS ranks by cosine, so this benchmark needs an untrained dual encoder, such as {SIGLIP}")
     like_SW = picture_vectors(loaded, [*map(sample, SAMPLES)])
 

@@ -47,6 +47,7 @@ class SlowDisk:
 class SlowFile:
     def __init__(self, file, disk):
         self.size, self.read, self.read_at = file.size, disk.delayed(file.read), disk.delayed(file.read_at)
+        self.read_buffer = disk.delayed(file.read_buffer)
 
     def __enter__(self):
         return self
