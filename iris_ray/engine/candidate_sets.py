@@ -136,7 +136,8 @@ class CandidateSetCache:
             pool = _DevicePool(
                 ref.version, {id: known.get(id) or self._shard(head, each) for id, each in handles.items()}
             )
-            trim_heap()
+            if any(isinstance(each.features_KW, NarrowRows) for each in pool.shards.values()):
+                trim_heap()
         self._pools[head, ref.name] = pool
         return pool
 

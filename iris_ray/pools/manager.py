@@ -100,11 +100,12 @@ class PoolManager:
         if not log.deltas:
             state.loaded = None
             raise folder.not_found_error()
-        is_large_change = (not old or log is not old.log) and len(log.items) >= NARROW_FROM
-        if not old or log is not old.log:
-            old = load_pool(folder, log, model, old, self._share, lambda nbytes: self._make_room(folder.name, nbytes))
+        if old and log is old.log:
+            state.loaded, state.checked_at = old, began
+            return old
+        old = load_pool(folder, log, model, old, self._share, lambda nbytes: self._make_room(folder.name, nbytes))
         state.loaded, state.checked_at = old, began
-        if is_large_change:
+        if len(log.items) >= NARROW_FROM:
             del log  # The pool has a copy of it that readers can reach.
             trim_heap()
         return old

@@ -14,7 +14,6 @@ from tensorboardX import SummaryWriter
 from iris_ray.engine.prediction import Prediction
 from iris_ray.errors import ModelError
 from iris_ray.evaluation.calibration import fit_calibration, measure_fit
-from iris_ray.models.precision import resolve_precision
 from iris_ray.models.spec import Calibration
 from iris_ray.progress import Progress
 from iris_ray.protocol.records import Record
@@ -157,7 +156,7 @@ class Trainer:
 
     def _manifest(self) -> dict[str, Any]:
         run = self._state.model_dump(include={"step", "rows", "validations", "kept", "resumed_from"})
-        precision = resolve_precision(self._model.device, self._run.context.settings.precision)
+        precision = self._model.start.precision
         return {**self._run.manifest, "run": {**run, "workers": self._strategy.size, "precision": precision}}
 
 

@@ -1,6 +1,5 @@
 """`iris-ray bench encoders`: the Iris paper's table. It trains a decoder's four encoders, and compares them."""
 
-import hashlib
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from blake3 import blake3
 from pydantic import TypeAdapter
 
 from iris_ray.bench.measure import BenchReport, ResultTable, milliseconds, seconds
@@ -22,6 +22,7 @@ from iris_ray.evaluation.evaluator import Evaluator
 from iris_ray.evaluation.metrics import METRICS, EvaluatedRecord, Unit
 from iris_ray.evaluation.results import ALL, Estimate, EvaluationResults, cell, headline, summarise
 from iris_ray.models.loading import load_from_settings
+from iris_ray.models.source import file_digest
 from iris_ray.protocol.records import parse_record
 from iris_ray.protocol.settings import Settings
 from iris_ray.protocol.wire import Effort, EncoderName
@@ -90,8 +91,8 @@ class EncoderComparison:
     def evaluate(self, name: str) -> list[EvaluatedRecord]:
         config = self._config(name)
         inputs = Path(config.models[0].source) / "iris.json", self._file.path
-        digest = hashlib.sha256(b"".join([*map(Path.read_bytes, inputs), config.settings.precision.encode()]))
-        if not (kept := self._chain / "evaluated" / f"{ROWS[name][2]}-{digest.hexdigest()[:16]}.json").exists():
+        digest = blake3(" ".join([*map(file_digest, inputs), config.settings.precision]).encode())
+        if not (kept := self._chain / "evaluated" / f"{ROWS[name][2]}-{digest.hexdigest(8)}.json").exists():
             print(f"Evaluating {name}", file=sys.stderr)
             records = self._file.collect(map(Evaluator(config).evaluate, self._file.rows()))
             write_atomically(kept, _RECORDS.dump_json(records))
