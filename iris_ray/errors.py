@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from pydantic import ValidationError
 
 Location = tuple[str | int, ...]
+NEEDS_FULL_INSTALL = "Anything but the client needs the full package: pip install path/to/iris-ray"
 
 
 class IrisError(Exception):

@@ -46,3 +46,13 @@ def distance(first, second):
     """The largest difference between two choice answers' probabilities."""
     gaps = [abs(p - second.probabilities[name]) for name, p in first.probabilities.items()]
     return max(abs(first.null_probability - second.null_probability), *gaps)
+
+
+def workbook(rows):
+    from openpyxl import Workbook
+
+    book = Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(buffer := io.BytesIO())
+    return buffer.getvalue()

@@ -6,8 +6,9 @@ import stat
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from blake3 import blake3
 from PIL import Image, PngImagePlugin, UnidentifiedImageError
@@ -18,6 +19,9 @@ from iris_ray.media.pixels import FORMAT_NAMES, FORMATS, SUFFIXES, PixelBudget, 
 from iris_ray.media.svg import Svg, may_be_svg, read_svg
 from iris_ray.storage.local import as_on_disk, walk
 from iris_ray.storage.lru import LRUCache
+
+if TYPE_CHECKING:
+    import numpy as np
 
 # Resizing takes memory by the length of a side, whatever the area.
 _MAX_SIDE = 1_000_000
@@ -38,6 +42,19 @@ warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImageP
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
 
+@dataclass(frozen=True, eq=False)
+class Patches:
+    """A picture at the size and in the order that one vision tower reads. It stays in bytes until on the device."""
+
+    pixels: "np.ndarray"
+    grid: tuple[int, int]
+    """Rows and columns of the tokens that it becomes."""
+
+    @property
+    def tokens(self) -> int:
+        return self.grid[0] * self.grid[1]
+
+
 class Picture(NamedTuple):
     digest: bytes
     """Its key: see `keys.py`."""
@@ -45,6 +62,8 @@ class Picture(NamedTuple):
     """A file's bytes, its path, or flat RGB pixels. None where only the digest travels."""
     label: str
     """What to call it in a message."""
+    patches: Patches | None = None
+    """Where an earlier stage of a pipeline has decoded it, for the model that reads it."""
 
 
 def picture_from_bytes(data: bytes, label: str = "the picture", on_decode: OnDecode | None = None) -> Picture:

@@ -10,6 +10,8 @@ from iris_ray.errors import RequestError
 from iris_ray.media.pictures import Picture
 
 Part = str | Picture
+PackedParts = list[str | dict[str, str]]
+"""A pool item as pools and recordings save it: texts, and `{"picture": digest}`."""
 
 
 class Segment(NamedTuple):
@@ -65,6 +67,16 @@ def _join_texts(parts: Iterable[Any]) -> Iterator[Part]:
             yield "".join(run)
         else:
             yield from run
+
+
+def pack_parts(content: Segment) -> PackedParts:
+    return [part if isinstance(part, str) else {"picture": part.digest.hex()} for part in content.parts]
+
+
+def unpack_parts(packed: PackedParts, id: str) -> tuple[Part, ...]:
+    """Of the item with this id. Its pictures have no source."""
+    label = f"the picture of the item {id!r}"
+    return tuple(p if isinstance(p, str) else Picture(bytes.fromhex(p["picture"]), None, label) for p in packed)
 
 
 def digests_without_source(segments: Iterable[Segment]) -> list[bytes]:

@@ -77,6 +77,15 @@ class CandidateMemory:
     def look_up(self, space: str, keys: Sequence[bytes]) -> BlockRefs:
         return self.put_and_look_up({}, space, keys)
 
+    def look_up_in_ram(self, space: str, keys: Sequence[bytes]) -> BlockRefs | None:
+        """As `look_up`, or None where that would read the store."""
+        if not self._space(space).is_listed:
+            return None
+        with self._lock:
+            slots, block_K, entry_K = self._locate(space, keys)
+            handles = {slot.id: shared[0] for slot in slots if (shared := self._resident.get(slot))}
+        return BlockRefs(handles, block_K, entry_K) if len(handles) == len(slots) else None
+
     def put_and_look_up(self, blocks: Mapping[str, Block], space: str, keys: Sequence[bytes]) -> BlockRefs:
         """Puts each block in its space. One step, so that the caller holds its keys before any can be evicted."""
         for name in {space, *blocks}:

@@ -2,9 +2,11 @@
 
 import json
 import logging
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +17,16 @@ from pyarrow.fs import FileInfo
 from safetensors.numpy import save
 
 from iris_ray.errors import StoreError
-from iris_ray.memory.blocks import KEY_BYTES, Block
+from iris_ray.memory.blocks import Block
 from iris_ray.storage.files import Directory, Result, cause_of, in_parallel
 
 FORMAT_VERSION = 1
 _ARRAYS = ("keys", "offsets", "values", "tags")
-_DTYPES = {"U8": np.uint8, "U16": np.uint16, "I32": np.int32, "I64": np.int64, "F32": np.float32}
+_DTYPES = {"U8": np.uint8, "U16": np.uint16, "U32": np.uint32, "I32": np.int32, "I64": np.int64, "F32": np.float32}
 _SUFFIX, _DAMAGED = ".safetensors", ".damaged"
 _HEAD_BYTES = 2**16
+_CHECKSUMS = "entry_checksums"
+_READ_WHOLE_BYTES = 2**22
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +42,21 @@ def store_errors(files: Directory, verb: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise StoreError(f"the store {files.label} cannot be {verb}: {cause_of(error)}") from None
+
+
+@dataclass(frozen=True, eq=False)
+class BlockLayout:
+    """All of a stored block but its values, and where those lie in its file."""
+
+    id: str
+    keys_NB: np.ndarray
+    offsets_N1: np.ndarray
+    tags_NG: np.ndarray
+    checksums_N: np.ndarray | None
+    """Of each entry. A block without them is read whole."""
+    values_start: int
+    dtype: np.dtype
+    width: int
 
 
 class BlockStore:
@@ -67,12 +86,34 @@ class BlockStore:
     def describe(self, space: str, id: str) -> tuple[np.ndarray, int]:
         """A block's keys and its size in bytes, without reading its values."""
         with self._opened(space, id) as file:
-            header, start = _header(head := file.read_at(min(_HEAD_BYTES, file.size()), 0), space)
-            first, last = (start + offset for offset in header["keys"]["data_offsets"])
-            if start + max(header[name]["data_offsets"][1] for name in _ARRAYS) != file.size():
-                raise ValueError("its size is wrong")
-            keys = head[first:last] if last <= len(head) else file.read_at(last - first, first)
-            return np.frombuffer(keys, np.uint8).reshape(-1, KEY_BYTES), file.size()
+            return _Header(file, space).array("keys"), file.size()
+
+    def layout(self, space: str, id: str) -> BlockLayout:
+        with self._opened(space, id) as file:
+            header = _Header(file, space)
+            keys, offsets, tags = map(header.array, ("keys", "offsets", "tags"))
+            checksums, values = (
+                header.array(_CHECKSUMS) if _CHECKSUMS in header.entries else None,
+                header.entries["values"],
+            )
+            start, dtype = header.start + values["data_offsets"][0], np.dtype(_DTYPES[values["dtype"]])
+            return BlockLayout(id, keys, offsets, tags, checksums, start, dtype, values["shape"][1])
+
+    def read_entries(self, space: str, layout: BlockLayout, entries: Sequence[int]) -> list[np.ndarray]:
+        """Their values alone, from a block that has `checksums_N`."""
+
+        def read(entry: int) -> np.ndarray:
+            assert layout.checksums_N is not None
+            first, last = (layout.offsets_N1[entry : entry + 2] * layout.width * layout.dtype.itemsize).tolist()
+            if not 0 <= first <= last <= file.size():
+                raise ValueError("its offsets are wrong")
+            values = np.frombuffer(file.read_at(last - first, layout.values_start + first), layout.dtype)
+            if _entry_checksum(layout.keys_NB[entry], layout.tags_NG[entry], values) != layout.checksums_N[entry]:
+                raise ValueError("its checksum is wrong")
+            return values.reshape(-1, layout.width)
+
+        with self._opened(space, layout.id) as file:
+            return list(map(read, entries)) if self.files.is_local else in_parallel(read, entries)
 
     def read(self, space: str, id: str) -> Block:
         with self._opened(space, id) as file:
@@ -91,8 +132,12 @@ class BlockStore:
     def write(self, space: str, block: Block) -> None:
         arrays = [np.ascontiguousarray(a) for a in (block.keys_NB, block.offsets_N1, block.values_TW, block.tags_NG)]
         metadata = {"format_version": str(FORMAT_VERSION), "fingerprint": space, "checksum": _checksum(arrays)}
+        tensors = dict(zip(_ARRAYS, arrays, strict=True))
+        if block.holds_image_features and block.nbytes > _READ_WHOLE_BYTES:
+            entries = zip(block.keys_NB, block.tags_NG, map(block.entry, range(len(block))), strict=True)
+            tensors[_CHECKSUMS] = np.array([_entry_checksum(*each) for each in entries], np.uint32)
         with store_errors(self.files, "written"):
-            self._folder(space).write(block.id + _SUFFIX, save(dict(zip(_ARRAYS, arrays, strict=True)), metadata))
+            self._folder(space).write(block.id + _SUFFIX, save(tensors, metadata))
 
     def touch(self, space: str, id: str) -> None:
         self._folder(space).touch(id + _SUFFIX)
@@ -200,6 +245,26 @@ def unless_lost(read: Callable[[str], Result], ids: Sequence[str]) -> dict[str, 
         return None
 
     return dict(zip(ids, in_parallel(attempt, ids), strict=True))
+
+
+class _Header:
+    """Reads single arrays of a block's file."""
+
+    def __init__(self, file: pa.NativeFile, space: str) -> None:
+        self._file, self._head = file, file.read_at(min(_HEAD_BYTES, file.size()), 0)
+        self.entries, self.start = _header(self._head, space)
+        if self.start + max(self.entries[name]["data_offsets"][1] for name in _ARRAYS) != file.size():
+            raise ValueError("its size is wrong")
+
+    def array(self, name: str) -> np.ndarray:
+        entry = self.entries[name]
+        first, last = (self.start + offset for offset in entry["data_offsets"])
+        data = self._head[first:last] if last <= len(self._head) else self._file.read_at(last - first, first)
+        return np.frombuffer(data, _DTYPES[entry["dtype"]]).reshape(entry["shape"])
+
+
+def _entry_checksum(key_B: np.ndarray, tags_G: np.ndarray, values: np.ndarray) -> int:
+    return zlib.crc32(np.ascontiguousarray(values).data, zlib.crc32(key_B.tobytes() + tags_G.tobytes()))
 
 
 def _header(head: bytes | memoryview, space: str) -> tuple[dict[str, Any], int]:

@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
 
 import torch
-from PIL import Image
 from torch import Tensor, nn
 
 from iris_ray.errors import RequestError, StoreError
+from iris_ray.media.pictures import Patches
 from iris_ray.media.segments import Segment
 from iris_ray.models.head import DecisionHead, Head
 from iris_ray.models.inputs import PrecomputeTask, Residuals, StateInput, VectorType
+from iris_ray.models.patchify import Patchifier
 from iris_ray.models.spec import Calibration, HeadSpec, ModelSpec
 from iris_ray.protocol.settings import Settings
 from iris_ray.protocol.wire import Exit
@@ -88,18 +89,25 @@ class StateOutput:
     output_tokens: int = 0
     warnings: list[str] = field(default_factory=list)
     residuals: Residuals | None = None
+    repeated_state: bool = False
+    """Whether it had to read the state again, as what an earlier pass kept was not here."""
 
 
-class StateEncoder(Protocol):
+class StateEncoder(ABC):
     """Does all the work that depends on a state. It may cache between calls, and is not thread-safe."""
 
+    @abstractmethod
     def check(self, inputs: StateInput) -> None:
         """Raises RequestError for a state or a question that is too long. No layer of the text model runs."""
 
+    @abstractmethod
     def encode(
         self, batch: Sequence[StateInput], images: Mapping[bytes, ImageFeatures]
     ) -> Sequence[StateOutput | RequestError]:
         """The inputs run together, and a bad one harms no other. `images` has the candidates' pictures, by digest."""
+
+    def free_abandoned(self) -> None:  # noqa: B027 - most families keep nothing
+        """Drops what a pass kept for a later one that has not come. Any thread may call this."""
 
 
 class MissingFeaturesError(StoreError):
@@ -146,7 +154,7 @@ class TrainingEncoder(ABC):
     """That of `precompute`."""
 
     @abstractmethod
-    def encode_images(self, preprocessed: Sequence[Any]) -> Sequence[ImageFeatures]:
+    def encode_images(self, preprocessed: Sequence[Patches]) -> Sequence[ImageFeatures]:
         """The work of tasks of the kind "picture"."""
 
     @abstractmethod
@@ -183,6 +191,7 @@ class Backbone(ABC):
     depth: int
     token_budget: int
     """Tokens per forward pass that suit the device."""
+    preprocess: Patchifier
     preprocessing: dict[str, Any]
     """All that decides its inputs, as JSON. It goes into the fingerprints of stored features."""
     inherits: tuple[str, int] | None = None
@@ -206,11 +215,7 @@ class Backbone(ABC):
     def prepare_for_training(self) -> None: ...
 
     @abstractmethod
-    def preprocess(self, image: Image.Image) -> Any:
-        """Resizes a picture on the host. Thread-safe. The result's `tokens` is what it will cost."""
-
-    @abstractmethod
-    def encode_images(self, preprocessed: Sequence[Any], exits: Sequence[Exit] = ("high",)) -> Sequence[Any]:
+    def encode_images(self, preprocessed: Sequence[Patches], exits: Sequence[Exit] = ("high",)) -> Sequence[Any]:
         """Runs the vision tower, as far as those exits need."""
 
     @abstractmethod

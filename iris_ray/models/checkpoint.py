@@ -13,7 +13,8 @@ from iris_ray.errors import ModelError
 from iris_ray.models.adapter import Adapter
 from iris_ray.models.source import file_digest, reading
 from iris_ray.models.spec import ModelSpec
-from iris_ray.storage.atomic import atomic_folder
+from iris_ray.storage.files import cause_of
+from iris_ray.storage.uri import AnyPath, locate, new_folder
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,11 @@ def read_checkpoint(folder: Path, spec: ModelSpec) -> Checkpoint:
     )
 
 
-def write_checkpoint(folder: Path, spec: ModelSpec, checkpoint: Checkpoint) -> None:
+def write_checkpoint(folder: AnyPath, spec: ModelSpec, checkpoint: Checkpoint) -> None:
     """The folder appears whole or not at all. One that holds anything is never replaced."""
-    folder = folder.expanduser().absolute()
+    folder = locate(folder)
     try:
-        with atomic_folder(folder) as draft:
+        with new_folder(folder, last="iris.json") as draft:
             save_file(
                 {name: t.detach().cpu().clone() for name, t in checkpoint.heads.items()}, draft / "heads.safetensors"
             )
@@ -57,7 +58,7 @@ def write_checkpoint(folder: Path, spec: ModelSpec, checkpoint: Checkpoint) -> N
             described = spec.model_copy(update={"files": files}).model_dump_json(indent=2)
             (draft / "iris.json").write_text(described, "utf-8")
     except OSError as error:
-        raise ModelError(f"the checkpoint cannot be written to {folder}: {error.strerror}") from None
+        raise ModelError(f"the checkpoint cannot be written to {folder}: {cause_of(error)}") from None
 
 
 def read_jeva(folder: Path) -> Checkpoint:

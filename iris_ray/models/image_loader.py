@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from iris_ray.errors import RequestError
-from iris_ray.media.pictures import Picture, load_picture
+from iris_ray.media.pictures import Patches, Picture, load_picture
 from iris_ray.media.segments import Segment
 from iris_ray.models.backbone import Backbone
 from iris_ray.models.inputs import token_batches
@@ -52,8 +52,8 @@ class ImageLoader:
                 yield waiting.popleft()
         yield from waiting
 
-    def _load(self, picture: Picture) -> Any:
-        return self._backbone.preprocess(load_picture(picture, self._max_pixels))
+    def _load(self, picture: Picture) -> Patches:
+        return picture.patches or self._backbone.preprocess(load_picture(picture, self._max_pixels))
 
 
 def check_decoded(content: Segment, errors: Mapping[bytes, RequestError]) -> None:

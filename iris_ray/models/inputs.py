@@ -27,6 +27,8 @@ KVCacheUse = Literal["keep", "reuse", "keep_to_escalate"]
 A pass to the low exit may keep those of its layers too, for a cascade that names it as its `low_pass`.
 """
 
+TaskKind = Literal["picture", "caption", "text", "candidate", "question"]
+
 Residuals = dict[Hashable, np.ndarray]
 """The hidden states at the low exit, under names of the backbone's own."""
 
@@ -81,14 +83,18 @@ class PrecomputeTask(NamedTuple):
     """Work of the frozen layers, which training does once and stores under `key`."""
 
     key: bytes
-    kind: Literal["picture", "caption", "text", "candidate", "question"]
+    kind: TaskKind
     content: Any
     """By kind: a `Picture`, a `Segment`, a `Segment`, a type with a `Segment`, or a `StateInput` of one question."""
 
-    @property
-    def phase(self) -> int:
-        """Tasks of phase 1 read the features of the pictures in phase 0."""
-        return int(self.kind in ("candidate", "question"))
+
+def is_in_image_space(kind: TaskKind) -> bool:
+    return kind in ("picture", "caption")
+
+
+def reads_pictures(kind: TaskKind) -> bool:
+    """Such a task waits until the pictures' features are stored."""
+    return kind in ("candidate", "question")
 
 
 def caption_key(text: Segment) -> bytes:

@@ -24,6 +24,8 @@ from iris_ray.models.source import RANDOM, ModelSource, family_of, file_digest, 
 from iris_ray.models.spec import Calibration, ModelInfo, ModelSpec
 from iris_ray.protocol.settings import Precision, Settings
 from iris_ray.protocol.wire import DecisionType
+from iris_ray.storage.heap import keep_working_memory
+from iris_ray.storage.uri import AnyPath, shown
 
 # Raise this with any change to how a picture is loaded or a vector is formed: it keeps old entries out.
 _ENCODING_VERSION = 1
@@ -103,7 +105,7 @@ class Model:
             inherited_width=inherited_width,
         )
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: AnyPath) -> None:
         checkpoint = Checkpoint(_tensors(self.heads), self.checkpoint.adapter, self.checkpoint.tokenizer)
         write_checkpoint(folder, self.info.spec, checkpoint)
 
@@ -129,6 +131,7 @@ def load_model(
     backbone_class = family_of(source.backbone).backbone_class()
     target = pick_device(device)
     dtype = pick_dtype(target, precision)
+    keep_working_memory()
     if precision == "int8":
         _check_int8(backbone_class, target)
 
@@ -143,7 +146,9 @@ def load_model(
         blake3(" ".join(parts.values()).encode()).hexdigest() if parts else _backbone_digest(source, target, layers)
     )
     if own_spec.backbone.digest not in (None, digest):
-        raise ModelError(f"the checkpoint {name} was trained on other weights than {own_spec.backbone.id} holds here")
+        raise ModelError(
+            f"the checkpoint {shown(name)} was trained on other weights than {own_spec.backbone.id} holds here"
+        )
     spec = (run_as or own_spec).model_copy(update={"backbone": own_spec.backbone.model_copy(update={"digest": digest})})
 
     # A mapped module has no layers that run by themselves, as training and other devices need.

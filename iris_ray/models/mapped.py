@@ -40,7 +40,7 @@ def _siglip_base(folder: Path) -> PretrainedModel:
     for tower in "text_model.encoder.", "vision_model.encoder.":
         tensors |= {name: each for name, each in load_file(folder / "model.safetensors").items() if tower in name}
     config = SimpleNamespace(
-        hidden_act="gelu_pytorch_tanh", hidden_size=768, image_size=224, max_position_embeddings=64
+        hidden_act="gelu_pytorch_tanh", hidden_size=768, image_size=224, patch_size=16, max_position_embeddings=64
     )
     attributes: _Attributes = {
         "text_model": {"config": config},

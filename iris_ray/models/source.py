@@ -1,5 +1,6 @@
 """Finds what `--model` names, on disk or on the hub, without importing torch."""
 
+import hashlib
 import json
 import pkgutil
 import re
@@ -8,17 +9,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import yaml
 from blake3 import blake3
+from platformdirs import user_cache_path
 from pydantic import ValidationError
 
 from iris_ray.errors import ModelError
 from iris_ray.models.jeva import jeva_spec
 from iris_ray.models.spec import FORMAT_VERSION, BackboneSpec, HeadSpec, ModelSpec, TemplateName
 from iris_ray.models.templates import TEMPLATES
+from iris_ray.storage.atomic import atomic_folder
 from iris_ray.storage.local import file_version, has_settled
+from iris_ray.storage.uri import UNFINISHED, AnyPath, Uri, as_uri, download
 
 if TYPE_CHECKING:
     from iris_ray.models.backbone import Backbone
@@ -97,7 +101,13 @@ def find_model(name: str) -> ModelSource:
     folder = _folder(name)
     local = Path(name).expanduser().is_dir() and name not in _built_in()
     shown = folder.name if local else name
+    if uri := as_uri(name):
+        shown = uri.name
     layout: Literal["iris", "jeva"]
+    if uri and uri.may_hold_secrets and not (folder / "iris.json").exists():
+        raise ModelError(
+            f"a checkpoint records its backbone's URI, so give the credentials of {uri} in the environment"
+        )
     if (folder / "iris.json").exists():
         layout, spec = "iris", _read_spec(folder / "iris.json")
     elif (folder / "config.yaml").exists() and not (folder / "config.json").exists():
@@ -105,7 +115,7 @@ def find_model(name: str) -> ModelSource:
             config = yaml.safe_load((folder / "config.yaml").read_bytes())
             layout, spec = "jeva", jeva_spec(config, folder, None if local else name)
     else:
-        revision = None if name in _built_in() else folder.name
+        revision = None if uri or name in _built_in() else folder.name
         identity = BackboneSpec(id=str(folder)) if local else BackboneSpec(id=name, revision=revision)
         return ModelSource(shown, "bare", _bare_spec(folder, identity), folder)
     if spec.backbone.id.startswith(RANDOM):
@@ -115,8 +125,17 @@ def find_model(name: str) -> ModelSource:
         spec = spec.model_copy(update={"backbone": _reachable(spec.backbone)})
     backbone = _backbone_folder(spec.backbone)
     if family_of(backbone).template != ("iris" if spec.template == "jeva" else spec.template):
-        raise ModelError(f"the checkpoint {name} does not fit its backbone {spec.backbone.id}")
+        raise ModelError(f"the checkpoint {uri or name} does not fit its backbone {spec.backbone.id}")
     return ModelSource(shown, layout, spec, backbone, folder)
+
+
+def is_free(folder: AnyPath) -> bool:
+    """Whether a checkpoint may be written there. In an object store, so it may over one whose upload was cut short."""
+    if isinstance(folder, Path):
+        return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+    with reading(folder):
+        names = {each.base_name for each in folder.directory.entries()}
+    return not names or (UNFINISHED in names and "iris.json" not in names)
 
 
 def random_spec(name: str, layers: int | None = None) -> ModelSpec:
@@ -148,9 +167,12 @@ def family_of(backbone: Path | None) -> Family:
     return FAMILIES[model_type]
 
 
-def file_digest(path: Path) -> str:
-    """A process hashes a file once, unless it changes."""
+def file_digest(path: AnyPath) -> str:
+    """A process hashes a file on its disk once, unless it changes."""
     with reading(path):
+        if isinstance(path, Uri):
+            with path.open("rb") as stream:
+                return hashlib.file_digest(cast(Any, stream), cast(Any, blake3)).hexdigest()
         return (_digest if has_settled(status := path.stat()) else _digest.__wrapped__)(path, file_version(status))
 
 
@@ -160,7 +182,7 @@ def _digest(path: Path, version: tuple[int, ...]) -> str:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: AnyPath) -> Iterator[None]:
     """Names the file in whatever goes wrong with it."""
     try:
         yield
@@ -216,9 +238,30 @@ def _built_in() -> list[str]:
     return [folder.name for folder in BUILT_IN.iterdir()]
 
 
+def _cached(model: Uri) -> Path:
+    """A copy on this machine, under a name that changes when the model does."""
+    with reading(model):
+        files = model.directory
+        listed = {files.name_of(each): (each.size, each.mtime_ns) for each in files.entries(True) if each.is_file}
+        if not (described := sorted(listed.keys() & {"iris.json", "config.json", "config.yaml"})):
+            raise ModelError(f"there is no model {model}: it has neither iris.json nor config.json")
+        version = blake3(repr((str(model), listed)).encode() + files.read(described[-1])).hexdigest(16)
+        (cache := user_cache_path("iris-ray") / "models").mkdir(0o700, parents=True, exist_ok=True)
+        try:
+            if not (cache / version).exists():
+                with atomic_folder(cache / version) as draft:
+                    download(model, draft)
+        except OSError:
+            if not (cache / version).exists():  # Or another process was first.
+                raise
+        return cache / version
+
+
 def _folder(name: str, revision: str | None = None, check: Callable[[Path], object] = family_of) -> Path:
     if name in _built_in():
         return BUILT_IN / name
+    if uri := as_uri(name):
+        return _cached(uri)
     if (path := Path(name).expanduser()).is_dir():
         return path.resolve()
     if name.count("/") != 1 or name.startswith(("/", ".", "~")):

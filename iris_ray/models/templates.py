@@ -28,6 +28,8 @@ class Template(ABC):
     can_write: ClassVar[bool] = False
     """Whether it answers questions of type text."""
     reads: ClassVar[Reads] = "both"
+    averages_pictures: ClassVar[bool] = False
+    """Whether a candidate's pictures are encoded apart, and then count by their mean."""
 
     @abstractmethod
     def bare_spec(self, backbone: BackboneSpec, width: int | None) -> ModelSpec:
@@ -60,6 +62,7 @@ class MatchTemplate(Template):
     """A dual encoder matches bare words and pictures. Words about the task, such as "Which one?", blur the match."""
 
     reads: ClassVar[Reads] = "pixels"
+    averages_pictures = True
 
     def bare_spec(self, backbone: BackboneSpec, width: int | None) -> ModelSpec:
         assert width

@@ -171,3 +171,7 @@ class Directory:
     def remove(self, name: str) -> None:
         with suppress(FileNotFoundError):
             self.system.delete_file(f"{self.root}/{name}")
+
+    def remove_folder(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            self.system.delete_dir(f"{self.root}/{name}")

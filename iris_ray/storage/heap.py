@@ -1,9 +1,18 @@
-"""Gives freed memory back to the system."""
+"""When freed memory goes back to the system."""
 
 import ctypes
 import platform
 
+import numpy as np
 import pyarrow as pa
+
+
+def keep_working_memory() -> None:
+    """glibc keeps twice the largest block that it has freed, of up to 32 MiB, and returns the rest to the system.
+
+    A layer's temporaries are several blocks of 10 MB, so without this every layer would fault their pages in again.
+    """
+    np.empty(31 * 2**20, np.uint8)
 
 
 def trim_heap() -> None:

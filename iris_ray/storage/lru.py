@@ -50,6 +50,11 @@ class LRUCache(Generic[Value]):
         with self._lock:
             return self._remove(key)
 
+    def drop_oldest_while(self, is_stale: Callable[[Value], bool]) -> None:
+        with self._lock:
+            while self._values and is_stale(self._values[oldest := next(iter(self._values))]):
+                self._remove(oldest)
+
     def _remove(self, key: Hashable) -> Value | None:
         self.size -= self._sizes.pop(key, 0)
         return self._values.pop(key, None)

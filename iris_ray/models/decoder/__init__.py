@@ -5,7 +5,7 @@ from iris_ray.models.decoder.prefix_tree import ForwardOutput, KVPrefix, Node
 from iris_ray.models.decoder.qwen import QwenDecoder
 from iris_ray.models.decoder.random_models import RANDOM_MODELS, random_qwen
 from iris_ray.models.decoder.smolvlm import SmolVlmDecoder
-from iris_ray.models.decoder.tokens import ControlToken, Part, Patches, Tokens
+from iris_ray.models.decoder.tokens import ControlToken, Part, Tokens
 
 __all__ = [
     "RANDOM_MODELS",
@@ -16,7 +16,6 @@ __all__ = [
     "KVPrefix",
     "Node",
     "Part",
-    "Patches",
     "QwenDecoder",
     "SmolVlmDecoder",
     "Tokens",

@@ -1,17 +1,18 @@
 """A vision-language decoder behind the backbone contract. A batch of requests runs as one packed prefix tree."""
 
 import re
+import time
 from abc import abstractmethod
 from collections import ChainMap, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, cast
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
 from iris_ray.errors import RequestError
+from iris_ray.media.pictures import Patches
 from iris_ray.media.segments import Segment, distinct_pictures
 from iris_ray.models.backbone import (
     Backbone,
@@ -20,6 +21,7 @@ from iris_ray.models.backbone import (
     ImageFeatures,
     PretrainedModel,
     QuestionFeatures,
+    StateEncoder,
     StateOutput,
     TokenizedCandidate,
     TrainingEncoder,
@@ -37,7 +39,6 @@ from iris_ray.models.decoder.prompts import (
     PromptTree,
     answer_ids,
 )
-from iris_ray.models.decoder.tokens import Patches
 from iris_ray.models.image_loader import ImageLoader
 from iris_ray.models.inputs import QuestionInput, StateInput, VectorType
 from iris_ray.models.precision import to_array
@@ -53,9 +54,16 @@ _LORA_TARGETS = r"(language_model|text_model)\.layers\.({})\.(self_attn|linear_a
 _VISION_LORA_TARGETS = r"({})\.({})\.(\w*attn\.(qkv|\w*proj)|mlp\.\w*fc\d)"
 # In units of `cache_bytes`. The keys and values of one long state are larger than any other cached thing.
 _KV_CACHE_SHARES = 8
+_KEPT_SECONDS = 60
 
 _Work = tuple[PromptTree, dict[Hashable, PromptBranch]]
 """A tree, and those of its branches that are to run."""
+
+
+class _KeptPass(NamedTuple):
+    output: BranchOutputs
+    until: float
+    """By `time.monotonic`. A later pass that comes after this runs the state again."""
 
 
 class DecoderBackbone(Backbone):
@@ -73,6 +81,7 @@ class DecoderBackbone(Backbone):
         decoder = self.decoder
         self.module, self.dtype, self.width, self.depth = decoder.module.model, dtype, decoder.width, decoder.depth
         self.token_budget, self.square_side = decoder.token_budget, decoder.square_side
+        self.preprocess = decoder.preprocess
         self.preprocessing = {"pictures": decoder.preprocessing, "option": OPTION}
         self.depths: dict[Exit, int] = {"low": spec.low_exit or decoder.depth, "high": decoder.depth}
         self._no_yes_ids, self._letter_ids = answer_ids(decoder, ["No", "Yes"]), answer_ids(decoder, LETTERS)
@@ -85,9 +94,6 @@ class DecoderBackbone(Backbone):
 
     def prepare_for_training(self) -> None:
         """It was loaded in its own type, and runs transformers' modules as they are."""
-
-    def preprocess(self, image: Image.Image) -> Patches:
-        return self.decoder.preprocess(image)
 
     def encode_images(self, preprocessed: Sequence[Patches], exits: Sequence[Exit] = ("high",)) -> list[ImageFeatures]:
         return self.decoder.encode_images(preprocessed)
@@ -131,16 +137,14 @@ class DecoderBackbone(Backbone):
         return self.decoder.logits(conditioned_KW, self._no_yes_ids).diff(dim=-1)[:, 0]
 
 
-class DecoderStateEncoder:
-    """The `StateEncoder` of a decoder."""
-
+class DecoderStateEncoder(StateEncoder):
     def __init__(self, backbone: DecoderBackbone, settings: Settings) -> None:
         self._backbone, self._decoder, self._spec = backbone, backbone.decoder, backbone.spec
         self._max_completion_tokens = settings.max_completion_tokens
         self._loader = ImageLoader(backbone, settings.max_picture_pixels)
         self._state_images: LRUCache[ImageFeatures] = LRUCache(settings.cache_bytes)
-        self._kv_cache: LRUCache[BranchOutputs] = LRUCache(_KV_CACHE_SHARES * settings.cache_bytes, keep_newest=True)
-        self._low_passes: LRUCache[BranchOutputs] = LRUCache(settings.cache_bytes, keep_newest=True)
+        self._kv_cache: LRUCache[_KeptPass] = LRUCache(_KV_CACHE_SHARES * settings.cache_bytes, keep_newest=True)
+        self._low_passes: LRUCache[_KeptPass] = LRUCache(settings.cache_bytes, keep_newest=True)
 
     def check(self, inputs: StateInput) -> None:
         if isinstance(refusal := self._tree(inputs, {}), RequestError):
@@ -149,6 +153,7 @@ class DecoderStateEncoder:
     def encode(
         self, batch: Sequence[StateInput], images: Mapping[bytes, ImageFeatures]
     ) -> list[StateOutput | RequestError]:
+        self.free_abandoned()
         built = [self._tree(inputs, images) for inputs in batch]
         trees = [tree for tree in built if isinstance(tree, PromptTree)]
         self._recall([tree for tree in trees if tree.inputs.kv_cache == "reuse"], self._kv_cache)
@@ -156,13 +161,20 @@ class DecoderStateEncoder:
         self._run([(tree, tree.leaves if tree.output.pooled else tree.prefix | tree.leaves) for tree in trees])
         for tree in (tree for tree in trees if tree.inputs.kv_cache in ("keep", "keep_to_escalate")):
             cache = self._kv_cache if tree.inputs.kv_cache == "keep" else self._low_passes
-            cache.put(tree.inputs.cache_key, tree.output, tree.output.nbytes)
+            kept = _KeptPass(tree.output, time.monotonic() + _KEPT_SECONDS)
+            cache.put(tree.inputs.cache_key, kept, tree.output.nbytes)
         return [self._collect(tree) if isinstance(tree, PromptTree) else tree for tree in built]
 
-    def _recall(self, trees: Sequence[PromptTree], cache: LRUCache[BranchOutputs]) -> None:
-        """Another replica may have run the earlier pass. It then runs again just as it did there, on its own."""
+    def free_abandoned(self) -> None:
+        for cache in (self._kv_cache, self._low_passes):
+            cache.drop_oldest_while(lambda kept: kept.until < time.monotonic())
+
+    def _recall(self, trees: Sequence[PromptTree], cache: LRUCache[_KeptPass]) -> None:
+        """The replica that ran the earlier pass may be gone. It then runs again just as it did there, on its own."""
         for tree in trees:
-            tree.output = cache.pop(tree.inputs.cache_key) or tree.output
+            if kept := cache.pop(tree.inputs.cache_key):
+                tree.output = kept.output
+            tree.repeats_state = not kept
         missed = [tree for tree in trees if not tree.output.pooled]
         self._escalate([tree for tree in missed if tree.inputs.low_pass])
         self._run([(tree, tree.prefix) for tree in missed if not tree.inputs.low_pass])
@@ -177,6 +189,7 @@ class DecoderStateEncoder:
         self._run([(tree, tree.prefix) for tree in upper])
         for tree, low, high in zip(trees, lower, upper, strict=True):
             tree.output = BranchOutputs(high.output.pooled, stack_prefixes(low.output.prefixes, high.output.prefixes))
+            tree.repeats_state |= low.repeats_state
 
     def _tree(self, inputs: StateInput, images: Mapping[bytes, ImageFeatures]) -> PromptTree | RequestError:
         own = {}
@@ -225,6 +238,7 @@ class DecoderStateEncoder:
 
     def _collect(self, tree: PromptTree) -> StateOutput:
         output = StateOutput(input_tokens=sum(len(branch.tokens) for branch in tree.uncached.values()))
+        output.repeated_state = tree.repeats_state
         for question in tree.inputs.questions:
             if question.readout == "text":
                 self._complete(tree, question.name, output)

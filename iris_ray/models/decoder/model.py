@@ -13,16 +13,17 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
-from PIL import Image
 from torch import Tensor
 
+from iris_ray.media.pictures import Patches
 from iris_ray.models.backbone import ImageFeatures
 from iris_ray.models.decoder.kernels import Kernels
 from iris_ray.models.decoder.layers import DecoderStack
 from iris_ray.models.decoder.plain import PLAIN
 from iris_ray.models.decoder.prefix_tree import ForwardOutput, KVPrefix, Node, even_batches
-from iris_ray.models.decoder.tokens import ImageTokenFormat, Part, Patches, SafeTokenizer, Tokens
+from iris_ray.models.decoder.tokens import ImageTokenFormat, Part, SafeTokenizer, Tokens
 from iris_ray.models.decoder.transfer import is_fast_cuda, upload
+from iris_ray.models.patchify import Patchifier
 
 # The fewest rows at which the matrix products run at full rate. More would only take memory.
 _CPU_TOKEN_BUDGET = 768
@@ -45,6 +46,7 @@ class Decoder(ABC):
     """What the chat template writes before a user's message."""
     assistant_turn: tuple[Part, ...]
     """What it writes after one, up to the first token of the answer."""
+    preprocess: Patchifier
     preprocessing: dict[str, Any]
     """Everything that decides the pixels `preprocess` gives, as JSON."""
     square_side: int | None = None
@@ -71,10 +73,6 @@ class Decoder(ABC):
     @property
     def dtype(self) -> torch.dtype:
         return self.module.lm_head.weight.dtype
-
-    @abstractmethod
-    def preprocess(self, image: Image.Image) -> Patches:
-        """Resizes and cuts up an RGB picture of any shape. Thread-safe, and on the host only."""
 
     @abstractmethod
     def _vision_forward(self, pictures: Sequence[Patches], kernels: Kernels) -> Tensor:

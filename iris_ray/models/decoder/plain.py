@@ -139,10 +139,16 @@ class TreeAttention:
         heads, _, size = q_HQD.shape
         own = slice(int(self._metadata.first[tile.start]), int(self._metadata.last[tile.stop - 1]) + 1)
         ranges = [own, *(slice(*bounds) for bounds in group.shared)]
+        hidden = (self._keys_S[own] < self._first_Q[tile, None]) | (self._keys_S[own] > self._last_Q[tile, None])
+        if q_HQD.requires_grad:  # Copying the ranges costs less than the backward pass of so many small products.
+            k, v = (torch.cat([x_HSD[:, keys] for keys in ranges], dim=1)[None] for x_HSD in (k_HSD, v_HSD))
+            seen = F.pad(~hidden, (0, k.shape[2] - hidden.shape[1]), value=True)
+            with sdpa_kernel(_BACKENDS):
+                out = F.scaled_dot_product_attention(q_HQD[None, :, tile], k, v, seen, enable_gqa=heads != len(k_HSD))
+            return out[0].transpose(0, 1)
         # Query heads that share a key head become extra rows of it.
         q = (q_HQD[:, tile] * size**-0.5).reshape(len(k_HSD), -1, size)
         scores = [(q @ k_HSD[:, keys].mT).view(heads, tile.stop - tile.start, -1) for keys in ranges]
-        hidden = (self._keys_S[own] < self._first_Q[tile, None]) | (self._keys_S[own] > self._last_Q[tile, None])
         scores[0] = scores[0].masked_fill(hidden, -torch.inf)
 
         weights = torch.cat(scores, dim=-1).softmax(dim=-1).view(*q.shape[:2], -1).to(v_HSD.dtype)

@@ -114,6 +114,8 @@ class PromptTree:
         """The candidates that read them."""
         self.to_complete: dict[str, Tokens] = {}
         self.output = BranchOutputs()
+        self.repeats_state = False
+        """Whether an earlier pass should have left the state's keys and values here, and has not."""
         self.resumed = {name: to_tensor(each) for name, each in (inputs.residuals or {}).items()}
         """The branches' hidden states at the low exit, if the pass starts there."""
         if prompts.spec.template != "jeva":

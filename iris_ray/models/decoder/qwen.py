@@ -8,27 +8,18 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
-from PIL import Image
 from torch import Tensor, nn
-from transformers.models.qwen2_vl.image_processing_pil_qwen2_vl import smart_resize
 
+from iris_ray.media.pictures import Patches
 from iris_ray.models.backbone import PretrainedModel
 from iris_ray.models.decoder.backbone import DecoderBackbone
 from iris_ray.models.decoder.kernels import Kernels, RotaryAngles
 from iris_ray.models.decoder.model import Decoder
 from iris_ray.models.decoder.prefix_tree import AttentionMetadata
-from iris_ray.models.decoder.tokens import (
-    MAX_ASPECT,
-    ControlToken,
-    ImageTokenFormat,
-    Ints,
-    Patches,
-    cut,
-    embed_patches,
-    pad_strip,
-)
+from iris_ray.models.decoder.tokens import ControlToken, ImageTokenFormat, Ints, embed_patches
 from iris_ray.models.decoder.transfer import upload, upload_bytes
 from iris_ray.models.linear import linear
+from iris_ray.models.patchify import MAX_ASPECT, QwenPatchifier
 from iris_ray.models.spec import ModelSpec
 
 IMAGE_TOKENS = ImageTokenFormat(("<|vision_start|>",), "<|image_pad|>", ("<|vision_end|>",), spatial=True)
@@ -45,7 +36,7 @@ class QwenDecoder(Decoder):
         super().__init__(model, model.model.language_model, tokenizer, IMAGE_TOKENS, ("<|im_end|>", "<|endoftext|>"))
         self._visual = model.model.visual
         self._patch, self._merge = self._visual.patch_size, self._visual.spatial_merge_size
-        self._min_pixels, self._max_pixels = min_pixels, max_pixels
+        self.preprocess = QwenPatchifier(self._patch, self._merge, min_pixels, max_pixels)
         self.preprocessing = {
             "family": "qwen3.5",
             "patch": self._patch,
@@ -55,12 +46,6 @@ class QwenDecoder(Decoder):
             "max_aspect": MAX_ASPECT,
             "resample": "bicubic",
         }
-
-    def preprocess(self, image: Image.Image) -> Patches:
-        image, block = pad_strip(image), self._patch * self._merge
-        height, width = smart_resize(image.height, image.width, block, self._min_pixels, self._max_pixels)
-        image = image.resize((width, height), Image.Resampling.BICUBIC)
-        return Patches(cut(image, self._patch, self._merge), (height // block, width // block))
 
     def _vision_forward(self, pictures: Sequence[Patches], kernels: Kernels) -> Tensor:
         visual, device = self._visual, self.device

@@ -1,40 +1,26 @@
 """SmolVLM 256M and 500M. A picture is read on its own grid of patches, or as the one tile that the library makes."""
 
-import math
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
-from PIL import Image
 from torch import Tensor
 
+from iris_ray.media.pictures import Patches
 from iris_ray.models.backbone import PretrainedModel
 from iris_ray.models.decoder.backbone import DecoderBackbone
 from iris_ray.models.decoder.kernels import Kernels
 from iris_ray.models.decoder.model import Decoder
 from iris_ray.models.decoder.prefix_tree import AttentionMetadata
-from iris_ray.models.decoder.tokens import (
-    MAX_ASPECT,
-    ControlToken,
-    ImageTokenFormat,
-    Ints,
-    Patches,
-    cut,
-    embed_patches,
-    pad_strip,
-)
+from iris_ray.models.decoder.tokens import ControlToken, ImageTokenFormat, Ints, embed_patches
 from iris_ray.models.decoder.transfer import upload, upload_bytes
 from iris_ray.models.linear import linear
+from iris_ray.models.patchify import MAX_ASPECT, SMOLVLM_LONGEST_SIDE, SMOLVLM_MAGNIFICATION, SmolVlmPatchifier
 from iris_ray.models.spec import ModelSpec
 
 _FRAME = "<fake_token_around_image>"
 IMAGE_TOKENS = ImageTokenFormat((_FRAME, "<global-img>"), "<image>", (_FRAME,), spatial=False)
-
-# The processor scales to this longest side before it makes the tile. Going straight to the tile gives other pixels.
-_LONGEST_SIDE = 2048
-# The model has only seen magnified pictures. At their own size, it names half as many small photos.
-_MAGNIFICATION = 2
 
 
 class SmolVlmDecoder(Decoder):
@@ -44,28 +30,19 @@ class SmolVlmDecoder(Decoder):
     def __init__(self, model: Any, tokenizer: Any, pixel_bounds: tuple[int, int] | None = None) -> None:
         """Without `pixel_bounds`, every picture becomes one square tile."""
         super().__init__(model, model.model.text_model, tokenizer, IMAGE_TOKENS, ("<end_of_utterance>", "<|im_end|>"))
-        vision, self._pixel_bounds = model.config.vision_config, pixel_bounds
+        vision = model.config.vision_config
         self._tile, self._patch, self._merge = vision.image_size, vision.patch_size, model.config.scale_factor
-        self._block = self._patch * self._merge
+        self.preprocess = SmolVlmPatchifier(self._tile, self._patch, self._merge, pixel_bounds)
         self.square_side = None if pixel_bounds else self._tile
-        own = {"pixel_bounds": pixel_bounds, "magnification": _MAGNIFICATION}
+        own = {"pixel_bounds": pixel_bounds, "magnification": SMOLVLM_MAGNIFICATION}
         self.preprocessing = {
             "family": "smolvlm",
             "patch": self._patch,
             "tile": self._tile,
-            **(own if pixel_bounds else {"longest_side": _LONGEST_SIDE}),
+            **(own if pixel_bounds else {"longest_side": SMOLVLM_LONGEST_SIDE}),
             "max_aspect": MAX_ASPECT,
             "resample": "lanczos",
         }
-
-    def preprocess(self, image: Image.Image) -> Patches:
-        image, side = pad_strip(image), self._tile // self._block
-        bounds = self._pixel_bounds
-        rows, columns = own_grid(image.size, self._block, side, *bounds) if bounds else (side, side)
-        if rows == columns == side:
-            image = _as_the_processor_scales(image)
-        image = image.resize((columns * self._block, rows * self._block), Image.Resampling.LANCZOS)
-        return Patches(cut(image, self._patch, merge=1), (rows, columns))
 
     def _vision_forward(self, pictures: Sequence[Patches], kernels: Kernels) -> Tensor:
         vision, device = self.module.model.vision_model, self.device
@@ -98,28 +75,6 @@ class SmolVlmBackbone(DecoderBackbone):
     def make_decoder(self, pretrained: PretrainedModel, spec: ModelSpec) -> Decoder:
         bounds = (spec.min_pixels, spec.max_pixels) if spec.own_grid else None
         return SmolVlmDecoder(pretrained.module, pretrained.tokenizer, bounds)
-
-
-def own_grid(size: tuple[int, int], block: int, side: int, min_pixels: int, max_pixels: int) -> tuple[int, int]:
-    """Rows and columns of tokens, each of `block` pixels square, in about the picture's shape. At most `side` each.
-
-    A picture that is too thick to be a control is stretched over the whole tile, as all were that the model has learnt
-    from. In its own shape, it takes the thumbnail of a cat for a bus.
-    """
-    wanted = math.inf if min(size) >= 2 * block else size[0] * size[1] * _MAGNIFICATION**2
-    tokens = min(max(wanted, min_pixels), max_pixels) / block**2
-    if tokens >= side**2:
-        return side, side
-    short = min(max(round(math.sqrt(tokens * min(size) / max(size))), 1), side)
-    long = min(max(round(math.sqrt(tokens * max(size) / min(size))), 1), side, max(max_pixels // block**2 // short, 1))
-    return (short, long) if size[0] >= size[1] else (long, short)
-
-
-def _as_the_processor_scales(image: Image.Image) -> Image.Image:
-    aspect, wide = image.width / image.height, image.width >= image.height
-    shortest = int(_LONGEST_SIDE / aspect if wide else _LONGEST_SIDE * aspect)
-    shortest += shortest % 2
-    return image.resize((_LONGEST_SIDE, shortest) if wide else (shortest, _LONGEST_SIDE), Image.Resampling.LANCZOS)
 
 
 @cache

@@ -8,12 +8,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from iris_ray.media.pictures import Patches
 from iris_ray.media.segments import Segment, distinct_pictures
 from iris_ray.models.backbone import ByExit, FeatureStore, ImageFeatures, TrainingBatch, TrainingEncoder, try_each
 from iris_ray.models.decoder.backbone import DecoderBackbone
 from iris_ray.models.decoder.prefix_tree import KVPrefix, Node
 from iris_ray.models.decoder.prompts import STATE, PromptBuilder, PromptTree, answer_tokens
-from iris_ray.models.decoder.tokens import Patches, Tokens
+from iris_ray.models.decoder.tokens import Tokens
 from iris_ray.models.inputs import PrecomputeTask, StateInput, VectorType, candidate_key, question_key
 from iris_ray.protocol.wire import Exit
 

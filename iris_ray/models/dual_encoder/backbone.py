@@ -18,6 +18,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from iris_ray.errors import RequestError
+from iris_ray.media.pictures import Patches
 from iris_ray.media.segments import Segment, distinct_pictures
 from iris_ray.models.backbone import (
     Backbone,
@@ -26,6 +27,7 @@ from iris_ray.models.backbone import (
     ImageFeatures,
     PretrainedModel,
     QuestionFeatures,
+    StateEncoder,
     StateOutput,
     TokenizedCandidate,
     TrainingEncoder,
@@ -35,6 +37,7 @@ from iris_ray.models.dual_encoder.tower import Tower
 from iris_ray.models.head import DecisionHead
 from iris_ray.models.image_loader import ImageLoader, check_decoded
 from iris_ray.models.inputs import StateInput, VectorType, token_batches
+from iris_ray.models.patchify import SquarePatchifier
 from iris_ray.models.precision import runs_on_onednn, to_array, to_tensor
 from iris_ray.models.source import reading
 from iris_ray.models.spec import Calibration, HeadSpec, ModelSpec, ReadoutCalibration, readout_name
@@ -68,12 +71,6 @@ class FittedGate:
     offset: Sequence[Sequence[float]]
     slope: float
     per_log_k: float
-
-
-@dataclass(frozen=True)
-class ResizedImage:
-    rgb_HWC: np.ndarray
-    tokens: int
 
 
 @dataclass(frozen=True)
@@ -114,7 +111,9 @@ class DualEncoder(Backbone):
         self.preprocessing = {"pictures": preprocessor}
         self.text_window: int = module.config.text_config.max_position_embeddings
         self.square_side: int = module.config.vision_config.image_size
-        self.resample = Image.Resampling(preprocessor.get("resample", Image.Resampling.BICUBIC))
+        resample = Image.Resampling(preprocessor.get("resample", Image.Resampling.BICUBIC))
+        patch = module.config.vision_config.patch_size
+        self.preprocess = SquarePatchifier(self.square_side, patch, resample, self.crops_centre)
         self.picture_tokens: int = module.vision_model.embeddings.position_embedding.num_embeddings
         self._mean_C, self._std_C = (
             torch.tensor(preprocessor.get(name, default), device=self.device)
@@ -129,10 +128,6 @@ class DualEncoder(Backbone):
 
     @abstractmethod
     def vector_width(self, config: Any) -> int: ...
-
-    @abstractmethod
-    def resize(self, image: Image.Image) -> Image.Image:
-        """To `square_side`."""
 
     @abstractmethod
     def pad(self, window: Window) -> list[int]:
@@ -173,12 +168,7 @@ class DualEncoder(Backbone):
             else:
                 tower.cast(self.dtype)
 
-    def preprocess(self, image: Image.Image) -> ResizedImage:
-        return ResizedImage(np.asarray(self.resize(image)), self.picture_tokens)
-
-    def encode_images(
-        self, preprocessed: Sequence[ResizedImage], exits: Sequence[Exit] = ("high",)
-    ) -> list[TowerOutput]:
+    def encode_images(self, preprocessed: Sequence[Patches], exits: Sequence[Exit] = ("high",)) -> list[TowerOutput]:
         return self.run_tower(self.embed_images(preprocessed), 0, exits)
 
     def tokenize(self, type: VectorType, candidate: Segment, images: Mapping[bytes, Any]) -> TokenizedCandidate:
@@ -250,8 +240,8 @@ class DualEncoder(Backbone):
         embeddings = self.module.text_model.embeddings
         return embeddings.token_embedding(ids_BT) + embeddings.position_embedding.weight
 
-    def embed_images(self, preprocessed: Sequence[ResizedImage]) -> Tensor:
-        rgb_BHWC = torch.from_numpy(np.stack([pixels.rgb_HWC for pixels in preprocessed])).to(self.device)
+    def embed_images(self, preprocessed: Sequence[Patches]) -> Tensor:
+        rgb_BHWC = torch.from_numpy(np.stack([each.pixels for each in preprocessed])).to(self.device)
         return self.embed_pixels(((rgb_BHWC / 255 - self._mean_C) / self._std_C).permute(0, 3, 1, 2).to(self.dtype))
 
     def run_tower(
@@ -289,8 +279,8 @@ class _EncodedQuery:
     pictures: Sequence[TowerOutput]
 
 
-class DualStateEncoder:
-    """The `StateEncoder` of a dual encoder. Each query holds its state, and is encoded as a candidate is."""
+class DualStateEncoder(StateEncoder):
+    """Each query holds its state, and is encoded as a candidate is."""
 
     def __init__(self, backbone: DualEncoder, settings: Settings) -> None:
         self._backbone, self._loader = backbone, ImageLoader(backbone, settings.max_picture_pixels)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from PIL import Image
 from torch import Tensor
 
 from iris_ray.errors import ModelError
@@ -35,16 +34,6 @@ class Clip(DualEncoder):
 
     def vector_width(self, config: Any) -> int:
         return config.projection_dim
-
-    def resize(self, image: Image.Image) -> Image.Image:
-        """The library scales the shorter side and then crops. Scaling the centre alone costs a thin strip no memory."""
-        side, starts, stops = self.square_side, [], []
-        for length in image.size:
-            scaled = side * length // min(image.size)
-            first = (scaled - side) // 2
-            starts.append(first * length / scaled)
-            stops.append((first + side) * length / scaled)
-        return image.resize((side, side), self.resample, (starts[0], starts[1], stops[0], stops[1]))
 
     def pad(self, window: Window) -> list[int]:
         """No token reads those after it, so what follows the end token does not matter."""

@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from PIL import Image
 from torch import Tensor
 
 from iris_ray.models.dual_encoder.backbone import DualEncoder, FittedGate, Window
@@ -42,9 +41,6 @@ class Siglip(DualEncoder):
     def low_exit(self, tower: Tower) -> int:
         """Checkpoints and stored vectors of SigLIP take the same layer of both towers, even where one is deeper."""
         return self.spec.low_exit or 0
-
-    def resize(self, image: Image.Image) -> Image.Image:
-        return image.resize((self.square_side, self.square_side), self.resample)
 
     def pad(self, window: Window) -> list[int]:
         """SigLIP was trained on padded text with no mask, and reads the last position."""

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
+from iris_ray.media.pictures import Patches
 from iris_ray.media.segments import Segment, distinct_pictures
 from iris_ray.models.backbone import ByExit, FeatureStore, ImageFeatures, TrainingBatch, TrainingEncoder, try_each
-from iris_ray.models.dual_encoder.backbone import DualEncoder, ResizedImage, TowerOutput, Window, blend
+from iris_ray.models.dual_encoder.backbone import DualEncoder, TowerOutput, Window, blend
 from iris_ray.models.dual_encoder.tower import Tower
 from iris_ray.models.inputs import PrecomputeTask, StateInput, VectorType, token_batches
 from iris_ray.models.templates import text_half
@@ -29,7 +30,7 @@ class DualTrainingEncoder(TrainingEncoder):
         self.space = self.image_space = model.fingerprint("residuals", *depths) if depths else model.exits_space
         self._windows: LRUCache[list[Window]] = LRUCache(_TEXTS_REMEMBERED)
 
-    def encode_images(self, preprocessed: Sequence[ResizedImage]) -> list[ImageFeatures]:
+    def encode_images(self, preprocessed: Sequence[Patches]) -> list[ImageFeatures]:
         return [ImageFeatures(rows) for rows in self._run_frozen(self._backbone.embed_images(preprocessed))]
 
     def precompute(self, tasks: Sequence[PrecomputeTask]) -> tuple[dict[bytes, Tensor], dict[bytes, str]]:

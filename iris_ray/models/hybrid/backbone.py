@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import torch
 import torch.nn.functional as F
-from PIL import Image
 from torch import Tensor, nn
 
 from iris_ray.errors import ModelError, RequestError
+from iris_ray.media.pictures import Patches
 from iris_ray.media.segments import Segment, distinct_pictures
 from iris_ray.models.backbone import (
     Backbone,
@@ -22,6 +22,7 @@ from iris_ray.models.backbone import (
     ImageFeatures,
     PretrainedModel,
     QuestionFeatures,
+    StateEncoder,
     StateOutput,
     TokenizedCandidate,
     TrainingEncoder,
@@ -106,6 +107,7 @@ class Hybrid(Backbone):
         self.layout = Layout.of(self.encoder.width, dual.width)
         self.width, self.depth = self.layout.blend.stop, self.encoder.depth + self.reranker.depth
         self.token_budget, self.preprocessing = dual.token_budget, dual.preprocessing
+        self.preprocess = dual.preprocess
         self.inherits = "pictures", dual.width
         self.square_side, self.crops_centre = dual.square_side, dual.crops_centre
         self.keeps_quality_in_int8 = dual.keeps_quality_in_int8
@@ -125,10 +127,7 @@ class Hybrid(Backbone):
         self._cast_text_models()
         self.dual_encoder.prepare_for_inference()
 
-    def preprocess(self, image: Image.Image) -> Any:
-        return self.dual_encoder.preprocess(image)
-
-    def encode_images(self, preprocessed: Sequence[Any], exits: Sequence[Exit] = ("high",)) -> list[ImageFeatures]:
+    def encode_images(self, preprocessed: Sequence[Patches], exits: Sequence[Exit] = ("high",)) -> list[ImageFeatures]:
         return [ImageFeatures(each.vectors["high"][None]) for each in self.dual_encoder.encode_images(preprocessed)]
 
     def tokenize(self, type: VectorType, candidate: Segment, images: Mapping[bytes, Any]) -> TokenizedCandidate:
@@ -262,8 +261,8 @@ class PairCache:
         return torch.stack([rows[pair] for pair in pairs])
 
 
-class HybridStateEncoder:
-    """The `StateEncoder` of a hybrid. A decision makes several passes, so it remembers the latest queries and pairs."""
+class HybridStateEncoder(StateEncoder):
+    """A decision makes several passes, so it remembers the latest queries and pairs."""
 
     def __init__(self, backbone: Hybrid, settings: Settings) -> None:
         self._backbone, self._loader = backbone, ImageLoader(backbone, settings.max_picture_pixels)

@@ -15,9 +15,8 @@ from iris_ray.media.segments import segment
 from iris_ray.models.backbone import ImageFeatures
 from iris_ray.models.decoder import ControlToken, Node, random_qwen
 from iris_ray.models.decoder.prompts import PromptBuilder, answer_ids
-from iris_ray.models.decoder.smolvlm import own_grid
-from iris_ray.models.decoder.tokens import pad_strip
 from iris_ray.models.loading import load_model
+from iris_ray.models.patchify import own_grid, pad_strip
 from iris_ray.models.source import find_model
 from iris_ray.train.recipe import load_recipe, trained_spec
 from tests.models.decoder.trees import noise, tiny_qwen, tiny_smolvlm

@@ -82,7 +82,7 @@ def test_untrained_it_is_its_dual_encoder_wherever_words_do_not_meet_words(iris,
         {f"p{n}": png(n) for n in range(20)},
         {"a": "Item 3", "b": "Item 4"},
         SIGNS,
-        {"a": pictures(2), "b": pictures(2, 2)},
+        {"a": pictures(1), "b": pictures(1, 2)},
     ],
 )
 def test_a_pool_answers_as_its_items_do_inline(model, tmp_path, monkeypatch, state, options):
@@ -90,6 +90,15 @@ def test_a_pool_answers_as_its_items_do_inline(model, tmp_path, monkeypatch, sta
     iris = Iris(model, store=tmp_path)
     iris.upsert("shop", {id: {"content": content} for id, content in options.items()})
     assert distance(iris.system_one(state, POOL).answers["q"], ask(iris, state, options).answers["q"]) < 1e-4
+
+
+@pytest.mark.parametrize("state", ["Item 3", png(30)])
+def test_an_item_with_two_photos_answers_as_it_would_with_one_of_them(model, tmp_path, monkeypatch, state):
+    monkeypatch.setattr(prediction, "_WORDS_SUFFICE", 2)
+    iris, other = Iris(model, store=tmp_path), ["Item 4", png(2)]
+    iris.upsert("shop", {"a": {"content": ["Item 3", *pictures(2)]}, "b": {"content": other}})
+    alone = (ask(iris, state, {"a": ["Item 3", each], "b": other}).answers["q"] for each in pictures(2))
+    assert min(distance(iris.system_one(state, POOL).answers["q"], each) for each in alone) < 1e-4
 
 
 def test_a_pool_of_its_dual_encoder_answers_as_before_until_it_is_rebuilt(shop, model, folder, towers):
