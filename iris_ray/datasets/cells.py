@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from iris_ray.protocol.pools import CellType
+
 Value = str | bytes
 Cells = dict[str, list[Value]]
 """By column, its values that are not empty. Bytes are a picture's."""
@@ -20,7 +22,8 @@ def cells_of(members: Iterable[tuple[str, Any]]) -> Cells:
             cells[name] = [text] if (text := as_text(member)) else []
             continue
         own: Cells = {}
-        for column, value in _leaves(name, member):
+        for column, leaf, _ in _leaves(name, member):
+            value = leaf if isinstance(leaf, bytes) else as_text(leaf)
             own.setdefault(column, []).extend([value] if value else [])
         for column, values in own.items():
             known = cells.get(column, [])
@@ -28,17 +31,33 @@ def cells_of(members: Iterable[tuple[str, Any]]) -> Cells:
     return cells
 
 
-def _leaves(name: str, value: Any) -> Iterator[tuple[str, Value]]:
+class ColumnTypes:
+    """What text does not tell: whether "1.10" was a number, and whether a lone value was in a list."""
+
+    def __init__(self) -> None:
+        self._seen: dict[str, int] = {}
+
+    def add(self, name: str, member: Any) -> None:
+        for column, leaf, is_listed in _leaves(name, member):
+            if leaf is not None and leaf != "":
+                self._seen[column] = self._seen.get(column, 0) | CellType.of(leaf, is_listed)
+
+    def uniform(self) -> dict[str, int]:
+        """The `CellType` of each column whose values are all strings, all numbers or all booleans."""
+        return {name: type for name, type in self._seen.items() if (type & ~CellType.LISTED.value).bit_count() == 1}
+
+
+def _leaves(name: str, value: Any, is_listed: bool = False) -> Iterator[tuple[str, Any, bool]]:
     if isinstance(value, dict) and value.keys() <= {"bytes", "path"}:  # A picture, as the `datasets` library saves it.
-        yield from _leaves(name, value.get("bytes") or value.get("path"))
+        yield from _leaves(name, value.get("bytes") or value.get("path"), is_listed)
     elif isinstance(value, dict):
         for key, each in value.items():
-            yield from _leaves(f"{name}.{key}", each)
+            yield from _leaves(f"{name}.{key}", each, is_listed)
     elif isinstance(value, list):
         for each in value or [None]:
-            yield from _leaves(name, each)
+            yield from _leaves(name, each, True)
     else:
-        yield name, value if isinstance(value, bytes) else as_text(value)
+        yield name, value, is_listed
 
 
 def as_text(value: Any) -> str:

@@ -22,6 +22,7 @@ from iris_ray.protocol.record_files import SkippedRows, check_names, is_parquet,
 from iris_ray.protocol.records import Row
 from iris_ray.protocol.settings import Settings
 from iris_ray.storage.atomic import draft_name, write_atomically
+from iris_ray.storage.uri import AnyPath
 
 
 @dataclass(frozen=True)
@@ -270,7 +271,7 @@ def split_files(source: Path, split: str | None, suffixes: Sequence[str]) -> lis
     return files
 
 
-def _file_stem(file: Path) -> str:
+def _file_stem(file: AnyPath) -> str:
     return Path(file.name.removesuffix(".gz")).stem
 
 

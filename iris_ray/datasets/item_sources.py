@@ -1,9 +1,11 @@
 """What a pool is built from: a folder of pictures, a table of items, or records."""
 
+import html
 import re
+import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -24,14 +26,34 @@ from iris_ray.datasets.tables import (
 from iris_ray.errors import IrisError, RequestError
 from iris_ray.media.pictures import Picture, find_pictures, picture_from_bytes, picture_from_path
 from iris_ray.media.pixels import FORMAT_NAMES, SUFFIXES
+from iris_ray.media.remote import picture_from_uri
 from iris_ray.media.segments import Part, segment
 from iris_ray.protocol.content import ContentReader
 from iris_ray.protocol.pools import MAX_COLUMNS, PoolItem, as_meta, check_id
-from iris_ray.protocol.record_files import is_parquet, open_parquet, read_rows
+from iris_ray.protocol.record_files import is_parquet, open_parquet, read_rows, split_rows
 from iris_ray.protocol.records import QUESTION, LabelError, Row, parse_record
 from iris_ray.protocol.settings import Settings
+from iris_ray.storage.files import cause_of
+from iris_ray.storage.uri import AnyPath, Uri, locate
 
-_ROLES = {"id": CATALOGUE_ROLES["id"], "text": ("text",), "image": (*PICTURE_COLUMNS, "images", "photos", "pictures")}
+_ROLES = {
+    "id": CATALOGUE_ROLES["id"],
+    "text": ("text",),
+    "description": (),
+    "image": (*PICTURE_COLUMNS, "images", "photos", "pictures"),
+}
+_DESCRIPTIONS = (
+    "description",
+    "product_description",
+    "item_description",
+    "short_description",
+    "desc",
+    "body_html",
+    "body (html)",
+)
+_DESCRIPTION_CHARS = 2000
+"""As much as the default model compares word by word. The column keeps all of it."""
+_TAG = re.compile(r"<(style|script)\b[^<>]*>[^<]*|<[/!]?[a-zA-Z-][^<>]*>", re.IGNORECASE)
 _NAMES = (*CATALOGUE_ROLES["name"], "caption")
 _MORE_PICTURES = re.compile(r"(image|photo|picture|img)(path|file|filename)?\d+")
 _FOUND = "image found "
@@ -51,6 +73,10 @@ class ItemSource(ABC):
     def items(self, row: Row, settings: Settings, crop_margin: float | None) -> list[PoolItem]:
         """Raises RequestError for a bad row."""
 
+    def readers(self) -> Sequence[Callable[[], Iterator[Row]]]:
+        """They can run apart, and between them give `rows`."""
+        return [self.rows]
+
     def id_of(self, row: Row) -> str | None:
         """Of a bad row's item, if that much can be told."""
         return None
@@ -59,22 +85,21 @@ class ItemSource(ABC):
         return row.origin
 
 
-def open_source(path: Path, columns: Sequence[str], meta: Sequence[str] | None) -> ItemSource:
-    path = path.expanduser().absolute()
-    if path.is_dir():
+def open_source(path: AnyPath, columns: Sequence[str], meta: Sequence[str] | None) -> ItemSource:
+    if (path := locate(path)).is_dir():
         return _FolderSource(path)
     if path.suffix.lower() in SUFFIXES:
         raise IrisError(f"{path} is one picture; give a folder or a table")
     named = named_columns(columns, list(_ROLES))
     if _holds_records(path):
         return _RecordSource(path)
-    table = open_table(path, _ROLES, named, spare=_NAMES)
+    table = open_table(path, _ROLES, named, spare=(*_NAMES, *_DESCRIPTIONS))
     if "text" not in table.columns:
-        table = open_table(path, _ROLES | {"text": _NAMES}, named)
-    return _TableSource.of(table, "image" in named, meta)
+        table = open_table(path, _ROLES | {"text": _NAMES}, named, spare=_DESCRIPTIONS)
+    return _TableSource.of(table, named.keys(), meta)
 
 
-def _holds_records(file: Path) -> bool:
+def _holds_records(file: AnyPath) -> bool:
     names: list[str] = []
     if is_parquet(file):
         with open_parquet(file) as parquet:
@@ -86,12 +111,12 @@ def _holds_records(file: Path) -> bool:
 
 @dataclass(frozen=True)
 class _FolderSource(ItemSource):
-    folder: Path
+    folder: AnyPath
 
     @property
     def about(self) -> str:
         about = "Each picture is an item, with its path as its id and its folder in the column folder."
-        if others := [path for path in find_pictures(self.folder)[1] if path.is_file()]:
+        if others := [path for path in self._files()[1] if not _is_out_of_reach(path)]:
             kinds = Counter(path.suffix.lower() or "without a suffix" for path in others).most_common()
             listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds[:8]) + ", …" * (len(kinds) > 8)
             about += f"\nLeft out, as not named like a {FORMAT_NAMES} picture: {listed}, such as {others[0]}."
@@ -99,18 +124,32 @@ class _FolderSource(ItemSource):
 
     def rows(self) -> Iterator[Row]:
         """A broken link or a closed folder is a bad row: it may stand for any number of items."""
-        pictures, others = find_pictures(self.folder)
+        pictures, others = self._files()
         yield from (Row(path, 0, {}) for path in pictures)
-        yield from (Row(path, 0, None) for path in others if path.is_dir() or not path.exists())
+        yield from (Row(path, 0, None) for path in others if _is_out_of_reach(path))
+
+    def _files(self) -> tuple[Sequence[AnyPath], Sequence[AnyPath]]:
+        """As `find_pictures`."""
+        if isinstance(self.folder, Path):
+            return find_pictures(self.folder)
+        files = self.folder.directory
+        try:
+            listed = [each for each in files.entries(recursive=True) if each.is_file]
+        except OSError as error:
+            raise IrisError(f"{self.folder} cannot be listed: {cause_of(error)}") from None
+        found = [self.folder / name for name in map(files.name_of, listed) if "/." not in f"/{name}"]
+        return [f for f in found if f.suffix.lower() in SUFFIXES], [
+            f for f in found if f.suffix.lower() not in SUFFIXES
+        ]
 
     def items(self, row: Row, settings: Settings, crop_margin: float | None) -> list[PoolItem]:
         if not (id := self.id_of(row)):
             raise RequestError("it is a broken link, or a folder that cannot be listed")
         meta = {"folder": id.rpartition("/")[0] or None}
-        return [PoolItem(check_id(id), segment(picture_from_path(row.file)), as_meta(meta))]
+        return [PoolItem(check_id(id), segment(_read_picture(row.file)), as_meta(meta))]
 
     def id_of(self, row: Row) -> str | None:
-        return None if row.fields is None else row.file.relative_to(self.folder).as_posix()
+        return None if row.fields is None else Path(str(row.file)).relative_to(str(self.folder)).as_posix()
 
     def origin(self, row: Row) -> str:
         return str(row.file)
@@ -125,8 +164,11 @@ class _TableSource(ItemSource):
         return self.table.about
 
     @classmethod
-    def of(cls, table: UserTable, is_image_named: bool, meta: Sequence[str] | None) -> Self:
-        others = [name for name in table.header if name not in table.columns.values()]
+    def of(cls, table: UserTable, named: Collection[str], meta: Sequence[str] | None) -> Self:
+        """`named` are the roles whose columns the user chose."""
+        is_image_named = "image" in named
+        taken = [name for role, name in table.columns.items() if role != "description"]
+        others = [name for name in table.header if name not in taken]
         more = [name for name in others if _MORE_PICTURES.fullmatch(column_key(name)) and not is_image_named]
         found = PictureColumns([], "")
         if not is_image_named:
@@ -144,10 +186,12 @@ class _TableSource(ItemSource):
             raise IrisError(
                 f"{table.file} has {len(filters)} columns to filter on; name up to {MAX_COLUMNS} with --meta"
             )
-        if not pictures:
-            table.require("image", "text")
+        usual = set() if "description" in named else set(map(column_key, _DESCRIPTIONS))
+        described = {f"description {name}": name for name in others if column_key(fields[name]) in usual}
+        if not (pictures or described):
+            table.require("image", "text", *table.columns.keys() & {"description"})
         table.require("id")
-        columns = table.columns | pictures | {f"meta {name}": name for name in filters}
+        columns = table.columns | described | pictures | {f"meta {name}": name for name in filters}
         return cls(replace(table, columns=columns, keeps_lists=True, note=note))
 
     def rows(self) -> Iterator[Row]:
@@ -159,14 +203,15 @@ class _TableSource(ItemSource):
         if not (id := self.id_of(row)):
             raise RequestError("the item has no id")
         reader, texts = ContentReader({}, settings), _as_list(cells.get("text"))
+        described = [each for role in cells if role.startswith("description") for each in _as_list(cells[role])]
         meta = {role[5:]: _as_list(cell) for role, cell in cells.items() if role.startswith("meta ")}
-        if any(isinstance(each, bytes) for values in (texts, *meta.values()) for each in values):
+        if any(isinstance(each, bytes) for values in (texts, described, *meta.values()) for each in values):
             raise RequestError("a column that is not a picture's holds bytes; choose with --column or --meta")
-        shown: list[Part] = [*reader.read(" ".join(texts) or None), *self._pictures(cells)]
+        shown: list[Part] = [*reader.read(_item_text(texts, described) or None), *self._pictures(cells)]
         if not shown:
             raise RequestError("the item has neither a picture nor text")
         spaced = [part for each in shown for part in (" ", each)][1:]
-        return [PoolItem(check_id(id), segment(*reader.checked(tuple(spaced))), as_meta(meta))]
+        return [PoolItem(check_id(id), segment(*reader.checked(tuple(spaced))), as_meta(meta, self.table.source.types))]
 
     def _pictures(self, cells: Mapping[str, Any]) -> Iterator[Picture]:
         """A feed may repeat its main picture among the others. In the usual columns, a repeat is the user's choice."""
@@ -177,7 +222,7 @@ class _TableSource(ItemSource):
             for cell in _as_list(cells[role]):
                 values += [cell] if isinstance(cell, bytes) else split_paths(cell)
         for each in (*usual, *dict.fromkeys(found)):
-            yield picture_from_bytes(each) if isinstance(each, bytes) else picture_from_path(self.table.path(each))
+            yield picture_from_bytes(each) if isinstance(each, bytes) else _read_picture(self.table.path(each))
 
     def id_of(self, row: Row) -> str | None:
         cell = (row.fields or {}).get("id")
@@ -186,11 +231,14 @@ class _TableSource(ItemSource):
 
 @dataclass(frozen=True)
 class _RecordSource(ItemSource):
-    file: Path
+    file: AnyPath
     about = "Each option of a record is an item, with the id RECORD/OPTION and the columns record and group."
 
     def rows(self) -> Iterator[Row]:
         return read_rows(self.file)
+
+    def readers(self) -> Sequence[Callable[[], Iterator[Row]]]:
+        return split_rows(self.file)
 
     def items(self, row: Row, settings: Settings, crop_margin: float | None) -> list[PoolItem]:
         try:
@@ -199,6 +247,22 @@ class _RecordSource(ItemSource):
             raise RequestError(str(error).removeprefix(f"{row.origin}: ")) from None
         meta = as_meta({"record": record.id, "group": record.group})
         return [PoolItem(check_id(f"{record.id}/{name}"), each, meta) for name, each in record.question.options.items()]
+
+
+def _item_text(texts: Sequence[str], described: Sequence[str]) -> str:
+    """The description is the second line, without the markup that shops export it in."""
+    plain = unicodedata.normalize("NFC", html.unescape(_TAG.sub(" ", " ".join(dict.fromkeys(described)))))
+    description = " ".join(plain.split())[:_DESCRIPTION_CHARS]
+    return "\n".join(filter(None, [text := " ".join(texts), description if description != text else ""]))
+
+
+def _is_out_of_reach(path: AnyPath) -> bool:
+    return isinstance(path, Path) and (path.is_dir() or not path.exists())
+
+
+def _read_picture(path: AnyPath) -> Picture:
+    """Always by its bytes, since a file that was overwritten can keep its size and its time."""
+    return picture_from_uri(path) if isinstance(path, Uri) else picture_from_path(path)
 
 
 def _named_filters(table: UserTable, meta: Sequence[str]) -> list[str]:

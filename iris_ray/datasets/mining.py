@@ -18,8 +18,9 @@ from iris_ray.media.pictures import picture_from_path
 from iris_ray.media.segments import Segment, segment
 from iris_ray.memory.blocks import widen
 from iris_ray.models.inputs import VectorType
-from iris_ray.protocol.records import Row
+from iris_ray.models.patchify import Patchifier
 from iris_ray.protocol.settings import Settings
+from iris_ray.storage.uri import shown
 
 if TYPE_CHECKING:
     from iris_ray.engine.encoder import CandidateEncoder
@@ -58,7 +59,7 @@ class FirstStageEncoder:
         from iris_ray.models.source import find_model
 
         if "independent" not in (spec := find_model(settings.model).spec).encoders:
-            raise IrisError(f"{settings.model} has no independent encoder, so it cannot be a first stage")
+            raise IrisError(f"{shown(settings.model)} has no independent encoder, so it cannot be a first stage")
         local = Path(settings.model).expanduser()
         self._model = str(local.absolute()) if local.is_dir() else settings.model
         self.settings = settings
@@ -66,21 +67,25 @@ class FirstStageEncoder:
         self._type: VectorType = "inherited" if spec.fuses_stages else "choice"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_encoder"}
+        return {name: value for name, value in vars(self).items() if name != "_loaded"}
 
     @cached_property
-    def _encoder(self) -> "CandidateEncoder":
+    def _loaded(self) -> tuple[Patchifier, "CandidateEncoder"]:
         from iris_ray.engine.encoder import CandidateEncoder
         from iris_ray.models.loading import load_from_settings
 
-        return CandidateEncoder(load_from_settings(self.settings, self._model), self.settings)
+        model = load_from_settings(self.settings, self._model)
+        return model.backbone.preprocess, CandidateEncoder(model, self.settings)
+
+    def patchifier(self) -> Patchifier:
+        return self._loaded[0]
 
     def encode(self, segments: Sequence[Segment]) -> list[np.ndarray | RequestError]:
         """For each, a unit vector or why there is none."""
         if not segments:
             return []
         distinct = list({each.key: each for each in segments}.values())
-        (encoded,) = self._encoder.encode([EncodeBatch(self._type, {"high": _SPACE}, distinct, len(distinct))])
+        (encoded,) = self._loaded[1].encode([EncodeBatch(self._type, {"high": _SPACE}, distinct, len(distinct))])
         results: dict[bytes, np.ndarray | RequestError] = dict(encoded.errors)
         if block := encoded.blocks.get(_SPACE):
             vectors_NW = widen(block.values_TW)
@@ -184,8 +189,8 @@ class EncodingConverter(FileConverter):
     def finish(self, pending: list[Any], vectors_NW: np.ndarray) -> list[Any]:
         """One output for each good row of a chunk."""
 
-    def convert_chunk(self, chunk: list[Row]) -> list[RowResult]:
-        results = super().convert_chunk(chunk)
+    def encode_chunk(self, results: list[RowResult]) -> list[RowResult]:
+        """Takes what `convert_chunk` gave."""
         pairs = {row: result.outputs[0] for row, result in enumerate(results) if not result.error}
         vectors = {}
         for row, vector in zip(pairs, self.encoder.encode([each for each, _ in pairs.values()]), strict=True):

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from iris_ray.errors import RequestError
 from iris_ray.media.pictures import Picture
-from iris_ray.media.segments import Segment
+from iris_ray.media.segments import PackedParts, Segment, segment, unpack_parts
 from iris_ray.protocol.assets import ResolvedCrops, crop_label
 from iris_ray.protocol.records import check_record
 from iris_ray.protocol.replies import Reply
@@ -38,12 +38,16 @@ class RecordedRequest:
     id: str
     time: float
     group: str
-    """The same for a request that is fields again, at any effort and in any order, until feedback names one."""
+    """The same for a request that is asked again, at any effort and in any order, until feedback names one."""
     request: dict[str, Any]
     """As the HTTP API takes it, but each asset is the hex of its picture's digest."""
     reply: dict[str, Any]
     labels: dict[str, Any] = field(default_factory=dict)
     """By question: what was expected."""
+    listed: dict[str, dict[str, PackedParts]] = field(default_factory=dict)
+    """By question and id: the items that a pool's answer listed, as they were then. Some or all may be lacking."""
+    item_keys: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By question and id: the hex of a listed item's key, even if it is not in `listed`. Some or all may be lacking."""
 
     def question_named(self, name: str | None) -> str:
         names = list(self.request["questions"])
@@ -54,6 +58,50 @@ class RecordedRequest:
     def pool_of(self, question: str) -> str | None:
         criteria = self.request["questions"][question].get("criteria")
         return criteria["$pool"]["name"] if isinstance(criteria, dict) and "$pool" in criteria else None
+
+    def listed_items(self, question: str) -> dict[str, Segment]:
+        """Their pictures have no source."""
+        return {id: segment(*unpack_parts(parts, id)) for id, parts in self.listed.get(question, {}).items()}
+
+    def has_changed(self, question: str, id: str, content: Segment) -> bool:
+        """Whether the item is known to have had other content when it was listed."""
+        return self.item_keys.get(question, {}).get(id) not in (None, content.key.hex())
+
+    def question_picture(self) -> str | None:
+        """The digest of the first picture in the state or the instructions. For a crop, its screenshot's."""
+        text = self.request["state"] + "".join(each["instructions"] for each in self.request["questions"].values())
+        names = (f"<{tail.partition('>')[0]}>" for tail in text.split("<")[1:])
+        crops, assets = self.request["crops"], self.request["assets"]
+        return next(filter(None, (assets.get(crops[each]["asset"] if each in crops else each) for each in names)), None)
+
+
+def item_digests(item: PackedParts) -> set[str]:
+    return {part["picture"] for part in item if isinstance(part, dict)}
+
+
+def answer_confidence(answer: Mapping[str, Any]) -> float | None:
+    """The probability of the answer that was given. None for a text, and where a pool offered nothing."""
+    if answer["type"] == "noul":
+        return max(answer["noul"], 1 - answer["noul"])
+    if not answer.get("probabilities"):
+        return None
+    if answer["type"] == "score":
+        return max(answer["probabilities"].values())
+    none = answer["null_probability"]
+    # A page that starts at an offset does not list the choice.
+    best = answer["probabilities"].get(answer["choice"], answer["confidence"])
+    return none if answer["abstained"] else (1 - none) * best
+
+
+def answer_text(answer: Mapping[str, Any]) -> str:
+    match answer["type"]:
+        case "choice":
+            return "None of these" if answer["abstained"] else answer["choice"]
+        case "noul":
+            return "Yes" if answer["noul"] >= 0.5 else "No"
+        case "score":
+            return f"Score {answer['score']:.2f}"
+    return answer["text"]
 
 
 class _ContentWriter:
@@ -119,6 +167,8 @@ def to_training_record(
     """Its assets are digests. `items` stand in for a pool. Raises RequestError for a bad label."""
     question, writer = entry.request["questions"][name], _ContentWriter(entry.id[8:16], ResolvedCrops())
     if entry.pool_of(name):
+        if not items:
+            raise RequestError("the pool offered no item, so a record needs the id of the right one", ["expected"])
         question = question | {"criteria": {id: writer.content(each) for id, each in items.items()}, "use_names": False}
     criteria = question.get("criteria", ())
     texts = [

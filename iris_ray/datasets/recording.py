@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from iris_ray.datasets.recorded_requests import RecordedRequest
+from iris_ray.datasets.recorded_requests import RecordedRequest, answer_confidence, answer_text, item_digests
 from iris_ray.errors import MissingPicturesError, RequestError, StoreError
 from iris_ray.protocol.json_text import dumps, loads
 
@@ -19,6 +19,7 @@ FORMAT = 1
 WRITE_TIMEOUT_SECONDS = 2
 """How long a decision waits for its recording."""
 _SUMMARY_CHARS = 200
+_RANKED_AT_ONCE = 200
 _TABLES = f"""
 pragma auto_vacuum = full;
 begin immediate;
@@ -29,6 +30,9 @@ create table if not exists labels (number integer, question text, record blob, p
 create table if not exists pictures (digest text primary key, file blob);
 create table if not exists uses (number integer, digest text, primary key (number, digest)) without rowid;
 create index if not exists users on uses (digest);
+create table if not exists confidences (
+    number integer, question text, confidence real, primary key (number, question)) without rowid;
+create index if not exists least_confident on confidences (confidence);
 pragma user_version = {FORMAT};
 commit;
 """
@@ -40,6 +44,14 @@ RecordingState = Literal["ok", "full", "failing"]
 class RecordingStatus:
     state: RecordingState = "ok"
     nbytes: int = 0
+
+
+class QueuePlace(NamedTuple):
+    """A question's place in the review queue. The default lies before the first."""
+
+    confidence: float = -1
+    number: int = 0
+    question: str = ""
 
 
 class _FullError(StoreError):
@@ -80,9 +92,12 @@ class RecordingStore:
         with self._open(write=True) as db:
             texts = [entry.request["state"], *(each["instructions"] for each in entry.request["questions"].values())]
             summary = re.sub(f"<{entry.id[:8]}:\\d+>", "▣", " · ".join(filter(None, texts)))[:_SUMMARY_CHARS]
-            values = entry.id, entry.time, entry.group, summary, *map(dumps, (entry.request, entry.reply))
+            listed, digests = _with_pictures_at_hand(db, entry, files)
+            reply = entry.reply | ({"listed": listed, "item_keys": entry.item_keys} if entry.item_keys else {})
+            values = entry.id, entry.time, entry.group, summary, *map(dumps, (entry.request, reply))
             number = db.execute("insert into requests values (null, ?, ?, ?, ?, ?, ?)", values).lastrowid
-            self._store_pictures(db, number, entry.request["assets"].values(), files)
+            _rank(db, 2)  # One more than came, so a backlog shrinks.
+            self._store_pictures(db, number, [*entry.request["assets"].values(), *digests], files)
 
     def label(self, id: str, question: str, record: Mapping[str, Any], files: Mapping[str, bytes]) -> None:
         """Replaces an earlier label of that question."""
@@ -91,6 +106,15 @@ class RecordingStore:
             db.execute("replace into labels values (?, ?, ?)", (number, question, dumps(record)))
             self._store_pictures(db, number, record["assets"].values(), files)
 
+    def withdraw(self, id: str, question: str) -> None:
+        """Removes that question's label, if it has one. The request stays in the label's group."""
+        with self._open(write=True) as db:
+            (number,) = _find(db, id, "number")
+            where = "from labels where number = ? and question = ?"
+            if row := db.execute(f"select record {where}", (number, question)).fetchone():
+                db.execute("update requests set split_group = ? where number = ?", (loads(row[0])["group"], number))
+                db.execute(f"delete {where}", (number, question))
+
     def entry(self, id: str) -> RecordedRequest:
         with self._open() as db:
             number, time, group, request, reply = _find(db, id, "number, time, split_group, request, reply")
@@ -98,14 +122,39 @@ class RecordingStore:
             records = {question: loads(record) for question, record in labels}
             expected = {question: record["expected"] for question, record in records.items()}
             group = next((record["group"] for record in records.values()), group)
-            return RecordedRequest(id, time, group, loads(request), loads(reply), expected)
+            reply = loads(reply)
+            listed, item_keys = reply.pop("listed", {}), reply.pop("item_keys", {})
+            return RecordedRequest(id, time, group, loads(request), reply, expected, listed, item_keys)
 
-    def latest(self, count: int, skip: int) -> list[dict[str, Any]]:
-        query = """select id, time, summary, number in (select number from labels) from requests
-                   order by number desc limit ? offset ?"""
+    def latest(self, count: int, before: int) -> list[dict[str, Any]]:
+        """Newest first, from below the `number` of an earlier row, or from the top if `before` is 0."""
+        query = "select number from requests where number < ? order by number desc limit ?"
         with self._open() as db:
-            rows = db.execute(query, (count, skip))
-            return [{"id": id, "time": at, "summary": text, "corrected": bool(done)} for id, at, text, done in rows]
+            return [_row(db, number) for (number,) in db.execute(query, (before or 2**63 - 1, count))]
+
+    def rank(self) -> int | None:
+        """Puts some of the requests that lack a place into the review queue. Once all have one, gives the last number.
+
+        It does a little at a time, since a decision that is to be recorded waits behind it.
+        """
+        with self._open(write=True) as db:
+            if _rank(db, _RANKED_AT_ONCE) == _RANKED_AT_ONCE:
+                return None
+            return db.execute("select ifnull(max(number), 0) from confidences").fetchone()[0]
+
+    def queue(self, count: int, newest: int, after: QueuePlace) -> list[dict[str, Any]]:
+        """A row for each question without a label, least confident first. `newest` is what `rank` gave."""
+        query = """select confidence, number, question from confidences join requests using (number)
+                   where (confidence, number, question) > (?, ?, ?) and +number <= ? and not exists (
+                       select 1 from labels where number = confidences.number and question = confidences.question)
+                   order by 1, 2, 3 limit ?"""
+        with self._open() as db:
+            places = map(QueuePlace._make, db.execute(query, (*after, newest, count)))
+            return [_row(db, each.number, each.question) | {"place": each._asdict()} for each in places]
+
+    def lacking(self, digests: Iterable[str]) -> set[str]:
+        with self._open(write=True) as db:  # The first request finds no file yet.
+            return _lacking(db, digests)
 
     def files(self, digests: Iterable[str]) -> dict[str, bytes]:
         with self._open() as db:
@@ -147,6 +196,7 @@ class RecordingStore:
         if not (oldest := db.execute(query, (keep,)).fetchone()):
             raise _FullError(f"corrected requests leave no room in {self._budget:,} bytes (record_bytes)")
         db.execute("delete from requests where number = ?", oldest)
+        db.execute("delete from confidences where number = ?", oldest)
         used = db.execute("select digest from uses where number = ?", oldest).fetchall()
         db.execute("delete from uses where number = ?", oldest)
         unused = (
@@ -166,7 +216,7 @@ class RecordingStore:
             with closing(sqlite3.connect(self.file, isolation_level=None)) as db, db:
                 if (format := db.execute("pragma user_version").fetchone()[0]) > FORMAT:
                     raise StoreError(f"{self.file} has format {format}, and this release reads {FORMAT}; upgrade it")
-                if write and not format:
+                if write and not db.execute("select 1 from sqlite_master where name = 'confidences'").fetchone():
                     db.executescript(_TABLES)
                 db.execute("begin immediate" if write else "begin")
                 self._status = replace(self._status, nbytes=_size(db))
@@ -178,6 +228,59 @@ class RecordingStore:
             raise kind(f"{self.file} cannot be {'written' if write else 'read'}: {cause}") from None
         finally:
             self._busy_since = None
+
+
+def _lacking(db: sqlite3.Connection, digests: Iterable[str]) -> set[str]:
+    query = "select value from json_each(?) where value not in (select digest from pictures)"
+    return {digest for (digest,) in db.execute(query, (dumps(list(digests)).decode(),))}
+
+
+def _with_pictures_at_hand(
+    db: sqlite3.Connection, entry: RecordedRequest, files: Mapping[str, bytes]
+) -> tuple[dict[str, Any], set[str]]:
+    """The listed items that can be kept whole, and their digests. No client could send a pool's picture."""
+
+    def digests(listed: Mapping[str, Any]) -> set[str]:
+        return {digest for items in listed.values() for item in items.values() for digest in item_digests(item)}
+
+    lost = _lacking(db, digests(entry.listed) - files.keys())
+    kept = {
+        question: {id: item for id, item in items.items() if not item_digests(item) & lost}
+        for question, items in entry.listed.items()
+    }
+    return kept, digests(kept)
+
+
+def _rank(db: sqlite3.Connection, count: int) -> int:
+    """Goes on from the last request that has its places in the queue, and says how many it found."""
+    query = """select number, reply from requests where number > (select ifnull(max(number), 0) from confidences)
+               order by number limit ?"""
+    rows = db.execute(query, (count,)).fetchall()
+    for number, reply in rows:
+        for question, answer in loads(reply)["answers"].items():
+            # A text comes last. An answer with no options has nothing to review, and null keeps it out.
+            confidence = 1 if answer["type"] == "text" else answer_confidence(answer)
+            db.execute("insert into confidences values (?, ?, ?)", (number, question, confidence))
+    return len(rows)
+
+
+def _row(db: sqlite3.Connection, number: int, question: str | None = None) -> dict[str, Any]:
+    """A request for a list, with the answer to that question, or else to its first."""
+    query = "select id, time, summary, reply from requests where number = ?"
+    id, time, summary, reply = db.execute(query, (number,)).fetchone()
+    answers = loads(reply)["answers"]
+    answer = answers[next(iter(answers)) if question is None else question]
+    (labels,) = db.execute("select count(*) from labels where number = ?", (number,)).fetchone()
+    return {
+        "id": id,
+        "number": number,
+        "time": time,
+        "summary": summary,
+        "answer": answer_text(answer)[:_SUMMARY_CHARS],
+        "confidence": answer_confidence(answer),
+        "questions": len(answers),
+        "corrected": labels,
+    }
 
 
 def _is_disk_full(error: sqlite3.Error | OSError) -> bool:

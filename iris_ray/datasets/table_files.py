@@ -4,20 +4,20 @@ import csv
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
-from itertools import islice
-from pathlib import Path
+from dataclasses import KW_ONLY, dataclass, replace
+from itertools import chain, islice
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from iris_ray.datasets import workbooks
-from iris_ray.datasets.cells import cells_of
+from iris_ray.datasets.cells import ColumnTypes, cells_of
 from iris_ray.errors import IrisError
 from iris_ray.protocol.pools import normalized_name
 from iris_ray.protocol.record_files import is_parquet, open_parquet, read_json_lines
 from iris_ray.protocol.records import Row
+from iris_ray.storage.uri import AnyPath
 
 _SEPARATORS = ",\t;|"
 _HEAD_ROWS = 50
@@ -44,9 +44,12 @@ class ColumnRoles:
 
 @dataclass(frozen=True)
 class TableFile(ABC):
-    file: Path
+    file: AnyPath
     columns: dict[str, str]
     """Each column's name, with the field that it comes from: itself, or the object that it is nested in."""
+    _: KW_ONLY
+    types: dict[str, int] | None = None
+    """The `CellType` of each column that has one, in a format that has types."""
 
     @abstractmethod
     def rows(self, wanted: Collection[str]) -> Iterator[Row]:
@@ -62,11 +65,11 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_.-]+", "", normalized_name(name))
 
 
-def is_json(file: Path) -> bool:
+def is_json(file: AnyPath) -> bool:
     return file.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson", ".json"))
 
 
-def open_table_file(file: Path, roles: ColumnRoles) -> TableFile:
+def open_table_file(file: AnyPath, roles: ColumnRoles) -> TableFile:
     if is_parquet(file):
         return _ParquetFile.open(file)
     if is_json(file):
@@ -101,7 +104,7 @@ class _ExcelSheet(_GridFile):
     name: str
 
     @classmethod
-    def open(cls, file: Path, roles: ColumnRoles) -> Self:
+    def open(cls, file: AnyPath, roles: ColumnRoles) -> Self:
         """The first sheet that has the required roles, or else the first of those that come nearest."""
         sheets = []
         for name in workbooks.sheet_names(file):
@@ -132,7 +135,7 @@ class _CsvFile(_GridFile):
     separator: str
 
     @classmethod
-    def open(cls, file: Path, roles: ColumnRoles) -> Self:
+    def open(cls, file: AnyPath, roles: ColumnRoles) -> Self:
         """The early row that names the most roles, under the separator that makes it do so. A title names fewer."""
         guesses = [
             cls(file, _flat_columns(cells), line, cells, separator)
@@ -194,7 +197,7 @@ def _with_neighbours(rows: Iterable[tuple[int, list[str]]]) -> Iterator[tuple[in
     yield from ((*row, None if row is waiting[-1] else 0) for row in waiting)
 
 
-def _ends_its_line(file: Path) -> bool:
+def _ends_its_line(file: AnyPath) -> bool:
     with file.open("rb") as stream:
         stream.seek(-1, 2)
         return stream.read() in b"\r\n"
@@ -205,13 +208,14 @@ class _JsonFile(TableFile):
     roles: ColumnRoles
 
     @classmethod
-    def open(cls, file: Path, roles: ColumnRoles) -> Self:
+    def open(cls, file: AnyPath, roles: ColumnRoles) -> Self:
         columns: dict[str, str] = {}
         filled: set[str] = set()
-        error = ""
+        types, error = ColumnTypes(), ""
         for row in read_json_lines(file, roles.are_met):
             error = error or (row.error and f" (line {row.line}: {row.error})")
             for name, value in (row.fields or {}).items():
+                types.add(name, value)
                 if name in filled and not isinstance(value, (dict, list)):
                     continue
                 for column, values in cells_of([(name, value)]).items():
@@ -220,7 +224,7 @@ class _JsonFile(TableFile):
                         filled.add(column)
         if not columns:
             raise IrisError(f"{file} holds no rows{error}; give one object a line, or an array of objects")
-        return cls(file, _without_empty_objects(columns, filled), roles)
+        return cls(file, _without_empty_objects(columns, filled), roles, types=types.uniform())
 
     def rows(self, wanted: Collection[str]) -> Iterator[Row]:
         for row in read_json_lines(self.file, self.roles.are_met):
@@ -229,15 +233,18 @@ class _JsonFile(TableFile):
 
 class _ParquetFile(TableFile):
     @classmethod
-    def open(cls, file: Path) -> Self:
+    def open(cls, file: AnyPath) -> Self:
         with open_parquet(file) as parquet:
             schema = parquet.schema_arrow
         # Only the rows tell which keys a map has.
         maps = [field.name for field in schema if "map<" in str(field.type)]
-        columns = {name: field.name for field in schema for name in cells_of([(field.name, _shape(field.type))])}
-        for members in _read_parquet(file, maps) if maps else ():
-            columns |= {name: member[0] for member in members for name in cells_of([member])}
-        return cls(file, _without_empty_objects(columns, ()))
+        examples = [(field.name, _example(field.type)) for field in schema]
+        columns: dict[str, str] = {}
+        types = ColumnTypes()
+        for name, value in chain(examples, chain.from_iterable(_read_parquet(file, maps) if maps else ())):
+            columns |= dict.fromkeys(cells_of([(name, value)]), name)
+            types.add(name, value)
+        return cls(file, _without_empty_objects(columns, ()), types=types.uniform())
 
     def rows(self, wanted: Collection[str]) -> Iterator[Row]:
         fields = list(dict.fromkeys(self.columns[name] for name in wanted))
@@ -245,7 +252,7 @@ class _ParquetFile(TableFile):
             yield Row(self.file, number, cells_of(members))
 
 
-def _read_parquet(file: Path, fields: list[str]) -> Iterator[tuple[tuple[str, Any], ...]]:
+def _read_parquet(file: AnyPath, fields: list[str]) -> Iterator[tuple[tuple[str, Any], ...]]:
     with open_parquet(file) as parquet:
         for batch in parquet.iter_batches(_BATCH_ROWS, columns=fields):
             columns = (
@@ -260,7 +267,10 @@ def _as_saved(value: Any, type: pa.DataType) -> Any:
     if isinstance(value, float) and pa.types.is_floating(type) and type.bit_width < 64:
         return np.dtype(f"f{type.byte_width}").type(value)
     if isinstance(value, list) and pa.types.is_map(type):
-        return [{key: _as_saved(each, type.item_type)} for key, each in value]
+        members: dict[Any, list[Any]] = {}
+        for key, each in value:
+            members.setdefault(key, []).append(_as_saved(each, type.item_type))
+        return {key: values if len(values) > 1 else values[0] for key, values in members.items()}
     if isinstance(value, list) and hasattr(type, "value_type"):
         return [_as_saved(each, type.value_type) for each in value]
     if isinstance(value, dict) and pa.types.is_struct(type):
@@ -268,11 +278,16 @@ def _as_saved(value: Any, type: pa.DataType) -> Any:
     return value
 
 
-def _shape(type: pa.DataType) -> Any:
-    """A value of this type with every member, and nothing in any."""
+def _example(type: pa.DataType) -> Any:
+    """A value of this type, with every member of its structs."""
+    if pa.types.is_map(type):
+        return None
     if pa.types.is_struct(type):
-        return {field.name: _shape(field.type) for field in type}
-    return _shape(type.value_type) if hasattr(type, "value_type") else None
+        return {field.name: _example(field.type) for field in type}
+    if hasattr(type, "value_type"):
+        return _example(type.value_type) if pa.types.is_dictionary(type) else [_example(type.value_type)]
+    is_number = pa.types.is_integer(type) or pa.types.is_floating(type) or pa.types.is_decimal(type)
+    return True if pa.types.is_boolean(type) else 1 if is_number else "text"
 
 
 def _without_empty_objects(columns: dict[str, str], filled: Collection[str]) -> dict[str, str]:
@@ -283,7 +298,7 @@ def _without_empty_objects(columns: dict[str, str], filled: Collection[str]) -> 
     return {name: field for name, field in columns.items() if name in filled or name not in objects}
 
 
-def read_delimited(file: Path, separator: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+def read_delimited(file: AnyPath, separator: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not empty, each with the line on which it starts."""
     line = 1
     lines: list[str] = []

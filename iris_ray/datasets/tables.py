@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from iris_ray.datasets import workbooks
 from iris_ray.datasets.cells import Value
@@ -12,6 +11,7 @@ from iris_ray.datasets.table_files import ColumnRoles, TableFile, column_key, op
 from iris_ray.errors import IrisError, RequestError
 from iris_ray.media.pixels import SUFFIXES
 from iris_ray.protocol.records import Row
+from iris_ray.storage.uri import AnyPath, locate
 
 _TEXT_ROLES = ("text", "name")
 _PICTURE_ROLES = ("image", "photo")
@@ -39,7 +39,7 @@ _ITEMS_PICTURE = re.compile(
 
 @dataclass(frozen=True)
 class UserTable:
-    file: Path
+    file: AnyPath
     columns: dict[str, str]
     """The roles that were found, each with its column's name."""
     source: TableFile
@@ -95,7 +95,7 @@ class UserTable:
                 f"name one with --column {roles[0]}=NAME"
             )
 
-    def path(self, cell: str) -> Path:
+    def path(self, cell: str) -> AnyPath:
         """The file that a cell names, from the table's folder."""
         if is_url(cell):
             raise RequestError(f"{cell} is a URL; download the picture and give its path")
@@ -116,14 +116,18 @@ def named_columns(pairs: Sequence[str], roles: Sequence[str]) -> dict[str, str]:
 
 
 def open_table(
-    file: Path, roles: Mapping[str, Sequence[str]], named: Mapping[str, str], key: str = "id", spare: Sequence[str] = ()
+    file: AnyPath,
+    roles: Mapping[str, Sequence[str]],
+    named: Mapping[str, str],
+    key: str = "id",
+    spare: Sequence[str] = (),
 ) -> UserTable:
     """`roles` gives each role's usual column names. `named` overrides them, and its "" means no column.
 
     A sheet, or a JSON file's outer object, is the table if it has the named columns, the `key` role, and another role
     or one of the `spare` names.
     """
-    file = file.expanduser().absolute()
+    file = locate(file)
     wanted = {
         role: {column_key(name) for name in ([named[role]] if role in named else usual) if name}
         for role, usual in roles.items()

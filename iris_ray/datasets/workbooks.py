@@ -7,13 +7,13 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from iris_ray.datasets.cells import as_text
 from iris_ray.errors import IrisError
+from iris_ray.storage.uri import AnyPath
 
 SUFFIXES = (".xlsx", ".xlsm")
 MAX_BYTES = 2**30
@@ -31,18 +31,18 @@ class CellError(str):
     """What a formula that failed shows, such as #N/A."""
 
 
-def sheet_names(file: Path) -> list[str]:
+def sheet_names(file: AnyPath) -> list[str]:
     """Those that are not hidden."""
     with _reading(file), _open(file) as workbook:
         return [sheet.title for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
 
 
-def holds_pictures(file: Path) -> bool:
-    with _reading(file), zipfile.ZipFile(file) as archive:
+def holds_pictures(file: AnyPath) -> bool:
+    with _reading(file), file.open("rb") as stream, zipfile.ZipFile(stream) as archive:
         return any(name.startswith("xl/media/") for name in archive.namelist())
 
 
-def read_sheet(file: Path, name: str) -> Iterator[tuple[int, list[str]]]:
+def read_sheet(file: AnyPath, name: str) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not empty, each with its number. A formula gives the result that was saved with it."""
     from openpyxl.cell.read_only import EMPTY_CELL
 
@@ -85,27 +85,30 @@ def _text(cell: Any) -> str:
     return text.zfill(len(cell.number_format)) if is_padded else text
 
 
-def _unpacked_bytes(file: Path) -> int:
+def _unpacked_bytes(file: AnyPath) -> int:
     """`zipfile` gives no more of a member than is stated."""
-    with zipfile.ZipFile(file) as archive:
-        size = sum(each.file_size for each in archive.infolist())
-    if size > min(MAX_BYTES, max(_SMALL_BYTES, _MAX_PACKING * file.stat().st_size)):
+    with file.open("rb") as stream, zipfile.ZipFile(stream) as archive:
+        size, packed = sum(each.file_size for each in archive.infolist()), stream.seek(0, 2)
+    if size > min(MAX_BYTES, max(_SMALL_BYTES, _MAX_PACKING * packed)):
         limit = f"{MAX_BYTES:,} bytes, or {_MAX_PACKING} times its packed size"
         raise IrisError(f"{file} unpacks to more than {limit}; save it as CSV")
     return size
 
 
 @contextmanager
-def _open(file: Path, results: bool = True) -> Iterator[Any]:
+def _open(file: AnyPath, results: bool = True) -> Iterator[Any]:
     from openpyxl import load_workbook
 
     _unpacked_bytes(file)
-    with closing(load_workbook(file, read_only=True, data_only=results, keep_links=False)) as workbook:
+    with (
+        file.open("rb") as stream,
+        closing(load_workbook(stream, read_only=True, data_only=results, keep_links=False)) as workbook,
+    ):
         yield workbook
 
 
 @contextmanager
-def _reading(file: Path) -> Iterator[None]:
+def _reading(file: AnyPath) -> Iterator[None]:
     try:
         yield
     except IrisError:

@@ -12,7 +12,7 @@ import numpy as np
 from iris_ray.engine.candidates import CandidateResolver, EncodeProgress
 from iris_ray.engine.messages import PoolVectors, ScoreRequest, ScoreResult, ScoreTask, Workers
 from iris_ray.engine.pools import open_pools
-from iris_ray.engine.prediction import Prediction, confidence, needs_pictures, readouts_for
+from iris_ray.engine.prediction import Prediction, confidence, needs_pictures, no_items_answer, readouts_for
 from iris_ray.engine.questions import PreparedQuestion, choose_encoder, prepare_questions
 from iris_ray.errors import MissingPicturesError, RequestError
 from iris_ray.media.segments import Segment, digests_without_source
@@ -56,6 +56,7 @@ class DecisionRun:
         self._shortlisted: set[bytes] = set()
         """Of pools, whose vectors were read too."""
         self._stand_ins: set[bytes] = set()
+        self._replica: str | None = None
 
     async def run(self, started: float) -> Reply:
         """`started` is the `time.perf_counter()` at which the request arrived."""
@@ -79,7 +80,8 @@ class DecisionRun:
         try:
             if missing := digests_without_source([request.state, *(question.query for question in questions)]):
                 raise MissingPicturesError(missing)
-            await self._answer(await self._answer_by_words(questions) if self._words_first else questions)
+            left = await self._answer_by_part_numbers(questions) if pools else questions
+            await self._answer(await self._answer_by_words(left) if self._words_first else left)
         except MissingPicturesError as error:
             raise MissingPicturesError([*error.digests, *await self._missing_pictures(questions)]) from None
 
@@ -128,6 +130,21 @@ class DecisionRun:
                     ["questions", question.name, "criteria", "$pool"],
                 )
 
+    async def _answer_by_part_numbers(self, questions: list[PreparedQuestion]) -> list[PreparedQuestion]:
+        """Returns the questions that are left. "A case for AB-1234" is one, if the model finds AB-1234 no case."""
+        with self._timed("pools"):
+            found = {each.name: each.by_part_number(self._request.state) for each in questions if each.pool}
+        await self._answer([each[0] for each in found.values() if each])
+        left = []
+        for question in questions:
+            answer, narrowed = self._answers.get(question.name), found.get(question.name)
+            if isinstance(answer, ChoiceAnswer) and narrowed and narrowed[1]:
+                answer.null_probability, answer.abstained = float(not answer.choice), not answer.choice
+            elif not isinstance(answer, ChoiceAnswer) or answer.abstained:
+                self._answers.pop(question.name, None)
+                left.append(question)
+        return left
+
     async def _answer_by_words(self, questions: list[PreparedQuestion]) -> list[PreparedQuestion]:
         """A picture costs as much as a hundred labels, so words go first. Returns the questions that are left."""
         by_words = {question.name: each for question in questions if (each := question.without_pictures())}
@@ -143,8 +160,13 @@ class DecisionRun:
         return left
 
     async def _answer(self, questions: list[PreparedQuestion]) -> None:
+        empty = [question.name for question in questions if question.pool and not question.candidates]
+        self._answers |= dict.fromkeys(empty, no_items_answer(self._deepest_exit))
+        questions = [question for question in questions if question.name not in empty]
         self.predictions |= {question.name: Prediction(question) for question in questions}
-        cannot_save = self._request.effort == "auto" and self._spec.calibration.auto_is_high
+        # A decoder's cascade that is named runs both stages at each exit, and would start again to escalate.
+        runs_twice = self._request.encoder == "cascade" and not self._spec.fuses_stages
+        cannot_save = self._request.effort == "auto" and (self._spec.calibration.auto_is_high or runs_twice)
         if self._request.effort == "high" or "low" not in self._spec.exits or cannot_save:
             await self._answer_at(questions, "high")
         else:
@@ -190,6 +212,7 @@ class DecisionRun:
     ) -> Residuals | None:
         if not questions:
             return None
+        questions = await self._by_best_photos(questions, exit)
         request = ScoreRequest(self._state, [], exit, None, keep_residuals, residuals, low_pass)
         if not self._answers:  # At a later exit, the state has been read once already.
             bare = [self._task(question, None, exit) for question in questions]
@@ -219,6 +242,20 @@ class DecisionRun:
             else:
                 self._answers[name] = self.predictions[name].answer(self._spec, exit, self._request.encoder)
         return result.residuals
+
+    async def _by_best_photos(self, questions: list[PreparedQuestion], exit: Exit) -> list[PreparedQuestion]:
+        """Each question is then answered as if its pool's items had only the photos that fit it best."""
+        if not (several := [each for each in questions if each.pool and each.pool[1].repeats_items]):
+            return questions
+        vectors = await self._vectors(several, exit)
+        tasks = [self._task(each, "independent", exit, vectors[each.name]) for each in several]
+        with self._timed(f"head_{exit}"):
+            logits = (await self._workers.score(ScoreRequest(self._state, tasks, exit))).logits
+        for question in several:
+            assert question.pool
+            best = question.pool[1].best_views(logits[question.name].logits_K)
+            self.predictions[question.name].question = question.among(best)
+        return [self.predictions[question.name].question for question in questions]
 
     def _task(
         self,
@@ -251,7 +288,7 @@ class DecisionRun:
         for question in questions:
             if question.pool:
                 assert question.asked.pool
-                listed = max(question.asked.pool.top_k, self._spec.shortlist)
+                listed = max(question.asked.pool.offset + question.asked.pool.top_k, self._spec.shortlist)
                 found[question.name] = PoolVectors(question.pool[0], exit, question.pool[1].chosen_K, listed)
                 self._pool_reads[question.pool[0].name].append(question.pool[1])
             else:
@@ -281,7 +318,8 @@ class DecisionRun:
         # The head finds their pictures' features in the memory, and needs none of their bytes.
         tasks = [replace(t, candidates=[each.without_sources() for each in t.candidates]) for t in request.questions]
         with self._timed(f"head_{request.exit}"):
-            result = await self._workers.score(replace(request, questions=tasks, images=images))
+            result = await self._workers.score(replace(request, questions=tasks, images=images, replica=self._replica))
+        self._replica = result.replica if request.kv_cache in ("keep", "keep_to_escalate") else None
         self._resolver.state_check = None
         self._warnings += result.warnings
         self._usage.input_tokens += result.input_tokens

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -17,9 +18,10 @@ from iris_ray.errors import IrisError, RequestError
 from iris_ray.media.cache import PictureCache, file_segment
 from iris_ray.media.pictures import Picture, count_pixels, find_pictures, load_picture, picture_from_path
 from iris_ray.media.pixels import FORMAT_NAMES
+from iris_ray.pools.folder import PoolFolder
 from iris_ray.progress import Progress
 from iris_ray.protocol.replies import Reply
-from iris_ray.protocol.requests import parse_request
+from iris_ray.protocol.requests import parse_json, parse_request
 from iris_ray.protocol.settings import Settings
 
 QUESTION = "choice"
@@ -33,6 +35,7 @@ class FileRequest:
     files: dict[str, Path] = field(default_factory=dict)
     """The options of a choice among files. `body` holds this same dict."""
     warnings: list[str] = field(default_factory=list)
+    pool: str | None = None
 
     @classmethod
     def choice_among(cls, paths: Sequence[Path], text: str, images: Sequence[Path]) -> Self:
@@ -50,6 +53,16 @@ class FileRequest:
         return request
 
     @classmethod
+    def choice_from(
+        cls, pool: str, filter: str | None, top_k: int, offset: int, text: str, images: Sequence[Path]
+    ) -> Self:
+        """`filter` is JSON."""
+        given = None if filter is None else parse_json(filter.encode(errors="surrogateescape"), "--filter")
+        criteria = {"$pool": {"name": pool, "filter": given, "top_k": top_k, "offset": offset}}
+        state = [text, *images] if images else text
+        return cls({"state": state, "questions": {QUESTION: {"type": "choice", "criteria": criteria}}}, pool=pool)
+
+    @classmethod
     def from_json(cls, path: Path) -> Self:
         """As the HTTP body, except that an asset may also be a path, relative to the file."""
         try:
@@ -64,12 +77,18 @@ class FileRequest:
         paths = {name: assets.pop(name) for name, asset in list(assets.items()) if isinstance(asset, str)}
         return cls(body, {name: picture_from_path(path.parent / file) for name, file in paths.items()})
 
+    @property
+    def asks_pool(self) -> bool:
+        with suppress(AttributeError, TypeError):  # Parsing will name the fault.
+            return any("$pool" in (each.get("criteria") or ()) for each in self.body.get("questions", {}).values())
+        return False
+
     def answer(self, settings: Settings, skip_bad: bool, progress: Progress) -> Reply:
         """Loads the model of `settings`. With `skip_bad`, a file that cannot be read gives only a warning."""
         try:
             return self._answer(settings, skip_bad, progress)
         except RequestError as error:
-            if self.files:  # The user wrote no request, so the path to its field would mean nothing.
+            if self.files or self.pool:  # The user wrote no request, so the path to its field would mean nothing.
                 raise IrisError(error.message) from None
             raise
 
@@ -79,6 +98,8 @@ class FileRequest:
         # What can be refused without the model is refused before its seconds of loading.
         self._drop_bad_files(list(self.files), lambda picture: count_pixels(picture, max_pixels), skip_bad)
         parse(crop_margin=None)
+        if self.pool:
+            PoolFolder.in_store(settings, self.pool).check_exists()
         from iris_ray.engine.library import Iris
 
         iris = Iris.load(**settings.model_dump())
@@ -119,12 +140,13 @@ class FileRequest:
         return len(errors)
 
 
-def local_settings(values: dict[str, Any], no_store: bool) -> Settings:
+def local_settings(values: dict[str, Any], no_store: bool, asks_pool: bool = False) -> Settings:
     """The limits on a whole request protect a server. Here they would only refuse a folder of the user's own photos."""
     settings = Settings.checked(**values)
     limits = {"max_options", "max_request_pixels", "max_json_values"}
     lifted = dict.fromkeys(limits - settings.model_fields_set, sys.maxsize)
-    store = None if no_store else settings.store or str(user_cache_path("iris-ray") / "store")
+    # Without a store, pools lie in `pool_store`.
+    store = None if no_store else settings.store or (None if asks_pool else str(user_cache_path("iris-ray") / "store"))
     return settings.model_copy(update={**lifted, "store": store})
 
 

@@ -15,6 +15,7 @@ from iris_ray.engine.decision import DecisionRun
 from iris_ray.engine.encoder import CandidateEncoder
 from iris_ray.engine.messages import EncodeBatch, EncodeResult, Result, ScoreRequest, ScoreResult
 from iris_ray.engine.pools import upsert
+from iris_ray.engine.rerank import parse_rerank, rerank
 from iris_ray.engine.runner import ModelRunner
 from iris_ray.errors import RequestError
 from iris_ray.media.cache import PictureCache, asset_pictures
@@ -26,9 +27,20 @@ from iris_ray.models.loading import Model, load_from_settings
 from iris_ray.models.templates import template_of
 from iris_ray.pools.manager import PoolManager
 from iris_ray.pools.snapshot import PoolSnapshot, SnapshotRef
-from iris_ray.protocol.pools import PoolInfo, UpsertReply
+from iris_ray.protocol.filters import Filter
+from iris_ray.protocol.pool_requests import parse_delete, parse_item_query, parse_update, parse_upsert
+from iris_ray.protocol.pools import (
+    PAGE_ITEMS,
+    DeleteItemsReply,
+    ItemPage,
+    PoolInfo,
+    StoredItem,
+    UpdateReply,
+    UpsertReply,
+)
 from iris_ray.protocol.replies import Reply
-from iris_ray.protocol.requests import Request, parse_request, parse_upsert
+from iris_ray.protocol.requests import Request, parse_request
+from iris_ray.protocol.rerank import RerankReply
 from iris_ray.protocol.settings import Settings
 from iris_ray.protocol.wire import Effort, EncoderName, Reads
 
@@ -137,6 +149,24 @@ class Iris:
         with self._lock:
             return run_sync(DecisionRun(request, self._info, self.workers, self.settings, progress).run(started))
 
+    def rerank(
+        self,
+        query: Any,
+        documents: Sequence[Any],
+        *,
+        top_n: int | None = None,
+        rank_fields: Sequence[str] | None = None,
+        max_tokens_per_doc: int | None = None,
+        effort: Effort | None = None,
+    ) -> RerankReply:
+        """Ranks texts, pictures, or dicts with `text` and `image`, by their relevance to the query."""
+        body = {"query": query, "documents": documents, "top_n": top_n, "rank_fields": rank_fields}
+        body |= {"max_tokens_per_doc": max_tokens_per_doc, "effort": effort}
+        started = time.perf_counter()
+        reranking = parse_rerank(body, self.settings, cache=self._picture_cache)
+        with self._lock:
+            return run_sync(rerank(reranking, self._info, self.workers, self.settings, started))
+
     def cache_misses(self, digests: Sequence[bytes]) -> list[int]:
         """The indices of the pictures that a choice among them would have to decode."""
         with self._lock:
@@ -165,6 +195,33 @@ class Iris:
 
     def pools(self) -> list[PoolInfo]:
         return self.workers.pool_manager.describe()
+
+    def list_items(
+        self, pool: str, *, filter: Filter | None = None, limit: int = PAGE_ITEMS, after: str | None = None
+    ) -> ItemPage:
+        """In the order of their ids. A page's `next` is the `after` of the one that follows."""
+        query = parse_item_query({"filter": filter, "limit": limit, "after": after}, self.settings)
+        return self.workers.pool_manager.list_items(pool, query)
+
+    def count_items(self, pool: str, *, filter: Filter | None = None) -> int:
+        return self.list_items(pool, filter=filter, limit=0).count
+
+    def get_item(self, pool: str, id: str) -> StoredItem:
+        return self.workers.pool_manager.get_item(pool, id)
+
+    def get_picture(self, pool: str, digest: str) -> bytes:
+        """The file of one of an item's `pictures`."""
+        return self.workers.pool_manager.get_picture(pool, digest)
+
+    def update_items(self, pool: str, items: Mapping[str, Mapping[str, Any]]) -> UpdateReply:
+        """Changes the columns in each item's `meta`, and nothing else. None removes a column."""
+        return self.workers.pool_manager.update_items(pool, parse_update({"items": items}, self.settings))
+
+    def delete_items(
+        self, pool: str, *, ids: Sequence[str] | None = None, filter: Filter | None = None
+    ) -> DeleteItemsReply:
+        """Give one of the two. An id that the pool lacks is no error."""
+        return self.workers.pool_manager.delete_items(pool, parse_delete({"ids": ids, "filter": filter}, self.settings))
 
     def delete_item(self, pool: str, id: str) -> None:
         self.workers.pool_manager.remove_item(pool, id)

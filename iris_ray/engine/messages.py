@@ -99,6 +99,8 @@ class ScoreRequest(StateInput):
     """For the distinct pictures of the questions' candidates."""
     check_only: bool = False
     """Asks only whether the state and the questions can be read. The result is empty."""
+    replica: str | None = None
+    """The head that kept the keys and values of an earlier pass."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,9 @@ class ScoreResult:
     output_tokens: int = 0
     warnings: list[str] = field(default_factory=list)
     residuals: Residuals | None = None
+    repeated_state: bool = False
+    replica: str | None = None
+    """The head that ran it, where there may be several."""
 
 
 class Workers(Protocol):

@@ -14,6 +14,7 @@ from iris_ray.pools.folder import PoolModel
 from iris_ray.pools.manager import PoolManager
 from iris_ray.pools.resident import MissingVectorsError
 from iris_ray.pools.snapshot import PoolSelection, SnapshotRef
+from iris_ray.pools.views import views_of
 from iris_ray.protocol.pools import PoolItem, UpsertReply, check_name
 from iris_ray.protocol.replies import Details
 from iris_ray.protocol.requests import Request
@@ -94,7 +95,8 @@ async def upsert(
             raise MissingPicturesError(missing)
         items = [replace(item, content=item.content.with_sources(files)) for item in items]
     resolver = CandidateResolver(fields, info, workers, settings)
-    candidates = [each for _, each in sorted({item.content.key: item.content for item in items}.items())]
+    views = (view for item in items for view in (views_of(item.content) if model.has_views else [item.content]))
+    candidates = [each for _, each in sorted({view.key: view for view in views}.items())]
     if not (vectors := await _vectors(candidates, model, resolver)):
         await resolver.images(candidates)  # So that a picture that does not decode is refused now.
     await workers.on_pools(PoolManager.put, name, model, items, vectors)

@@ -13,7 +13,7 @@ from iris_ray.engine.messages import Logits
 from iris_ray.engine.questions import PreparedQuestion, choose_encoder
 from iris_ray.models.inputs import Readout
 from iris_ray.models.spec import Calibration, ModelSpec, ReadoutCalibration, readout_name
-from iris_ray.protocol.replies import ChoiceAnswer, NoulAnswer, ScoreAnswer
+from iris_ray.protocol.replies import ChoiceAnswer, ListedItem, NoulAnswer, ScoreAnswer
 from iris_ray.protocol.wire import DecisionType, EncoderName, Exit
 
 ScoredAnswer = ChoiceAnswer | NoulAnswer | ScoreAnswer
@@ -128,7 +128,7 @@ def _sum_of_exponentials(logs_K: np.ndarray, counts_K: np.ndarray) -> float:
 def make_answer(question: PreparedQuestion, log_probs: LogProbs, margin: float, exit: Exit) -> ScoredAnswer:
     none = float(np.exp(log_probs.none))
     if question.pool:
-        return _choice(question, *_rank_pool(question, log_probs.options_K), none, margin, exit)
+        return _pool_choice(question, log_probs.options_K, none, margin, exit)
     weights_K = np.exp(log_probs.options_K - log_probs.options_K.max())
     q_K = weights_K / (weights_K * question.counts_K).sum()
     if question.type == "choice":
@@ -155,7 +155,6 @@ def _choice(
 ) -> ChoiceAnswer:
     choice, best = next(iter(probabilities.items()))
     even = 1 / (offered := int(question.counts_K.sum()))
-    left = max(0.0, 1 - sum(probabilities.values())) if len(probabilities) < offered else 0.0
     return ChoiceAnswer(
         choice=choice,
         probabilities=probabilities,
@@ -163,7 +162,6 @@ def _choice(
         null_probability=none,
         abstained=none >= (1 - none) * best + margin,
         ties=ties,
-        remaining_probability=left if question.pool else None,
         effort=exit,
     )
 
@@ -180,13 +178,39 @@ def _rank(question: PreparedQuestion, q_K: np.ndarray) -> tuple[dict[str, float]
     return dict(zip(ranked, q_K[candidate_N[ranking_N]].tolist(), strict=True)), ties
 
 
-def _rank_pool(question: PreparedQuestion, logs_K: np.ndarray) -> tuple[dict[str, float], list[str]]:
+def _pool_choice(
+    question: PreparedQuestion, logs_K: np.ndarray, none: float, margin: float, exit: Exit
+) -> ChoiceAnswer:
+    """An offset changes what is listed, and nothing else."""
     assert question.pool and question.asked.pool
-    selection, top_k = question.pool[1], question.asked.pool.top_k
-    places = top_k_places(logs_K, top_k).tolist()
+    selection, start = question.pool[1], question.asked.pool.offset
+    places = top_k_places(logs_K, stop := start + question.asked.pool.top_k).tolist()
     total = _sum_of_exponentials(logs_K := logs_K - logs_K[places[0]], question.counts_K)
-    ranked = ((id, float(np.exp(logs_K[place]) / total)) for place in places for id in selection.ids(place, top_k))
-    return dict(islice(ranked, top_k)), selection.ids(places[0])[1:]
+    ranked = ((row, place) for place in places for row in selection.item_rows(place))
+    page = list(islice(ranked, start, stop))
+    items = selection.items.describe([row for row, _ in page])
+    probabilities = dict(zip(items, (float(np.exp(logs_K[place]) / total) for _, place in page), strict=True))
+    choice, *ties = selection.items.rows["id"].take(selection.item_rows(places[0])).to_pylist()
+    answer = _choice(question, {choice: float(1 / total)}, ties, none, margin, exit)
+    is_whole = len(probabilities) == question.counts_K.sum()
+    answer.probabilities = probabilities
+    answer.remaining_probability = 0.0 if is_whole else max(0.0, 1 - sum(probabilities.values()))
+    answer.items = {id: ListedItem(text=each.text, meta=each.meta) for id, each in items.items()}
+    return answer
+
+
+def no_items_answer(exit: Exit) -> ChoiceAnswer:
+    return ChoiceAnswer(
+        choice="",
+        probabilities={},
+        confidence=0.0,
+        null_probability=1.0,
+        abstained=True,
+        ties=[],
+        remaining_probability=0.0,
+        items={},
+        effort=exit,
+    )
 
 
 def confidence(answer: ScoredAnswer) -> float:

@@ -12,6 +12,7 @@ from iris_ray.media.segments import Segment, segment
 from iris_ray.models.inputs import VectorType
 from iris_ray.models.spec import ModelSpec
 from iris_ray.models.templates import have_words, plain_text, template_of
+from iris_ray.pools.part_numbers import part_number_in
 from iris_ray.pools.snapshot import PoolSelection, SnapshotRef
 from iris_ray.protocol.requests import Question, Request
 from iris_ray.protocol.wire import DecisionType, EncoderName, Exit
@@ -20,6 +21,10 @@ JOINT_SLOTS = 52
 _INHERITED = (
     "The pool {0!r} was built by this model's picture model alone, which therefore answers alone. "
     "After `iris-ray pool rebuild {0}`, the text models read its words too."
+)
+_UNSPLIT = (
+    "{1:,} items of the pool {0!r} are matched by the mean of their photos. "
+    "After `iris-ray pool rebuild {0}`, each is matched by its best one."
 )
 _BEST_FIRST: tuple[EncoderName, ...] = ("cascade", "conditioned", "independent", "joint")
 
@@ -69,6 +74,24 @@ class PreparedQuestion:
     def vector_type(self, spec: ModelSpec) -> VectorType:
         return "words" if spec.fuses_stages and self.is_in_words else self.type
 
+    def among(self, selection: PoolSelection) -> "PreparedQuestion":
+        """The same choice among fewer of its pool's candidates."""
+        assert self.pool
+        return replace(self, candidates=selection, pool=(self.pool[0], selection))
+
+    def by_part_number(self, state: Segment) -> "tuple[PreparedQuestion, bool] | None":
+        """The same choice among the items that have the part number in the query, and whether it has no other words."""
+        text = state.text if state.text.strip() else self.asked.instructions.text
+        if not (self.pool and (number := part_number_in(text))):
+            return None
+        if (has_N := self.pool[1].items.with_part_number(number)) is None:
+            return None
+        question = self.among(self.pool[1].among(has_N))
+        if not number.is_alone:  # All of them have it, and the model would favour those that have it in their text.
+            parts = (each.replace(number.written, "") if isinstance(each, str) else each for each in self.query.parts)
+            question = replace(question, query=segment(*parts))
+        return question, number.is_alone
+
     def without_pictures(self) -> "PreparedQuestion | None":
         """The same choice by the options' words alone. None if it has no pictures, or an option has nothing else."""
         if self.pool or self.type != "choice" or not (self.is_in_words and self.offers_pictures):
@@ -115,6 +138,8 @@ def prepare_questions(
             raise RequestError(f"{cause}; use {others}" if others else cause, ["questions", name, "criteria"])
         if pool and pool[0].is_inherited:
             warnings.append(_INHERITED.format(pool[0].name))
+        if pool and pool[0].unsplit:
+            warnings.append(_UNSPLIT.format(pool[0].name, pool[0].unsplit))
         if pool:
             prepared.append(PreparedQuestion(name, question, query, [], [], pool[1], np.empty(0, np.intp), pool))
             continue

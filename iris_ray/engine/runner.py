@@ -62,6 +62,10 @@ class ModelRunner:
                     result.logits[name] = to_logits(each)
         return results
 
+    def free_abandoned(self) -> None:
+        """Any thread may call this."""
+        self._state_encoder.free_abandoned()
+
     def _check(self, request: ScoreRequest) -> ScoreResult | RequestError:
         try:
             self._state_encoder.check(request)
@@ -77,6 +81,7 @@ class ModelRunner:
         result = ScoreResult(
             {}, output.texts, output.input_tokens, output.output_tokens, output.warnings, output.residuals
         )
+        result.repeated_state = output.repeated_state
         for task in request.questions:
             if not task.readout or task.readout == "text":
                 continue

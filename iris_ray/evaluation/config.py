@@ -1,6 +1,6 @@
 """What an evaluation will run, and on which records, settled before any weights are loaded."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from iris_ray.protocol.record_files import SkippedRows, read_rows
 from iris_ray.protocol.records import QUESTION, Row, parse_record
 from iris_ray.protocol.settings import Settings
 from iris_ray.protocol.wire import Effort, EncoderName
+from iris_ray.storage.uri import AnyPath, locate, shown
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class EvaluatedModel:
         if "low" in spec.exits:
             efforts = (effort,) if effort else ("low", "auto", "high")
         source = str(folder.absolute()) if (folder := Path(name).expanduser()).is_dir() else name
-        return cls(name, source, efforts, encoder, spec.shortlist if has_cascade else None)
+        return cls(shown(name), source, efforts, encoder, spec.shortlist if has_cascade else None)
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,8 @@ class EvaluationConfig:
 class RecordFile:
     """A file of labelled records, and the rows of it that were skipped."""
 
-    def __init__(self, path: Path, max_bad_share: float = 0.05, progress: Progress = no_progress) -> None:
-        self.path = path.expanduser().absolute()
+    def __init__(self, path: str | AnyPath, max_bad_share: float = 0.05, progress: Progress = no_progress) -> None:
+        self.path = locate(path)
         self.progress = progress
         self.skipped = SkippedRows()
         self.bad_lines: set[int] = set()
@@ -75,7 +76,7 @@ class RecordFile:
         self.skipped.check(self._total, self._max_bad_share, self.path)
 
     def rows(self) -> Iterator[Row]:
-        return rows_except(self.path, self.bad_lines)
+        return (row for row in read_rows(self.path) if row.line not in self.bad_lines)
 
     def skip(self, origin: str, cause: str) -> None:
         """Raises as soon as too many rows are bad."""
@@ -93,10 +94,6 @@ class RecordFile:
                 records.append(result)
             self.progress("Asking", done, self.size)
         return records
-
-
-def rows_except(path: Path, lines: Collection[int]) -> Iterator[Row]:
-    return (row for row in read_rows(path) if row.line not in lines)
 
 
 def cause_of(error: RequestError) -> str:

@@ -1,7 +1,7 @@
 """Evaluates rows under each model and effort of an evaluation, and times the efforts on equal terms."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -38,13 +38,20 @@ class Evaluator:
             torch.set_num_threads(config.settings.threads)
         self._models = [_ModelEvaluator(each, config.orders, config.settings) for each in config.models]
 
-    def evaluate(self, row: Row) -> EvaluatedRecord | SkippedRecord:
-        """A row that either model refuses is left out for both, so that their figures pair."""
+    def evaluate(
+        self, row: Row, prepared: Callable[[int], Record | None] = lambda _: None
+    ) -> EvaluatedRecord | SkippedRecord:
+        """A row that either model refuses is left out for both, so that their figures pair.
+
+        `prepared` may give the row's record for a model, by its number.
+        """
         metrics: list[dict[Effort, RecordMetrics]] = []
         warnings: list[str] = []
         try:
-            for model in self._models:
-                if not metrics or model.crop_margin != self._models[0].crop_margin:
+            for number, model in enumerate(self._models):
+                if given := prepared(number):
+                    record = given
+                elif not metrics or model.crop_margin != self._models[0].crop_margin:
                     record = parse_record(row, model.settings, crop_margin=model.crop_margin)
                 metrics.append(model.evaluate(record, warnings))
         except RequestError as error:

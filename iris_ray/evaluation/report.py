@@ -3,13 +3,14 @@
 import base64
 import heapq
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 from jinja2 import Environment, StrictUndefined
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
@@ -25,12 +26,16 @@ from iris_ray.protocol.records import Record, parse_record
 from iris_ray.protocol.settings import Settings
 from iris_ray.protocol.wire import Effort
 from iris_ray.storage.atomic import write_atomically
+from iris_ray.storage.uri import AnyPath
 
 MAX_MISTAKES = 24
 _MAX_PICTURES, _MAX_EXPECTED, _MAX_CHARS = 3, 3, 400
 _STATE_SIDE, _OPTION_SIDE = 360, 180
 _MAX_SKIPPED = 200
-_COLOURS = {"low": "#e69f00", "auto": "#009e73", "high": "#0072b2", "baseline": "#777777"}
+_COLOURS = {"low": "#e69f00", "auto": "#009e73", "high": "#2b8cd6", "baseline": "#888888"}
+_INK = {"light": "#1b1f23", "dark": "#e8eaed"}
+_THEMES = "<style>svg{{color:{light}}}@media(prefers-color-scheme:dark){{svg{{color:{dark}}}}}</style>".format(**_INK)
+_INKED: Final = ("text.color", "axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color")
 
 _Series = dict[str, EffortResults]
 
@@ -59,10 +64,10 @@ class Mistake:
 
 
 def write_report(
-    path: Path, results: EvaluationResults, evaluated: Sequence[EvaluatedRecord], settings: Settings
+    path: Path, results: EvaluationResults, evaluated: Sequence[EvaluatedRecord], file: AnyPath, settings: Settings
 ) -> None:
     crop_margin = find_model(settings.model).spec.crop_margin
-    mistakes = worst_mistakes(evaluated, list(results.model.efforts)[-1], Path(results.file), settings, crop_margin)
+    mistakes = worst_mistakes(evaluated, list(results.model.efforts)[-1], file, settings, crop_margin)
     path, page = path.expanduser(), render_report(results, mistakes).encode("utf-8", "backslashreplace")
     try:
         write_atomically(path.resolve(), page)
@@ -79,6 +84,7 @@ def render_report(results: EvaluationResults, mistakes: Sequence[Mistake]) -> st
         describe=describe,
         tables=list(tables(results)),
         note=NOTE,
+        ink=_INK,
         plots=plots(results),
         mistakes=mistakes,
         max_skipped=_MAX_SKIPPED,
@@ -95,18 +101,22 @@ def plots(results: EvaluationResults) -> dict[str, str]:
         "Risk against coverage": _plot_risk,
         "Accuracy against cost": _plot_cost,
     }
-    drawn = {}
-    for title, plot in plotters.items():
-        figure = Figure(figsize=(4.2, 3.6), layout="constrained")
-        axes = figure.subplots()
-        plot(axes, series)
-        if axes.get_legend_handles_labels()[0]:
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
-            axes.spines[["top", "right"]].set_visible(False)
-            axes.legend(frameon=False, fontsize="small")
-            figure.savefig(buffer := io.BytesIO(), format="svg", metadata={"Date": None})
-            drawn[title] = _data_url("image/svg+xml", buffer)
-    return drawn
+    with rc_context(dict.fromkeys(_INKED, _INK["light"])):
+        return {title: svg for title, plot in plotters.items() if (svg := _draw(plot, series))}
+
+
+def _draw(plot: Callable[[Axes, _Series], None], series: _Series) -> str | None:
+    """An SVG whose text and axes follow the reader's theme. Its legend is below, where no data can cross it."""
+    figure = Figure(figsize=(4.2, 3.9), layout="constrained")
+    plot(axes := figure.subplots(), series)
+    if not axes.get_legend_handles_labels()[0]:
+        return None
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize="small", columnspacing=1)
+    figure.savefig(text := io.StringIO(), format="svg", transparent=True, metadata={"Date": None})
+    svg = text.getvalue().replace(_INK["light"], "currentColor").replace("</svg>", f"{_THEMES}</svg>")
+    return _data_url("image/svg+xml", svg.encode())
 
 
 def _style(label: str) -> dict[str, Any]:
@@ -116,7 +126,7 @@ def _style(label: str) -> dict[str, Any]:
 
 
 def _plot_reliability(axes: Axes, series: _Series) -> None:
-    axes.plot([0, 1], [0, 1], color="#cccccc", linewidth=1)
+    axes.plot([0, 1], [0, 1], color="#888888", alpha=0.4, linewidth=1)
     for label, each in series.items():
         if bins := each.reliability:
             x, y, total = [b.confidence for b in bins], [b.accuracy for b in bins], sum(b.records for b in bins)
@@ -146,7 +156,7 @@ def _plot_cost(axes: Axes, series: _Series) -> None:
 
 
 def worst_mistakes(
-    records: Sequence[EvaluatedRecord], effort: Effort, file: Path, settings: Settings, crop_margin: float | None
+    records: Sequence[EvaluatedRecord], effort: Effort, file: AnyPath, settings: Settings, crop_margin: float | None
 ) -> list[Mistake]:
     answers = ((each.line, each.metrics[0][effort].answer) for each in records)
     wrong = ((line, answer) for line, answer in answers if not answer.right)
@@ -194,11 +204,11 @@ def _thumbnail(picture: Picture, side: int, settings: Settings) -> str:
     image = load_picture(picture, settings.max_picture_pixels).copy()
     image.thumbnail((side, side))
     image.save(buffer := io.BytesIO(), "JPEG", quality=80)
-    return _data_url("image/jpeg", buffer)
+    return _data_url("image/jpeg", buffer.getvalue())
 
 
-def _data_url(media_type: str, buffer: io.BytesIO) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+def _data_url(media_type: str, data: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
 
 
 def _truncate(text: str) -> str:

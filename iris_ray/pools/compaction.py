@@ -21,8 +21,9 @@ from iris_ray.memory.blocks import Block, merge
 from iris_ray.memory.store import BlockLostError, store_errors
 from iris_ray.pools import leases
 from iris_ray.pools.folder import PoolFolder, picture_name
-from iris_ray.pools.log import SCHEMA, as_keys, keys_of, latest, picture_digests, superseded, tombstones
+from iris_ray.pools.log import SCHEMA, as_keys, latest, picture_digests, superseded, tombstones
 from iris_ray.pools.vectors import search_keys
+from iris_ray.pools.views import all_keys
 from iris_ray.storage.atomic import DRAFT_EXTENSION
 from iris_ray.storage.files import in_parallel
 
@@ -42,7 +43,7 @@ def compact(folder: PoolFolder, grace_seconds: float, drop_models: Sequence[str]
     with leases.compacting(folder):
         blocks = {space: folder.blocks.listing(space) for space in folder.blocks.spaces()}
         used = None if leases.any_build_since(folder, cutoff_ns) else _sweep_pictures(folder, cutoff_ns)
-        used_K = None if used is None else keys_of(used)
+        used_K = None if used is None else all_keys(used)
         for space, listing in blocks.items():
             old = {id for id, each in listing.items() if each.mtime_ns < cutoff_ns}
             _merge_blocks(folder, space, listing, old, used_K)

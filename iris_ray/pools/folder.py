@@ -16,7 +16,8 @@ from iris_ray.media.pictures import Picture, file_bytes, has_digest
 from iris_ray.memory.store import BlockStore, Store, store_errors
 from iris_ray.models.inputs import VectorType
 from iris_ray.models.spec import ModelInfo
-from iris_ray.pools.log import PoolLog, RowFiles, picture_digests
+from iris_ray.models.templates import template_of
+from iris_ray.pools.log import PoolLog, RowFiles, picture_digests, with_ids
 from iris_ray.protocol.pools import check_name, is_name
 from iris_ray.protocol.settings import Settings
 from iris_ray.protocol.wire import Exit
@@ -33,6 +34,8 @@ class PoolModel:
     spaces: tuple[tuple[Exit, str], ...]
     """The high exit's first. None at all for a model with no independent encoder."""
     width: int
+    has_views: bool = False
+    """Whether it gets a vector for each of an item's photos."""
     type: VectorType = "choice"
     inherited: "PoolModel | None" = None
     """How it goes on with a pool that one of its parts built, until that pool is rebuilt."""
@@ -45,8 +48,9 @@ class PoolModel:
         def spaces(type: VectorType) -> tuple[tuple[Exit, str], ...]:
             return tuple((exit, info.vector_spaces[type, exit]) for exit in exits)
 
-        inherited = cls(name, spaces("inherited"), info.inherited_width, "inherited") if info.inherited_width else None
-        return cls(name, spaces("choice"), info.width, inherited=inherited)
+        has_views, width = template_of(info.spec).averages_pictures, info.inherited_width
+        inherited = cls(name, spaces("inherited"), width, has_views, "inherited") if width else None
+        return cls(name, spaces("choice"), info.width, has_views, inherited=inherited)
 
 
 def open_pool_store(settings: Settings) -> Directory:
@@ -85,9 +89,12 @@ class PoolFolder:
         others = ", ".join(pool_names(self.store)[:20]) or "none"
         return RequestError(f"there is no pool {self.name!r} in the store; it has {others}", status=404)
 
-    def log(self, known: PoolLog | None = None) -> PoolLog:
-        """`known` itself if nothing has changed. It has no deltas if there is no such pool."""
-        listed = self.deltas.listing().keys()
+    def log(self, known: PoolLog | None = None, ids: Sequence[str] | None = None) -> PoolLog:
+        """`known` itself if nothing has changed. It has no deltas if there is no such pool.
+
+        With `ids` it holds only their rows, which spares sorting the others.
+        """
+        listed, known = self.deltas.listing().keys(), known.only(ids) if known and ids is not None else known
         while not known or listed != known.deltas:
             # A delta that is gone was merged, or else the pool was deleted. Only reading afresh tells which.
             start = known if known and known.deltas <= listed else PoolLog()
@@ -95,14 +102,14 @@ class PoolFolder:
             # A listing that ran during a merge may hold neither a delta nor its merge. The next one then differs.
             before, listed = listed, self.deltas.listing().keys()
             if all(table is not None for table in tables):
-                known = start.plus(tables, before)
+                known = start.plus(tables if ids is None else [with_ids(each, ids) for each in tables], before)
                 if before == listed or (before and before < listed and self.files.is_local):
                     break
         return known
 
-    def existing_log(self, known: PoolLog | None = None) -> PoolLog:
+    def existing_log(self, known: PoolLog | None = None, ids: Sequence[str] | None = None) -> PoolLog:
         """As `log`, but raises if there is no such pool."""
-        if not (log := self.log(known)).deltas:
+        if not (log := self.log(known, ids)).deltas:
             raise self.not_found_error()
         return log
 

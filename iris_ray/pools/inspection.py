@@ -6,8 +6,8 @@ import pyarrow as pa
 from rich.filesize import decimal
 
 from iris_ray.pools.folder import PoolFolder
-from iris_ray.pools.log import contents
-from iris_ray.pools.vectors import find_missing
+from iris_ray.pools.log import contents, keys_of
+from iris_ray.pools.vectors import without_vectors
 
 
 @dataclass(frozen=True)
@@ -43,15 +43,19 @@ class PoolReport:
 def inspect_pool(folder: PoolFolder, first_items: int) -> PoolReport:
     """Reads every block, and sets the damaged ones aside."""
     log = folder.existing_log()
-    keys_K, first = log.distinct()[0], log.items.sort_by("id").slice(0, first_items)
+    keys_K, first = keys_of(log.items), log.items.sort_by("id").slice(0, first_items)
     for space in folder.blocks.spaces():
         folder.blocks.verify(space)
     vectors = [
-        VectorSummary(model, space, int(find_missing(folder, space, keys_K).sum()), folder.blocks.damaged(space))
+        VectorSummary(
+            model, space, len(keys_of(without_vectors(folder, space, log.items))), folder.blocks.damaged(space)
+        )
         for space, model in folder.models().items()
     ]
     items = [
-        ItemSummary(row["id"], content.text.strip(), len(content.pictures), [tuple(m.values()) for m in row["meta"]])
+        ItemSummary(
+            row["id"], content.text.strip(), len(content.pictures), [(m["column"], m["value"]) for m in row["meta"]]
+        )
         for row, content in zip(first.to_pylist(), contents(first), strict=True)
     ]
     size, lost = stored_size(folder), _ids_missing_pictures(folder, log.items)

@@ -5,6 +5,7 @@ and is waited for. A build is long: whoever would spoil its work either holds ba
 holds nobody up, but a build that sees one moves the vectors that it needs out of its reach.
 """
 
+import random
 import secrets
 import time
 from collections.abc import Iterator
@@ -24,7 +25,14 @@ STALE_SECONDS = 3600
 """What a write or a compaction left behind this long ago is taken for the remains of a crash."""
 _POLL_SECONDS = 0.02
 _ADDING_BUILD, _WHOLE_BUILD, _WRITE, _COMPACTION = ".add", ".whole", ".write", ".compact"
-_FOLDERS = {_ADDING_BUILD: "builds", _WHOLE_BUILD: "builds", _WRITE: "writes", _COMPACTION: "compactions"}
+_EDIT = ".edit"
+_FOLDERS = {
+    _ADDING_BUILD: "builds",
+    _WHOLE_BUILD: "builds",
+    _WRITE: "writes",
+    _COMPACTION: "compactions",
+    _EDIT: "edits",
+}
 
 
 @dataclass(frozen=True)
@@ -49,8 +57,7 @@ class BuildLease(Lease):
         self._check_held()
         if self.name.endswith(_WHOLE_BUILD):
             self.folder.remove_files(each for each in _list(self.folder, _WHOLE_BUILD) if each.base_name < self.stamp)
-        wait_for_writes(self.folder)
-        with writing(self.folder):
+        with editing(self.folder):
             self._check_held()
             yield
 
@@ -89,6 +96,25 @@ def any_compaction(folder: PoolFolder) -> bool:
 
 def writing(folder: PoolFolder) -> AbstractContextManager[Lease]:
     return _holding(folder, _WRITE)
+
+
+@contextmanager
+def editing(folder: PoolFolder) -> Iterator[str]:
+    """For a write of rows that it has read. Edits take turns, and each gets the stamp for its rows.
+
+    Every write with an earlier stamp has ended by then, and any other wins over the edit, so it takes none back.
+    """
+    while True:
+        with _holding(folder, _EDIT):
+            leases = _list(folder, _EDIT)
+            folder.remove_files(dead := [each for each in leases if _age(each) > 2 * WRITE_TIMEOUT_SECONDS])
+            if len(leases) - len(dead) <= 1:
+                stamp = folder.deltas.stamp()
+                wait_for_writes(folder)
+                with writing(folder):
+                    yield stamp
+                return
+        time.sleep(random.uniform(0, 5 * _POLL_SECONDS))
 
 
 def wait_for_writes(folder: PoolFolder) -> bool:

@@ -16,14 +16,15 @@ from blake3 import blake3
 from pyarrow.fs import FileInfo
 
 from iris_ray.errors import StoreError
-from iris_ray.media.pictures import Picture
-from iris_ray.media.segments import Segment
+from iris_ray.media.segments import Segment, pack_parts, unpack_parts
 from iris_ray.memory.blocks import KEY_BYTES
+from iris_ray.memory.index import KEYS
 from iris_ray.memory.store import FORMAT_VERSION, store_errors
 from iris_ray.protocol.pools import PoolItem
 from iris_ray.storage.files import Directory
 
-KEYS = np.dtype(f"S{KEY_BYTES}")
+PICTURE_PART = '{"picture":'
+"""In a row's content. Within a text its quotes are escaped."""
 _ROWS_AT_ONCE = 10_000
 _ONE_PICTURE_BYTES = len('[{"picture":""}]') + 2 * KEY_BYTES
 _SUFFIX = ".parquet"
@@ -34,7 +35,7 @@ SCHEMA = pa.schema(
         "stamp": pa.large_string(),
         "key": pa.binary(KEY_BYTES),
         "content": pa.large_string(),
-        "meta": pa.large_list(pa.struct({"column": pa.large_string(), "value": pa.large_string()})),
+        "meta": pa.large_list(pa.struct({"column": pa.large_string(), "value": pa.large_string(), "type": pa.int8()})),
         "built": pa.bool_(),
     }
 )
@@ -42,14 +43,14 @@ SCHEMA = pa.schema(
 
 def rows_of(items: Iterable[PoolItem], stamp: str, built: bool) -> pa.Table:
     rows = [
-        {"id": i.id, "stamp": stamp, "key": i.content.key, "content": _pack(i.content), "meta": i.meta, "built": built}
+        {"id": i.id, "stamp": stamp, "key": i.content.key, "content": pack(i.content), "meta": i.meta, "built": built}
         for i in items
     ]
     return pa.Table.from_pylist(rows, SCHEMA)
 
 
-def tombstones(ids: Iterable[str], stamp: str) -> pa.Table:
-    return pa.Table.from_pylist([{"id": id, "stamp": stamp} for id in ids], SCHEMA)
+def tombstones(ids: Iterable[str], stamp: str | Sequence[str]) -> pa.Table:
+    return restamped(pa.Table.from_pylist([{"id": id} for id in ids], SCHEMA), stamp)
 
 
 def restamped(rows: pa.Table, stamp: str | Sequence[str]) -> pa.Table:
@@ -58,32 +59,25 @@ def restamped(rows: pa.Table, stamp: str | Sequence[str]) -> pa.Table:
 
 
 def with_ids(rows: pa.Table, ids: Sequence[str] | pa.ChunkedArray) -> pa.Table:
-    return rows.filter(pc.is_in(rows["id"], pa.array(ids, pa.large_string())))
+    return rows.filter(_have_ids(rows, ids))
 
 
 def without_ids(rows: pa.Table, ids: Sequence[str] | pa.ChunkedArray) -> pa.Table:
-    return rows.filter(pc.invert(pc.is_in(rows["id"], pa.array(ids, pa.large_string()))))
+    return rows.filter(pc.invert(_have_ids(rows, ids)))
 
 
-def _pack(content: Segment) -> str:
-    return orjson.dumps(
-        [part if isinstance(part, str) else {"picture": part.digest.hex()} for part in content.parts]
-    ).decode()
+def _have_ids(rows: pa.Table, ids: Sequence[str] | pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.is_in(rows["id"], ids if isinstance(ids, pa.ChunkedArray) else pa.array(ids, pa.large_string()))
+
+
+def pack(content: Segment) -> str:
+    return orjson.dumps(pack_parts(content)).decode()
 
 
 def contents(rows: pa.Table) -> list[Segment]:
     """Their pictures have no source."""
-
-    def part(packed: str | dict[str, str], id: str) -> str | Picture:
-        if isinstance(packed, str):
-            return packed
-        return Picture(bytes.fromhex(packed["picture"]), None, f"the picture of the item {id!r}")
-
     columns = (rows[name].to_pylist() for name in ("id", "key", "content"))
-    return [
-        Segment(key, tuple(part(each, id) for each in orjson.loads(packed)))
-        for id, key, packed in zip(*columns, strict=True)
-    ]
+    return [Segment(key, unpack_parts(orjson.loads(packed), id)) for id, key, packed in zip(*columns, strict=True)]
 
 
 def with_text(rows: pa.Table) -> pa.Table:
@@ -94,7 +88,7 @@ def with_text(rows: pa.Table) -> pa.Table:
 
 
 def has_pictures(rows: pa.Table) -> bool:
-    return pc.any(pc.match_substring(rows["content"], '{"picture":')).as_py()
+    return pc.any(pc.match_substring(rows["content"], PICTURE_PART)).as_py()
 
 
 def picture_digests(rows: pa.Table) -> set[bytes]:
@@ -104,13 +98,22 @@ def picture_digests(rows: pa.Table) -> set[bytes]:
 
 def keys_of(rows: pa.Table) -> np.ndarray:
     """Distinct and sorted."""
-    return np.unique(_key_column(rows))
+    return np.unique(key_column(rows))
 
 
-def _key_column(rows: pa.Table) -> np.ndarray:
+def key_column(rows: pa.Table) -> np.ndarray:
     if not len(column := rows["key"].combine_chunks()):
         return np.empty(0, KEYS)
     return np.frombuffer(column.buffers()[1], KEYS, len(column), column.offset * KEY_BYTES)
+
+
+def distinct_keys(rows: pa.Table) -> tuple[np.ndarray, np.ndarray]:
+    """Of rows that are sorted by key: the distinct keys, and the first row of each."""
+    if not len(rows):
+        return np.empty(0, KEYS), np.empty(0, np.intp)
+    keys_N = key_column(rows)
+    starts_K = np.flatnonzero(np.append(True, keys_N[1:] != keys_N[:-1]))
+    return keys_N[starts_K], starts_K
 
 
 def key_starts(keys_N: np.ndarray) -> np.ndarray:
@@ -137,25 +140,20 @@ class PoolLog:
         new, old = pa.concat_tables([SCHEMA.empty_table(), *tables]), pa.concat_tables([self.items, self.deleted])
         touched = pc.is_in(old["id"], new["id"].combine_chunks())
         rows = pa.concat_tables([old.filter(pc.invert(touched)), latest(pa.concat_tables([old.filter(touched), new]))])
-        items = _by_key_and_id(rows.filter(rows["key"].is_valid()) if rows["key"].null_count else rows)
+        items = by_key_and_id(rows.filter(rows["key"].is_valid()) if rows["key"].null_count else rows)
         return PoolLog(items.combine_chunks(), rows.filter(rows["key"].is_null()).combine_chunks(), frozenset(deltas))
 
-    def distinct(self) -> tuple[np.ndarray, np.ndarray]:
-        """The distinct keys, and the first item of each."""
-        if not len(self.items):
-            return np.empty(0, KEYS), np.empty(0, np.intp)
-        keys_N = _key_column(self.items)
-        starts_K = np.flatnonzero(np.append(True, keys_N[1:] != keys_N[:-1]))
-        return keys_N[starts_K], starts_K
+    def only(self, ids: Sequence[str]) -> "PoolLog":
+        return PoolLog(with_ids(self.items, ids), with_ids(self.deleted, ids), self.deltas)
 
     @property
     def columns(self) -> list[str]:
         return columns_of(self.items)
 
 
-def _by_key_and_id(rows: pa.Table) -> pa.Table:
+def by_key_and_id(rows: pa.Table) -> pa.Table:
     """By the keys' starts if no two are the same, as numbers sort several times as fast."""
-    order_N = np.argsort(starts_N := key_starts(_key_column(rows)))
+    order_N = np.argsort(starts_N := key_starts(key_column(rows)))
     if np.diff(starts_N[order_N]).all():
         return rows.take(order_N)
     return rows.sort_by([("key", "ascending"), ("id", "ascending")])

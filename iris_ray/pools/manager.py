@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -13,15 +14,29 @@ import pyarrow.compute as pc
 from iris_ray.errors import RequestError, StoreError
 from iris_ray.media.segments import Segment, distinct_pictures
 from iris_ray.memory.blocks import Block, BlockRefs
-from iris_ray.pools import compaction
+from iris_ray.memory.index import KEYS
+from iris_ray.pools import compaction, edits
 from iris_ray.pools.folder import PoolFolder, PoolModel, open_pool_store, pool_names
+from iris_ray.pools.items import ItemTable
 from iris_ray.pools.leases import any_build_since, writing
-from iris_ray.pools.log import KEYS, PoolLog, contents, rows_of, tombstones, with_ids
+from iris_ray.pools.log import PoolLog, contents, rows_of, tombstones, with_ids
 from iris_ray.pools.resident import ResidentPool, ShareFunction, load_pool
 from iris_ray.pools.shards import NARROW_FROM
 from iris_ray.pools.snapshot import SnapshotRef
 from iris_ray.pools.vectors import write_vectors
-from iris_ray.protocol.pools import PoolInfo, PoolItem, check_id
+from iris_ray.protocol.pools import (
+    ColumnChange,
+    DeleteItemsReply,
+    DeleteRequest,
+    ItemPage,
+    ItemQuery,
+    PoolInfo,
+    PoolItem,
+    StoredItem,
+    UpdateReply,
+    check_digest,
+    check_id,
+)
 from iris_ray.protocol.settings import Settings
 from iris_ray.storage.files import Directory
 from iris_ray.storage.heap import trim_heap
@@ -37,6 +52,8 @@ class _PoolState:
     """The times are monotonic."""
 
     lock: threading.Lock = field(default_factory=threading.Lock)
+    edit_lock: threading.Lock = field(default_factory=threading.Lock)
+    """Spares this process's edits from polling each other's leases."""
     loaded: ResidentPool | None = None
     checked_at: float = 0
     """When the listing began that `loaded` agrees with."""
@@ -57,6 +74,8 @@ class PoolManager:
         self._states: dict[str, _PoolState] = {}
         self._summaries: dict[str, tuple[frozenset[str], int, list[str]]] = {}
         self._merging = threading.Lock()
+        self._listed: tuple[str, PoolLog, ItemTable] | None = None
+        """The pool whose items were listed last. That needs no vectors, so it need not be resident."""
 
     @cached_property
     def _files(self) -> Directory:
@@ -88,9 +107,8 @@ class PoolManager:
                 finally:
                     state.lock.release()
         assert loaded
-        return SnapshotRef(
-            name, loaded.version, loaded.handle, frozenset(self.resident), loaded.model.type == "inherited"
-        )
+        is_inherited = loaded.model.type == "inherited"
+        return SnapshotRef(name, loaded.version, loaded.handle, frozenset(self.resident), is_inherited, loaded.unsplit)
 
     def _refresh(self, folder: PoolFolder, state: _PoolState, model: PoolModel) -> ResidentPool:
         state.checking_since = began = time.monotonic()
@@ -133,7 +151,7 @@ class PoolManager:
             folder.check_model(model := folder.usable(model))
         if not bare:
             return model
-        items = folder.log(self._resident_log(name)).items
+        items = folder.log(self._known_log(name)).items
         known = with_ids(items, [item.id for item in bare])
         keys = dict(zip(known["id"].to_pylist(), known["key"].to_pylist(), strict=True))
         has_source = pc.any(items["built"]).as_py() or any_build_since(folder, 0)
@@ -164,24 +182,66 @@ class PoolManager:
 
     def items(self, name: str, ids: Sequence[str]) -> dict[str, Segment]:
         """Those that the pool has. Their pictures have no source."""
-        rows = with_ids(self._folder(name).existing_log(self._resident_log(name)).items, ids)
+        rows = self._folder(name).existing_log(self._known_log(name), ids).items
         return dict(zip(rows["id"].to_pylist(), contents(rows), strict=True))
 
-    def _resident_log(self, name: str) -> PoolLog | None:
-        return loaded.log if (loaded := self.resident.get(name)) else None
+    def list_items(self, name: str, query: ItemQuery) -> ItemPage:
+        return self._item_table(name).page(query.filter, query.limit, query.after)
+
+    def get_item(self, name: str, id: str) -> StoredItem:
+        table = self._item_table(name)
+        if (row := pc.index(table.rows["id"], check_id(id)).as_py()) < 0:
+            raise _no_item_error(name, id)
+        return table.describe([row])[id]
+
+    def get_picture(self, name: str, digest: str) -> bytes:
+        (folder := self._folder(name)).check_exists()
+        if not (found := folder.pictures([bytes.fromhex(check_digest(digest))])):
+            raise RequestError(f"the pool {name!r} has no picture {digest}", status=404)
+        return found.popitem()[1]
+
+    def _item_table(self, name: str) -> ItemTable:
+        log, listed = self._folder(name).existing_log(self._known_log(name)), self._listed
+        if not listed or listed[0] != name or listed[1].deltas != log.deltas:
+            listed = self._listed = name, log, ItemTable(name, log.items)
+        return listed[2]
+
+    def _known_log(self, name: str) -> PoolLog | None:
+        """The latest version that is in RAM."""
+        loaded, listed = self.resident.get(name), self._listed
+        logs = [*([loaded.log] if loaded else []), *([listed[1]] if listed and listed[0] == name else [])]
+        return max(logs, key=lambda log: max(log.deltas), default=None)
+
+    def update_items(self, name: str, changes: Mapping[str, ColumnChange]) -> UpdateReply:
+        with self._editing(name) as folder:
+            edits.update_columns(folder, changes, self._known_log(name))
+        return UpdateReply(name=name, updated=len(changes))
+
+    def delete_items(self, name: str, request: DeleteRequest) -> DeleteItemsReply:
+        with self._editing(name) as folder:
+            deleted = edits.delete_items(folder, request.ids, request.filter, self._known_log(name))
+        return DeleteItemsReply(name=name, deleted=deleted)
+
+    @contextmanager
+    def _editing(self, name: str) -> Iterator[PoolFolder]:
+        (folder := self._folder(name)).check_exists()
+        with self._states.setdefault(name, _PoolState()).edit_lock:
+            yield folder
+        self._after_write(folder)
 
     def remove_item(self, name: str, id: str) -> None:
         folder = self._folder(name)
         folder.check_exists()
         with writing(folder):
-            if pc.index(folder.existing_log(self._resident_log(name)).items["id"], check_id(id)).as_py() < 0:
-                raise RequestError(f"the pool {name!r} has no item {id!r}", status=404)
+            if not len(folder.existing_log(self._known_log(name), [check_id(id)]).items):
+                raise _no_item_error(name, id)
             folder.deltas.append(tombstones([id], folder.deltas.stamp()))
         self._after_write(folder)
 
     def remove(self, name: str) -> None:
         compaction.delete(self._folder(name))
         self._states.pop(name, None)
+        self._listed = None
 
     def _after_write(self, folder: PoolFolder) -> None:
         self._states.setdefault(folder.name, _PoolState()).written_at = time.monotonic()
@@ -205,9 +265,13 @@ class PoolManager:
         name, models = folder.name, sorted(set(folder.models().values()))
         if name not in self._summaries or self._summaries[name][0] != folder.deltas.listing().keys():
             try:
-                log = folder.log(self._resident_log(name))
+                log = folder.log(self._known_log(name))
             except StoreError as error:
                 return PoolInfo(name=name, items=0, columns=[], models=models, error=str(error))
             self._summaries[name] = log.deltas, len(log.items), log.columns
         _, items, columns = self._summaries[name]
         return PoolInfo(name=name, items=items, columns=columns, models=models)
+
+
+def _no_item_error(pool: str, id: str) -> RequestError:
+    return RequestError(f"the pool {pool!r} has no item {id!r}", status=404)

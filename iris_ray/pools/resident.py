@@ -6,16 +6,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from iris_ray.errors import IrisError, RequestError, StoreError
 from iris_ray.media.segments import Segment
 from iris_ray.memory.blocks import MISSING, BlockRefs
 from iris_ray.memory.store import BlockLostError
 from iris_ray.pools.folder import PoolFolder, PoolModel
-from iris_ray.pools.log import PoolLog, as_keys, contents
+from iris_ray.pools.log import PoolLog, as_keys, contents, distinct_keys
 from iris_ray.pools.shards import NarrowShard, Shard, ShardBuilder, bytes_a_vector
 from iris_ray.pools.snapshot import PoolSnapshot
 from iris_ray.pools.vectors import BlockKeyIndex, search_keys
+from iris_ray.pools.views import count_unsplit, view_rows
 
 MAX_MISSING_VECTORS = 256
 """So many are encoded when a question finds them missing. More call for a rebuild."""
@@ -45,6 +47,8 @@ class ResidentPool:
     """By space, each with its handle."""
     stored: dict[str, BlockKeyIndex]
     nbytes: int
+    views: pa.Table | None
+    unsplit: int
 
     def find(self, space: str, keys_N: np.ndarray, share: ShareFunction) -> BlockRefs:
         handles: dict[str, Any] = {}
@@ -68,10 +72,15 @@ def load_pool(
     make_room: Callable[[int], None],
 ) -> ResidentPool:
     """Reuses the unchanged shards of the `old` version. `make_room` is told the size before anything is read."""
-    keys_K, starts_K = log.distinct()
-    vectors = len(keys_K) * len({space for _, space in model.spaces})
-    make_room(nbytes := log.items.nbytes + vectors * bytes_a_vector(len(keys_K), model.width))
     stored = old.stored if old else {space: BlockKeyIndex(folder.blocks, space) for _, space in model.spaces}
+
+    def find_missing(keys_K: np.ndarray) -> np.ndarray:
+        return np.logical_or.reduce([each.missing(keys_K) for each in stored.values()])
+
+    views = view_rows(log.items, old and old.views, find_missing) if model.has_views else None
+    keys_K, starts_K = distinct_keys(rows := views or log.items)
+    nbytes = log.items.nbytes + (views.nbytes if views else 0)
+    make_room(nbytes := nbytes + len(keys_K) * len(stored) * bytes_a_vector(len(keys_K), model.width))
     shards = {}
     for space in stored:
         known = {shard.id: (handle, shard) for handle, shard in (old.shards[space] if old else ())}
@@ -84,21 +93,20 @@ def load_pool(
             except BlockLostError as error:
                 stored[space].errors.append(str(error))
             if attempt == _ATTEMPTS - 1:
-                raise _load_error(folder, log, model, space, starts_K[builder.missing_K], stored[space].errors)
+                raise _load_error(folder, model, space, rows.take(starts_K[builder.missing_K]), stored[space].errors)
     by_exit = {exit: {shard.id: handle for handle, shard in shards[space]} for exit, space in model.spaces}
-    handle, view = share(PoolSnapshot(folder.name, log.items, starts_K, by_exit))
-    return ResidentPool(model, replace(log, items=view.items), secrets.token_hex(8), handle, shards, stored, nbytes)
+    handle, view = share(PoolSnapshot(folder.name, log.items, views, starts_K, by_exit))
+    log, unsplit = replace(log, items=view.items), count_unsplit(views) if views else 0
+    return ResidentPool(model, log, secrets.token_hex(8), handle, shards, stored, nbytes, view.views, unsplit)
 
 
-def _load_error(
-    folder: PoolFolder, log: PoolLog, model: PoolModel, space: str, missing: np.ndarray, errors: list[str]
-) -> IrisError:
+def _load_error(folder: PoolFolder, model: PoolModel, space: str, missing: pa.Table, errors: list[str]) -> IrisError:
     remedy = f"encode what is lost with {folder.rebuild_command}"
     if errors := errors or [f"the block {path} is damaged" for path in folder.blocks.damaged(space)]:
         return StoreError(f"the pool {folder.name!r} cannot be loaded, as {errors[0]}; {remedy}")
     folder.check_model(model)
     if len(missing) <= MAX_MISSING_VECTORS:
-        return MissingVectorsError(contents(log.items.take(missing)), model)
+        return MissingVectorsError(contents(missing), model)
     return RequestError(
         f"{len(missing):,} items of the pool {folder.name!r} have no vector from {model.name}; {remedy}"
     )

@@ -7,12 +7,14 @@ from functools import partial
 from typing import TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from iris_ray.memory.blocks import Block, merge, new_block_id
 from iris_ray.memory.store import BlockLostError, BlockStore, unless_lost
 from iris_ray.pools.folder import PoolFolder, pool_names
 from iris_ray.pools.leases import any_compaction
 from iris_ray.pools.log import PoolLog, as_keys, key_starts
+from iris_ray.pools.views import all_keys, are_missing, view_rows
 from iris_ray.storage.files import in_parallel
 
 Rows = TypeVar("Rows")
@@ -54,6 +56,10 @@ class BlockKeyIndex:
             except BlockLostError as error:
                 self.errors.append(str(error))
 
+    def missing(self, keys_K: np.ndarray) -> np.ndarray:
+        """Which of these sorted keys no block holds."""
+        return locate_keys(keys_K, self.sources())[1]
+
 
 def locate_keys(
     keys_K: np.ndarray, sources: Iterator[BlockSource[Rows]], wanted_K: np.ndarray | None = None
@@ -72,14 +78,16 @@ def locate_keys(
     return matches, missing_K
 
 
-def find_missing(folder: PoolFolder, space: str, keys_K: np.ndarray) -> np.ndarray:
-    """Which of these sorted keys no block of the pool holds."""
-    return locate_keys(keys_K, BlockKeyIndex(folder.blocks, space).sources())[1]
+def without_vectors(folder: PoolFolder, space: str, items: pa.Table) -> pa.Table:
+    """The items, or views of them, that no block of the pool holds."""
+    stored = BlockKeyIndex(folder.blocks, space)
+    rows = view_rows(items, find_missing=stored.missing) or items
+    return rows.filter(are_missing(rows, stored.missing))
 
 
 def copy_missing(folder: PoolFolder, space: str, keys_K: np.ndarray) -> np.ndarray:
     """Copies missing vectors from the candidate memory or another pool. Returns which are still missing."""
-    missing_K = find_missing(folder, space, keys_K)
+    missing_K = BlockKeyIndex(folder.blocks, space).missing(keys_K)
     others = (PoolFolder(folder.store, name).blocks for name in pool_names(folder.store) if name != folder.name)
     sources = (
         each for blocks in (BlockStore(folder.store), *others) for each in BlockKeyIndex(blocks, space).sources()
@@ -102,7 +110,7 @@ def keys_at_risk(folder: PoolFolder, keys_K: np.ndarray, log: PoolLog) -> np.nda
     That an item uses a key proves nothing while a compaction runs: the item can go before that reads the log. The
     unused keys count even with no compaction in sight, as one that runs very long can lose its lease.
     """
-    return keys_K if any_compaction(folder) else np.setdiff1d(keys_K, log.distinct()[0], assume_unique=True)
+    return keys_K if any_compaction(folder) else np.setdiff1d(keys_K, all_keys(log.items), assume_unique=True)
 
 
 def protect_vectors(folder: PoolFolder, space: str, keys_K: np.ndarray) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any
 
 import orjson
@@ -19,13 +20,19 @@ def loads(data: bytes, *, nan_is_null: bool = False) -> Any:
 
 
 def dumps(value: Any, option: int = 0) -> bytes:
-    """As `orjson.dumps`, for integers of any length too."""
+    """As `orjson.dumps`, for a Decimal and integers of any length too."""
     try:
-        return orjson.dumps(value, option=option)
+        return orjson.dumps(value, _as_float, option)
     except TypeError as error:
         if "64-bit" not in str(error):
             raise
-        return orjson.dumps(_with_long_integers(value), option=option)
+        return orjson.dumps(_with_long_integers(value), _as_float, option)
+
+
+def _as_float(value: Any) -> float:
+    if not isinstance(value, Decimal):
+        raise TypeError
+    return float(value)
 
 
 def _refuse_infinity(values: Iterable[Any]) -> None:

@@ -1,17 +1,18 @@
 """Reads and writes files of records, in JSON Lines or Parquet, a row at a time."""
 
 import gzip
+import io
 import os
 import re
 import zlib
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
-from functools import lru_cache
-from itertools import chain, islice
+from functools import lru_cache, partial
+from itertools import accumulate, chain, islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TextIO
 
 import orjson
 import pyarrow as pa
@@ -22,6 +23,7 @@ from iris_ray.errors import IrisError
 from iris_ray.protocol.json_text import dumps, loads
 from iris_ray.protocol.records import QUESTION, Row
 from iris_ray.storage.atomic import atomic_file
+from iris_ray.storage.uri import AnyPath, locate
 
 Write = Callable[[Mapping[str, Any]], object]
 IsRow = Callable[[Collection[str]], bool]
@@ -39,45 +41,89 @@ _SCHEMA = pa.schema(
 )
 _ROW_GROUP_BYTES = 2**23
 _BATCH_ROWS = 32
+_PART_BYTES = 2**20
 
 
-def is_parquet(file: Path) -> bool:
+def is_parquet(file: AnyPath) -> bool:
     return file.suffix.lower() in (".parquet", ".pq")
 
 
-def _is_gzip(file: Path) -> bool:
+def _is_gzip(file: AnyPath) -> bool:
     return file.suffix.lower() == ".gz"
 
 
-def read_rows(file: Path) -> Iterator[Row]:
+def read_rows(file: AnyPath) -> Iterator[Row]:
     """In Parquet, a row's `line` is its number, from 1."""
-    file = file.expanduser().absolute()
+    file = locate(file)
     return _read_parquet_rows(file) if is_parquet(file) else read_json_lines(file)
+
+
+def split_rows(file: AnyPath) -> list[Callable[[], Iterator[Row]]]:
+    """Readers that can run apart, and between them give `read_rows`. Gzip and one JSON document cannot be split."""
+    if is_parquet(file := locate(file)):
+        with open_parquet(file) as parquet:
+            sizes = [parquet.metadata.row_group(group).num_rows for group in range(parquet.num_row_groups)]
+        firsts = accumulate(sizes, initial=1)
+        return [partial(_read_parquet_rows, file, [group], next(firsts)) for group in range(len(sizes))]
+    with _open_text(file) as text:
+        if _is_gzip(file) or _is_document(file, list(islice(_non_blank(text), 2))):
+            return [partial(read_json_lines, file)]
+        text.seek(0)
+        readers: list[Callable[[], Iterator[Row]]] = []
+        start, first_line = 0, 1
+        while lines := text.readlines(_PART_BYTES):
+            size = len("".join(lines).encode(errors="surrogateescape"))
+            readers.append(partial(_read_lines, file, start, size, first_line))
+            start, first_line = start + size, first_line + len(lines)
+        return readers
 
 
 def _is_record(names: Collection[str]) -> bool:
     return "id" in names or QUESTION in names
 
 
-def read_json_lines(file: Path, is_row: IsRow = _is_record) -> Iterator[Row]:
+def read_json_lines(file: AnyPath, is_row: IsRow = _is_record) -> Iterator[Row]:
     """Also reads a file that is one JSON array, or one object over several lines. That is held in memory whole."""
-    opener: Callable[..., Any] = gzip.open if _is_gzip(file) else open
+    with _open_text(file) as text:
+        head = list(islice(lines := _non_blank(text), 2))
+        if _is_document(file, head):
+            text.seek(0)
+            yield from _document_rows(file, text.read().removeprefix("\ufeff"), is_row)
+        else:
+            yield from (_line_row(file, *each) for each in chain(head, lines))
+
+
+@contextmanager
+def _open_text(file: AnyPath) -> Iterator[TextIO]:
     try:
-        with opener(file, "rt", encoding="utf-8", errors="surrogateescape") as text:
-            lines = ((number, line.removeprefix("\ufeff").strip()) for number, line in enumerate(text, 1))
-            non_blank = (each for each in lines if each[1])
-            head = list(islice(non_blank, 2))
-            is_one_json_line = len(head) == 1 and file.name.lower().removesuffix(".gz").endswith(".json")
-            if is_one_json_line or _OPENS_DOCUMENT.match("\n".join(line for _, line in head)):
-                text.seek(0)
-                yield from _document_rows(file, text.read().removeprefix("\ufeff"), is_row)
-            else:
-                yield from (_line_row(file, *each) for each in chain(head, non_blank))
+        with file.open("rb") as stream:
+            yield _as_text(gzip.GzipFile(fileobj=stream) if _is_gzip(file) else stream)
     except (OSError, EOFError, zlib.error) as error:
         raise _unreadable(file, error) from None
 
 
-def _document_rows(file: Path, text: str, is_row: IsRow) -> Iterator[Row]:
+def _as_text(stream: Any) -> TextIO:
+    return io.TextIOWrapper(stream, "utf-8", "surrogateescape", newline="")
+
+
+def _non_blank(text: Iterable[str], first_line: int = 1) -> Iterator[tuple[int, str]]:
+    lines = ((number, line.removeprefix("\ufeff").strip()) for number, line in enumerate(text, first_line))
+    return (each for each in lines if each[1])
+
+
+def _is_document(file: AnyPath, head: list[tuple[int, str]]) -> bool:
+    is_one_json_line = len(head) == 1 and file.name.lower().removesuffix(".gz").endswith(".json")
+    return is_one_json_line or bool(_OPENS_DOCUMENT.match("\n".join(line for _, line in head)))
+
+
+def _read_lines(file: AnyPath, start: int, size: int, first_line: int) -> Iterator[Row]:
+    with _open_text(file) as text:
+        text.buffer.seek(start)
+        lines = _as_text(io.BytesIO(text.buffer.read(size)))
+    return (_line_row(file, *each) for each in _non_blank(lines, first_line))
+
+
+def _document_rows(file: AnyPath, text: str, is_row: IsRow) -> Iterator[Row]:
     try:
         document = _parse(text)
     except ValueError as error:
@@ -94,14 +140,14 @@ def _document_rows(file: Path, text: str, is_row: IsRow) -> Iterator[Row]:
         yield _row(file, number, fields)
 
 
-def _line_row(file: Path, number: int, line: str) -> Row:
+def _line_row(file: AnyPath, number: int, line: str) -> Row:
     try:
         return _row(file, number, _parse(line))
     except ValueError as error:
         return Row(file, number, None, str(error))
 
 
-def _row(file: Path, number: int, fields: Any) -> Row:
+def _row(file: AnyPath, number: int, fields: Any) -> Row:
     return Row(file, number, fields) if isinstance(fields, dict) else Row(file, number, None, "not a JSON object")
 
 
@@ -115,7 +161,7 @@ def _parse(text: str) -> Any:
 
 
 @contextmanager
-def open_parquet(file: Path) -> Iterator[pq.ParquetFile]:
+def open_parquet(file: AnyPath) -> Iterator[pq.ParquetFile]:
     """Reads through a small buffer, so that a row group is never held whole."""
     try:
         with file.open("rb") as stream, pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False) as parquet:
@@ -124,29 +170,29 @@ def open_parquet(file: Path) -> Iterator[pq.ParquetFile]:
         raise _unreadable(file, error) from None
 
 
-def check_names(parquet: pq.ParquetFile, file: Path) -> None:
+def check_names(parquet: pq.ParquetFile, file: AnyPath) -> None:
     """For a reader that takes rows as dicts, in which a column would replace another of its name."""
     for name in (name for name, count in Counter(parquet.schema_arrow.names).items() if count > 1):
         raise IrisError(f"{file} has more than one column named {name!r}")
 
 
-def _read_parquet_rows(file: Path) -> Iterator[Row]:
+def _read_parquet_rows(file: AnyPath, groups: list[int] | None = None, first_line: int = 1) -> Iterator[Row]:
     with open_parquet(file) as parquet:
         check_names(parquet, file)
         encoded = [column.name for column in parquet.schema_arrow if _holds_json(column, file)]
-        batches = parquet.iter_batches(_BATCH_ROWS, use_threads=False)
-        for number, cells in enumerate((cells for batch in batches for cells in batch.to_pylist()), 1):
+        batches = parquet.iter_batches(_BATCH_ROWS, groups, use_threads=False)
+        for number, cells in enumerate((cells for batch in batches for cells in batch.to_pylist()), first_line):
             yield _parquet_row(file, number, cells, encoded)
 
 
-def _holds_json(column: pa.Field, file: Path) -> bool:
+def _holds_json(column: pa.Field, file: AnyPath) -> bool:
     if column.name in _JSON_COLUMNS and pa.types.is_struct(column.type):
         raise IrisError(f"{file}: {column.name} is a struct, which gives each row every other's keys; save it as JSON")
     is_text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
     return isinstance(column.type, pa.JsonType) or (is_text and column.name in _OBJECT_COLUMNS)
 
 
-def _parquet_row(file: Path, number: int, cells: dict[str, Any], encoded: list[str]) -> Row:
+def _parquet_row(file: AnyPath, number: int, cells: dict[str, Any], encoded: list[str]) -> Row:
     fields = {name: cell for name, cell in cells.items() if cell is not None}
     if "expected" in cells and "expected" not in encoded:
         fields["expected"] = cells["expected"]
@@ -160,7 +206,7 @@ def _parquet_row(file: Path, number: int, cells: dict[str, Any], encoded: list[s
     return Row(file, number, other | fields if isinstance(other, dict) else fields)
 
 
-def _unreadable(file: Path, error: Exception) -> IrisError:
+def _unreadable(file: AnyPath, error: Exception) -> IrisError:
     return IrisError(f"{file} cannot be read: {getattr(error, 'strerror', None) or error}")
 
 
@@ -242,7 +288,7 @@ class SkippedRows:
     def add(self, origin: str, cause: object) -> None:
         self.lines.append(f"{origin}: {cause}")
 
-    def check(self, total: int, max_share: float, file: Path) -> None:
+    def check(self, total: int, max_share: float, file: AnyPath) -> None:
         """`total` counts every row, skipped or not."""
         if not total:
             raise IrisError(f"{file} holds no records")

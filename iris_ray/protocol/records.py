@@ -1,16 +1,17 @@
 """A record is a request of one question, with its label. See docs/reference/records.md."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from iris_ray.errors import IrisError, RequestError
-from iris_ray.media.cache import file_segment
 from iris_ray.media.pictures import Picture
+from iris_ray.media.remote import pictures_at
+from iris_ray.media.segments import distinct_pictures
 from iris_ray.protocol.requests import Question, Request, parse_request
 from iris_ray.protocol.settings import Settings
+from iris_ray.storage.uri import AnyPath, beside
 
 QUESTION = "question"
 _NOUL_NAMES = {"yes": "true", "true": "true", "no": "false", "false": "false"}
@@ -26,7 +27,7 @@ class LabelError(IrisError):
 class Row:
     """A record as its file holds it."""
 
-    file: Path
+    file: AnyPath
     line: int
     fields: Mapping[str, Any] | None
     """None where the line could not be read. `error` then says why."""
@@ -67,6 +68,10 @@ class Record:
     def question(self) -> Question:
         return self.request.questions[QUESTION]
 
+    @property
+    def pictures(self) -> list[Picture]:
+        return distinct_pictures([self.request.state, self.question.instructions, *self.question.options.values()])
+
     def with_options(self, names: list[str]) -> "Record":
         """A choice with only these options, in this order. A right answer that is left out becomes null."""
         question = replace(self.question, options={name: self.question.options[name] for name in names})
@@ -93,7 +98,34 @@ def parse_record(row: Row, settings: Settings, *, crop_margin: float | None) -> 
     for name in (QUESTION, "expected"):
         if name not in fields:
             raise RequestError("missing", [name])
-    request = _record_request(fields, _pictures(fields, row.file.parent), settings, crop_margin)
+    return _record(row, fields, asset_pictures(row), settings, crop_margin)
+
+
+def placeholders(row: Row, record: Record) -> dict[str, Picture]:
+    """What each of the record's stands for. A screenshot that only its crops show is left out."""
+    crops, shown = record.request.crops, {each.digest for each in record.pictures}
+    assets = {name: p for name, p in asset_pictures(row).items() if p.digest in shown or name not in crops.screenshots}
+    return assets | {name: picture for name, picture in crops.pictures.items() if picture}
+
+
+def record_with(row: Row, pictures: dict[str, Picture], settings: Settings) -> Record:
+    """A row that has been parsed once, with its `placeholders`. No file is opened, and no crop is cut."""
+    assert row.fields is not None
+    return _record(row, {**row.fields, "crops": None}, pictures, settings, None)
+
+
+def asset_pictures(row: Row, only: Collection[str] | None = None) -> dict[str, Picture]:
+    assets = (row.fields or {}).get("assets") or {}
+    if not isinstance(assets, dict) or not all(isinstance(path, str) for path in assets.values()):
+        raise RequestError("give an object of placeholders and paths", ["assets"])
+    names = [name for name in assets if only is None or name in only]
+    return dict(zip(names, pictures_at([beside(row.file, assets[name]) for name in names]), strict=True))
+
+
+def _record(
+    row: Row, fields: Mapping[str, Any], pictures: dict[str, Picture], settings: Settings, crop_margin: float | None
+) -> Record:
+    request = _record_request(fields, pictures, settings, crop_margin)
     for name, cause in request.crops.errors.items():
         raise RequestError(f"the box {cause}", ["crops", name])
     try:
@@ -133,13 +165,6 @@ def _record_request(
     if request.questions[QUESTION].pool:
         raise RequestError("a record lists its options; it cannot name a pool", [QUESTION, "criteria"])
     return request
-
-
-def _pictures(fields: Mapping[str, Any], folder: Path) -> dict[str, Picture]:
-    assets = fields.get("assets") or {}
-    if not isinstance(assets, dict) or not all(isinstance(path, str) for path in assets.values()):
-        raise RequestError("give an object of placeholders and paths", ["assets"])
-    return {name: file_segment(str(folder / path)).pictures[0] for name, path in assets.items()}
 
 
 def _target(fields: Mapping[str, Any], question: Question) -> Target:

@@ -7,9 +7,16 @@ from pydantic import BaseModel, Field
 from iris_ray.protocol.wire import Exit
 
 
+class ListedItem(BaseModel):
+    text: str
+    meta: dict[str, Any] = Field(description="Its columns.")
+
+
 class ChoiceAnswer(BaseModel):
     type: Literal["choice"] = "choice"
-    choice: str = Field(description="The likeliest option. Always an offered name, also when `abstained`.")
+    choice: str = Field(
+        description="The likeliest option. An offered name also when `abstained`, unless no item of a pool is left."
+    )
     probabilities: dict[str, float] = Field(
         description="Given that some option applies. Best first. A pool lists its top k."
     )
@@ -21,6 +28,9 @@ class ChoiceAnswer(BaseModel):
         default=None,
         description="For a pool: the share of the items that are not listed.",
         exclude_if=lambda p: p is None,
+    )
+    items: dict[str, ListedItem] | None = Field(
+        default=None, description="For a pool: those in `probabilities`.", exclude_if=lambda items: items is None
     )
     effort: Exit
 

@@ -1,13 +1,13 @@
-"""Parses the body of a request or an upsert into one that is checked and keyed by content."""
+"""Parses the body of a request into one that is checked and keyed by content."""
 
 import codecs
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from iris_ray.errors import Location, RequestError, at, invalid_field
 from iris_ray.media.cache import PictureCache, picture_segment
@@ -16,13 +16,15 @@ from iris_ray.media.segments import Part, Segment, segment
 from iris_ray.protocol import wire
 from iris_ray.protocol.assets import AssetReader, ResolvedCrops, asset_warnings, read_crops
 from iris_ray.protocol.content import ContentReader
+from iris_ray.protocol.filters import NOT_A_VALUE, check_filter, count_values
 from iris_ray.protocol.json_text import loads
-from iris_ray.protocol.pools import PoolChoice, PoolItem, UpsertRequest, as_meta, check_id, check_name
+from iris_ray.protocol.pools import PoolChoice, check_name
 from iris_ray.protocol.settings import Settings
 
 _CROPS = TypeAdapter(dict[str, wire.Crop] | None)
 _CONTAINERS = (dict, list, tuple)
-_NOT_A_VALUE = "give a string, number or boolean, or a list of them"
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Request:
         return fields
 
 
-def parse_json(data: bytes) -> Any:
+def parse_json(data: bytes, what: str = "the body") -> Any:
     try:
         return loads(data.removeprefix(codecs.BOM_UTF8))
     except ValueError as error:
@@ -63,7 +65,7 @@ def parse_json(data: bytes) -> Any:
         if b'"crops"' in data:  # Python writes a box that is not finite as NaN or Infinity. It deserves its name.
             with suppress(ValueError, RecursionError, AttributeError):
                 _check_crops(json.loads(data).get("crops"))
-        raise RequestError(f"the body is not valid JSON: {error}", status=400) from None
+        raise RequestError(f"{what} is not valid JSON: {error}", status=400) from None
 
 
 def parse_request(
@@ -90,7 +92,7 @@ def parse_request(
     crops = read_crops(raw.crops, assets | media, settings, cache, crop_margin)
     reader = ContentReader({**assets, **media, **crops.pictures}, settings)
     with at("state"):
-        state = reader.read(_none_if_empty(raw.state))
+        state = reader.read(none_if_empty(raw.state))
     questions = {name: _question(each, reader, ("questions", name), settings) for name, each in raw.questions.items()}
     questions = {name: replace(q, instructions=cache.with_files(q.instructions)) for name, q in questions.items()}
 
@@ -103,36 +105,21 @@ def parse_request(
     return Request(raw.model, whole_state, questions, raw.effort or "high", raw.encoder, warnings, crops)
 
 
-def parse_upsert(
-    body: Any,
-    settings: Settings,
-    parts: Mapping[str, bytes] | None = None,
-    pictures: Mapping[str, Picture] | None = None,
-    cache: PictureCache | None = None,
-    *,
-    crop_margin: float | None,
-) -> tuple[list[PoolItem], list[str]]:
-    """The items, and warnings. The arguments are as `parse_request`'s."""
-    raw, cache = _validate_upsert(body, settings), cache or PictureCache(0)
-    assets = AssetReader(parts, settings, cache).read(raw.assets, pictures)
-    crops = read_crops(raw.crops, assets, settings, cache, crop_margin)
-    reader = ContentReader({**assets, **crops.pictures}, settings)
-    items = []
-    for id, item in raw.items.items():
-        with at("items", id[:100]):
-            content, meta = segment(*reader.read(_none_if_empty(item.content))), as_meta(item.meta)
-            is_id_only = not content.parts
-            items.append(PoolItem(check_id(id), segment(id) if is_id_only else content, meta, is_id_only))
-    return items, asset_warnings(assets, crops, reader.used)
-
-
 def check_shape(body: Any, settings: Settings) -> None:
     """Runs before validation, so that an oversized body costs next to nothing."""
     if not isinstance(body, dict):
         raise RequestError("the request must be a JSON object")
     pictures = [body.get(name) for name in ("assets", "crops", "images", "media")]
-    _check_count(pictures, "pictures", "max_assets", "assets", settings)
+    check_count(pictures, "pictures", "max_assets", "assets", settings)
     _check_depth(body, settings, settings.max_json_depth, 1)
+
+
+def validated(model: type[Model], value: Any) -> Model:
+    """Raises RequestError for the first field that is refused."""
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        raise invalid_field(error) from None
 
 
 def check_values(count: int, settings: Settings) -> None:
@@ -140,8 +127,17 @@ def check_values(count: int, settings: Settings) -> None:
         raise RequestError(f"the request has more than {limit:,} JSON values (max_json_values)", status=413)
 
 
-def _check_count(containers: Sequence[Any], what: str, setting: str, field: str, settings: Settings) -> None:
-    count = sum(len(each) for each in containers if isinstance(each, _CONTAINERS))
+def check_filter_values(filters: Sequence[Any], field: str, settings: Settings) -> None:
+    _check_limit(
+        sum(map(count_values, filter(None, filters))), "values in filters", "max_filter_values", field, settings
+    )
+
+
+def check_count(containers: Sequence[Any], what: str, setting: str, field: str, settings: Settings) -> None:
+    _check_limit(sum(len(each) for each in containers if isinstance(each, _CONTAINERS)), what, setting, field, settings)
+
+
+def _check_limit(count: int, what: str, setting: str, field: str, settings: Settings) -> None:
     if count > (limit := getattr(settings, setting)):
         raise RequestError(f"{count:,} {what}; the limit is {limit:,} ({setting})", [field], 413)
 
@@ -160,12 +156,14 @@ def _check_depth(container: Any, settings: Settings, left: int, count: int) -> i
 
 
 def _validate_request(body: Any, settings: Settings) -> wire.SystemOneRequest:
+    criteria = []
     if isinstance(body, dict) and isinstance(questions := body.get("questions"), dict):
-        _check_count([questions], "questions", "max_questions", "questions", settings)
+        check_count([questions], "questions", "max_questions", "questions", settings)
         criteria = [each.get("criteria") for each in questions.values() if isinstance(each, dict)]
-        _check_count(criteria, "options in all", "max_options", "questions", settings)
-        _check_count(_filter_values(criteria), "values in filters", "max_filter_values", "questions", settings)
+        check_count(criteria, "options in all", "max_options", "questions", settings)
     check_shape(body, settings)
+    pools = (each.get("$pool") for each in criteria if isinstance(each, dict))
+    check_filter_values([each.get("filter") for each in pools if isinstance(each, dict)], "questions", settings)
     try:
         raw = wire.SystemOneRequest.model_validate(body)
     except ValidationError as error:
@@ -174,47 +172,29 @@ def _validate_request(body: Any, settings: Settings) -> wire.SystemOneRequest:
             cause = f"{first['ctx']['tag']!r} is not supported" if "tag" in first["ctx"] else "missing"
             raise RequestError(f"{cause}; use choice, noul, score or text", (*loc, "type")) from None
         # Pydantic puts a question's type into the path, where the request has no such level.
-        raise _request_error(error).at(*(loc[:2] + loc[3:] if loc[:1] == ("questions",) else loc)) from None
+        raise request_error(error).at(*(loc[:2] + loc[3:] if loc[:1] == ("questions",) else loc)) from None
     if not raw.questions:
         raise RequestError("ask at least one question", ["questions"])
     return raw
-
-
-def _filter_values(criteria: Sequence[Any]) -> list[Any]:
-    """A list for each column of each `$pool.filter`, in a body that is not validated yet."""
-    pools = (each.get("$pool") for each in criteria if isinstance(each, dict))
-    filters = (each.get("filter") for each in pools if isinstance(each, dict))
-    columns = (values for each in filters if isinstance(each, dict) for values in each.values())
-    return [values if isinstance(values, _CONTAINERS) and values else [values] for values in columns]
-
-
-def _validate_upsert(body: Any, settings: Settings) -> UpsertRequest:
-    if isinstance(body, dict):
-        _check_count([body.get("items")], "items", "max_options", "items", settings)
-    check_shape(body, settings)
-    try:
-        return UpsertRequest.model_validate(body)
-    except ValidationError as error:
-        raise _request_error(error) from None
 
 
 def _check_crops(crops: Any) -> None:
     try:
         _CROPS.validate_python(crops)
     except ValidationError as error:
-        raise _request_error(error, "crops") from None
+        raise request_error(error, "crops") from None
 
 
-def _request_error(error: ValidationError, *parent: str | int) -> RequestError:
+def request_error(error: ValidationError, *parent: str | int) -> RequestError:
     """Of a box or a union, pydantic tells only what is wrong with one member."""
     found = invalid_field(error, *parent)
     match found.loc:
         case ("crops", _, "box", *_):
             return RequestError("give four finite numbers: x, y, width and height", found.loc)
         case ("items", _, "meta", _, *_):
-            return RequestError(_NOT_A_VALUE, found.loc[:4])
-        case ("questions", _, "criteria", "$pool", "filter", _, *_):
-            return RequestError(_NOT_A_VALUE, found.loc[:6])
+            return RequestError(NOT_A_VALUE, found.loc[:4])
+        case ("filter",) | ("questions", _, "criteria", "$pool", "filter"):
+            return RequestError('a filter is an object, such as {"price": {"$lt": 3}}', found.loc)
         case ("questions", _, "criteria", "$pool"):
             return RequestError('give an object, such as {"name": "shop"}', found.loc)
     return found
@@ -225,7 +205,7 @@ def _unknown_field_warnings(raw: wire.SystemOneRequest) -> list[str]:
     return [f"Ignored the unknown field {name!r}." for name in [*(raw.model_extra or ()), *in_questions][:8]]
 
 
-def _none_if_empty(content: Any) -> Any:
+def none_if_empty(content: Any) -> Any:
     """An empty object or array would otherwise read as its brackets."""
     return None if isinstance(content, (dict, list)) and not content else content
 
@@ -257,12 +237,14 @@ def _pool(criteria: Mapping[str, Any], loc: Location, settings: Settings) -> Poo
     try:
         pool = PoolChoice.model_validate(criteria["$pool"])
     except ValidationError as error:
-        raise _request_error(error, *loc) from None
+        raise request_error(error, *loc) from None
     with at(*loc, "name"):
         check_name(pool.name)
     if pool.top_k > settings.max_options:
         raise RequestError(f"the limit is {settings.max_options:,} (max_options)", (*loc, "top_k"))
-    return pool
+    if pool.offset + pool.top_k > settings.max_options:
+        raise RequestError(f"with top_k, the limit is {settings.max_options:,} (max_options)", (*loc, "offset"))
+    return pool.model_copy(update={"filter": check_filter(pool.filter, (*loc, "filter"))}) if pool.filter else pool
 
 
 def _options(criteria: Mapping[str, Any], reader: ContentReader, loc: Location, use_names: bool) -> dict[str, Segment]:

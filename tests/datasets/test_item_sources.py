@@ -37,7 +37,7 @@ def read(path, columns=(), meta=None):
             found[row.line] = error.message
         else:
             pictures = list(map(file_bytes, item.content.pictures))
-            found[item.id] = (item.content.text.strip(), pictures, [f"{name}={value}" for name, value in item.meta])
+            found[item.id] = (item.content.text.strip(), pictures, [f"{name}={value}" for name, value, _ in item.meta])
     return found
 
 

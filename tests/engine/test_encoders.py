@@ -162,6 +162,11 @@ def test_escalation_runs_no_layer_twice_and_low_runs_half(tiny_model, monkeypatc
     assert work["auto"] == work["high"] == 2 * work["low"]
 
 
+def test_auto_takes_a_cascade_that_is_named_straight_to_high(tiny_model):
+    reply = _escalating(tiny_model, 0).system_one("state", MANY, effort="auto", encoder="cascade")
+    assert reply.answers["q"].effort == "high" and "head_low" not in reply.iris.timings_ms
+
+
 def test_an_escalated_cascade_runs_no_layer_twice_and_auto_that_cannot_save_runs_no_low_pass(tiny_model, monkeypatch):
     ran, work, questions = _tokens_run(tiny_model, monkeypatch), [], dict.fromkeys("ab", MANY["q"])
     for effort, threshold in ("high", 1), ("auto", STRAIGHT_TO_HIGH), ("auto", 1):

@@ -130,9 +130,10 @@ def test_pools_past_the_budget_take_turns_and_one_too_large_is_refused(shop, tin
         ({"name": "shops"}, r"\$pool.name: there is no pool 'shops' in the store; it has shop"),
         ({"name": "../shop"}, "cannot name a pool"),
         ({"filter": {"color": "red"}}, "filter.color: the pool 'shop' has no column 'color'; it has colour, n"),
-        ({"filter": {"colour": "red", "n": 1}}, "no item of the pool 'shop' matches"),
-        ({"filter": {"colour": []}}, "no item of the pool 'shop' matches"),
-        ({"filter": {"n": {"gt": 1}}}, "filter.n: give a string"),
+        ({"filter": {"$or": [{"n": 1}, {"color": "red"}]}}, r"filter.\$or.1.color: the pool 'shop' has no column"),
+        ({"filter": {"n": {"gt": 1}}}, r"filter.n.gt: use \$eq"),
+        ({"offset": -1}, "offset"),
+        ({"offset": 9991}, r"offset: with top_k, the limit is 10,000"),
         ({"top_k": 0}, "top_k"),
         ({"topk": 1}, "topk"),
     ],
@@ -185,8 +186,7 @@ def test_deleting_shows_at_once_in_another_process(shop, tiny_siglip_model, tmp_
     with pytest.raises(RequestError, match="no pool 'shop'"):
         ask(other)
     shop.upsert("shop", {})
-    with pytest.raises(RequestError, match="has no items"):
-        ask(other)
+    assert ask(other).answers["q"].abstained
 
 
 def test_another_models_pool_is_refused_by_name(shop, tiny_model, tmp_path):

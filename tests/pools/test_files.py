@@ -41,7 +41,8 @@ def read(manager):
     numbers = np.concatenate([shard.values_TW[:, 0] for shard in view.shards["high"].values()])
     selection = view.select(None)
     assert [int(each.text) for each in selection] == numbers.tolist()
-    return {id: int(number) for index, number in enumerate(numbers) for id in selection.ids(index)}
+    ids = view.items["id"].to_pylist()
+    return {ids[row]: int(number) for index, number in enumerate(numbers) for row in selection.item_rows(index)}
 
 
 @pytest.mark.slow

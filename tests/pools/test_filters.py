@@ -9,14 +9,16 @@ from iris_ray.errors import RequestError
 from iris_ray.media.segments import segment
 from iris_ray.pools.filters import FilterIndex
 from iris_ray.pools.log import PoolLog, rows_of
-from iris_ray.protocol.pools import PoolItem, as_meta
+from iris_ray.protocol.filters import check_filter
+from iris_ray.protocol.pools import PoolItem, as_meta, as_typed_meta
 
 
 def passing(metas, filter, built=99):
     """The first `built` items come from a table, and the rest from upserts."""
-    items = [PoolItem(str(index), segment(str(index)), as_meta(meta)) for index, meta in enumerate(metas)]
+    cells = [*map(as_meta, metas[:built]), *map(as_typed_meta, metas[built:])]
+    items = [PoolItem(str(index), segment(str(index)), meta) for index, meta in enumerate(cells)]
     table = PoolLog().plus([rows_of(items[:built], "0", True), rows_of(items[built:], "0", False)], ()).items
-    return sorted(map(int, table["id"].take(FilterIndex("shop", table).passing(filter)).to_pylist()))
+    return sorted(map(int, table["id"].filter(FilterIndex("shop", table).passing(check_filter(filter))).to_pylist()))
 
 
 def found(cells, value, built=99):
@@ -55,6 +57,11 @@ def found(cells, value, built=99):
         (["sale,new", "new", "sale, new"], "sale, new", ["sale, new"]),
         (["41, 42", "41|43", "41,5", "42"], 41, ["41, 42", "41|43"]),
         (["41,42", "40,41,42", "42"], 41, ["41,42", "40,41,42"]),
+        (["44,46", "8,10", "38,5", "40,41,42"], [44, 10, 38], ["44,46", "8,10"]),
+        (["7,99", "69,99", "129,99", "1,299,99"], 7, []),
+        (["69,99", "1,299,00"], 69, []),
+        (["12,499", "1,29,999"], 12, []),
+        (["44,46", "59,20", "4,5,6"], 44, []),
         (["38,5", "39", "41,42,43"], [38.5, 5], ["38,5"]),
         (["38,5", "39", "41,42,43"], 38, []),
         (["19,90", "7,50", "1,299,00"], 19.9, ["19,90"]),

@@ -23,7 +23,8 @@ from iris_ray.errors import IrisError
 from iris_ray.media.pictures import picture_from_bytes
 from iris_ray.media.segments import segment
 from iris_ray.memory.blocks import Block, BlockRefs
-from iris_ray.pipelines import pool_build
+from iris_ray.pipelines import executor, pool_build
+from iris_ray.pipelines.features import feature_table
 from iris_ray.pipelines.pool_encoding import EncodingJob, PoolItemEncoder
 from iris_ray.pools import compaction, leases
 from iris_ray.pools.changes import undo
@@ -32,6 +33,7 @@ from iris_ray.pools.log import contents
 from iris_ray.pools.manager import PoolManager
 from iris_ray.progress import ProgressReporter
 from iris_ray.protocol.pools import PoolItem
+from iris_ray.protocol.records import Row
 from iris_ray.protocol.settings import Settings
 from iris_ray.storage import files
 from iris_ray.storage.files import Directory
@@ -114,7 +116,10 @@ class World:
     def build(self):
         values = {id: self.rng.randrange(len(CONTENTS)) for id in self.rng.sample(BUILT, self.rng.randint(1, 3))}
         source = SimpleNamespace(
-            rows=values.__iter__, items=lambda id, *_: [PoolItem(id, CONTENTS[values[id]])], id_of=str, origin=str
+            rows=lambda: (Row(Path(id), 0, {}) for id in values),
+            items=lambda row, *_: [PoolItem(row.file.name, CONTENTS[values[row.file.name]])],
+            id_of=lambda row: row.file.name,
+            origin=str,
         )
         options, reporter = (
             pool_build.BuildOptions(self.rng.random() < 0.3, 0, 1),
@@ -152,10 +157,8 @@ def vectors(candidates):
     return Block.pack(keys, np.ones((len(keys), 1), np.float32), [(1, 0, 0)] * len(keys))
 
 
-def encode(worker, chunk):
-    _, candidates = chunk
-    worker.folder.blocks.write(SPACE, vectors(candidates))
-    return len(candidates), {}
+def encode(worker, model, items):
+    return feature_table([(SPACE, vectors(contents(items)))], items["key"].to_pylist(), {})
 
 
 def seed_names_and_times(monkeypatch, rng):
@@ -196,7 +199,9 @@ def interleave(monkeypatch, scheduler, is_object_store):
 def test_no_interleaving_loses_an_acknowledged_write(tmp_path, monkeypatch, seed, is_object_store):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     monkeypatch.setattr(compaction, "MERGE_AT", 3)
-    monkeypatch.setattr(EncodingJob, "_info", SimpleNamespace(batch_pictures=8))
+    monkeypatch.setattr(EncodingJob, "_described", (SimpleNamespace(batch_pictures=8), None))
+    monkeypatch.setattr(PoolItemEncoder, "patchify", lambda worker, make_patches, items: items)
+    monkeypatch.setattr(executor, "prefetched", iter)
     monkeypatch.setattr(EncodingJob, "model", MODEL)
     monkeypatch.setattr(PoolItemEncoder, "encode", encode)
     seed_names_and_times(monkeypatch, rng := random.Random(seed))

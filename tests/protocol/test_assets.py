@@ -13,7 +13,7 @@ from iris_ray.protocol import assets
 from iris_ray.protocol.records import Row, parse_record
 from iris_ray.protocol.requests import parse_json, parse_request
 from iris_ray.protocol.settings import Settings
-from iris_ray.train.examples import pack
+from iris_ray.train.examples import ExampleFile
 from tests.support import choice, saved
 
 PAGE = Image.fromarray(np.random.default_rng(0).integers(1, 256, (500, 800, 3), np.uint8))
@@ -143,20 +143,24 @@ def test_crops_cannot_multiply_a_screenshot_past_the_limits(limit):
         parse({f"<{x}>": {"box": [x, 0, 300, 300]} for x in range(20)}, **{limit: 10**6})
 
 
-def record_with(boxes, folder):
+def row_with(boxes, folder):
     PAGE.save(folder / "page.png")
     crops = {f"<{place}>": {"asset": "<p>", "box": box} for place, box in enumerate(boxes)}
     fields = {"state": "x", "question": choice(list(crops))["q"], "assets": {"<p>": "page.png"}, "crops": crops}
-    return parse_record(Row(folder / "records.jsonl", 1, fields | {"expected": "p0"}), Settings(), crop_margin=None)
+    return Row(folder / "records.jsonl", 1, fields | {"expected": "p0"})
 
 
 def test_one_box_that_shows_nothing_makes_a_bad_row(tmp_path):
     with pytest.raises(RequestError, match=r"crops\.<0>: the box lies outside"):
-        record_with([[900, 5, 9, 9], [5, 5, 9, 9], [50, 5, 9, 9]], tmp_path)
+        parse_record(row_with([[900, 5, 9, 9], [5, 5, 9, 9], [50, 5, 9, 9]], tmp_path), Settings(), crop_margin=None)
 
 
-def test_a_training_example_holds_no_pixels(tmp_path):
-    assert len(pack(record_with([[0, 0, 300, 300]], tmp_path))) < 10_000
+def test_a_training_example_holds_no_pixels_and_needs_no_file(tmp_path):
+    record = parse_record(row := row_with([[0, 0, 300, 300]], tmp_path), Settings(), crop_margin=None)
+    packed = ExampleFile.pack(0, row, record)
+    (tmp_path / "page.png").unlink()
+    again = ExampleFile(tmp_path, [row.file], Settings(), None, None).record(packed)
+    assert len(packed) < 1000 and again.question.options["p0"].key == record.question.options["p0"].key
 
 
 def test_a_digest_is_the_one_in_the_manual_and_is_not_read_beside_a_file():

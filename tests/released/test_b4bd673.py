@@ -60,7 +60,7 @@ def test_the_pool_has_every_item_with_its_columns_and_pictures(folder, is_compac
         row["id"]: {
             "text": content.text,
             "pictures": [each.digest.hex() for each in content.pictures if pool.pictures([each.digest])],
-            "meta": [list(pair.values()) for pair in row["meta"]],
+            "meta": [[cell["column"], cell["value"]] for cell in row["meta"]],
         }
         for row, content in zip(items.to_pylist(), contents(items), strict=True)
     }
@@ -91,3 +91,17 @@ def test_the_recording_lists_every_request_and_exports_every_correction(folder):
 )
 def test_the_pool_filters_without_a_rebuild(folder, filter, ids):
     assert load(folder).system_one("red", {"q": from_pool(filter=filter)}).answers["q"].probabilities.keys() == ids
+
+
+def test_the_pool_takes_every_kind_of_filter_and_change_with_no_rebuild(folder):
+    iris = load(folder)
+    cheap = {"price": {"$lt": 20}, "tags": {"$ne": "sale"}, "$not": {"brand": "Bolt"}}
+    assert sorted(iris.system_one("red", {"q": from_pool(filter=cheap)}).answers["q"].items) == ["green", "upserted"]
+    iris.update_items("shop", {"blue": {"meta": {"in_stock": False}}})
+    assert iris.get_item("shop", "blue").meta == {
+        "BRAND": "Bolt",
+        "in_stock": False,
+        "price": 5000,
+        "tags": ["sale|old"],
+    }
+    assert iris.delete_items("shop", filter={"price": {"$gt": 1000}}).deleted == 2

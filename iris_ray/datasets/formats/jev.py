@@ -140,7 +140,7 @@ class ImaJevConverter(FileConverter):
 
     def convert(self, fields: Any, row: Row) -> list[RecordFields]:
         item = ImaJevRow.model_validate(fields)
-        assets = {f"<image:{n}>": self._photo(photo, row.file) for n, photo in enumerate(item.images, 1)}
+        assets = {f"<image:{n}>": self._photo(photo, Path(str(row.file))) for n, photo in enumerate(item.images, 1)}
         state, photos = item.request.state or None, " ".join(assets)
         if assets:
             state = f"{photos}\n{state or ''}".strip() if isinstance(state, str | None) else [photos, state]

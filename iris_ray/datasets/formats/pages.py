@@ -58,7 +58,7 @@ class PagesConverter(Converter):
             return super().convert_chunk(chunk)
 
     def convert(self, fields: Any, row: Row) -> list[RecordFields]:
-        controls = [each for each in self._reader.read(row.file).controls if each.picture or not self._crops]
+        controls = [each for each in self._reader.read(Path(str(row.file))).controls if each.picture or not self._crops]
         page = content_group(fields["site"], row.file.parent.name, row.file.name)
         rng, records = seeded(self.seed, page), dict[object, RecordFields]()
         maker = PageTaskMaker(rng, phrase_book(False), controls)

@@ -60,7 +60,7 @@ class _CatalogueConverter(Converter):
         table.require("id", "name")
         if show == "picture":
             table.require("image")
-        super().__init__(replace(context, source=table.file), [Partition(table.file)])
+        super().__init__(replace(context, source=(file := Path(str(table.file)))), [Partition(file)])
         self._table, self._show = table, show
 
     def read(self, partition: Partition) -> Iterator[Row]:
@@ -141,7 +141,7 @@ class TableConverter(Converter):
             raise IrisError(
                 f"a record may offer {limit:,} of the catalogue's {size:,} items; give fewer with --options"
             )
-        super().__init__(context, [Partition(self._table.file)])
+        super().__init__(context, [Partition(context.source)])
         self._about = [self._table.about, listing.about]
         self._options, self._nulls, self._instructions = options, nulls, instructions
 
@@ -161,7 +161,7 @@ class TableConverter(Converter):
         answer = self._catalogue.find(label) if label else None
         path, digest = _cell_picture(photo, self._table, self.pictures)
         example = {
-            "id": f"{row.file.stem}-{fields['number']}",
+            "id": f"{self.source.stem}-{fields['number']}",
             # Copies of one photo, or of one text where there is no photo, must not fall on both sides of a split.
             "group": fields.get("group") or blake3(digest or normalized_name(text).encode()).hexdigest(8),
             "state": " ".join(filter(None, [text, path and _PHOTO])),
@@ -206,6 +206,6 @@ def _cell_picture(cell: str | bytes | None, table: UserTable, folder: PictureFol
         return None, b""
     if isinstance(cell, bytes):
         return folder.add_file(cell, "the picture"), file_digest(cell)
-    picture = picture_from_path(table.path(cell))
+    picture = picture_from_path(str(table.path(cell)))
     load_picture(picture, folder.max_pixels)
     return picture.label, file_digest(file_bytes(picture))  # Not its key: a group is named by this, for good.
