@@ -149,8 +149,11 @@ def existing_cluster(address: str, verbose: bool) -> Iterator[None]:
 
 
 @contextmanager
-def batch_cluster(address: str | None, verbose: bool = False) -> Iterator[None]:
+def batch_cluster(address: str | None, verbose: bool = False, may_grow: bool = False) -> Iterator[None]:
     """For Ray Data: the cluster at `address`, or a new one on this machine. Import Ray only inside this block."""
+    # Ray Data asks for one more of whatever is busy. For a pool of fixed size, that starts a node which stays idle.
+    for resource in () if may_grow else ("CPU", "GPU", "MEMORY", "OBJECT_STORE_MEMORY"):
+        os.environ.setdefault(f"RAY_DATA_DEFAULT_CLUSTER_SCALING_UP_{resource}_UTIL_THRESHOLD", "1e9")
     if not verbose:  # Ray's core logs an error about the arguments of Ray Data's own actors, when nothing is wrong.
         os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     with existing_cluster(address, verbose) if address else local_cluster(_BATCH_OBJECT_STORE_BYTES, verbose):
@@ -158,7 +161,7 @@ def batch_cluster(address: str | None, verbose: bool = False) -> Iterator[None]:
 
         logging.getLogger("ray.data").setLevel(logging.INFO if verbose else logging.ERROR)
         # Of a small input, it advises a setting that our users cannot reach.
-        warnings.filterwarnings("ignore", "The minimum number of concurrent actors")
+        warnings.filterwarnings("ignore", "The (minimum|maximum) number of concurrent")
         context = ray.data.DataContext.get_current()
         context.enable_progress_bars = context.print_on_execution_start = verbose
         context.execution_options.preserve_order = True

@@ -2,11 +2,29 @@
 
 import math
 import os
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 from iris_ray.errors import IrisError
 from iris_ray.protocol.settings import Settings
+
+SLIVER = 0.01
+"""Of a CPU, for work that must run however many actors there are."""
+_MOST = 0.9
+"""Of each CPU, which leaves room for the slivers."""
+_THREADS_FED = 4
+"""A CPU actor decodes pictures at least as fast as so many threads encode them."""
+
+Result = TypeVar("Result")
+
+
+class ActorPool(NamedTuple):
+    min_size: int
+    max_size: int
+    resources: dict[str, Any]
+    """Of each actor."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +37,30 @@ class WorkerGroup:
     """Of each worker, as its threads are."""
     max_size: int | None = None
     """What the group may grow to, if the cluster does."""
+    cpu_workers: int | None = None
+    """How many CPU actors prepare the workers' input. By default their number follows the load."""
+
+    @property
+    def device_resources(self) -> dict[str, Any]:
+        """An actor with a GPU leaves the CPUs beside it to those that feed it."""
+        return {"num_gpus": self.gpus, "num_cpus": 0 if self.gpus else _MOST * self.threads}
+
+    def at_most(self, size: int) -> "WorkerGroup":
+        """For work of so few chunks, as each further worker would load the model for nothing."""
+        return replace(self, size=min(self.size, size), max_size=self.max_size and min(self.max_size, size))
+
+    def device_pool(self) -> ActorPool:
+        return ActorPool(self.size, self.max_size or self.size, self.device_resources)
+
+    def cpu_pool(self, feeds_devices: bool) -> ActorPool:
+        """Beside models that run on the CPUs, these actors take turns with them, and reserve next to nothing."""
+        cpus = self.size * self.threads
+        if feeds_devices and not self.gpus:
+            size = self.cpu_workers or math.ceil(cpus / _THREADS_FED)
+            return ActorPool(size, size, {"num_cpus": SLIVER})
+        if self.cpu_workers:
+            return ActorPool(self.cpu_workers, self.cpu_workers, {"num_cpus": _MOST * min(1, cpus / self.cpu_workers)})
+        return ActorPool(self.size, max(cpus, self.max_size or 0), {"num_cpus": _MOST})
 
     @classmethod
     def fitting(
@@ -58,8 +100,9 @@ class WorkerGroup:
 
         resources = ray.cluster_resources()
         gpus = int(resources.get("GPU", 0)) if wants_gpu and cluster_has_cuda() else 0
-        room = gpus or max(int(resources.get("CPU", 0)), 1)
-        return cls(min(workers or room, room), threads=1, gpus=min(gpus, 1), max_size=workers)
+        cpus = max(int(resources.get("CPU", 0)), 1)
+        room = gpus or cpus
+        return cls(min(workers or room, room), threads=max(1, cpus // room), gpus=min(gpus, 1), max_size=workers)
 
 
 def for_workers(settings: Settings, store: str | None, workers: WorkerGroup | None) -> Settings:
@@ -78,15 +121,18 @@ def for_workers(settings: Settings, store: str | None, workers: WorkerGroup | No
 def cluster_has_cuda() -> bool:
     """Asks the nodes that have a GPU, since the driver may be on one that has none, with another PyTorch."""
     import ray
+
+    return any(on_nodes([node for node in ray.nodes() if node["Alive"] and node["Resources"].get("GPU")], _sees_cuda))
+
+
+def on_nodes(nodes: Sequence[dict[str, Any]], probe: Callable[[], Result]) -> list[Result]:
+    """It reserves nothing, so it runs however busy a node is. Its process ends with it, and frees what it took."""
+    import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-    # It reserves nothing, so it runs however busy the node is. Its process ends with it, and frees what it took.
-    probe = ray.remote(num_cpus=0, max_calls=1)(_sees_cuda)
-    return any(
-        ray.get(probe.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=True)).remote())
-        for node in ray.nodes()
-        if node["Alive"] and node["Resources"].get("GPU")
-    )
+    task: Any = ray.remote(num_cpus=0, max_calls=1)(probe)
+    places = (NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in nodes)
+    return ray.get([task.options(scheduling_strategy=place).remote() for place in places])
 
 
 def _sees_cuda() -> bool:

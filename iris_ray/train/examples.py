@@ -1,21 +1,23 @@
 """Parsed records in a scratch file, so that any worker reads any of them without holding the rest."""
 
-import pickle
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Self
 
+import msgpack
 import numpy as np
 
 from iris_ray.engine.prediction import readouts_for
 from iris_ray.engine.questions import PreparedQuestion, choose_encoder, prepare_questions
 from iris_ray.evaluation.labels import CandidateTarget
+from iris_ray.media.pictures import Picture
 from iris_ray.models.inputs import QuestionInput, StateInput
 from iris_ray.models.spec import ModelSpec
 from iris_ray.models.templates import template_of
-from iris_ray.protocol.assets import ResolvedCrops
-from iris_ray.protocol.records import QUESTION, Record
+from iris_ray.protocol.records import Record, Row, placeholders, record_with
+from iris_ray.protocol.settings import Settings
+from iris_ray.storage.files import in_parallel
+from iris_ray.storage.uri import AnyPath, directory_at
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Example:
     record: Record
     question: PreparedQuestion
     inputs: StateInput
+    seed: int | None = None
+    """Of what its loss draws."""
 
     @classmethod
     def of(cls, record: Record, spec: ModelSpec) -> Self:
@@ -55,16 +59,51 @@ class Example:
 
 @dataclass(frozen=True)
 class ExampleFile:
-    path: Path
-    offsets_N1: np.ndarray
+    """Each is its row, with its pictures' digests in place of their pixels: training reads their stored features."""
 
-    def read(self, numbers: Iterable[int]) -> list[Record]:
-        records = []
-        with self.path.open("rb") as file:
-            for number in numbers:
-                file.seek(self.offsets_N1[number])
-                records.append(pickle.load(file))
-        return records
+    path: AnyPath
+    sources: Sequence[AnyPath]
+    settings: Settings
+    starts_N: np.ndarray
+    stops_N: np.ndarray
+
+    @staticmethod
+    def pack(source: int, row: Row, record: Record) -> bytes:
+        digests = {name: picture.digest for name, picture in placeholders(row, record).items()}
+        return msgpack.packb([source, row.line, row.fields, digests], default=_as_text)
+
+    def unpack(self, packed: bytes) -> tuple[Row, dict[str, bytes]]:
+        source, line, fields, digests = msgpack.unpackb(
+            packed, ext_hook=lambda _, text: int(text), strict_map_key=False
+        )
+        return Row(self.sources[source], line, fields), digests
+
+    def record(self, packed: bytes) -> Record:
+        row, digests = self.unpack(packed)
+        return record_with(row, {name: Picture(digest, None, name) for name, digest in digests.items()}, self.settings)
+
+    def only(self, numbers: Sequence[int] | np.ndarray) -> Self:
+        """Numbered afresh, for a task that should not carry all the others' places."""
+        return replace(self, starts_N=self.starts_N[numbers], stops_N=self.stops_N[numbers])
+
+    def read(self, numbers: Sequence[int] | np.ndarray) -> list[Record]:
+        return list(map(self.record, self.read_packed(numbers)))
+
+    def read_packed(self, numbers: Sequence[int] | np.ndarray) -> list[bytes]:
+        def read_run(spans_M2: np.ndarray) -> list[bytes]:
+            data = file.read_at(spans_M2[-1, 1] - (first := spans_M2[0, 0]), first)
+            return [data[start:stop] for start, stop in spans_M2 - first]
+
+        if not len(spans_K2 := np.stack([self.starts_N[numbers], self.stops_N[numbers]], axis=1)):
+            return []
+        runs = np.split(spans_K2, np.flatnonzero(spans_K2[1:, 0] != spans_K2[:-1, 1]) + 1)
+        with (folder := directory_at(self.path.parent)).open(self.path.name) as file:
+            return [each for run in (map if folder.is_local else in_parallel)(read_run, runs) for each in run]
+
+
+def _as_text(value: object) -> object:
+    """MessagePack has no integer beyond 64 bits. Other strange types, such as Parquet's dates, are ids or ignored."""
+    return msgpack.ExtType(0, str(value).encode()) if isinstance(value, int) else str(value)
 
 
 def with_drawn_options(record: Record, most: int | None, rng: np.random.Generator) -> Record:
@@ -77,12 +116,3 @@ def with_drawn_options(record: Record, most: int | None, rng: np.random.Generato
     names = right + wrong[: most and max(most - len(right), 1)]
     rng.shuffle(names)
     return record.with_options(names)
-
-
-def pack(record: Record) -> bytes:
-    """Without its pictures' pixels or paths: training reads their features from the store."""
-    question = record.question
-    options = {name: option.without_sources() for name, option in question.options.items()}
-    question = replace(question, instructions=question.instructions.without_sources(), options=options)
-    request = replace(record.request, state=record.request.state.without_sources(), questions={QUESTION: question})
-    return pickle.dumps(replace(record, request=replace(request, crops=ResolvedCrops())))

@@ -1,95 +1,113 @@
 """What the frozen layers compute: done once for each content, and kept in the store for every epoch and worker."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from itertools import groupby
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import compress, groupby
 
 import numpy as np
+import pyarrow as pa
 import torch
 
-from iris_ray.engine.encoder import pack_images, unpack_image
-from iris_ray.memory.blocks import BlockRefs, merge, split_keys
+from iris_ray.engine.encoder import pack_images
 from iris_ray.memory.budget import SpacePins
-from iris_ray.memory.memory import CandidateMemory
-from iris_ray.memory.store import BlockLostError, Store
+from iris_ray.memory.index import StoredIndex
+from iris_ray.memory.store import BlockLayout, BlockLostError, Store
 from iris_ray.models.backbone import ImageFeatures, MissingFeaturesError, TrainingEncoder
 from iris_ray.models.image_loader import ImageLoader
-from iris_ray.models.inputs import PrecomputeTask, token_batches
-
-# Training reads in a random order, and a block is read whole.
-_BLOCK_BYTES = 2**22
+from iris_ray.models.inputs import PrecomputeTask, is_in_image_space
+from iris_ray.models.precision import to_tensor
+from iris_ray.pipelines.features import feature_table
+from iris_ray.storage.files import in_parallel
+from iris_ray.storage.lru import LRUCache
 
 
 class FrozenFeatureStore:
-    """Training's `FeatureStore`. It pins the spaces that it uses, so that the store's budget spares them."""
+    """Training's `FeatureStore`. Threads may share it. It pins its spaces, so that the store's budget spares them."""
 
     def __init__(self, store: Store, budget_bytes: int) -> None:
-        self._store, self._pins = store, SpacePins(store.files)
-        self._memory, self._scratch = CandidateMemory(budget_bytes, store), CandidateMemory(_BLOCK_BYTES, store)
-        self._keys: dict[str, set[bytes]] = {}
-        self._grids: dict[bytes, tuple[int, int]] = {}
+        self._store, self._pins, self._lock = store, SpacePins(store.files), threading.Lock()
+        self._cache: LRUCache[ImageFeatures] = LRUCache(budget_bytes)
+        self._indexes: dict[str, StoredIndex] = {}
+        self._spaces_read: set[str] = set()
 
     def get(self, space: str, keys: Sequence[bytes]) -> list[ImageFeatures]:
-        refs = self._look_up(self._memory, space, keys)
-        blocks = list(refs.handles.values())
-        return [unpack_image(blocks[block], entry) for block, entry in zip(refs.block_K, refs.entry_K, strict=True)]
+        self._spaces_read.add(space)
+        found = {key: self._cache.get((space, key)) for key in keys}
+        for is_retry in (False, True):  # A server may have merged a block into another.
+            if missing := [key for key, features in found.items() if features is None]:
+                found |= self._read(space, self._index(space, missing, refresh=is_retry), missing)
+        if len(complete := [features for key in keys if (features := found[key])]) < len(keys):
+            raise self._lost()
+        return complete
+
+    def prefetch(self, space: str, keys: Sequence[bytes]) -> None:
+        """Caches those that it has, if anything has been read from this space since `forget_reads`."""
+        if space in self._spaces_read and (index := self._indexes.get(space)):
+            missing = [key for key in set(keys) if self._cache.get((space, key)) is None]
+            self._read(space, index, list(compress(missing, index.has(missing))))
+
+    def forget_reads(self) -> None:
+        self._spaces_read.clear()
 
     def grids(self, space: str, keys: Sequence[bytes]) -> list[tuple[int, int]]:
-        unknown = [key for key in keys if key not in self._grids]
-        for block in self._look_up(self._scratch, space, unknown).handles.values():
-            self._grids |= {key: unpack_image(block, entry).grid for entry, key in enumerate(block.keys)}
-        return [self._grids[key] for key in keys]
+        index = self._index(space, keys)
+        return [(rows, columns) for _, rows, columns in index.tags_NG[index.find(keys)].tolist()]
 
-    def keys(self, space: str) -> set[bytes]:
-        """Those that the store had when this was first asked. It reads no values."""
-        self._pins.pin(space)
-        if space not in self._keys:
-            self._keys[space] = keys = set()
-            for id in self._store.block_ids(space):
-                with suppress(BlockLostError):
-                    keys.update(split_keys(self._store.describe(space, id)[0]))
-        return self._keys[space]
+    def _index(self, space: str, keys: Sequence[bytes], refresh: bool = False) -> StoredIndex:
+        """One that has these keys."""
+        with self._lock:
+            self._pins.pin(space)
+            if refresh or not (index := self._indexes.get(space)) or not index.has(keys).all():
+                index = self._indexes[space] = StoredIndex(self._store, space, self._indexes.get(space))
+        if not index.has(keys).all():
+            raise self._lost()
+        return index
 
-    def put(self, space: str, features: Mapping[bytes, ImageFeatures]) -> None:
-        self._pins.pin(space)
-        block = pack_images(features)
-        sizes = ((index, block.entry(index).nbytes) for index in range(len(block)))
-        for entries in token_batches(sizes, _BLOCK_BYTES):
-            self._store.write(space, merge([(block, np.array(entries))]))
+    def _read(self, space: str, index: StoredIndex, keys: Sequence[bytes]) -> dict[bytes, ImageFeatures]:
+        """Without those whose block is lost."""
+        wanted: dict[BlockLayout, dict[bytes, int]] = defaultdict(dict)
+        for key, row in zip(keys, index.find(keys), strict=True):
+            wanted[index.layouts[index.block_N[row]]][key] = index.entry_N[row]
+        blocks = in_parallel(lambda layout: self._read_block(space, layout, wanted[layout]), wanted)
+        return {key: features for block in blocks for key, features in block.items()}
 
-    def _look_up(self, memory: CandidateMemory, space: str, keys: Sequence[bytes]) -> BlockRefs:
-        self._pins.pin(space)
-        if (refs := memory.look_up(space, keys)).missing:
-            memory.refresh(space)
-            if (refs := memory.look_up(space, keys)).missing:
-                cause = f"the store {self._store.files.label} has lost features of this run; run it again"
-                raise MissingFeaturesError(cause)
-        return refs
-
-
-class PrecomputeWorker:
-    """Does the tasks whose results the store lacks. In a cluster, each actor holds one."""
-
-    def __init__(self, encoder: TrainingEncoder, loader: ImageLoader, store: FrozenFeatureStore) -> None:
-        self._encoder, self._loader, self._store = encoder, loader, store
-
-    @torch.no_grad()
-    def __call__(self, tasks: Sequence[PrecomputeTask]) -> tuple[int, int, dict[bytes, str]]:
-        """How many it was given, how many it stored, and why any cannot be done."""
-        stored = 0
-        errors: dict[bytes, str] = {}
-        for kind, group in groupby(sorted(tasks, key=lambda task: task.kind), lambda task: task.kind):
-            space = self._encoder.image_space if kind in ("picture", "caption") else self._encoder.space
-            if not (needed := [task for task in group if task.key not in self._store.keys(space)]):
-                continue
-            if kind == "picture":
-                features, undecoded = self._loader.map(self._encoder.encode_images, [task.content for task in needed])
-                errors |= {key: str(error) for key, error in undecoded.items()}
+    def _read_block(self, space: str, layout: BlockLayout, entries: dict[bytes, int]) -> dict[bytes, ImageFeatures]:
+        values: Iterable[np.ndarray]
+        try:
+            if layout.checksums_N is None:
+                block = self._store.read(space, layout.id)
+                entries = {key: entry for entry, key in enumerate(block.keys)}
+                values = (block.entry(entry).copy() for entry in entries.values())  # A view would keep all of it.
             else:
-                rows, refused = self._encoder.precompute(needed)
-                features = {key: ImageFeatures(each) for key, each in rows.items()}
-                errors |= refused
-            if features:
-                self._store.put(space, features)
-            stored += sum(task.key in features for task in needed)
-        return len(tasks), stored, errors
+                values = self._store.read_entries(space, layout, list(entries.values()))
+        except BlockLostError:
+            return {}
+        found = {}
+        for (key, entry), rows_TW in zip(entries.items(), values, strict=True):
+            _, rows, columns = layout.tags_NG[entry].tolist()
+            found[key] = self._cache.put(
+                (space, key), ImageFeatures(to_tensor(rows_TW), (rows, columns)), rows_TW.nbytes
+            )
+        return found
+
+    def _lost(self) -> MissingFeaturesError:
+        return MissingFeaturesError(f"the store {self._store.files.label} has lost features of this run; run it again")
+
+
+@torch.no_grad()
+def precompute(
+    encoder: TrainingEncoder, loader: ImageLoader, tasks: Sequence[PrecomputeTask], errors: dict[bytes, str]
+) -> pa.Table:
+    """Gives `FEATURES`. `errors` are those of tasks that failed at an earlier stage."""
+    blocks, asked, errors = [], [*errors, *(task.key for task in tasks)], dict(errors)
+    for kind, group in groupby(sorted(tasks, key=lambda task: task.kind), lambda task: task.kind):
+        if kind == "picture":
+            features, _ = loader.map(encoder.encode_images, [task.content for task in group])
+        else:
+            rows, refused = encoder.precompute(list(group))
+            features = {key: ImageFeatures(each) for key, each in rows.items()}
+            errors |= refused
+        if features:
+            blocks.append((encoder.image_space if is_in_image_space(kind) else encoder.space, pack_images(features)))
+    return feature_table(blocks, asked, errors)

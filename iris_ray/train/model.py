@@ -18,6 +18,7 @@ from iris_ray.models.precision import pick_device, resolve_precision
 from iris_ray.models.source import reading
 from iris_ray.models.spec import Calibration, ModelSpec
 from iris_ray.protocol.settings import Precision
+from iris_ray.storage.uri import AnyPath
 from iris_ray.train.recipe import LoraSettings, Recipe
 
 # As in the paper, a variant's new modules learn ten times as fast as the head. At 1e-2 they diverge, hence the cap.
@@ -105,7 +106,7 @@ class TrainableModel:
             for parameter, weight in zip(self.parameters, own, strict=True):
                 parameter.data = weight
 
-    def save(self, folder: Path, calibration: Calibration, manifest: dict[str, Any]) -> None:
+    def save(self, folder: AnyPath, calibration: Calibration, manifest: dict[str, Any]) -> None:
         start = self.start.checkpoint
         adapter = Adapter.of(self._adapted) if self._adapted else start.adapter
         spec = self.spec.model_copy(update={"calibration": calibration, "manifest": copy.deepcopy(manifest)})

@@ -83,4 +83,6 @@ class Objective:
             loss = loss + dcrl.reference * losses.divergence(
                 high.log_p_O, OutcomeDistribution.of(reference, readout, "high").log_p_O
             )
+        if dcrl.samples and scored.example.seed is not None:
+            torch.manual_seed(scored.example.seed)
         return loss + dcrl.utility * losses.lost_utility(low.log_p_O, low.utilities_O, dcrl.samples)

@@ -1,10 +1,11 @@
 """Trains a stage, or a chain of stages, having checked all that can be checked before torch is imported."""
 
 import json
+import secrets
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -14,11 +15,13 @@ from blake3 import blake3
 
 from iris_ray.errors import IrisError
 from iris_ray.memory.store import Store
-from iris_ray.models.source import ModelSource, file_digest, find_model
+from iris_ray.models.source import ModelSource, file_digest, find_model, is_free
 from iris_ray.progress import ProgressReporter
 from iris_ray.protocol.settings import Settings
+from iris_ray.runtime.shared import check_shared
 from iris_ray.runtime.workers import WorkerGroup, for_workers
-from iris_ray.storage.files import absolute
+from iris_ray.storage.files import absolute, cause_of
+from iris_ray.storage.uri import AnyPath, address_of, as_uri, directory_at, locate, shown
 from iris_ray.storage.yaml_files import read_yaml
 from iris_ray.train.checkpoints import CheckpointManager
 from iris_ray.train.context import PreparedRun, WorkerContext
@@ -33,20 +36,20 @@ _POLL_SECONDS = 0.5
 @dataclass(frozen=True)
 class TrainingStage:
     recipe: Recipe
-    train: Mapping[str, Path]
+    train: Mapping[str, AnyPath]
     """By the name that the recipe's mixture knows each file by."""
-    val: Sequence[Path]
-    out: Path
-    after: Path | None = None
+    val: Sequence[AnyPath]
+    out: AnyPath
+    after: AnyPath | None = None
     """In a chain, the `out` of the stage that this one continues."""
 
     @property
-    def files(self) -> list[Path]:
+    def files(self) -> list[AnyPath]:
         return [*self.train.values(), *self.val]
 
     @property
-    def runs_folder(self) -> Path:
-        out = self.out.expanduser().absolute()
+    def runs_folder(self) -> AnyPath:
+        out = locate(self.out)
         return out.with_name(f"{out.name}.run")
 
     @property
@@ -56,7 +59,7 @@ class TrainingStage:
     def settings(self, given: dict[str, Any]) -> Settings:
         """The model is the earlier stage's, or else the given one, the recipe's or the environment's."""
         if self.after:
-            given = given | {"model": str(self.after)}
+            given = given | {"model": address_of(self.after)}
         if self.recipe.follows and "model" not in given:
             raise IrisError(f"this recipe continues {self.recipe.follows}; give that checkpoint with --model")
         return training_settings(({"model": self.recipe.model} if self.recipe.model else {}) | given)
@@ -82,18 +85,22 @@ class TrainingStage:
         }
 
 
-def name_files(given: Sequence[str], recipe: Recipe, folder: Path) -> dict[str, Path]:
+def named_path(text: str, folder: AnyPath = Path()) -> AnyPath:
+    return as_uri(text) or folder / Path(text.removeprefix("file://")).expanduser()
+
+
+def name_files(given: Sequence[str], recipe: Recipe, folder: AnyPath) -> dict[str, AnyPath]:
     """Each is NAME=FILE, or a file that is known by its own name without suffixes."""
-    named: dict[str, Path] = {}
+    named: dict[str, AnyPath] = {}
     for text in given:
         name, _, path = text.partition("=")
-        if not path or (folder / text).exists():
-            name, path = Path(text).name.partition(".")[0], text
+        if not path or as_uri(text) or (not as_uri(path) and (folder / text).exists()):
+            name, path = named_path(text).name.partition(".")[0], text
             if len(given) == len(recipe.mixture) == 1:
                 (name,) = recipe.mixture
         if name in named:
             raise IrisError(f"two training files are named {name}; tell them apart as NAME=FILE")
-        named[name] = folder / Path(path).expanduser()
+        named[name] = named_path(path, folder)
     return named
 
 
@@ -114,13 +121,12 @@ def train(
 ) -> None:
     """Running it again after an interruption resumes. With `workers`, Ray must be connected."""
     stage.check()
-    out = stage.out.expanduser().absolute()
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+    if not is_free(out := locate(stage.out)):
         raise IrisError(f"{out} exists and is not an empty folder; give another --out")
     start = find_model(settings.model)
-    Store(store := absolute(settings.store or out.with_name("frozen-features")))
+    Store(store := absolute(settings.store or address_of(out.with_name("frozen-features"))))
     context = WorkerContext(stage.recipe, trained_spec(stage.recipe, start), for_workers(settings, store, workers))
-    with _preprocessor(stage, context, reporter) as data:
+    with _preprocessor(stage, context, workers, reporter) as data:
         try:
             _read_records(data, stage, workers, max_bad_share)
             data.compute(workers)
@@ -130,28 +136,44 @@ def train(
         reporter.log(f"Prepared {data.is_good_N.sum():,} records; {data.computed:,} features were not in the store.")
 
         manifest = {"trained_by": f"iris-ray {version('iris-ray')}", **stage.provenance(start)}
+        if workers and workers.size > (batch := stage.recipe.batch):
+            reporter.log(
+                f"A step has {batch} rows, so only {batch} workers train; --set batch={workers.size} uses all."
+            )
+            workers = workers.at_most(batch)
         # The optimiser's state is sharded by worker, so a run resumes only with as many.
         decisive = [manifest, data.digest, workers and workers.size, *["own_grid"] * context.spec.own_grid]
         run_id = blake3(json.dumps(decisive).encode()).hexdigest(4)
         checkpoints = CheckpointManager(stage.runs_folder / run_id)
         sources = {name: data.index([number]) for number, name in enumerate(stage.train)}
         validation_N = data.index(range(len(stage.train), len(stage.files))).numbers_N
-        if not (steps := Schedule(stage.recipe, sources).steps):
+        if not (steps := (schedule := Schedule(stage.recipe, sources, data.sizes)).steps):
             raise IrisError("the recipe's mixture leaves no rows to train on")
         reporter.log(f"Training for {steps:,} steps. TensorBoard logs go to {stage.runs_folder}")
         with _reporting_progress(checkpoints, steps, reporter):
-            _launch(PreparedRun(context, data.examples, sources, validation_N, checkpoints, out, manifest), workers)
+            _launch(PreparedRun(context, data.examples, schedule, validation_N, checkpoints, out, manifest), workers)
     checkpoints.clear()
 
 
 @contextmanager
-def _preprocessor(stage: TrainingStage, context: WorkerContext, reporter: ProgressReporter) -> Iterator[Preprocessor]:
+def _preprocessor(
+    stage: TrainingStage, context: WorkerContext, workers: WorkerGroup | None, reporter: ProgressReporter
+) -> Iterator[Preprocessor]:
+    shared = stage.runs_folder / f".records-{secrets.token_hex(4)}"
     try:
-        stage.runs_folder.mkdir(parents=True, exist_ok=True)
+        if isinstance(shared, Path):
+            shared.parent.mkdir(parents=True, exist_ok=True)
+        directory_at(shared).write("examples", b"")
     except OSError as error:
-        raise IrisError(f"{stage.runs_folder} cannot be made: {error.strerror}") from None
-    with tempfile.TemporaryDirectory(dir=stage.runs_folder, prefix=".records-") as scratch:
-        yield Preprocessor(context, stage.files, Path(scratch), reporter.progress)
+        raise IrisError(f"{stage.runs_folder} cannot be made: {cause_of(error)}") from None
+    try:
+        if workers:
+            check_shared(shared, *stage.files, *filter(None, [context.settings.store]))
+        with tempfile.TemporaryDirectory() as scratch:
+            yield Preprocessor(context, stage.files, shared, Path(scratch), reporter.progress)
+    finally:
+        with suppress(OSError):
+            directory_at(shared.parent).remove_folder(shared.name)
 
 
 def _read_records(data: Preprocessor, stage: TrainingStage, workers: WorkerGroup | None, max_bad_share: float) -> None:
@@ -171,16 +193,16 @@ def _launch(run: PreparedRun, workers: WorkerGroup | None) -> None:
 
         train_on_ray(run, workers)
     else:
+        from iris_ray.train.session import LocalSession
         from iris_ray.train.strategy import SingleProcessStrategy
         from iris_ray.train.trainer import Trainer
 
-        Trainer(run, SingleProcessStrategy(run.context.model)).train()
+        Trainer(run, SingleProcessStrategy(run.context.model), LocalSession(run)).train()
 
 
 @contextmanager
 def _reporting_progress(checkpoints: CheckpointManager, steps: int, reporter: ProgressReporter) -> Iterator[None]:
     """The workers may be on other nodes, so their progress comes through the run's folder."""
-    checkpoints.folder.mkdir(exist_ok=True)
     saved = checkpoints.read("saved")
     checkpoints.write("now", saved.model_copy(update={"phase": ("Starting the workers", 0, None)}))
     if saved.step:
@@ -191,7 +213,10 @@ def _reporting_progress(checkpoints: CheckpointManager, steps: int, reporter: Pr
         stopping = False
         while not stopping:
             stopping = stop.wait(_POLL_SECONDS)
-            now = checkpoints.read("now")
+            try:
+                now = checkpoints.read("now")
+            except (OSError, IrisError):  # The store may answer the next time.
+                continue
             reporter.progress(*now.phase or ("Training", now.step, steps))
             for each in (each for each in now.validations if each.step not in reported):
                 reported.add(each.step)
@@ -206,7 +231,9 @@ def _reporting_progress(checkpoints: CheckpointManager, steps: int, reporter: Pr
         thread.join()
 
 
-def load_chain(name: str, data: Path, out: Path, changes: list[str], until: str | None) -> dict[str, TrainingStage]:
+def load_chain(
+    name: str, data: AnyPath, out: AnyPath, changes: list[str], until: str | None
+) -> dict[str, TrainingStage]:
     """Checks every stage's recipe and files. With `until`, only that stage and those it follows."""
     path = find_yaml(name, CHAINS, "chain")
     entries = checked(Chain, read_yaml(path), f"the chain {name}").stages
@@ -223,7 +250,7 @@ def load_chain(name: str, data: Path, out: Path, changes: list[str], until: str 
         entry = entries[title]
         beside = path.parent / entry.recipe
         recipe = load_recipe(str(beside) if beside.is_file() else entry.recipe, changes, entry.set)
-        files = name_files(entry.train, recipe, data), [data / val for val in entry.val]
+        files = name_files(entry.train, recipe, data), [named_path(val, data) for val in entry.val]
         stages[title] = TrainingStage(recipe, *files, out / title, out / entry.after if entry.after else None)
         stages[title].check()
     return stages
@@ -243,11 +270,11 @@ def run_chain(
         raise IrisError(f"--model cannot stand for all of: {listed}; run one branch at a time, with --until")
 
     # A mistake in a late stage is reported before the first one trains. That one reads its own records at once.
-    checked_files: list[tuple[list[Path], list[Path]]] = []
+    checked_files: list[tuple[list[AnyPath], list[AnyPath]]] = []
     for stage, context in _unfinished(stages.values(), given):
         files = [*stage.train.values()], [*stage.val]
         if checked_files and files not in checked_files:
-            with _preprocessor(stage, context, reporter) as data:
+            with _preprocessor(stage, context, workers, reporter) as data:
                 try:
                     _read_records(data, stage, workers, max_bad_share)
                 except IrisError:
@@ -261,7 +288,7 @@ def run_chain(
             _check_unchanged(stage, find_model(settings.model))
             reporter.log(f"{title} is finished already.")
         else:
-            reporter.log(f"Stage {title}, from {settings.model}")
+            reporter.log(f"Stage {title}, from {shown(settings.model)}")
             train(stage, settings, workers, max_bad_share, reporter)
 
 
@@ -269,20 +296,20 @@ def _unfinished(
     stages: Iterable[TrainingStage], given: dict[str, Any]
 ) -> Iterator[tuple[TrainingStage, WorkerContext]]:
     """Tries each one's recipe on the model that it will start from, which need not exist yet."""
-    models: dict[Path, ModelSource] = {}
+    models: dict[AnyPath, ModelSource] = {}
     for stage in stages:
         if stage.is_finished:
-            models[stage.out] = find_model(str(stage.out))
+            models[stage.out] = find_model(address_of(stage.out))
             continue
         settings = stage.settings(given)
         start = models[stage.after] if stage.after else find_model(settings.model)
         spec = trained_spec(stage.recipe, start)
-        models[stage.out] = replace(start, spec=spec, checkpoint=stage.out)
-        yield stage, WorkerContext(stage.recipe, spec, settings)
+        models[stage.out] = replace(start, spec=spec, checkpoint=Path(stage.out.name))
+        yield stage, WorkerContext(stage.recipe, spec, settings.model_copy(update={"store": None}))
 
 
 def _check_unchanged(stage: TrainingStage, start: ModelSource) -> None:
-    wanted, found = stage.provenance(start), find_model(str(stage.out)).spec.manifest
+    wanted, found = stage.provenance(start), find_model(address_of(stage.out)).spec.manifest
     if "recipe" in found:  # An earlier release's lacks the newer keys.
         found = found | {"recipe": checked(Recipe, found["recipe"], f"{stage.out}'s recipe").described()}
     if changed := [key for key in wanted if wanted[key] != found.get(key)]:

@@ -1,9 +1,9 @@
-"""Which rows each step trains on, and at what rate. It depends on the recipe and the data, never on the workers."""
+"""Which rows each step trains on, and at what rate. That never depends on the workers, who only share the rows."""
 
+import heapq
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
@@ -18,9 +18,23 @@ class ExampleIndex:
     is_null_N: np.ndarray
 
 
+@dataclass(frozen=True)
+class ExampleSizes:
+    """In tokens, by an example's number."""
+
+    shared_N: np.ndarray
+    in_options_N: np.ndarray
+    options_N: np.ndarray
+    """How many a choice has, and else 0."""
+
+    def tokens(self, numbers: list[int], most_options: int | None) -> np.ndarray:
+        kept_K = np.minimum(1, most_options / self.options_N[numbers].clip(1)) if most_options else 1
+        return self.shared_N[numbers] + kept_K * self.in_options_N[numbers]
+
+
 class Schedule:
-    def __init__(self, recipe: Recipe, sources: Mapping[str, ExampleIndex]) -> None:
-        self._recipe = recipe
+    def __init__(self, recipe: Recipe, sources: Mapping[str, ExampleIndex], sizes: ExampleSizes) -> None:
+        self._recipe, self._sizes = recipe, sizes
         total_rows = recipe.epoch_rows or sum(len(rows.numbers_N) for rows in sources.values())
         self._draws = [
             draw for name in sorted(sources) for draw in _draws(sources[name], recipe.mixture.get(name), total_rows)
@@ -28,14 +42,24 @@ class Schedule:
         self.epoch_rows = min(sum(count for _, count in self._draws), recipe.epoch_rows or 2**62)
         self.epoch_steps = math.ceil(self.epoch_rows / recipe.batch)
         self.steps = self.epoch_steps * recipe.epochs
-        self._epoch = lru_cache(maxsize=1)(self._shuffled)
+        self._last_epoch = -1, np.empty(0, int)
 
-    def micro_batches(self, step: int) -> list[list[int]]:
-        """Steps count from 0. An epoch's last step may be short."""
-        epoch, place = divmod(step, self.epoch_steps)
-        batch, size = self._recipe.batch, self._recipe.micro_batch
-        rows = self._epoch(epoch)[place * batch : (place + 1) * batch].tolist()
-        return [rows[start : start + size] for start in range(0, len(rows), size)]
+    def rows(self, step: int) -> list[int]:
+        """The examples' numbers. Steps count from 0, and an epoch's last step may be short."""
+        (epoch, place), batch, last = divmod(step, self.epoch_steps), self._recipe.batch, self._last_epoch
+        if last[0] != epoch:
+            last = self._last_epoch = epoch, self._shuffled(epoch)
+        return last[1][place * batch : (place + 1) * batch].tolist()
+
+    def shares(self, step: int, ranks: int) -> list[dict[int, int]]:
+        """Each rank's rows, by their places in the step. The longest go first, each to the rank that has least."""
+        rows, loads = self.rows(step), [(0.0, rank) for rank in range(ranks)]
+        tokens_K, places = self._sizes.tokens(rows, self.options_per_row(step)), [list[int]() for _ in loads]
+        for place in np.argsort(-tokens_K, kind="stable").tolist():
+            load, rank = loads[0]
+            heapq.heapreplace(loads, (load + tokens_K[place], rank))
+            places[rank].append(place)
+        return [{place: rows[place] for place in sorted(each)} for each in places]
 
     def rate(self, step: int) -> float:
         """The share of the peak learning rate."""

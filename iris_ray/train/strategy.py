@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, Protocol, TypeVar
 
 import torch
@@ -100,7 +101,9 @@ class DeepSpeedStrategy:
             "steps_per_print": 2**62,
         }
         surrogate = _SurrogateLoss(model.parameters)
-        self._engine, *_ = deepspeed.initialize(model=surrogate, optimizer=self._optimiser, config=config)
+        # DeepSpeed would take the GPU of its local rank, which need not be the one that Ray gave this worker.
+        placement = SimpleNamespace(device_rank=model.device.index or 0)
+        self._engine, *_ = deepspeed.initialize(placement, model=surrogate, optimizer=self._optimiser, config=config)
 
     def gather(self, value: Value) -> list[Value]:
         values: list[Any] = [None] * self.size
@@ -113,6 +116,7 @@ class DeepSpeedStrategy:
         self._engine.step()
 
     def save(self, folder: Path) -> None:
+        folder.mkdir(exist_ok=True)  # DeepSpeed makes it on the first node alone.
         self._engine.save_checkpoint(folder.parent, tag=folder.name, save_latest=False)
 
     def load(self, folder: Path) -> None:

@@ -15,15 +15,20 @@ from tests.datasets.layouts import dialogue, mbeir, mind2web, sgd, shop, step, w
 ON_ONE_CLUSTER = """
 import json, sys
 from contextlib import ExitStack, nullcontext
-from functools import cache
+from functools import cache, partial
+import pyarrow
 from iris_ray.pipelines import convert
 from tests.commands import run_data
 
 with ExitStack() as stack:
     start = cache(lambda real=convert.batch_cluster: stack.enter_context(real(None)))
-    convert.batch_cluster = lambda address: nullcontext(start())
+    convert.batch_cluster = lambda address, may_grow: nullcontext(start())
     ran = {name: vars(run_data(*arguments)) for name, arguments in json.loads(sys.argv[1]).items()}
     assert start.cache_info().currsize
+    from iris_ray.pipelines.ray_data import read_parts, tables_of
+
+    large = pyarrow.table({"text": ["x" * 2**21]})  # Ray treats a task of this size apart.
+    assert list(tables_of(read_parts([partial(list, [large])]))) == [large]
 open(sys.argv[2], "w").write(json.dumps(ran))
 """
 
@@ -86,7 +91,7 @@ def test_an_error_in_a_worker_is_one_line_and_leaves_nothing(both_ways):
     [(None, [], False), ("SMALL_ROWS", [], True), ("SMALL_BYTES", [], True), (None, ["--workers", 1], True)],
 )
 def test_only_a_small_source_goes_without_a_cluster(tmp_path, monkeypatch, limit, flags, wants_ray):
-    def refuse(address):
+    def refuse(address, may_grow):
         raise IrisError("a cluster was asked for")
 
     monkeypatch.setattr(convert, "batch_cluster", refuse)

@@ -58,10 +58,10 @@ def test_what_a_request_or_another_pool_encoded_is_not_encoded_again(shop):
 def test_an_interrupted_build_shows_nothing_and_resumes(shop, monkeypatch):
     real, chunks = pool_encoding.PoolItemEncoder.encode, iter(range(1))
 
-    def dying(worker, candidates):
+    def dying(*arguments):
         if next(chunks, None) is None:
             raise KeyboardInterrupt
-        return real(worker, candidates)
+        return real(*arguments)
 
     monkeypatch.setattr(pool_encoding, "_BATCHES_PER_CHUNK", 1)
     with monkeypatch.context() as patch:
@@ -107,7 +107,7 @@ def test_every_table_format_gives_one_pool_with_several_pictures_an_item(shop):
     lines = ["\t".join(map(str, [r["sku"], *r["images"], r["title"], r["new"]])) for r in rows]
     sources[3].write_text("\n".join(["id\timage\tImage 2\ttext\tnew", *lines]), "utf-8")
 
-    assert [shop.build(source, name=source.stem)["encoded"] for source in sources] == [4, 0, 0, 0]
+    assert [shop.build(source, name=source.stem)["encoded"] for source in sources] == [8, 0, 0, 0]
     answers = [shop.answer(source.stem, filter={"new": True}) for source in sources]
     assert answers == [answers[0]] * 4 and answers[0].probabilities.keys() == {"0", "1"}
 

@@ -8,6 +8,7 @@ from safetensors.torch import load_file
 
 from iris_ray.progress import ProgressReporter
 from iris_ray.protocol.settings import Settings
+from iris_ray.train import trainer
 from iris_ray.train.recipe import Recipe
 from iris_ray.train.run import TrainingStage, train
 from tests.support import TINY
@@ -67,6 +68,18 @@ def run(folder, out, files, val, model=TINY, max_bad_share=0.05, device="cpu", p
     reporter = ProgressReporter(lambda *_: None, logged.append)
     train(stage, Settings.checked(model=str(model), device=device, precision=precision), None, max_bad_share, reporter)
     return logged
+
+
+def interrupt_at(monkeypatch, step):
+    real = trainer.Trainer._step
+
+    def interrupted(self, share):
+        if self._state.step == step:
+            monkeypatch.undo()
+            raise KeyboardInterrupt
+        real(self, share)
+
+    monkeypatch.setattr(trainer.Trainer, "_step", interrupted)
 
 
 def weights(checkpoint):

@@ -34,7 +34,7 @@ def shaken_run(folder, model, types=("choice", "noul", "choice", "score"), **fie
     recipe = Recipe.model_validate(colours.SMALL | {"low_exit": 0.5, "shortlist": 2} | fields)
     settings = Settings(model=str(model), store=folder / "store", device="cpu")
     context = WorkerContext(recipe, trained_spec(recipe, find_model(str(model))), settings)
-    (preprocessor := Preprocessor(context, [file], folder, lambda *_: None)).read(None)
+    (preprocessor := Preprocessor(context, [file], folder, folder, lambda *_: None)).read(None)
     preprocessor.compute(None)
     torch.manual_seed(0)
     for parameter in context.model.parameters:

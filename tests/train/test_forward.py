@@ -129,9 +129,9 @@ def test_records_are_measured_on_blanks_of_the_pictures_sizes_and_leave_no_featu
     _, forward, examples = shaken_run(tmp_path, TINY, lora=lora, min_pixels=4096, max_pixels=4096)
     encoder, segments = forward._encoder, examples[0].inputs.segments
     features = encoder._store
-    assert features._memory.resident_bytes == 0
+    assert features._cache.size == 0
     blanks, seen = (
         {key: (each.features.shape, each.grid) for key, each in view(segments).items()}
         for view in (encoder._blank_images, encoder._images)
     )
-    assert blanks == seen and {grid for _, grid in seen.values()} == {(2, 2)} and features._memory.resident_bytes
+    assert blanks == seen and {grid for _, grid in seen.values()} == {(2, 2)} and features._cache.size

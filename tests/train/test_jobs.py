@@ -7,6 +7,7 @@ import yaml
 
 from iris_ray.train.checkpoints import CheckpointManager
 from tests.clusters import finished, running_cluster
+from tests.commands import run_command
 from tests.train import colours
 
 pytestmark = pytest.mark.cluster
@@ -62,29 +63,23 @@ def train_arguments(folder, out):
     return folder / "recipe.yaml", *files, "--out", folder / out
 
 
-def test_two_deepspeed_workers_give_the_weights_of_one_process_and_a_chain_runs_once(cluster, folder):
+def test_two_deepspeed_workers_give_the_weights_of_one_process_though_one_is_killed(cluster, folder):
     stages = {"first": {"recipe": "recipe.yaml", "train": ["train.jsonl"], "val": ["val.jsonl"]}}
     (folder / "chain.yaml").write_text(yaml.safe_dump({"stages": stages}))
-    arguments = folder / "chain.yaml", "--data", folder, "--out", folder / "chain", "--workers", 2
+    arguments = folder / "chain.yaml", "--data", folder, "--out", folder / "chain"
 
-    assert "12 features were not in the store" in finished(cluster.submit("chain.py", *arguments))
-    assert assert_same_as_alone(folder, folder / "chain/first")["resumed_from"] == []
-
-    written = (folder / "chain/first/iris.json").stat().st_mtime_ns
-    assert "first is finished already" in finished(cluster.submit("chain.py", *arguments))
-    assert (folder / "chain/first/iris.json").stat().st_mtime_ns == written
-
-
-def test_a_killed_worker_loses_no_row_and_repeats_none(cluster, folder):
-    job = cluster.submit("train.py", *train_arguments(folder, "killed"), "--workers", 2)
-    while not any(CheckpointManager(run).read("now").step > 3 for run in folder.glob("killed.run/[!.]*")):
+    job = cluster.submit("chain.py", *arguments, "--workers", 2)
+    while not any(CheckpointManager(run).read("saved").step for run in folder.glob("chain/first.run/[!.]*")):
         assert job.poll() is None, job.communicate()[0]
-        time.sleep(0.02)
+        time.sleep(0.05)
     _, second = cluster.processes("RayTrainWorker")
     second.kill()
+    assert "12 features were not in the store" in finished(job)
+    assert assert_same_as_alone(folder, folder / "chain/first")["resumed_from"] in ([3], [6])
 
-    finished(job)
-    assert assert_same_as_alone(folder, folder / "killed")["resumed_from"] in ([3], [6])
+    written = (folder / "chain/first/iris.json").stat().st_mtime_ns
+    assert "first is finished already" in run_command("chain", *arguments).err
+    assert (folder / "chain/first/iris.json").stat().st_mtime_ns == written
 
 
 def test_a_cluster_that_is_too_small_is_refused_at_once(cluster, folder):

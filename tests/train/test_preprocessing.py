@@ -11,5 +11,5 @@ from tests.train import colours
 def test_the_digest_by_which_an_interrupted_run_is_found_never_changes(tmp_path):
     file, recipe = colours.write(tmp_path, "train", 8, ("choice", "noul", "score", "text")), Recipe(lora={})
     context = WorkerContext(recipe, trained_spec(recipe, find_model(TINY)), Settings())
-    (data := Preprocessor(context, [file], tmp_path, no_progress)).read(None)
+    (data := Preprocessor(context, [file], tmp_path, tmp_path, no_progress)).read(None)
     assert data.digest.startswith("1f71708652a94382")

@@ -12,6 +12,7 @@ from iris_ray.train.checkpoints import CheckpointManager
 from iris_ray.train.run import load_chain, run_chain
 from tests.support import TINY, choice, truncated_png
 from tests.train import colours
+from tests.train.colours import interrupt_at
 
 pytestmark = pytest.mark.slow
 
@@ -25,18 +26,6 @@ def files(tmp_path):
 
 def rows(file):
     return [json.loads(line) for line in file.read_text().splitlines()]
-
-
-def interrupt_at(monkeypatch, step):
-    real = trainer.Trainer._step
-
-    def interrupted(self):
-        if self._state.step == step:
-            monkeypatch.undo()
-            raise KeyboardInterrupt
-        real(self)
-
-    monkeypatch.setattr(trainer.Trainer, "_step", interrupted)
 
 
 def test_frozen_work_is_done_once_for_all_epochs_and_stages(tmp_path, files, monkeypatch):
@@ -175,6 +164,17 @@ def test_a_wrong_label_or_a_shared_group_is_reported_before_the_model_loads(
             run_chain(chain, {"model": TINY}, None, 0.05, ProgressReporter(lambda *_: None, print))
         else:
             colours.run(tmp_path, "out", *files)
+
+
+def test_a_number_beyond_64_bits_is_trained_on_as_it_is_served(tmp_path, files):
+    colours.write_rows(files[0][0], [row | {"state": {"order": 10**25}} for row in rows(files[0][0])[:4]])
+    assert not any("skipped" in line for line in colours.run(tmp_path, "out", *files, **QUICK))
+
+
+def test_a_state_that_is_replaced_while_it_is_read_is_read_again(tmp_path, monkeypatch):
+    reads = iter([b'{"step": 2}}', b'{"step": 3', b'{"step": 4}'])
+    monkeypatch.setattr(type(tmp_path), "read_bytes", lambda _: next(reads))
+    assert CheckpointManager(tmp_path).read("now").step == 4
 
 
 def test_what_cannot_work_is_refused_by_name(tmp_path, files, siglip_folder):
