@@ -47,7 +47,16 @@ def test_the_package_imports_only_what_it_declares():
 
 
 def test_the_tests_and_scripts_import_only_what_the_extras_add():
-    assert undeclared(["tests", "scripts", "examples"], requirements(PROJECT["dependencies"], *EXTRAS.values())) == {}
+    found = undeclared(["tests", "scripts", "examples"], requirements(PROJECT["dependencies"], *EXTRAS.values()))
+    assert found == {"browser_use": {"examples/browser_use_agent.py"}}  # It has an environment of its own.
+
+
+def test_the_client_is_the_same_package_with_some_of_its_dependencies():
+    client = tomllib.loads((ROOT / "client/pyproject.toml").read_text())["project"]
+    assert all(client[key] == PROJECT[key] for key in ("name", "license", "requires-python"))
+    assert (client["version"], client["scripts"].keys()) == (f"{PROJECT['version']}+client", PROJECT["scripts"].keys())
+    assert set(client["dependencies"]) < set(PROJECT["dependencies"])
+    assert client["optional-dependencies"].items() <= EXTRAS.items()
 
 
 def test_scikit_learn_is_for_the_tests_alone():

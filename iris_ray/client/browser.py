@@ -1,6 +1,7 @@
 """Chooses among the controls of a Playwright page. With a page of the async API, each call is to be awaited."""
 
 import asyncio
+import inspect
 import os
 from collections import defaultdict
 from collections.abc import Callable
@@ -85,7 +86,7 @@ class Controls:
         margin: float | None = None,
         effort: Effort | None = None,
     ) -> Any:
-        """Gives the `Reply` of a `Client` or an `Iris`. Its one question is named "control"."""
+        """Gives the `Reply` of a `Client`, an `AsyncClient` or an `Iris`. Its one question is named "control"."""
         return run(self._page, self._ask(client, task, pictures, margin, effort))
 
     def choose(self, reply: Reply) -> str | None:
@@ -123,7 +124,7 @@ class Controls:
 
     def _ask(self, client: Any, task: Any, pictures: Pictures, margin: float | None, effort: Effort | None) -> Steps:
         request = self.request(pictures=pictures, margin=margin, reads=(yield from _reads(self._page, client)))
-        return (yield _blocking(self._page, partial(client.system_one, task, **request, effort=effort)))
+        return (yield _client_call(self._page, partial(client.system_one, task, **request, effort=effort)))
 
 
 def find_controls(page: Any, *, scope: Scope = "page", also: str | None = None) -> Any:
@@ -155,15 +156,21 @@ def locate(
 
 def _reads(page: Any, client: Any) -> Steps:
     """A client need have no more than `system_one`."""
-    return (yield _blocking(page, partial(getattr, client, "reads", "words")))
+    if not is_async(page) and inspect.iscoroutinefunction(client.system_one):
+        raise IrisError("an async client needs a page of Playwright's async API; with this page, use Client")
+    return (yield _client_call(page, partial(getattr, client, "reads", "words")))
 
 
 def _pictures_for(reads: Reads, pictures: Pictures) -> Pictures:
     return "all" if pictures == "auto" and reads != "words" else pictures
 
 
-def _blocking(page: Any, call: Callable[[], Any]) -> Callable[[], Any]:
-    return partial(asyncio.to_thread, call) if is_async(page) else call
+def _client_call(page: Any, call: Callable[[], Any]) -> Callable[[], Any]:
+    async def awaited() -> Any:
+        result = await asyncio.to_thread(call)
+        return await result if inspect.isawaitable(result) else result
+
+    return awaited if is_async(page) else call
 
 
 def _find(page: Any, scope: Scope, also: str | None, pictures: Pictures) -> Steps:

@@ -1,124 +1,75 @@
-"""A client of the HTTP API that sends a picture's bytes only when the server lacks them."""
+"""The clients of the HTTP API. Each route is written once, in `_Routes`, for both."""
 
-import os
-import re
+import asyncio
 import time
-from collections.abc import Collection, Mapping
-from contextlib import suppress
-from typing import Any, Self
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, wraps
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 from urllib.parse import quote
 
 import httpx
 import orjson
-from PIL import Image
 
-from iris_ray.errors import IrisError, RequestError
-from iris_ray.media.cache import PictureCache, asset_pictures, picture_segment
-from iris_ray.media.pictures import Picture, file_bytes, picture_from_bytes
-from iris_ray.protocol.json_text import dumps
-from iris_ray.protocol.pools import PoolInfo, PoolList, UpsertReply, check_id, check_name
+from iris_ray.client.connection import Connection, as_json
+from iris_ray.client.steps import StepsTo, run_async, run_sync
+from iris_ray.errors import IrisError
+from iris_ray.protocol.filters import Filter
+from iris_ray.protocol.pools import (
+    PAGE_ITEMS,
+    DeleteItemsReply,
+    ItemPage,
+    PoolInfo,
+    PoolList,
+    StoredItem,
+    UpdateReply,
+    UpsertReply,
+    check_digest,
+    check_id,
+    check_name,
+)
 from iris_ray.protocol.replies import Reply
+from iris_ray.protocol.rerank import RerankReply
 from iris_ray.protocol.wire import Effort, EncoderName, Reads
 
-_MAX_DEPTH = 200
-# Each round may reach another gateway, which lacks other pictures. The last one sends them all.
-_UPLOAD_ROUNDS = 4
-_PNG_CACHE_BYTES = 2**28
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
-class _Uploads:
-    """The pictures of one request, by placeholder."""
+class _route(Generic[Arguments, Result]):
+    """Makes a method's steps a plain method of `Client` and a coroutine method of `AsyncClient`."""
 
-    def __init__(self, assets: Mapping[str, Any] | None, png_cache: PictureCache) -> None:
-        """`png_cache` keeps the PNG of each Pillow image, which takes longer to make than a request to answer."""
-        self._png_cache, self._tag = png_cache, os.urandom(4).hex()
-        self._pictures = {name: self._as_file(each) for name, each in asset_pictures(assets).items()}
+    def __init__(self, steps: Callable[Concatenate[Any, Arguments], StepsTo[Result]]) -> None:
+        @wraps(steps)
+        def blocking(client: "Client", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+            return run_sync(steps(client, *args, **kwargs))
 
-    def pack(self, value: Any, depth: int = 0) -> Any:
-        """As JSON, with a placeholder for each picture."""
-        if picture := picture_segment(value):
-            name = f"<{self._tag}:{len(self._pictures)}>"
-            self._pictures[name] = self._as_file(picture.pictures[0])
-            return name
-        if depth > _MAX_DEPTH:
-            raise RequestError(f"the request is nested more than {_MAX_DEPTH} deep")
-        if isinstance(value, Mapping):
-            return {str(key): self.pack(each, depth + 1) for key, each in value.items()}
-        return [self.pack(each, depth + 1) for each in value] if isinstance(value, (list, tuple)) else value
+        @wraps(steps)
+        async def awaited(client: "AsyncClient", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+            return await run_async(steps(client, *args, **kwargs), client._worker)
 
-    def contents(self, wanted: Collection[str] | None) -> tuple[dict[str, Any], dict[str, bytes]]:
-        """The request's `assets`, and by part, the files of the digests that are wanted. None wants all."""
-        assets: dict[str, Any] = {}
-        files = {}
-        for name, picture in self._pictures.items():
-            digest = picture.digest.hex()
-            if wanted is None or digest in wanted:
-                assets[name] = {"part": digest}
-                if digest not in files:
-                    files[digest] = file_bytes(picture)
-            else:
-                assets[name] = {"digest": digest}
-        return assets, files
+        self._blocking, self._awaited = blocking, awaited
 
-    def with_labels(self, message: str) -> str:
-        """The server knows a picture by a placeholder that the caller never saw."""
-        return re.sub(f"assets\\.(<{self._tag}:\\d+>)", lambda found: self._pictures[found[1]].label, message)
-
-    def without_placeholders(self, reply: bytes) -> bytes:
-        """A score's legend repeats its levels."""
-        tag = f"<{self._tag}:".encode()
-        return re.sub(tag + rb"\d+>", b"<picture>", reply) if tag in reply else reply
-
-    def _as_file(self, picture: Picture) -> Picture:
-        if not isinstance(picture.source, Image.Image):
-            return picture
-        if not isinstance(file := self._png_cache.get(picture.digest), Picture):
-            self._png_cache.put(picture.digest, file := picture_from_bytes(file_bytes(picture)))
-        return file
+    @overload
+    def __get__(self, client: "Client", owner: type) -> Callable[Arguments, Result]: ...
+    @overload
+    def __get__(self, client: "AsyncClient", owner: type) -> Callable[Arguments, Coroutine[Any, Any, Result]]: ...
+    @overload
+    def __get__(self, client: None, owner: type) -> Callable[..., Any]: ...
+    def __get__(self, client: Any, owner: type) -> Any:
+        return (self._awaited if issubclass(owner, AsyncClient) else self._blocking).__get__(client, owner)
 
 
-class Client:
-    """Has the methods of `Iris`, answered by a server. Threads may share it.
+class _Routes(Connection):
+    _served: dict[str, Any] | None = None
 
-    A request that the server refuses raises RequestError, and any other failure IrisError.
-    """
-
-    def __init__(
-        self,
-        url: str = "http://127.0.0.1:8000",
-        *,
-        api_key: str | None = None,
-        timeout: float = 600,
-        max_retries: int = 3,
-        always_upload: bool = False,
-    ) -> None:
-        """The key is IRIS_RAY_API_KEY by default. `timeout` is in seconds, and must allow for new pictures.
-
-        A 429 or 503 is retried `max_retries` times. `always_upload` sends every picture's bytes each time, as the
-        official SDK does, which saves a round trip where most pictures are new.
-        """
-        self._tries, self._rounds = 1 + max(0, max_retries), 1 if always_upload else _UPLOAD_ROUNDS
-        key = api_key or os.environ.get("IRIS_RAY_API_KEY")
-        try:
-            address = httpx.URL(url if "://" in url else f"http://{url}")
-        except httpx.InvalidURL as error:
-            raise IrisError(f"{url!r} is not a server's address: {error}") from None
-        self._http = httpx.Client(
-            base_url=address,
-            headers={b"Authorization": f"Bearer {key.strip()}".encode()} if key else {},
-            timeout=timeout,
-            trust_env=address.host not in _LOOPBACK,  # A proxy's loopback is not ours.
-        )
-        self._png_cache = PictureCache(_PNG_CACHE_BYTES)
-        self._served: dict[str, Any] | None = None
-
-    @property
-    def reads(self) -> Reads:
-        """Asks the server once, and again after a reply from another model."""
-        served = self._served = self._served or orjson.loads(_content(self._send("GET", "v1/models")))["models"][0]
+    @_route
+    def _reads(self) -> StepsTo[Reads]:
+        served = self._served or orjson.loads((yield from self._request("GET", "v1/models")))["models"][0]
+        self._served = served
         return served.get("reads", "both")
 
+    @_route
     def system_one(
         self,
         state: Any,
@@ -128,25 +79,45 @@ class Client:
         crops: Mapping[str, Mapping[str, Any]] | None = None,
         effort: Effort | None = None,
         encoder: EncoderName | None = None,
-    ) -> Reply:
+    ) -> StepsTo[Reply]:
         """A `Path`, bytes or a Pillow image is a picture wherever it stands in content; a string is always text."""
-        uploads = _Uploads(assets, self._png_cache)
-        body = uploads.pack({"state": state, "questions": questions, "effort": effort, "encoder": encoder})
-        reply = self._send_with_pictures("POST", "v1/systemone", body | {"crops": crops}, uploads)
-        parsed = Reply.model_validate_json(uploads.without_placeholders(reply))
-        if (served := self._served) and served["name"] != parsed.model:
+        body = {"state": state, "questions": questions, "effort": effort, "encoder": encoder}
+        content = yield from self._request_with_pictures("POST", "v1/systemone", body, assets, crops)
+        reply = Reply.model_validate_json(content)
+        if (served := self._served) and served["name"] != reply.model:
             self._served = None
-        return parsed
+        return reply
 
+    @_route
+    def rerank(
+        self,
+        query: Any,
+        documents: Sequence[Any],
+        *,
+        top_n: int | None = None,
+        rank_fields: Sequence[str] | None = None,
+        max_tokens_per_doc: int | None = None,
+        effort: Effort | None = None,
+    ) -> StepsTo[RerankReply]:
+        """Ranks texts, pictures, or dicts with `text` and `image`, by their relevance to the query."""
+        body = {"query": query, "documents": documents, "top_n": top_n, "rank_fields": rank_fields}
+        body |= {"max_tokens_per_doc": max_tokens_per_doc, "effort": effort}
+        return RerankReply.model_validate_json((yield from self._request_with_pictures("POST", "v1/rerank", body)))
+
+    @_route
     def feedback(
         self, reply: Reply | str, expected: Any, *, question: str | None = None, group: str | None = None
-    ) -> None:
+    ) -> StepsTo[None]:
         """Attaches the right answer to a reply, or to its `iris.recording`. None means none of the options."""
-        if not (id := reply if isinstance(reply, str) else reply.iris.recording):
-            raise IrisError("this reply was not recorded; see its warnings, or start the server with --record DIR")
-        body = {"recording": id, "question": question, "expected": expected, "group": group}
-        _content(self._send("POST", "v1/feedback", **_body_arguments(body, {})))
+        body = {"recording": _recording_id(reply), "question": question, "expected": expected, "group": group}
+        yield from self._request("POST", "v1/feedback", body)
 
+    @_route
+    def withdraw_feedback(self, reply: Reply | str, *, question: str | None = None) -> StepsTo[None]:
+        path = f"v1/feedback/{_path_segment(_recording_id(reply))}"
+        yield from self._request("DELETE", path, params={"question": question})
+
+    @_route
     def upsert(
         self,
         pool: str,
@@ -154,24 +125,78 @@ class Client:
         *,
         assets: Mapping[str, Any] | None = None,
         crops: Mapping[str, Mapping[str, Any]] | None = None,
-    ) -> UpsertReply:
+    ) -> StepsTo[UpsertReply]:
         """Adds or replaces items, each with `content` and perhaps `meta`. Creates the pool if need be."""
-        uploads = _Uploads(assets, self._png_cache)
-        body = {"items": uploads.pack(items), "crops": crops}
-        return UpsertReply.model_validate_json(
-            self._send_with_pictures("PUT", f"v1/pools/{check_name(pool)}/items", body, uploads)
+        path = f"v1/pools/{check_name(pool)}/items"
+        content = yield from self._request_with_pictures("PUT", path, {"items": items}, assets, crops)
+        return UpsertReply.model_validate_json(content)
+
+    @_route
+    def list_items(
+        self, pool: str, *, filter: Filter | None = None, limit: int = PAGE_ITEMS, after: str | None = None
+    ) -> StepsTo[ItemPage]:
+        """In the order of their ids. A page's `next` is the `after` of the one that follows."""
+        return (yield from self._page(pool, filter, limit, after))
+
+    @_route
+    def count_items(self, pool: str, *, filter: Filter | None = None) -> StepsTo[int]:
+        return (yield from self._page(pool, filter, 0, None)).count
+
+    def _page(self, pool: str, filter: Filter | None, limit: int, after: str | None) -> StepsTo[ItemPage]:
+        params = {"limit": limit, "after": after, "filter": None if filter is None else as_json(filter).decode()}
+        content = yield from self._request("GET", f"v1/pools/{check_name(pool)}/items", params=params)
+        return ItemPage.model_validate_json(content)
+
+    @_route
+    def get_item(self, pool: str, id: str) -> StepsTo[StoredItem]:
+        return StoredItem.model_validate_json((yield from self._request("GET", _item_path(pool, id))))
+
+    @_route
+    def get_picture(self, pool: str, digest: str) -> StepsTo[bytes]:
+        """The file of one of an item's `pictures`."""
+        return (yield from self._request("GET", f"v1/pools/{check_name(pool)}/pictures/{check_digest(digest)}"))
+
+    @_route
+    def update_items(self, pool: str, items: Mapping[str, Mapping[str, Any]]) -> StepsTo[UpdateReply]:
+        """Changes the columns in each item's `meta`, and nothing else. None removes a column."""
+        content = yield from self._request("PATCH", f"v1/pools/{check_name(pool)}/items", {"items": items})
+        return UpdateReply.model_validate_json(content)
+
+    @_route
+    def delete_items(
+        self, pool: str, *, ids: Sequence[str] | None = None, filter: Filter | None = None
+    ) -> StepsTo[DeleteItemsReply]:
+        """Give one of the two. An id that the pool lacks is no error."""
+        content = yield from self._request(
+            "POST", f"v1/pools/{check_name(pool)}/delete", {"ids": ids, "filter": filter}
         )
+        return DeleteItemsReply.model_validate_json(content)
 
-    def delete_item(self, pool: str, id: str) -> None:
-        # An id such as ".." must not be read as a step in the path.
-        path = f"v1/pools/{check_name(pool)}/items/{quote(check_id(id), '').replace('.', '%2E')}"
-        _content(self._send("DELETE", path))
+    @_route
+    def delete_item(self, pool: str, id: str) -> StepsTo[None]:
+        yield from self._request("DELETE", _item_path(pool, id))
 
-    def delete_pool(self, pool: str) -> None:
-        _content(self._send("DELETE", f"v1/pools/{check_name(pool)}"))
+    @_route
+    def delete_pool(self, pool: str) -> StepsTo[None]:
+        yield from self._request("DELETE", f"v1/pools/{check_name(pool)}")
 
-    def pools(self) -> list[PoolInfo]:
-        return PoolList.model_validate_json(_content(self._send("GET", "v1/pools"))).pools
+    @_route
+    def pools(self) -> StepsTo[list[PoolInfo]]:
+        return PoolList.model_validate_json((yield from self._request("GET", "v1/pools"))).pools
+
+
+class Client(_Routes):
+    """Has the methods of `Iris`, answered by a server. Threads may share it.
+
+    A request that the server refuses raises RequestError, and any other failure IrisError.
+    """
+
+    _http_class, _sleep = httpx.Client, staticmethod(time.sleep)
+
+    @property
+    def reads(self) -> Reads:
+        """Asks the server once, and again after a reply from another model."""
+        return self._reads()
 
     def close(self) -> None:
         self._http.close()
@@ -182,53 +207,42 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _send_with_pictures(self, method: str, path: str, body: dict[str, Any], uploads: _Uploads) -> bytes:
-        wanted: set[str] = set()
-        for left in reversed(range(self._rounds)):
-            assets, files = uploads.contents(wanted if left else None)
-            if (
-                response := self._send(method, path, **_body_arguments(body | {"assets": assets}, files))
-            ).status_code != 409:
-                break
-            wanted.update(response.json()["missing"])
-        try:
-            return _content(response)
-        except RequestError as error:
-            raise RequestError(uploads.with_labels(error.message), error.loc, error.status) from None
 
-    def _send(self, method: str, path: str, **arguments: Any) -> httpx.Response:
-        request = self._http.build_request(method, path, **arguments)
-        request.read()  # Else httpx writes to the socket three times for each picture.
-        for left in reversed(range(self._tries)):
-            try:
-                response = self._http.send(request)
-            except httpx.TransportError as error:
-                raise IrisError(
-                    f"no answer from {self._http.base_url}: {error}; is `iris-ray serve` running?"
-                ) from None
-            if response.status_code not in (429, 503) or not left:
-                break
-            time.sleep(2.0 ** (self._tries - left - 1))
-        return response
+class AsyncClient(_Routes):
+    """`Client` for asyncio: await each method, and `reads`. The tasks of one event loop may share it."""
+
+    _http_class, _sleep = httpx.AsyncClient, staticmethod(asyncio.sleep)
+
+    @cached_property
+    def _worker(self) -> ThreadPoolExecutor:
+        """Reads and hashes pictures off the event loop. One thread, as two cannot load one Pillow image at once."""
+        return ThreadPoolExecutor(1)
+
+    @property
+    def reads(self) -> Coroutine[Any, Any, Reads]:
+        return self._reads()
+
+    async def close(self) -> None:
+        await self._http.aclose()
+        self._worker.shutdown(wait=False)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
 
 
-def _body_arguments(body: Any, files: Mapping[str, bytes]) -> dict[str, Any]:
-    try:
-        data = dumps(body, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS)
-    except TypeError as error:
-        raise RequestError(f"the request is not text, JSON and pictures: {error}") from None
-    if files:
-        return {"files": {"request": data, **files}}
-    return {"content": data, "headers": {"Content-Type": "application/json"}}
+def _recording_id(reply: Reply | str) -> str:
+    if not (id := reply if isinstance(reply, str) else reply.iris.recording):
+        raise IrisError("this reply was not recorded; see its warnings, or start the server with --record DIR")
+    return id
 
 
-def _content(response: httpx.Response) -> bytes:
-    if response.is_success:
-        return response.content
-    message, loc = response.reason_phrase, []
-    with suppress(ValueError, LookupError, TypeError):  # A proxy may answer in its own way.
-        detail = response.json()["detail"]
-        message, loc = (detail, []) if isinstance(detail, str) else (detail[0]["msg"], detail[0]["loc"][1:])
-    if response.is_client_error:
-        raise RequestError(message, loc, response.status_code)
-    raise IrisError(f"the server answered {response.status_code}: {message}")
+def _item_path(pool: str, id: str) -> str:
+    return f"v1/pools/{check_name(pool)}/items/{_path_segment(check_id(id))}"
+
+
+def _path_segment(id: str) -> str:
+    """An id such as ".." must not be read as a step in the path."""
+    return quote(id, "").replace(".", "%2E")

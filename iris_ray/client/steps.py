@@ -1,11 +1,16 @@
-"""Lets one text serve both of Playwright's APIs."""
+"""Lets one text serve both a blocking API and its async twin, as Playwright and httpx have them."""
 
+import asyncio
 import inspect
 from collections.abc import Callable, Generator
-from typing import Any
+from concurrent.futures import Executor
+from functools import partial
+from typing import Any, TypeVar
 
-Steps = Generator[Callable[[], Any], Any, Any]
+Result = TypeVar("Result")
+StepsTo = Generator[Callable[[], Any], Any, Result]
 """Yields each call that may wait, and is sent its result."""
+Steps = StepsTo[Any]
 
 
 def is_async(page: Any) -> bool:
@@ -13,30 +18,35 @@ def is_async(page: Any) -> bool:
 
 
 def run(page: Any, steps: Steps) -> Any:
-    if is_async(page):
-        return _run_async(steps)
-    try:
-        call = next(steps)
-        while True:
-            try:
-                result = call()
-            except Exception as error:
-                call = steps.throw(error)
-            else:
-                call = steps.send(result)
-    except StopIteration as end:
-        return end.value
+    return run_async(steps) if is_async(page) else run_sync(steps)
 
 
-async def _run_async(steps: Steps) -> Any:
+def run_sync(steps: StepsTo[Result]) -> Result:
+    resume = partial(steps.send, None)
+    while not isinstance(call := _next_call(resume), StopIteration):
+        try:
+            resume = partial(steps.send, call())
+        except Exception as error:
+            resume = partial(steps.throw, error)
+    return call.value
+
+
+async def run_async(steps: StepsTo[Result], executor: Executor | None = None) -> Result:
+    """With an `executor`, the work between the calls runs there."""
+    loop, resume = asyncio.get_running_loop(), partial(steps.send, None)
+    while True:
+        call = await loop.run_in_executor(executor, _next_call, resume) if executor else _next_call(resume)
+        if isinstance(call, StopIteration):
+            return call.value
+        try:
+            resume = partial(steps.send, await call())
+        except Exception as error:
+            resume = partial(steps.throw, error)
+
+
+def _next_call(resume: Callable[[], Callable[[], Any]]) -> Callable[[], Any] | StopIteration:
+    """A future cannot carry StopIteration as an exception."""
     try:
-        call = next(steps)
-        while True:
-            try:
-                result = await call()
-            except Exception as error:
-                call = steps.throw(error)
-            else:
-                call = steps.send(result)
+        return resume()
     except StopIteration as end:
-        return end.value
+        return end.with_traceback(None)

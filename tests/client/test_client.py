@@ -1,19 +1,10 @@
-import re
-import subprocess
-import sys
-import sysconfig
-from importlib import metadata
-from pathlib import Path
-from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
-from packaging.requirements import Requirement
 
 from iris_ray import Client, Iris, IrisError, RequestError
 from iris_ray.errors import StoreError
 from iris_ray.serve.local import free_port
-from tests.clusters import ROOT
 from tests.media.profiles import DISPLAY_P3
 from tests.serve.local import listening
 from tests.support import choice, noise, pictures, png, saved, truncated_png
@@ -47,28 +38,12 @@ def test_always_upload_sends_known_pictures_again_and_needs_no_second_round(tiny
 @pytest.mark.parametrize(("options", "pauses"), [({}, [1, 2, 4]), ({"max_retries": 0}, [])])
 def test_an_unavailable_server_is_retried_with_growing_pauses(tiny_siglip_model, monkeypatch, options, pauses):
     slept = []
-    monkeypatch.setattr("iris_ray.client.client.time", SimpleNamespace(sleep=slept.append))
+    monkeypatch.setattr(Client, "_sleep", slept.append)
     monkeypatch.setattr("iris_ray.pools.manager.PoolManager.describe", Mock(side_effect=StoreError("it is down")))
     with listening(tiny_siglip_model) as server, Client(server.url, **options) as client:
         with pytest.raises(IrisError, match="503: it is down"):
             client.pools()
         assert (slept, len(server.statuses)) == (pauses, 1 + len(pauses))
-
-
-def test_it_needs_only_the_packages_that_the_manual_names(tiny_siglip_model, tmp_path):
-    (line,) = re.findall(r"^pip install (blake3 .*)", (ROOT / "docs/reference/python.md").read_text(), re.MULTILINE)
-    wanted, site = line.split(), Path(sysconfig.get_path("purelib"))
-    for name in wanted:
-        needs = map(Requirement, metadata.requires(name) or ())
-        wanted += [each.name for each in needs if not each.marker or each.marker.evaluate({"extra": ""})]
-    for top in {file.parts[0] for name in wanted for file in metadata.files(name)} - {"..", "__pycache__"}:
-        (tmp_path / top).symlink_to(site / top)
-    code = """import sys; from PIL import Image; from iris_ray import Client, locate
-print(Client(sys.argv[1]).system_one("x", {"q": {"type": "choice", "criteria": {"a": Image.new("L", (9, 9))}}}).iris)"""
-    with listening(tiny_siglip_model) as server:
-        command = [sys.executable, "-S", "-c", code, server.url]
-        ran = subprocess.run(command, env={"PYTHONPATH": f"{tmp_path}:{ROOT}"}, capture_output=True, text=True)
-    assert "encoded=1" in ran.stdout, ran.stderr
 
 
 def test_a_long_number_and_a_corrected_picture_reach_the_server_as_they_reach_the_library(
