@@ -4,7 +4,10 @@ import json
 import statistics
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,10 +20,12 @@ from iris_ray.engine.messages import EncodeBatch
 from iris_ray.errors import IrisError
 from iris_ray.media.pictures import picture_from_bytes
 from iris_ray.media.segments import segment
+from iris_ray.memory.store import BlockLostError, BlockStore
 from iris_ray.models.loading import load_from_settings, load_model
 from iris_ray.pools.folder import PoolModel
 from iris_ray.protocol.settings import DEFAULT_MODEL, Settings
 from iris_ray.serve.local import local_server
+from iris_ray.storage.files import Directory
 
 SIZES = (2, 2048, 100_000, 1_000_000)
 HEADS = 2
@@ -29,6 +34,7 @@ _WARM_UPS = 12
 
 PICTURES = 1000
 _PROBE = 64
+_WATCH_SECONDS = 0.5
 
 
 def bench_pools(model: str = DEFAULT_MODEL, *, repeats: int = 5) -> BenchReport:
@@ -82,11 +88,17 @@ def bench_pool_build(model: str = DEFAULT_MODEL, *, repeats: int = 1) -> BenchRe
 
         def build(title: str, store: str, changed: int, *options: str) -> None:
             write_files(photos, unseen_pictures(changed))
-            took, encoded = _time_build(photos, "--model", model, "--store", Path(folder) / store, *options)
+            with ThreadPoolExecutor(1) as thread:
+                watched = thread.submit(_writing_rate, Path(folder) / store, count, ended := threading.Event())
+                try:
+                    took, encoded = _time_build(photos, "--model", model, "--store", Path(folder) / store, *options)
+                finally:
+                    ended.set()
             rates.append(bare_rate())
             rate = encoded / took if encoded == count else None
             bare = statistics.mean(rates[-2:])
             figures = {"pictures/s": rate, "bare encoder's": bare, "ratio": rate and rate / bare}
+            figures["after start-up"] = rate and (watched.result() or 0) / bare
             rows.append({"build": title, "encoded": encoded, "seconds": took, **figures})
 
         build("first, in one process", "a", count)
@@ -98,6 +110,22 @@ def bench_pool_build(model: str = DEFAULT_MODEL, *, repeats: int = 1) -> BenchRe
         "The times include starting Python and Ray, and loading the model. The bare encoder is timed before and after."
     )
     return BenchReport("pool-build", model, [ResultTable(f"A folder of {count:,} pictures", rows, note)], passed)
+
+
+def _writing_rate(store: Path, count: int, ended: threading.Event) -> float | None:
+    """Vectors a second between the first block and the last. It watches for them, as the build ends by merging them."""
+    blocks, written = BlockStore(Directory.at(store / "pools/items")), dict[str, tuple[int, int]]()
+    is_done = False
+    while not is_done and sum(size for _, size in written.values()) < count:
+        is_done = ended.wait(_WATCH_SECONDS)
+        for space in blocks.spaces()[:1]:
+            for id, listed in blocks.listing(space).items():
+                with suppress(BlockLostError):
+                    written[id] = written.get(id) or (listed.mtime_ns, len(blocks.describe(space, id)[0]))
+    # A merged block is as large as several, and the first is as large as any other.
+    chunks = sorted(written.values())
+    chunks = [each for each in chunks if each[1] <= chunks[0][1]]
+    return 1e9 * sum(size for _, size in chunks[1:]) / (chunks[-1][0] - chunks[0][0]) if len(chunks) > 1 else None
 
 
 def _time_build(*arguments: Any) -> tuple[float, int]:

@@ -33,9 +33,9 @@ def bench_prepare(model: str = "random:qwen3.5-tiny") -> BenchReport:
             row: dict[str, float] = {"records": size}
             for name, command in COMMANDS.items():
                 words = [*command.split(), *[model] * command.endswith("--model")]
-                row[f"{name} s"], row[f"{name} GB"] = _measure(words, folder)
+                row[f"{name} s"], row[f"{name} GB"], row[f"{name} driver GB"] = _measure(words, folder)
             rows.append(row)
-    note = "Each record has its own picture. Memory is the peak PSS of all of a command's processes. "
+    note = "Each record has its own picture. Memory is the peak PSS of all of a command's processes, and of its own. "
     note += "The converter runs on Ray Data. The features are made in one process, and one step is trained on them."
     return BenchReport("prepare", model, [ResultTable("Whole commands", rows, note)])
 
@@ -49,14 +49,15 @@ def _write_tables(folder: Path, size: int) -> None:
     (folder / "val.jsonl").write_text(_VALIDATION)
 
 
-def _measure(words: list[str], folder: str) -> tuple[float, float]:
-    started, peak = time.perf_counter(), 0.0
+def _measure(words: list[str], folder: str) -> tuple[float, float, float]:
+    started, peak, own_peak = time.perf_counter(), 0.0, 0.0
     child = subprocess.Popen([sys.executable, "-m", "iris_ray", *words], cwd=folder, stdout=subprocess.DEVNULL)
     process = psutil.Process(child.pid)
     while (status := child.poll()) is None:
         peak = max(peak, footprint([process, *process.children(recursive=True)])["PSS GB"])
+        own_peak = max(own_peak, footprint([process])["PSS GB"])
         with suppress(subprocess.TimeoutExpired):
             child.wait(1)
     if status:
         raise IrisError(f"`iris-ray {words[0]}` failed")
-    return time.perf_counter() - started, peak
+    return time.perf_counter() - started, peak, own_peak

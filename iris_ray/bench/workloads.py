@@ -27,7 +27,7 @@ from iris_ray.models.spec import ModelInfo
 from iris_ray.models.templates import template_of
 from iris_ray.pools.folder import PoolFolder, PoolModel
 from iris_ray.pools.log import rows_of
-from iris_ray.protocol.pools import PoolItem
+from iris_ray.protocol.pools import PoolItem, as_meta
 from iris_ray.protocol.replies import Reply
 
 if TYPE_CHECKING:  # The demo shows the samples without importing torch.
@@ -143,7 +143,11 @@ def write_pool(store: str, info: ModelInfo, name: str, size: int, like_SW: np.nd
 
 def _item(pool: str, number: int) -> PoolItem:
     content = segment(picture_from_bytes(f"{pool} {number}".encode()))
-    return PoolItem(f"item-{number:07}", content, (("category", str(number % CATEGORIES)),))
+    return PoolItem(
+        f"item-{number:07}",
+        content,
+        as_meta({"category": number % CATEGORIES, "price": f"{number * 7919 % 10_000 / 100:.2f}"}),
+    )
 
 
 def random_blocks(pictures: list[bytes], width: int) -> Iterator[Block]:

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import rich.progress
@@ -23,7 +24,9 @@ _LOG_SECONDS = 30
 
 
 @contextmanager
-def worker_group(workers: int | None, address: str | None, device: str) -> Iterator[WorkerGroup | None]:
+def worker_group(
+    workers: int | None, cpu_workers: int | None, address: str | None, device: str
+) -> Iterator[WorkerGroup | None]:
     """The workers that --workers and --address ask for, or None to run in this process. SIGTERM acts as Ctrl-C."""
     from iris_ray.runtime.cluster import batch_cluster
     from iris_ray.runtime.workers import WorkerGroup
@@ -34,7 +37,7 @@ def worker_group(workers: int | None, address: str | None, device: str) -> Itera
         return
     with batch_cluster(address):
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ray has put a handler of its own in place.
-        yield WorkerGroup.on_this_cluster(workers, device)
+        yield replace(WorkerGroup.on_this_cluster(workers, device), cpu_workers=cpu_workers)
 
 
 def plain_console(**options: Any) -> Console:

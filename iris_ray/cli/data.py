@@ -3,13 +3,16 @@
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from iris_ray.cli.options import MAX_BAD_SHARE, Address, MaxBadShare, Precision, given
+from iris_ray.cli.options import MAX_BAD_SHARE, Address, MaxBadShare, Precision, given, not_a_uri
 from iris_ray.datasets.formats import FORMATS, converter_factory
 from iris_ray.errors import IrisError
+
+if TYPE_CHECKING:
+    from iris_ray.storage.uri import AnyPath
 
 commands = typer.Typer()
 
@@ -21,10 +24,13 @@ Show = StrEnum("Show", ["both", "picture", "name"])
 def data(
     format: Annotated[Format, typer.Argument(metavar="FORMAT", help=", ".join(FORMATS))],
     source: Annotated[
-        Path, typer.Argument(help="The data set's file or folder; for counterfactual and composed, a count.")
+        Path,
+        typer.Argument(
+            callback=not_a_uri, help="The data set's file or folder; for counterfactual and composed, a count."
+        ),
     ],
-    out: Annotated[Path, typer.Option(help="The file of records: .jsonl, .jsonl.gz or .parquet.")],
-    val_out: Annotated[Path | None, typer.Option(help="Write some whole groups to this file instead.")] = None,
+    out: Annotated[str, typer.Option(help="The file or URI of the records: .jsonl, .jsonl.gz or .parquet.")],
+    val_out: Annotated[str | None, typer.Option(help="Write some whole groups to this file instead.")] = None,
     val_share: Annotated[float | None, typer.Option(min=0, max=1, help="Their share. 0.2 by default.")] = None,
     options: Annotated[int | None, typer.Option(min=2, help="Options a record. Each format has its default.")] = None,
     split: Annotated[str | None, typer.Option(help="Which of the data set's own splits to convert.")] = None,
@@ -44,17 +50,23 @@ def data(
     turns: Annotated[int | None, typer.Option(min=1, help="sgd: turns in the state. 3 by default.")] = None,
     pictures: Annotated[
         Path | None,
-        typer.Option(help="mmeb: the folder that picture paths start from. written: a folder for the pages' pictures."),
+        typer.Option(
+            callback=not_a_uri,
+            help="mmeb: the folder that picture paths start from. written: a folder for the pages' pictures.",
+        ),
     ] = None,
     icons: Annotated[Path | None, typer.Option(help="composed: a folder of icon sets, as npm has them.")] = None,
     tasks: Annotated[int | None, typer.Option(min=1, help="pages: the most tasks a page. 20 by default.")] = None,
     pages: Annotated[Path | None, typer.Option(help="written: the folder of saved pages.")] = None,
     supply: Annotated[Path | None, typer.Option(help="written: controls that would answer the absent tasks.")] = None,
     cache: Annotated[
-        Path | None, typer.Option(help="pages, written: a folder that keeps each page's controls.")
+        Path | None, typer.Option(callback=not_a_uri, help="pages, written: a folder that keeps each page's controls.")
     ] = None,
     crops: Annotated[
-        Path | None, typer.Option(help="pages, written: offer each control as its crop alone, kept in this folder.")
+        Path | None,
+        typer.Option(
+            callback=not_a_uri, help="pages, written: offer each control as its crop alone, kept in this folder."
+        ),
     ] = None,
     model: Annotated[str | None, typer.Option(help="mbeir, mmeb: the first-stage model. By default, SigLIP.")] = None,
     precision: Precision = None,
@@ -69,13 +81,14 @@ def data(
 
     if val_share is not None and not val_out:
         raise IrisError("--val-share needs --val-out FILE")
-    if catalogue and catalogue.resolve() in (out.resolve(), val_out and val_out.resolve()):
+    out_file, val_file = _output(out), _output(val_out) if val_out else None
+    if catalogue and catalogue.resolve() in (each.resolve() for each in (out_file, val_file) if isinstance(each, Path)):
         raise IrisError("--catalogue and the output must be different files")
     flags = given(options=options, catalogue=catalogue, show=show, nulls=nulls, turns=turns, icons=icons)
     flags |= given(tasks=tasks, pages=pages, supply=supply, cache=cache, crops=crops)
     flags |= given(instructions=instructions, column=column or None, split=split, pictures=pictures, margin=margin)
-    common = given(val_out=val_out, val_share=val_share, address=address, workers=workers)
-    config = ConversionConfig(source, out, seed=seed, max_bad_share=max_bad_share, **common)
+    common = given(val_out=val_file, val_share=val_share, address=address, workers=workers)
+    config = ConversionConfig(source, out_file, seed=seed, max_bad_share=max_bad_share, **common)
     report = convert(
         converter_factory(format.value, flags), config, Settings.checked(**given(model=model, precision=precision))
     )
@@ -85,3 +98,11 @@ def data(
         print(line)
     for file, counts in report.files.items():
         print(f"Wrote {counts.records:,} records, {counts.nulls:,} of them null, to {file}")
+
+
+def _output(name: str) -> "AnyPath":
+    from iris_ray.storage.uri import locate
+
+    if isinstance(file := locate(name), Path) and "://" in name.removeprefix("file://"):
+        raise IrisError("an output's URI must start with s3://, gs://, abfs:// or hdfs://")
+    return file

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +15,7 @@ from iris_ray.cli.options import Effort, Encoder, Json, Model, Precision, given
 from iris_ray.errors import IrisError
 
 if TYPE_CHECKING:
-    from iris_ray.protocol.replies import ChoiceAnswer, Reply
+    from iris_ray.protocol.replies import ChoiceAnswer, ListedItem, Reply
 
 commands = typer.Typer()
 
@@ -24,6 +25,9 @@ def decide(
     text: Annotated[str | None, typer.Argument(help='What you are looking for. With --image it may be "".')] = None,
     pictures: Annotated[list[Path] | None, typer.Argument(help="Pictures, or folders of them.")] = None,
     image: Annotated[list[Path] | None, typer.Option(help="Add a picture to the state. May be repeated.")] = None,
+    pool: Annotated[str | None, typer.Option(help="Choose among this pool's items, in place of pictures.")] = None,
+    filter: Annotated[str | None, typer.Option(help='For --pool, as JSON: \'{"price": {"$lt": 3}}\'.')] = None,
+    offset: Annotated[int, typer.Option(min=0, help="For --pool: how many of the best to skip.")] = 0,
     request: Annotated[Path | None, typer.Option(help="Answer the JSON request in this file instead.")] = None,
     model: Model = None,
     precision: Precision = None,
@@ -35,19 +39,25 @@ def decide(
     top: Annotated[int, typer.Option(min=1, help="How many options the table shows.")] = 10,
     json: Json = False,
 ) -> None:
-    """Choose among pictures, with no server."""
+    """Choose among pictures or a pool's items, with no server."""
     from iris_ray.engine.file_requests import FileRequest, local_settings
 
-    if request and (text is not None or image):
+    if request and (text is not None or image or pool):
         raise IrisError("give either --request, or TEXT and pictures")
-    if not request and (text is None or not pictures):
+    if pool is None and (filter is not None or offset):
+        raise IrisError("--filter and --offset need --pool")
+    if pool is not None and (pictures or no_store or not (text or image)):
+        raise IrisError('--pool takes TEXT, --image or both, and a store, as in: iris-ray decide "milk" --pool shop')
+    if not request and pool is None and (text is None or not pictures):
         raise IrisError('give TEXT and at least one picture or folder, as in: iris-ray decide "a red shoe" photos/')
     if request:
         parsed = FileRequest.from_json(request)
+    elif pool is not None:
+        parsed = FileRequest.choice_from(pool, filter, top, offset, text or "", image or [])
     else:
         parsed = FileRequest.choice_among(pictures or [], text or "", image or [])
     parsed.body.update(given(effort=effort, encoder=encoder))
-    settings = local_settings(given(model=model, precision=precision, store=store), no_store)
+    settings = local_settings(given(model=model, precision=precision, store=store), no_store, parsed.asks_pool)
     with progress_bar() as progress:
         reply = parsed.answer(settings, skip_bad, progress)
     if json:
@@ -65,7 +75,8 @@ def _show(reply: Reply, top: int) -> None:
         label = f"{name}: " if list(reply.answers) != [QUESTION] else ""
         if isinstance(answer, ChoiceAnswer):
             console.print(_ranking(answer, top), soft_wrap=False)
-            verdict = f"None of these (the closest is {answer.choice})" if answer.abstained else answer.choice
+            closest = f"the closest is {answer.choice}" if answer.choice else "no item is left to choose from"
+            verdict = f"None of these ({closest})" if answer.abstained else answer.choice
             console.print(f"{label}{verdict}", style="bold")
         elif isinstance(answer, NoulAnswer):
             console.print(f"{label}{'yes' if answer.noul >= 0.5 else 'no'} (yes: {answer.noul:.1%})", style="bold")
@@ -83,14 +94,23 @@ def _show(reply: Reply, top: int) -> None:
 def _ranking(answer: ChoiceAnswer, top: int) -> Table:
     """With "none" among the rows, so the column sums to 100%."""
     offered = 1 - answer.null_probability
-    rows = [(Text(name), offered * p) for name, p in answer.probabilities.items()]
-    rest = rows[top:]
+    items = answer.items or {}
+    rows = [(_option(name, items.get(name)), offered * p) for name, p in answer.probabilities.items()]
+    rest, unlisted = rows[top:], offered * (answer.remaining_probability or 0)
     rows = sorted([*rows[:top], (Text("none of these", "italic"), answer.null_probability)], key=lambda row: -row[1])
-    if rest:
-        rows.append((Text(f"{len(rest):,} more", "dim"), sum(p for _, p in rest)))
+    if rest or unlisted:
+        rows.append((Text("others" if unlisted else f"{len(rest):,} more", "dim"), unlisted + sum(p for _, p in rest)))
     table = Table(box=None, pad_edge=False)
     table.add_column("probability", justify="right")
     table.add_column("option", overflow="fold")
     for name, probability in rows:
         table.add_row(f"{probability:.1%}", name)
     return table
+
+
+def _option(name: str, item: ListedItem | None) -> Text:
+    if not item:
+        return Text(name)
+    title, columns = item.text.partition("\n")[0], (f"{column}={value}" for column, value in item.meta.items())
+    about = ", ".join(textwrap.shorten(each, 40, placeholder="…") for each in columns)
+    return Text("  ").join(each for each in (Text(name), Text(title), Text(about, "dim")) if each)

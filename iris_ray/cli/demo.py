@@ -38,10 +38,11 @@ def demo(model: Model = None, precision: Precision = None) -> None:
     from iris_ray.protocol.settings import Settings
     from iris_ray.runtime.cluster import check_platform
     from iris_ray.serve.local import local_server
+    from iris_ray.storage.uri import shown
 
     settings, console = Settings.checked(**given(model=model, precision=precision)), plain_console()
     check_platform()
-    console.print(f"Fetching {settings.model}, unless it is cached …")
+    console.print(f"Fetching {shown(settings.model)}, unless it is cached …")
     find_model(settings.model)
     console.print("Starting Ray Serve: a gateway, a candidate encoder, the memory and a decision head …")
     pictures = {name: sample(name) for name in SAMPLES}

@@ -13,7 +13,19 @@ import typer
 from rich.text import Text
 
 from iris_ray.cli.console import markdown_table, progress_bar, table_console, warn
-from iris_ray.cli.options import MAX_BAD_SHARE, Address, Effort, Encoder, Json, MaxBadShare, Model, Precision, given
+from iris_ray.cli.options import (
+    MAX_BAD_SHARE,
+    Address,
+    CpuWorkers,
+    Effort,
+    Encoder,
+    Json,
+    MaxBadShare,
+    Model,
+    Precision,
+    given,
+    not_a_uri,
+)
 from iris_ray.errors import IrisError
 
 if TYPE_CHECKING:
@@ -24,7 +36,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-Records = Annotated[Path, typer.Argument(help="Labelled records, as JSON Lines or Parquet.")]
+Records = Annotated[str, typer.Argument(help="Labelled records, as JSON Lines or Parquet: a path or a URI.")]
 Store = Annotated[str | None, typer.Option(help="Keep the candidates' vectors here, for the next run.")]
 
 
@@ -37,11 +49,14 @@ def evaluate(
     effort: Annotated[Effort | None, typer.Option(help="By default, each one that the model has.")] = None,
     encoder: Annotated[Encoder | None, typer.Option(help="For --model alone. Its best one by default.")] = None,
     orders: Annotated[int, typer.Option(min=1, help="Orders to ask each choice in; 1 skips the flip rate.")] = 5,
-    report: Annotated[Path | None, typer.Option(help="Write an HTML report with plots and wrong picks.")] = None,
+    report: Annotated[
+        Path | None, typer.Option(callback=not_a_uri, help="Write an HTML report with plots and wrong picks.")
+    ] = None,
     max_bad_share: MaxBadShare = MAX_BAD_SHARE,
     store: Store = None,
     address: Address = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Spread the work over this many Ray actors.")] = None,
+    cpu_workers: CpuWorkers = None,
     json: Json = False,
 ) -> None:
     """Measure accuracy, calibration, order dependence and cost on labelled records."""
@@ -51,14 +66,15 @@ def evaluate(
 
     settings = Settings.checked(**given(model=model, precision=precision, store=store))
     if report:
-        _check_report_path(report, file)
+        _check_report_path(report, Path(file))
     with _checked_file(file, max_bad_share, settings) as records:
         models = [EvaluatedModel.of(settings.model, **given(effort=effort, encoder=encoder))]
         if baseline:
             models.append(EvaluatedModel.of(baseline, **given(effort=effort)))
         if effort and effort not in models[0].efforts:
-            warn([f"{settings.model} has no low exit, so it is measured at high effort, not {effort}."])
-        results, evaluated = run_evaluation(records, EvaluationConfig(models, orders, settings), address, workers)
+            warn([f"{models[0].name} has no low exit, so it is measured at high effort, not {effort}."])
+        config = EvaluationConfig(models, orders, settings)
+        results, evaluated = run_evaluation(records, config, address, workers, cpu_workers)
     if json:
         print(results.model_dump_json())
     else:
@@ -67,23 +83,28 @@ def evaluate(
     if report:
         from iris_ray.evaluation.report import write_report
 
-        write_report(report, results, evaluated, settings)
+        write_report(report, results, evaluated, records.path, settings)
 
 
 @commands.command()
 def calibrate(
     file: Records,
-    out: Annotated[Path, typer.Option(help="A new or empty folder for the calibrated checkpoint.")],
+    out: Annotated[str, typer.Option(help="A new or empty folder or URI for the calibrated checkpoint.")],
     model: Model = None,
     precision: Precision = None,
     max_bad_share: MaxBadShare = MAX_BAD_SHARE,
     store: Store = None,
 ) -> None:
     """Fit the temperatures, the gate, the abstention margin and the auto threshold on labelled records."""
+    from iris_ray.models.source import is_free
     from iris_ray.protocol.settings import Settings
+    from iris_ray.storage.uri import locate, shown
 
     settings = Settings.checked(**given(model=model, precision=precision, store=store))
-    _check_checkpoint_path(out)
+    if not is_free(folder := locate(out)):
+        raise IrisError(f"{shown(out)} is in use; give --out a new or empty folder")
+    if isinstance(folder, Path):
+        _check_writable(folder)
     with _checked_file(file, max_bad_share, settings) as records:
         records.progress("Loading", 0, None)
         import torch
@@ -94,12 +115,12 @@ def calibrate(
         if settings.threads:
             torch.set_num_threads(settings.threads)
         result = recalibrate(load_from_settings(settings), records, settings)
-    result.model.save(out)
-    _show_recalibration(result, out)
+    result.model.save(folder)
+    _show_recalibration(result, shown(out))
 
 
 @contextmanager
-def _checked_file(path: Path, max_bad_share: float, settings: Settings) -> Iterator[RecordFile]:
+def _checked_file(path: str, max_bad_share: float, settings: Settings) -> Iterator[RecordFile]:
     """Lists the skipped rows on the way out, also after a failure."""
     from iris_ray.evaluation.config import RecordFile
 
@@ -116,12 +137,6 @@ def _checked_file(path: Path, max_bad_share: float, settings: Settings) -> Itera
 def _check_report_path(path: Path, records: Path) -> None:
     if (path := path.expanduser()).is_dir() or path.resolve() == records.expanduser().resolve():
         raise IrisError(f"--report needs a file of its own, such as report.html, not {path}")
-    _check_writable(path)
-
-
-def _check_checkpoint_path(path: Path) -> None:
-    if (path := path.expanduser()).exists() and (not path.is_dir() or any(path.iterdir())):
-        raise IrisError(f"{path} is in use; give --out a new or empty folder")
     _check_writable(path)
 
 
@@ -150,7 +165,7 @@ def _show_results(results: EvaluationResults) -> None:
     console.print(f"\n{NOTE}", style="dim")
 
 
-def _show_recalibration(result: CalibrationResult, folder: Path) -> None:
+def _show_recalibration(result: CalibrationResult, folder: str) -> None:
     from iris_ray.evaluation.metrics import METRICS
     from iris_ray.evaluation.results import Estimate, cell
 

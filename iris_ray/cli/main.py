@@ -11,7 +11,7 @@ import typer
 
 from iris_ray.bench import BENCHMARKS
 from iris_ray.cli import data, decide, demo, evaluate, pool, serve, train
-from iris_ray.cli.options import Json, Precision, given
+from iris_ray.cli.options import Json, Precision, given, not_a_uri
 from iris_ray.errors import IrisError
 
 app = typer.Typer(
@@ -35,7 +35,9 @@ def bench(
     precision: Precision = None,
     repeats: Annotated[int | None, typer.Option(min=1, help="Timed rounds; the median counts.")] = None,
     layers: Annotated[int | None, typer.Option(min=1, help="Cut a random: model to this many layers.")] = None,
-    plot: Annotated[Path | None, typer.Option(help="all, reuse: write the plot to this file.")] = None,
+    plot: Annotated[
+        Path | None, typer.Option(callback=not_a_uri, help="all, reuse: write the plot to this file.")
+    ] = None,
     data: Annotated[
         Path | None,
         typer.Option(
@@ -44,7 +46,8 @@ def bench(
         ),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(help="cluster-reuse, encoders, miniwob, pages: keep what they make here.")
+        Path | None,
+        typer.Option(callback=not_a_uri, help="cluster-reuse, encoders, miniwob, pages: keep what they make here."),
     ] = None,
     address: Annotated[str | None, typer.Option(help="cluster-reuse, encoders: run on this Ray cluster.")] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="encoders: Ray workers that train.")] = None,

@@ -6,13 +6,12 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from iris_ray.cli.console import progress_reporter, worker_group
-from iris_ray.cli.options import MAX_BAD_SHARE, Address, Json, MaxBadShare, Model, Precision, given
+from iris_ray.cli.options import MAX_BAD_SHARE, Address, CpuWorkers, Json, MaxBadShare, Model, Precision, given
 from iris_ray.progress import ProgressReporter
 
 if TYPE_CHECKING:
@@ -38,12 +37,14 @@ Workers = Annotated[
 @commands.command()
 def build(
     name: str,
-    source: Annotated[Path, typer.Argument(help="A folder of pictures, a table with id, image and text, or records.")],
+    source: Annotated[
+        str, typer.Argument(help="A folder of pictures, a table with id, image and text, or records: a path or a URI.")
+    ],
     model: Model = None,
     precision: Precision = None,
     store: Store = None,
     column: Annotated[
-        list[str] | None, typer.Option(metavar="ROLE=NAME", help="The column of id, image or text.")
+        list[str] | None, typer.Option(metavar="ROLE=NAME", help="The column of id, image, text or description.")
     ] = None,
     meta: Annotated[list[str] | None, typer.Option(help="A column to filter on. All the others by default.")] = None,
     add: Annotated[bool, typer.Option("--add", help="Keep earlier builds' items that SOURCE lacks.")] = False,
@@ -53,20 +54,22 @@ def build(
     ] = 0.2,
     max_bad_share: MaxBadShare = MAX_BAD_SHARE,
     workers: Workers = None,
+    cpu_workers: CpuWorkers = None,
     address: Address = None,
     json: Json = False,
 ) -> None:
     """Create a pool, or bring it up to date. Only what changed is encoded, and the same command resumes."""
     from iris_ray.datasets.item_sources import open_source
     from iris_ray.pipelines import pool_build
+    from iris_ray.storage.uri import locate
 
-    items = open_source(source, column or (), meta)
+    items = open_source(path := locate(source), column or (), meta)
     options = pool_build.BuildOptions(add, max_bad_share, max_removed_share)
     values = given(model=model, precision=precision, store=store)
-    with _encoding_context(name, values, workers, address) as (worker, group, reporter):
+    with _encoding_context(name, values, workers, cpu_workers, address) as (worker, group, reporter):
         reporter.log(items.about)
         run = pool_build.preview if dry_run else pool_build.build
-        result = run(worker, items, source, group, options, reporter)
+        result = run(worker, items, path, group, options, reporter)
     if isinstance(result, pool_build.BuildPreview):
         _show_preview(result, json)
     else:
@@ -88,6 +91,7 @@ def rebuild(
     precision: Precision = None,
     store: Store = None,
     workers: Workers = None,
+    cpu_workers: CpuWorkers = None,
     address: Address = None,
     json: Json = False,
 ) -> None:
@@ -95,7 +99,7 @@ def rebuild(
     from iris_ray.pipelines import pool_build
 
     values = given(model=model, precision=precision, store=store)
-    with _encoding_context(name, values, workers, address) as (worker, group, reporter):
+    with _encoding_context(name, values, workers, cpu_workers, address) as (worker, group, reporter):
         result = pool_build.rebuild(worker, group, reporter)
     _show_build(result, json)
 
@@ -161,11 +165,12 @@ def _pool_folder(name: str, store: str | None) -> PoolFolder:
 
 @contextmanager
 def _encoding_context(
-    name: str, values: dict[str, Any], workers: int | None, address: str | None
+    name: str, values: dict[str, Any], workers: int | None, cpu_workers: int | None, address: str | None
 ) -> Iterator[tuple[PoolItemEncoder, WorkerGroup | None, ProgressReporter]]:
     from iris_ray.models.source import find_model
     from iris_ray.pipelines.pool_encoding import PoolItemEncoder
     from iris_ray.protocol.settings import Settings
+    from iris_ray.runtime.shared import check_shared
     from iris_ray.runtime.workers import for_workers
     from iris_ray.storage.files import absolute
 
@@ -174,7 +179,9 @@ def _encoding_context(
     _pool_folder(name, settings.store)
     crop_margin = find_model(settings.model).spec.crop_margin
     store = absolute(settings.store or settings.pool_store)
-    with worker_group(workers, address, settings.device) as group, progress_reporter() as reporter:
+    with worker_group(workers, cpu_workers, address, settings.device) as group, progress_reporter() as reporter:
+        if group:
+            check_shared(store)
         yield PoolItemEncoder(name, for_workers(settings, store, group), crop_margin), group, reporter
 
 

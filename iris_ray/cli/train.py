@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from iris_ray.cli.console import progress_reporter, worker_group
-from iris_ray.cli.options import MAX_BAD_SHARE, Address, MaxBadShare, given
+from iris_ray.cli.options import MAX_BAD_SHARE, Address, CpuWorkers, MaxBadShare, given
 from iris_ray.errors import IrisError
 
 if TYPE_CHECKING:
     from iris_ray.runtime.workers import WorkerGroup
+    from iris_ray.storage.uri import AnyPath
 
 commands = typer.Typer()
 
@@ -36,14 +37,15 @@ Store = Annotated[str | None, typer.Option(help="Where frozen features are kept.
 def train(
     recipe: Annotated[str, typer.Argument(help="A built-in recipe, such as head, lora or cascade, or a YAML file.")],
     train: Annotated[list[str], typer.Option(metavar="[NAME=]FILE", help="Records to learn. May be repeated.")],
-    val: Annotated[list[Path], typer.Option(help="Records to select and calibrate on. May be repeated.")],
-    out: Annotated[Path, typer.Option(help="A new or empty folder for the checkpoint.")],
+    val: Annotated[list[str], typer.Option(help="Records to select and calibrate on. May be repeated.")],
+    out: Annotated[str, typer.Option(help="A new or empty folder or URI for the checkpoint.")],
     model: Start = None,
     precision: Precision = None,
     changes: Changes = None,
     store: Store = None,
     max_bad_share: MaxBadShare = MAX_BAD_SHARE,
     workers: Workers = None,
+    cpu_workers: CpuWorkers = None,
     address: Address = None,
 ) -> None:
     """Train one stage, and calibrate it. The same command resumes an interrupted run."""
@@ -51,19 +53,21 @@ def train(
     from iris_ray.train.recipe import load_recipe
 
     chosen = load_recipe(recipe, changes or ())
-    stage = run.TrainingStage(chosen, run.name_files(train, chosen, Path()), val, out)
+    stage = run.TrainingStage(
+        chosen, run.name_files(train, chosen, Path()), [*map(run.named_path, val)], run.named_path(out)
+    )
     settings = stage.settings(given(model=model, precision=precision, store=store))
     stage.check()
-    with _training_workers(workers, address, settings.device) as group, progress_reporter() as reporter:
+    with _training_workers(workers, cpu_workers, address, settings.device) as group, progress_reporter() as reporter:
         run.train(stage, settings, group, max_bad_share, reporter)
-    _show_checkpoint(out)
+    _show_checkpoint(stage.out)
 
 
 @commands.command()
 def chain(
     chain: Annotated[str, typer.Argument(help="A built-in chain (default, encoders, iris, apus), or a YAML file.")],
-    data: Annotated[Path, typer.Option(help="The folder that the chain's files of records are in.")],
-    out: Annotated[Path, typer.Option(help="Each stage's checkpoint becomes a folder in this one.")],
+    data: Annotated[str, typer.Option(help="The folder or URI that the chain's files of records are in.")],
+    out: Annotated[str, typer.Option(help="Each stage's checkpoint becomes a folder in this one.")],
     until: Annotated[str | None, typer.Option(help="Run only this stage and those that it follows.")] = None,
     model: Start = None,
     precision: Precision = None,
@@ -71,31 +75,33 @@ def chain(
     store: Store = None,
     max_bad_share: MaxBadShare = MAX_BAD_SHARE,
     workers: Workers = None,
+    cpu_workers: CpuWorkers = None,
     address: Address = None,
 ) -> None:
     """Train stages that follow each other by checkpoint, skipping those that are finished."""
-    from iris_ray.train.run import load_chain, run_chain, training_settings
+    from iris_ray.train.run import load_chain, named_path, run_chain, training_settings
 
-    stages = load_chain(chain, data, out, changes or [], until)
+    stages = load_chain(chain, named_path(data), named_path(out), changes or [], until)
     device = training_settings(given(precision=precision)).device
-    with _training_workers(workers, address, device) as group, progress_reporter() as reporter:
+    with _training_workers(workers, cpu_workers, address, device) as group, progress_reporter() as reporter:
         run_chain(stages, given(model=model, precision=precision, store=store), group, max_bad_share, reporter)
     for stage in stages.values():
         _show_checkpoint(stage.out)
 
 
 def _training_workers(
-    workers: int | None, address: str | None, device: str
+    workers: int | None, cpu_workers: int | None, address: str | None, device: str
 ) -> AbstractContextManager[WorkerGroup | None]:
     if (workers or address) and not find_spec("deepspeed"):
         raise IrisError('--workers and --address need DeepSpeed: pip install ".[train]" in the Iris Ray folder')
-    return worker_group(workers, address, device)
+    return worker_group(workers, cpu_workers, address, device)
 
 
-def _show_checkpoint(out: Path) -> None:
+def _show_checkpoint(out: AnyPath) -> None:
     from iris_ray.models.source import find_model
+    from iris_ray.storage.uri import address_of, locate
 
-    manifest = find_model(str(out.expanduser().absolute())).spec.manifest
+    manifest = find_model(address_of(locate(out))).spec.manifest
     run, fit = manifest["run"], manifest["calibration"]
     print(f"Wrote {out}: step {run['kept']['step']:,} of {run['step']:,}.")
     for exit, after in fit.get("after", {}).items():

@@ -30,7 +30,7 @@ _TRIES = 3
 
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
-Handler = Callable[Arguments, Awaitable[BaseModel]]
+Handler = Callable[Arguments, Awaitable[BaseModel | Response]]
 
 logger = logging.getLogger(__name__)
 
@@ -104,7 +104,7 @@ class AdmissionControl:
 
         return decorate
 
-    async def _admit(self, work: Callable[[], Awaitable[BaseModel]], headers: dict[str, str]) -> Response:
+    async def _admit(self, work: Handler[[]], headers: dict[str, str]) -> Response:
         if self.is_closing:
             return _error_response(503, "the server is stopping", headers | RETRY_AFTER)
         if (running := len(self._running)) >= self._settings.max_requests:
@@ -114,6 +114,9 @@ class AdmissionControl:
             with self.metrics.queued("requests"):
                 async with timeout:
                     reply = await work()
+                if isinstance(reply, Response):
+                    reply.headers.update(headers)
+                    return reply
                 body = await self.executor.call(reply.model_dump_json)
                 return Response(body, media_type="application/json", headers=headers)
         except RequestError as error:

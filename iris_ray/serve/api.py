@@ -6,26 +6,26 @@ from functools import partial
 from importlib.metadata import version
 from typing import Protocol
 
-from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
+from fastapi import Depends, FastAPI, HTTPException, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from iris_ray.datasets.recorded_requests import FeedbackReply
 from iris_ray.datasets.recording import RecordingStatus
 from iris_ray.engine.decision import MODEL_ALIAS, DecisionRun
 from iris_ray.engine.messages import Workers
-from iris_ray.engine.pools import upsert
 from iris_ray.models.spec import ModelInfo
 from iris_ray.models.templates import template_of
-from iris_ray.pools.manager import PoolManager
-from iris_ray.protocol.pools import DeleteReply, PoolList, UpsertReply
 from iris_ray.protocol.replies import Reply
-from iris_ray.protocol.requests import parse_request, parse_upsert
+from iris_ray.protocol.requests import parse_request
 from iris_ray.protocol.settings import ServerSettings
 from iris_ray.serve import openapi
 from iris_ray.serve.admission import RETRY_AFTER, AdmissionControl, UnavailableError, request_id, with_retries
+from iris_ray.serve.docs import api_with_docs
 from iris_ray.serve.inspector import inspector_routes
 from iris_ray.serve.metrics import MetricsReport, as_text, recording_report
+from iris_ray.serve.pools import pool_routes
 from iris_ray.serve.recorder import OnRecording, Recorder, parse_feedback
+from iris_ray.serve.rerank import rerank_routes
 from iris_ray.serve.security import guard_origins
 
 _RELEASE_DATE = "2026-12-25"
@@ -53,12 +53,12 @@ def make_api(
     on_recording: OnRecording,
 ) -> FastAPI:
     summary = "Typed decisions over pictures"
-    api = FastAPI(
+    api = api_with_docs(
         title="Iris Ray", version=version("iris-ray"), summary=summary, responses=openapi.error_responses(403)
     )
     guard_origins(api, settings)
     authorised = [Depends(admission.authorise)]
-    recorder = Recorder(settings, workers, on_recording, admission.executor)
+    recorder = Recorder(settings, workers, on_recording, admission.executor, admission.metrics)
 
     @api.post("/v1/systemone", dependencies=authorised, **openapi.SYSTEM_ONE)
     @admission.admitted("systemone")
@@ -71,8 +71,6 @@ def make_api(
 
         reply = await with_retries(partial(admission.executor.run_coroutine, decide, workers))
         await recorder.add(request, reply)
-        if settings.record:
-            admission.metrics.recorded.labels("kept" if reply.iris.recording else "lost").inc()
         admission.metrics.count_answers(reply, request.effort == "auto" and "low" in info.spec.exits)
         return reply
 
@@ -82,6 +80,14 @@ def make_api(
         """Attaches the right answer to a recorded request, in place of any earlier one."""
         given, _ = await admission.read_body(http, parse_feedback)
         return await with_retries(lambda: recorder.add_feedback(given))
+
+    @api.delete(
+        "/v1/feedback/{recording}", dependencies=authorised, responses=openapi.error_responses(401, 404, 422, 429, 503)
+    )
+    @admission.admitted("feedback")
+    async def withdraw_feedback(recording: str, question: str | None = None) -> FeedbackReply:
+        """Takes back the right answer of a recorded request's question, if it has one."""
+        return await with_retries(lambda: recorder.withdraw_feedback(recording, question))
 
     @api.get("/v1/models", dependencies=authorised, responses=openapi.error_responses(401))
     async def models(response: Response) -> openapi.ModelList:
@@ -118,44 +124,8 @@ def make_api(
                 reports.append(recording_report(await monitor.recording_status(), settings.record_bytes))
         return Response(await asyncio.to_thread(as_text, reports), media_type=CONTENT_TYPE_LATEST)
 
+    api.include_router(rerank_routes(info, workers, settings, admission))
     api.include_router(pool_routes(info, workers, settings, admission))
     api.include_router(inspector_routes(info, workers, settings, admission, recorder))
     openapi.add_request_schemas(api)
     return api
-
-
-def pool_routes(info: ModelInfo, workers: Workers, settings: ServerSettings, admission: AdmissionControl) -> APIRouter:
-    routes = APIRouter(prefix="/v1/pools", dependencies=[Depends(admission.authorise)])
-    delete_errors = openapi.error_responses(401, 404, 422, 429, 503)
-
-    @routes.get("", responses=openapi.error_responses(401, 429, 503))
-    @admission.admitted("pools")
-    async def list_pools() -> PoolList:
-        """The pools in the store."""
-        return PoolList(pools=await with_retries(lambda: workers.on_pools(PoolManager.describe)))
-
-    @routes.put("/{name}/items", **openapi.UPSERT)
-    @admission.admitted("upsert")
-    async def upsert_items(name: str, http: Request) -> UpsertReply:
-        """Adds or replaces all of the items or none, and creates the pool if need be. 200 means stored."""
-        (items, warnings), _ = await admission.read_body(http, partial(parse_upsert, crop_margin=info.spec.crop_margin))
-        change = partial(upsert, name, items, warnings, info, settings=settings)
-        done = await with_retries(partial(admission.executor.run_coroutine, change, workers))
-        admission.metrics.count_candidates(done.iris)
-        return done
-
-    @routes.delete("/{name}/items/{id:path}", responses=delete_errors)
-    @admission.admitted("delete")
-    async def delete_item(name: str, id: str) -> DeleteReply:
-        """Removes one item."""
-        await workers.on_pools(PoolManager.remove_item, name, id)
-        return DeleteReply(deleted=id)
-
-    @routes.delete("/{name}", responses=delete_errors)
-    @admission.admitted("delete")
-    async def delete_pool(name: str) -> DeleteReply:
-        """Removes a pool with its pictures and vectors."""
-        await workers.on_pools(PoolManager.remove, name)
-        return DeleteReply(deleted=name)
-
-    return routes

@@ -5,7 +5,7 @@ from typing import Any
 import ray
 from pydantic import ValidationError
 from ray import serve
-from ray.serve.config import AutoscalingConfig, BackpressureConfig
+from ray.serve.config import AutoscalingConfig, BackpressureConfig, RequestRouterConfig
 
 from iris_ray.errors import IrisError, invalid_field
 from iris_ray.models.source import find_model
@@ -18,6 +18,7 @@ from iris_ray.serve.replicas import EncoderReplica, HeadReplica, model_digest
 from iris_ray.serve.security import check_exposure
 
 _UNBOUNDED = 100_000
+_ROUTER = {"request_router_class": "iris_ray.serve.router.PinningRouter"}
 # What an encoder that scales does not hold stays with the gateway, from where a new replica can take it.
 _BATCHES_PER_ENCODER = 4
 # After `drain_seconds` a gateway refuses what still runs. Serve must not end it before those replies have left.
@@ -62,10 +63,13 @@ def bind(settings: ServerSettings, retries: bool = True) -> serve.Application:
     memory = deployment(MemoryDeployment, "Memory", None, placement).bind(settings)
     limited = {"max_ongoing_requests": _BATCHES_PER_ENCODER} if settings.encoders else {}
     encoder = deployment(EncoderReplica, "Encoder", "encoders", model_resources, **limited).bind(settings, digest)
-    heads = {
-        exit: deployment(HeadReplica, f"Head{exit.title()}", f"{exit}_heads", model_resources).bind(settings, digest)
-        for exit in exits
-    }
+    # A decoder's later passes need the keys and values that its first one left on a replica.
+    heads, keeps_caches = {}, len(source.spec.encoders) > 1 and not source.spec.fuses_stages
+    for exit in exits:
+        is_pinned = bool(getattr(settings, scaling := f"{exit}_heads")) and keeps_caches
+        routing = {"request_router_config": RequestRouterConfig.model_validate(_ROUTER)} if is_pinned else {}
+        head = deployment(HeadReplica, f"Head{exit.title()}", scaling, model_resources, **routing)
+        heads[exit] = head.bind(settings, digest, is_pinned)
     overflow: dict[str, Any] = {
         "max_ongoing_requests": settings.max_requests + 32,
         "max_queued_requests": 256,

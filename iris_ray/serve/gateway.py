@@ -25,6 +25,7 @@ from iris_ray.pools.snapshot import PoolSnapshot, SnapshotRef
 from iris_ray.protocol.settings import ServerSettings
 from iris_ray.serve.admission import AdmissionControl, InterruptedWorkError, ModelMismatchError, UnavailableError
 from iris_ray.serve.api import make_api
+from iris_ray.serve.batching import CallBatcher
 from iris_ray.serve.metrics import REPORT_SECONDS, Metrics, MetricsReport
 from iris_ray.serve.ray_internals import keep_replica_on_loopback, shutdown_flag
 
@@ -56,6 +57,10 @@ class RetryingHandle:
                 raise result
             await asyncio.sleep(0.1)
         raise UnavailableError(f"{result}; try again")
+
+    def pinned_to(self, replica: str) -> "RetryingHandle":
+        """For a deployment behind a `PinningRouter`. If that replica is gone, another gets the call."""
+        return RetryingHandle(self._name, self._handle.options(session_id=replica), self._fail_fast)
 
     async def ping(self) -> None:
         try:
@@ -124,6 +129,9 @@ class RemoteWorkers:
             MemoryActorHandle("the memory", memory),
             RetryingHandle("the encoder", encoder, fail_fast=False),
         )
+        self._look_up_in_ram: CallBatcher[tuple[str, Sequence[bytes]], BlockRefs | None] = CallBatcher(
+            partial(self._memory.call, "look_up_in_ram")
+        )
         self._heads = {exit: RetryingHandle(f"the {exit} head", handle) for exit, handle in heads.items()}
         # A health check of encoders that scale would wake them, or queue behind their work.
         self._health_checked = [self._memory, *self._heads.values(), *([] if settings.encoders else [self._encoder])]
@@ -132,7 +140,8 @@ class RemoteWorkers:
         self._max_encodings = settings.max_requests - settings.max_requests // 4  # The rest is for warm requests.
 
     async def look_up(self, space: str, keys: Sequence[bytes]) -> BlockRefs:
-        return await self._memory.call("look_up", space, keys)
+        refs = await self._look_up_in_ram((space, keys))
+        return await self._memory.call("look_up", space, keys) if refs is None else refs
 
     async def encode(self, batches: Sequence[EncodeBatch]) -> Sequence[EncodeResult]:
         """Outlives a request that is abandoned, so that its retry finds the work done or under way."""
@@ -168,8 +177,14 @@ class RemoteWorkers:
         return EncodeResult(known.filled([(missing, rows)]), claimed.keys, work.result().errors)
 
     async def score(self, request: ScoreRequest) -> ScoreResult:
-        with self._metrics.queued(f"head_{request.exit}"):
-            return await self._heads.get(request.exit, self._heads["high"]).call("score", request, self._digest)
+        # A low pass that may be escalated leaves its keys and values where the high pass will run.
+        exit = "high" if request.kv_cache == "keep_to_escalate" else request.exit
+        heads = self._heads.get(exit, self._heads["high"])
+        with self._metrics.queued(f"head_{exit}"):
+            heads = heads.pinned_to(request.replica) if request.replica else heads
+            result: ScoreResult = await heads.call("score", request, self._digest)
+        self._metrics.repeated_states.inc(result.repeated_state)
+        return result
 
     async def on_pools(self, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         return await self._memory.call("on_pools", method, *args, **kwargs)

@@ -13,6 +13,7 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from iris_ray.datasets.recording import RecordingStatus, RecordingStore
+from iris_ray.engine.messages import Result
 from iris_ray.errors import IrisError, StoreError
 from iris_ray.memory.blocks import Block, BlockRefs
 from iris_ray.memory.claims import EncodingClaims
@@ -77,6 +78,15 @@ class MemoryActor:
     async def look_up(self, space: str, keys: Sequence[bytes]) -> BlockRefs:
         return await self._off_loop(lambda: self._pool_manager.find(space, keys, self._memory.look_up(space, keys)))
 
+    async def look_up_in_ram(self, wanted: Sequence[tuple[str, Sequence[bytes]]]) -> list[BlockRefs | None]:
+        """A call costs several times what a look-up does. One that needs the store gets None, and holds up no other."""
+
+        def look_up(space: str, keys: Sequence[bytes]) -> BlockRefs | None:
+            refs = self._memory.look_up_in_ram(space, keys)
+            return None if refs is None else self._pool_manager.find(space, keys, refs)
+
+        return await self._off_loop(lambda: [look_up(*each) for each in wanted])
+
     async def claim(self, claim_id: str, space: str, keys: Sequence[bytes]) -> BlockRefs:
         """Waits for whoever is encoding any of `keys`. Those still missing are then the caller's to encode."""
         await self._claims.wait((space, key) for key in keys)
@@ -102,7 +112,7 @@ class MemoryActor:
             await asyncio.wrap_future(self._store.flush())
         return rows
 
-    async def _off_loop(self, work: Callable[[], BlockRefs]) -> BlockRefs:
+    async def _off_loop(self, work: Callable[[], Result]) -> Result:
         return await asyncio.wrap_future(self._memory_threads.submit(work))
 
     async def on_pools(self, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

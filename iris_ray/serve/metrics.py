@@ -25,6 +25,7 @@ class Metrics:
         own: dict[str, Any] = {"namespace": "iris", "registry": self._registry}
         self.requests = Counter("requests", "Requests that have ended.", ["route", "status"], **own)
         self.recorded = Counter("recorded_requests", "Answered requests, kept or lost.", ["outcome"], **own)
+        self.repeated_states = Counter("repeated_states", "Later passes that read their state again.", **own)
         self._candidates = Counter("candidates", "Distinct candidates of requests.", ["outcome"], **own)
         self._answers = Counter("answers", "Answers, by the effort that gave them.", ["type", "effort"], **own)
         self._abstentions = Counter("abstentions", "Choices that abstained.", **own)

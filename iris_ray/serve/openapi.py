@@ -6,7 +6,8 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 
 from iris_ray.datasets.recorded_requests import Feedback
-from iris_ray.protocol.pools import PoolChoice, UpsertRequest
+from iris_ray.protocol.pools import DeleteRequest, PoolChoice, UpdateRequest, UpsertRequest
+from iris_ray.protocol.rerank import RerankRequest
 from iris_ray.protocol.wire import Reads, SystemOneRequest
 
 
@@ -40,7 +41,7 @@ _STATUS_DESCRIPTIONS = {
     400: "The body is not valid JSON, multipart or compressed data.",
     401: "The API key is missing or wrong.",
     403: "The server has no API key, and the request names a foreign host or comes from another site's page.",
-    404: "There is no such pool, item or recorded request.",
+    404: "There is no such pool, item, picture or recorded request.",
     408: "The body stopped arriving.",
     409: "Pictures came as digests, and the server lacks them. Send the request again with the files of `missing`.",
     413: "A limit is exceeded. The message names it.",
@@ -77,6 +78,7 @@ def _documented_body(model: type[BaseModel], example: dict[str, Any]) -> dict[st
     }
 
 
+RERANK = _documented_body(RerankRequest, {"query": "Something to drink", "documents": ["coffee", "hammer"]})
 SYSTEM_ONE = _documented_body(
     SystemOneRequest,
     {
@@ -87,18 +89,21 @@ SYSTEM_ONE = _documented_body(
 UPSERT = _documented_body(UpsertRequest, {"items": {"sku-1": {"content": "coffee", "meta": {"aisle": "drinks"}}}})
 
 
-FEEDBACK: dict[str, Any] = {
-    "responses": error_responses(*sorted(_STATUS_DESCRIPTIONS.keys() - {409})),
-    "openapi_extra": {
-        "requestBody": {
-            "required": True,
-            "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Feedback"}}},
-        }
-    },
+def _json_body(model: type[BaseModel]) -> dict[str, Any]:
+    content = {"application/json": {"schema": {"$ref": f"#/components/schemas/{model.__name__}"}}}
+    return {
+        "responses": error_responses(*sorted(_STATUS_DESCRIPTIONS.keys() - {409})),
+        "openapi_extra": {"requestBody": {"required": True, "content": content}},
+    }
+
+
+FEEDBACK, UPDATE, DELETE = _json_body(Feedback), _json_body(UpdateRequest), _json_body(DeleteRequest)
+PICTURE: dict[int | str, dict[str, Any]] = {
+    200: {"content": {"image/*": {"schema": {"type": "string", "format": "binary"}}}}
 }
 
 
 def add_request_schemas(api: FastAPI) -> None:
-    for model in (Feedback, SystemOneRequest, UpsertRequest, PoolChoice):
+    for model in (Feedback, RerankRequest, SystemOneRequest, UpsertRequest, UpdateRequest, DeleteRequest, PoolChoice):
         schema = model.model_json_schema(ref_template="#/components/schemas/{model}")
         api.openapi()["components"]["schemas"] |= {**schema.pop("$defs", {}), model.__name__: schema}

@@ -1,7 +1,4 @@
-"""The replicas that hold a model. They import torch only once they run, so the gateway can import this module.
-
-`serve.batch` fails a whole batch for one exception, and sends an item that does not fit to the back of the queue.
-"""
+"""The replicas that hold a model. They import torch only once they run, so the gateway can import this module."""
 
 import asyncio
 import gc
@@ -15,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import psutil
 import ray
 from blake3 import blake3
+from ray import serve
 
 from iris_ray.engine.candidates import batch_cost
 from iris_ray.engine.messages import EncodeBatch, EncoderOutput, ScoreRequest, ScoreResult
@@ -24,6 +22,7 @@ from iris_ray.models.spec import ModelInfo
 from iris_ray.protocol.settings import ServerSettings, Settings
 from iris_ray.serve.admission import ModelMismatchError
 from iris_ray.serve.ray_internals import keep_replica_on_loopback
+from iris_ray.storage.uri import shown
 
 _REQUESTS_PER_BATCH = 16
 
@@ -45,7 +44,9 @@ def model_digest(source: ModelSource, settings: Settings) -> str:
 
 def check_unchanged(settings: Settings, digest: str) -> None:
     if model_digest(find_model(name := settings.model), settings) != digest:
-        raise ModelError(f"the model {name} has changed since the application started; restore it, or deploy again")
+        raise ModelError(
+            f"the model {shown(name)} has changed since the application started; restore it, or deploy again"
+        )
 
 
 class Batcher(Generic[Item, Result]):
@@ -164,14 +165,24 @@ class EncoderReplica(_ModelReplica):
 
 class HeadReplica(_ModelReplica):
     @_gc_frozen()
-    def __init__(self, settings: ServerSettings, digest: str) -> None:
+    def __init__(self, settings: ServerSettings, digest: str, is_pinned: bool = False) -> None:
+        """One that `is_pinned` is behind a `PinningRouter`, and names itself in its results."""
         from iris_ray.engine.runner import ModelRunner
 
         super().__init__(settings, digest)
-        self._batcher = Batcher(ModelRunner(self._model, settings, ray.get).score, _REQUESTS_PER_BATCH, self._thread)
+        self._runner = ModelRunner(self._model, settings, ray.get)
+        self._batcher = Batcher(self._runner.score, _REQUESTS_PER_BATCH, self._thread)
+        self._id = serve.get_replica_context().replica_id.unique_id if is_pinned else None
 
     async def score(self, request: ScoreRequest, digest: str) -> ScoreResult | IrisError:
-        return await self._batcher.submit(request) if digest == self._digest else ModelMismatchError()
+        result = await self._batcher.submit(request) if digest == self._digest else ModelMismatchError()
+        if isinstance(result, ScoreResult):
+            result.replica = self._id
+        return result
+
+    async def check_health(self) -> None:
+        self._runner.free_abandoned()
+        await super().check_health()
 
 
 def _cores() -> int:

@@ -37,6 +37,7 @@ def test_pool_build_encodes_only_what_changed(model, clock, monkeypatch):
     clock.charge(CandidateEncoder, "encode", lambda *_: 1.6)
     report = pools.bench_pool_build(model)
     assert report.passed
+    assert [bool(row.pop("after start-up")) for row in report.tables[0].rows] == [True, False, False, True]
     assert_rows(
         report.tables[0],
         ["build", "encoded", "seconds", "pictures/s", "bare encoder's", "ratio"],

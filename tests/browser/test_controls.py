@@ -11,7 +11,7 @@ import pytest
 from PIL import Image, ImageOps
 from playwright.async_api import async_playwright
 
-from iris_ray import Client, IrisError, find_controls, locate
+from iris_ray import AsyncClient, Client, IrisError, find_controls, locate
 from iris_ray.client.chromium import launch_options
 from iris_ray.media.crops import crop
 from iris_ray.models.loading import load_model
@@ -160,6 +160,28 @@ def test_the_async_api_finds_the_same(page, tiny_siglip_model):
         first = find_controls(page).ask(client, "x")
         found, reply, name = thread.submit(asyncio.run, find(client)).result()
     assert (found, name, reply.answers, reply.iris.encoded) == (["button a", "button b"], "2", first.answers, 0)
+
+
+def test_an_async_client_locates_on_an_async_page_and_is_refused_with_a_sync_one(page, tiny_siglip_model):
+    content = "<button>a</button><button>b</button>"
+
+    async def find(url):
+        async with (
+            async_playwright() as playwright,
+            await playwright.chromium.launch(**launch_options()) as browser,
+            AsyncClient(url) as client,
+        ):
+            await (other := await browser.new_page(viewport=page.viewport_size)).set_content(content)
+            control = await locate(other, "x", client)
+            return await (await find_controls(other)).ask(client, "x"), control and await control.inner_text()
+
+    page.set_content(content)
+    with listening(tiny_siglip_model) as server, Client(server.url) as client, ThreadPoolExecutor() as thread:
+        first, control = find_controls(page).ask(client, "x"), locate(page, "x", client)
+        reply, text = thread.submit(asyncio.run, find(server.url)).result()
+        with pytest.raises(IrisError, match="async API"):
+            locate(page, "x", AsyncClient(server.url))
+    assert (reply.answers, reply.iris.encoded, text) == (first.answers, 0, control and control.inner_text())
 
 
 @pytest.mark.weights

@@ -1,168 +1,289 @@
-import json
+"""Asking in the inspector."""
 
 import pytest
 from playwright.sync_api import expect
 
-from iris_ray import Client
-from iris_ray.datasets.recording import RecordingStore
-from tests.serve.local import listening
-from tests.support import choice, pictures, png, truncated_png
+from iris_ray.engine.decision import DecisionRun
+from iris_ray.serve import previews
+from tests.browser.inspector import DESKTOP, MARKUP, opened
+from tests.support import pictures, png, truncated_png, workbook
 
 pytestmark = pytest.mark.browser
-expect.set_options(timeout=60_000)
 
-MARKUP = "<img src=x onerror=window.ran=1>"
-BOXES = [
-    {"name": "1", "box": [10, 20.5, 30, 40], "label": 'Buy, "now"'},
-    {"name": "2", "box": [-5, 0, 7, 8], "label": ""},
-]
+FRUIT = dict(zip(["banana.png", "carrot.png", "leek.png"], pictures(3), strict=True))
+PAGE = png(0, (200, 200))
 
 
-@pytest.fixture
-def server(tiny_model, tmp_path, page):
-    """Also checks that the page had no error, asked no other host, and ran no text of a user's."""
-    errors, urls = [], []
-    page.on("pageerror", errors.append)
-    page.on("console", lambda message: "Content Security" in message.text and errors.append(message.text))
-    page.on("request", lambda request: urls.append(request.url))
-    with listening(tiny_model, record=tmp_path / "kept", store=tmp_path / "store", api_key="secret") as running:
-        page.goto(running.url)
-        page.get_by_label("API key").fill("secret")
-        page.keyboard.press("Enter")
-        expect(page.locator("#model")).to_contain_text("recording")
-        yield running
-        assert not errors and not page.evaluate("window.ran") and all(url.startswith(running.url) for url in urls)
+def shares_of(ui, state, criteria, **options):
+    """As the page should show them. This records a request."""
+    answer = ui.client.system_one(state, {"q": {"type": "choice", "criteria": criteria}}, **options).answers["q"]
+    applies = 1 - answer.null_probability
+    shares = {"None of these": answer.null_probability} | {n: applies * p for n, p in answer.probabilities.items()}
+    return pytest.approx(shares, abs=1e-4)
 
 
-def upload(page, id, files):
-    page.locator(id).set_input_files(
-        [{"name": n, "mimeType": "image/png", "buffer": data} for n, data in files.items()]
-    )
+def test_pictures_are_ranked_shuffled_and_corrected_once(either, monkeypatch):
+    ui, orders, start = either, [], DecisionRun.__init__
+
+    def noting(self, request, *rest):
+        orders.extend(list(each.options) for each in request.questions.values())
+        start(self, request, *rest)
+
+    monkeypatch.setattr(DecisionRun, "__init__", noting)
+    files = dict(zip([MARKUP, "__proto__", "1", "2"], pictures(4), strict=True))
+    ui.upload("#pictures", files)
+    ui.ask(MARKUP)
+    shares = ui.shares()
+    assert sum(shares.values()) == pytest.approx(1) and ui(".card img").count() == 4 and ui.fact("Encoded") == "4"
+    expect(ui.page.get_by_role("status")).to_have_text(ui("h2").inner_text())
+    expect(ui("h2")).to_be_in_viewport()
+
+    ui.touch(ui.card("1"))
+    ui.ask(button="Shuffle")
+    assert orders[0] != orders[1] and ui.fact("Reused") == "4"
+    expect(ui("#note")).to_contain_text("no probability moved")
+    if ui.has_touch:
+        ui.choose("Low")
+        ui.settle()
+        assert ui.fact("Effort") == "low"
+    else:
+        expect(ui.page.get_by_role("group", name="Effort")).to_have_count(0)
+    ui.ask()
+    expect(ui(".card.right .name")).to_have_text("1")
+    ui.touch(ui.card(MARKUP))
+    assert ui.labels() == [MARKUP] and ui.recording.counts() == (1, 1)
+    assert shares == shares_of(ui, MARKUP, files)
 
 
-def answered(page, act):
-    with page.expect_response("**/inspector/views"):
-        act()
-    expect(page.locator("#results")).to_have_attribute("aria-busy", "false")
+def test_shuffle_and_effort_ask_what_the_form_holds_now(phone):
+    ui = phone
+    ui.upload("#pictures", FRUIT)
+    ui.ask("a banana")
+    ui("#question").fill("carrots")
+    expect(ui("#stale")).to_be_visible()
+    expect(ui("#results")).to_have_attribute("inert", "")
+    ui.ask(button="Shuffle")
+    assert ui.shares() == shares_of(ui, "carrots", FRUIT) and not ui("#stale").count()
+
+    ui.press("Remove banana.png")
+    expect(ui("#stale")).to_be_visible()
+    ui.choose("Low")
+    ui.settle()
+    assert ui.shares() == shares_of(ui, "carrots", dict(list(FRUIT.items())[1:]), effort="low")
+
+    ui.choose("Screenshot")
+    assert not ui.names()
+    ui.upload("#screenshot", {"page.png": PAGE, "boxes.csv": b"buy,5,5,20,20"})
+    ui.choose("High")
+    ui.settle()
+    assert ui.names() == ["None of these", "buy"]
 
 
-def ask(page, text="which"):
-    page.get_by_role("textbox", name="Question").fill(text)
-    answered(page, page.get_by_role("button", name="Ask").click)
+def test_a_change_of_effort_during_an_ask_is_answered_and_recorded_once(phone):
+    ui = phone
+    ui.upload("#pictures", FRUIT)
+    ui("#question").fill("a banana")
+    with ui.holding("**/inspector/ask?*") as first:
+        ui.press("Ask")
+        first()
+        ui.choose("Low")
+        first().continue_()
+        ui.settle()
+    assert ui.fact("Effort") == "low" and ui.recording.counts() == (1, 0)
 
 
-def fact(page, name):
-    return page.locator(".facts div", has=page.get_by_text(name, exact=True)).locator("dd").inner_text()
+def test_a_failed_ask_clears_the_answer_and_a_late_failure_covers_nothing(desktop):
+    ui = desktop
+    ui.upload("#pictures", FRUIT)
+    ui.ask("a banana")
+    ui.page.route("**/inspector/ask?*", lambda route: route.abort(), times=1)
+    ui.ask()
+    assert not ui.names() and ui.alert.inner_text() == "The server cannot be reached."
+
+    with ui.holding("**/inspector/ask?*") as older:
+        ui.press("Ask")
+        older()
+        ui.ask("carrots")
+        with ui.page.expect_event("requestfailed"):
+            older().abort()
+    assert ui(".query").inner_text() == "carrots" and not ui.alert.count()
 
 
-def test_pictures_are_ranked_shuffled_and_corrected(page, server, tmp_path):
-    files = dict(zip([MARKUP, *map(str, range(7))], pictures(8), strict=True))
-    upload(page, "#pictures", files)
-    expect(page.locator("#thumbs img")).to_have_count(8)
-    ask(page, MARKUP)
-    questions = {"q": {"type": "choice", "criteria": files}}
-    answer = Client(server.url, api_key="secret").system_one(MARKUP, questions).answers["q"]
-    shares = {"None of these": answer.null_probability, **answer.probabilities}
-    assert page.locator(".share span").all_inner_texts() == list(shares) and page.locator(".card img").count() == 8
-    assert page.locator("progress").evaluate_all("bars => bars.map(bar => bar.value)") == pytest.approx(
-        [*shares.values()]
-    )
-    assert (fact(page, "Effort"), fact(page, "Encoded")) == ("high", "8")
+def test_mistakes_are_explained_in_the_users_words(desktop):
+    ui = desktop
+    ui.ask()
+    expect(ui.alert).to_have_text("Add some pictures first.")
+    ui.upload("#pictures", {"broken.png": truncated_png(), **FRUIT})
+    expect(ui("#problems p")).to_have_text("broken.png cannot be decoded: image file is truncated")
+    ui.ask("x")
+    assert set(ui.names()) == {"None of these", *FRUIT}
 
-    answered(page, page.get_by_role("button", name="Shuffle").click)
-    orders = [list(json.loads(body)["questions"]["choice"]["criteria"]) for body in server.bodies if b'"shown"' in body]
-    assert orders[0] != orders[1] and fact(page, "Reused") == "8"
-    expect(page.locator("#note")).to_contain_text("no probability moved")
-    answered(page, page.get_by_text("Low", exact=True).click)
-    assert fact(page, "Effort") == "low"
-
-    page.locator(".card", has_text=MARKUP).click()
-    expect(page.locator(".card.right")).to_contain_text(MARKUP)
-    assert [(number, each["expected"]) for number, each in RecordingStore(tmp_path / "kept").records()] == [(1, MARKUP)]
+    ui.choose("Screenshot")
+    ui.upload("#screenshot", {"page.png": PAGE, "boxes.csv": b"in,5,5,20,20\nfar,900,5,9,9,off"})
+    ui.ask()
+    expect(ui(".warning").last).to_contain_text("The box of “far” lies outside")
+    ui.page.get_by_label("Pixel ratio").fill("0")
+    ui.ask()
+    expect(ui.alert).to_have_text("Pixel ratio: Input should be greater than or equal to 0.01")
 
 
-def test_a_screenshot_takes_typed_and_drawn_boxes_on_a_phone(page, server, tmp_path):
-    page.set_viewport_size({"width": 360, "height": 740})
-    page.get_by_text("Screenshot", exact=True).click()
-    upload(
-        page,
-        "#screenshot",
-        {"page.png": png(0, (200, 200)), "boxes.csv": f"5,5,20,20,{MARKUP}\n900,5,9,9,off".encode()},
-    )
-    expect(page.locator("#sheet .box")).to_have_count(2)
-    page.locator("#scale").fill("2")
-    page.locator("#sheet").drag_to(
-        page.locator("#sheet"), source_position={"x": 100, "y": 120}, target_position={"x": 160, "y": 180}
-    )
-    expect(page.locator("#boxes")).to_have_value(f"5, 5, 20, 20, {MARKUP}\n900, 5, 9, 9, off\n50, 60, 30, 30")
-    ask(page)
-    assert page.locator(".card img").count() == 2 and "lies outside" in page.locator(".warning").last.inner_text()
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
-    page.locator("#results .sheet").click(position={"x": 130, "y": 150})
-    expect(page.locator(".card.right .share span")).to_have_text("3")
+def test_the_key_is_asked_for_and_dropped_files_are_sent_again(browser, tiny_siglip_model, tmp_path):
+    with opened(browser, DESKTOP, tiny_siglip_model, tmp_path, api_key="secret", record=None, cache_bytes=1) as ui:
+        ui.page.get_by_label("API key").fill("wrong")
+        ui.press("Use the key")
+        expect(ui.alert).to_contain_text("refused that API key")
+        ui.page.get_by_label("API key").fill("secret")
+        ui.press("Use the key")
+        expect(ui("#unlock")).to_have_count(0)
+        ui.upload("#pictures", FRUIT)
+        ui.ask("x")
+        assert 409 in ui.server.statuses and ui(".card:disabled img").count() == 3
+        ui.choose("Recorded")
+        expect(ui("#ask")).to_contain_text("does not record")
 
 
-def test_a_pool_and_an_agents_recorded_request_are_shown(page, server):
-    client = Client(server.url, api_key="secret")
-    client.upsert("shop", {f"{MARKUP}{n}": {"content": data} for n, data in enumerate(pictures(60))})
-    page.get_by_role("group", name="Candidates").get_by_text("Pool").click()
-    expect(page.locator("#pool")).to_contain_text("shop (60 items)")
-    page.locator("#top-k").fill("55")
-    ask(page)
-    page.get_by_text("Show more").click()
-    expect(page.locator(".card img")).to_have_count(55)
-
-    questions = choice(["<c>", "no"]) | {"n": {"type": "noul", "instructions": "Is it?"}, "t": {"type": "text"}}
-    crops = {"<c>": {"asset": "<p>", "box": [9, 9, 50, 50]}}
-    client.feedback(
-        client.system_one(MARKUP, questions, assets={"<p>": png(0, (99, 99))}, crops=crops), None, question="q"
-    )
-    page.get_by_text("Recorded", exact=True).click()
-    answered(page, page.locator("#recordings button", has_text=MARKUP).click)
-    assert page.locator("h2").count() == 3 and page.locator("#results .box").count() == 1
-    expect(page.locator(".card.right")).to_contain_text("None of these")
+def test_asking_again_neither_sends_nor_decodes_a_picture(desktop, monkeypatch):
+    ui, decoded, load = desktop, [], previews.load_picture
+    monkeypatch.setattr(previews, "load_picture", lambda *given: decoded.append(given) or load(*given))
+    ui.upload("#pictures", FRUIT)
+    ui.server.bodies.clear()
+    ui.ask("a banana")
+    ui.ask("carrots")
+    assert ui(".card img").count() == len(decoded) == 3 and ui.fact("Encoded") == "0"
+    assert not any(b"PNG" in body or b"base64" in body for body in ui.server.bodies)
 
 
-def test_mistakes_are_explained(page, server):
-    page.get_by_role("button", name="Ask").click()
-    expect(page.get_by_role("alert")).to_contain_text("Drop in some pictures")
-    upload(page, "#pictures", {"broken.png": truncated_png()})
-    expect(page.locator("#thumbs img")).to_have_count(1)
-    page.get_by_role("textbox", name="Question").fill("x")
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text("broken.png")
-    page.evaluate("sessionStorage.setItem('iris-ray-key', 'wrong')")
-    page.reload()
-    expect(page.get_by_role("alert")).to_contain_text("refused that API key")
+def test_a_name_is_whole_and_breaks_between_its_words(either):
+    name = "organic_strawberries_supermarket_2024.png"
+    either.upload("#pictures", {name: png(0)})
+    either.ask("x")
+    pieces = """node => [...node.childNodes].filter(each => each.data).map(text => {
+      const range = new Range(); range.selectNode(text); return range.getClientRects().length })"""
+    shown = either.card(name).locator(".name")
+    assert shown.evaluate(pieces) == [1] * 5 and shown.evaluate("node => node.scrollHeight <= node.clientHeight")
 
 
-def test_boxes_are_read_as_people_have_them(page, server):
-    def parse(text):
-        script = (
-            "text => import('./inspector/static/boxes.js').then(m => m.parseBoxes(text)).catch(error => error.message)"
-        )
-        return page.evaluate(script, text)
+def test_a_second_screenshot_starts_without_the_first_ones_boxes(desktop):
+    ui = desktop
+    ui.choose("Screenshot")
+    ui.upload("#screenshot", {"boxes.csv": f"5,5,20,20,{MARKUP}".encode()})
+    ui.upload("#screenshot", {"page.png": PAGE})
+    ui("#scale").fill("2")
+    ui("#sheet").drag_to(ui("#sheet"), source_position={"x": 100, "y": 120}, target_position={"x": 160, "y": 180})
+    expect(ui("#boxes")).to_have_value(f"x,y,width,height,label\n5,5,20,20,{MARKUP}\n50,60,30,30,")
+    ui.ask("x")
+    ui("#results .sheet").click(position={"x": 130, "y": 150})
+    assert ui.labels() == ["2"]
 
-    for text in (
-        '10, 20.5, 30, 40, Buy, "now"\n-5 0 7 8',
-        '\ufeffMy boxes\r\nX,Y,Width,Height,Label\r\n"10","20.5",30,40,"Buy, ""now"""\r\n,,,,\r\n-5,0,7,8,\r\n',
-        '10;20,5;30;40;Buy, "now"\r-5\t0\t7\t8',
-        '[10, 20.5, 30, 40] Buy, "now"\n\n(-5, 0, 7, 8)',
-        json.dumps([{"x": 10, "y": 20.5, "width": 30, "height": 40, "text": 'Buy, "now"'}, [-5, 0, 7, 8]]),
-        json.dumps({each["name"]: each for each in BOXES}),
-        json.dumps({"boxes": BOXES}, indent=1),
-        "\n".join(map(json.dumps, BOXES)),
-        ',label,y,x,h,w\n0,"Buy, ""now""","20,5",10,40,30\n1,,0,-5,8,7',
-        '1.0e+01 2.05e+01 3e1 4e1 Buy, "now"\n-5 0 7 8',
+    ui.upload("#screenshot", {"broken.png": truncated_png(), "boxes.csv": b"1,1,9,9"})
+    assert ui("#sheet .box").count() == 2 and "broken.png" in ui.alert.inner_text()
+    ui.upload("#screenshot", {"other.png": png(1, (200, 200))})
+    assert (ui("#boxes").input_value(), ui("#scale").input_value(), ui("#sheet .box").count()) == ("", "1", 0)
+    ui.ask()
+    assert "at least one box" in ui.alert.inner_text() and not ui.names()
+
+
+def test_the_chosen_box_of_a_long_screenshot_is_in_view(either):
+    ui = either
+    ui.choose("Screenshot")
+    ui.upload("#screenshot", {"long.png": png(0, (1000, 5905)), "boxes.csv": b"400,4000,200,100"})
+    ui.ask("x")
+    expect(ui("#results .box")).to_be_in_viewport(ratio=0.99)
+    assert ui("#results .box").bounding_box()["width"] > ui.page.viewport_size["width"] / 10
+    ui.touch(ui("#results .box"))
+    assert ui.labels() == ["1"]
+
+
+def test_a_finger_scrolls_a_screenshot_until_it_is_told_to_draw(phone):
+    ui, session = phone, phone.page.context.new_cdp_session(phone.page)
+
+    def swipe():
+        frame = ui("#ask .frame").bounding_box()
+        for step, type in enumerate(["touchStart", *["touchMove"] * 8]):
+            point = {"x": frame["x"] + 60 + 4 * step, "y": frame["y"] + 220 - 20 * step}
+            ui.page.evaluate("new Promise(requestAnimationFrame)")
+            session.send("Input.dispatchTouchEvent", {"type": type, "touchPoints": [point]})
+        session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+    ui.choose("Screenshot")
+    ui.upload("#screenshot", {"long.png": png(0, (400, 2000))})
+    swipe()
+    expect(ui("#ask .frame")).not_to_have_js_property("scrollTop", 0)
+    assert ui("#boxes").input_value() == "" and not ui("#sheet .box").count()
+    ui.press("Draw boxes")
+    expect(ui("#sheet")).to_have_css("touch-action", "none")
+    swipe()
+    expect(ui("#boxes")).not_to_be_empty()
+    assert ui("#sheet .box").count() == 1
+
+
+def test_tables_of_boxes_keep_their_ids_and_labels(desktop):
+    ui = desktop
+    ui.choose("Screenshot")
+    ui.upload("#screenshot", {"page.png": PAGE})
+    for text, id, label in (
+        ("name,x,y,width,height,label\nprint-2,1,2,30,40,Cat", "print-2", "Cat"),
+        ("id,x,y,width,height\nprint-3,1,2,30,40", "print-3", ""),
+        ("print-4,1,2,30,40,Dog", "print-4", "Dog"),
+        ('104,875;2;30;40;Monitor 27"', "1", 'Monitor 27"'),
+        ('1,2,30,40,"two\nlines"', "1", "two lines"),
     ):
-        assert parse(text) == BOXES, text
-    assert [each["box"] for each in parse("[(10, 20.5, 30, 40), (-5, 0, 7, 8)]")] == [each["box"] for each in BOXES]
-    assert [each["name"] for each in parse('{"search": [1, 2, 3, 4], "box": [5, 6, 7, 8]}')] == ["search", "box"]
-    for text, cause in (
-        ("1,2,3,4\n1,2,3", "Line 2"),
-        ("[[1,2,3]]", "Box 1"),
-        ('[{"x": 1,', "not valid JSON"),
-        ("0,10,20,30,40,Buy", "more than four"),
-        ("10\t1,200\t30\t40", "thousands"),
-    ):
-        assert cause in parse(text)
+        ui("#boxes").fill(text)
+        ui.ask("x")
+        expect(ui.card(id).locator(".view")).to_have_text(label)
+    ui("#boxes").fill("7,1,2,30,40,Cat")
+    expect(ui("#boxes-note")).to_contain_text("line 1 has more than four numbers")
+
+    ui.drop(ui("body"), {"boxes.xlsx": workbook([["id", "x", "y", "w", "h", "text"], ["a,b", 1, 2, 30, 40, 'A "b"']])})
+    ui.upload("#screenshot", {"latin.csv": "1,2,3,4,Café".encode("latin-1")})
+    expect(ui("#problems")).to_contain_text("latin.csv is not UTF-8")
+    ui("#boxes").fill(ui("#boxes").input_value() + "\n5,5,9,9,Typed")
+    ui.ask()
+    expect(ui.card("a,b").locator(".view")).to_have_text('A "b"')
+    assert set(ui.names()) == {"None of these", "a,b", "1"} and ui("#results .sheet").count() == 1
+
+
+def test_a_pool_is_asked_by_one_photo_at_a_time(either):
+    ui = either
+    ui.client.upsert("shop", {f"{MARKUP}{n}": {"content": data} for n, data in enumerate(pictures(4))})
+    ui.choose("Pool")
+    expect(ui("#pool")).to_contain_text("shop (4 items)")
+    ui("#top-k").fill("3")
+    for seed in 7, 8:
+        ui.drop(ui("body"), {f"{seed}.png": png(seed)})
+        ui.ask()
+    assert ui.shares() == shares_of(ui, png(8), {"$pool": {"name": "shop", "top_k": 3}})
+    others = float(ui("#others").inner_text().split()[-1].strip("<%."))
+    assert 100 * sum(ui.shares().values()) + others == pytest.approx(100, abs=0.11)
+
+    ui("#top-k").fill("0")
+    ui.ask()
+    expect(ui.alert).to_contain_text("Results must be")
+    ui.choose("Pictures")
+    assert not ui("#photos img").count()
+    ui.upload("#pictures", FRUIT)
+    ui.drop(ui.page.get_by_text("Add a picture to the question"), {"photo.png": png(9)})
+    ui.ask()
+    assert ui.shares() == shares_of(ui, png(9), FRUIT)
+
+
+def test_a_filtered_pool_is_shown_in_parts_with_its_columns_or_as_empty(desktop):
+    ui = desktop
+    ui.client.upsert("shop", {f"i{n}": {"content": f"item {n}", "meta": {"odd": n % 2}} for n in range(110)})
+    ui.choose("Pool")
+    ui("#top-k").fill("99")
+    ui("#filter").fill('{"odd": 1}')
+    ui.ask("x")
+    ui.press("Show more (8 left)")
+    expect(ui(".card", has_text="item ")).to_have_count(55)
+    expect(ui.card("i7").locator(".columns")).to_have_text("odd 1")
+
+    ui("#filter").fill('{"odd": {"$gt": 1}}')
+    ui.ask()
+    assert ui.shares() == {"None of these": 1} and "no item matches" in ui("h2").inner_text()
+    ui.page.get_by_label("The id of a right item").fill("i3")
+    ui.press("Save")
+    assert ui.labels() == ["i3"]
+    ui("#filter").fill('{"odd": {"$near": 1}}')
+    ui.ask()
+    expect(ui.alert).to_contain_text("Filter: ")

@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from iris_ray import Client
+from iris_ray.datasets.recording import RecordingStore
 from iris_ray.serve.bodies import zstd
 from tests.fuzz.damage import damaged
 from tests.serve.local import listening
@@ -30,12 +31,23 @@ QUESTIONS = choice(["<c> a", ["<p>"], None]) | {
     "score": {"type": "score", "criteria": ["a", "<p>"]},
 }
 REQUEST = {"state": "x", "questions": QUESTIONS, "effort": "auto", "encoder": "independent", **PICTURES}
+RERANK = {
+    "model": "m",
+    "query": {"text": "x", "image": "<p>"},
+    "documents": ["a", {"title": "b", "image": PICTURES["assets"]["<p>"]["data_base64"]}, ["c", "<p>"]],
+    "top_n": 2,
+    "rank_fields": ["title", "image"],
+    "return_documents": True,
+    "max_tokens_per_doc": 9,
+    "assets": PICTURES["assets"],
+}
 UPSERT = {"items": {"a": {"content": ["<c>", "x"], "meta": {"aisle": 1}}}, **PICTURES}
 
 
 @pytest.fixture(scope="module")
 def http(tiny_siglip_model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("fuzz")
+    RecordingStore(folder / "recording").check_writable()  # As a server does when it starts.
     with listening(tiny_siglip_model, store=folder / "store", record=folder / "recording") as server:
         Client(server.url).upsert("shop", {"kept": {"content": "x", "meta": {"aisle": 1}}})
         with httpx.Client(base_url=server.url, trust_env=False, timeout=60) as client:
@@ -49,11 +61,12 @@ def places(value):
             yield from places(each)
 
 
-@pytest.fixture(scope="module", params=["systemone", "upsert", "feedback", "views"])
+@pytest.fixture(scope="module", params=["systemone", "rerank", "upsert", "feedback", "views"])
 def call(request, http):
     recording = http.post("/v1/systemone", json=REQUEST).json()["iris"]["recording"]
     method, path, body = {
         "systemone": ("POST", "/v1/systemone", REQUEST),
+        "rerank": ("POST", "/v2/rerank", RERANK),
         "upsert": ("PUT", "/v1/pools/other/items", UPSERT),
         "feedback": (
             "POST",
@@ -94,4 +107,5 @@ def test_schemathesis(http, tmp_path):
     options = f"--checks={checks}", "--max-examples=25", "--generation-deterministic", "--suppress-health-check=all"
     command = [sys.executable, "-m", "schemathesis.cli", "run", str(http.base_url.join("/openapi.json")), *options]
     ran = subprocess.run(command, cwd=tmp_path, env={"NO_PROXY": "*"}, capture_output=True, text=True)
-    assert ran.returncode == 0 and "Tested: 9" in ran.stdout, ran.stdout + ran.stderr
+    operations = sum(map(len, http.get("/openapi.json").json()["paths"].values()))
+    assert ran.returncode == 0 and f"Tested: {operations}" in ran.stdout, ran.stdout + ran.stderr

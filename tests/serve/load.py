@@ -22,7 +22,9 @@ def new_pictures(count):
 
 
 class Load:
-    def __init__(self, url):
+    def __init__(self, url, pause_seconds=0.1, loses_hosts=False):
+        """Serve's proxy answers a plain 500 for a gateway whose host is lost. Our own 500 has a JSON body."""
+        self._pause_seconds, self._loses_hosts, self.failures = pause_seconds, loses_hosts, Counter()
         self.url, self.answers, self.acknowledged, self.done = url, [], [], Counter()
         self._stop, self._futures = threading.Event(), []
 
@@ -31,12 +33,17 @@ class Load:
         # The SDK's own three tries, each with time for a replica to start on a busy machine.
         with TypeSafeClient(base_url=self.url, api_key="none", timeout=120) as client:
             try:
-                response = client.system_one("state", {"q": Choice(criteria=sent)})
+                response = client.system_one("state", {"q": Choice(instructions="Which one?", criteria=sent)})
             except TypeSafeError as error:
-                assert "503" in str(error) and "try again" in str(error), error
+                self._note_failure(str(error))
                 return False
         self.answers.append((response.model, criteria, response.choices["q"].probabilities))
         return True
+
+    def _note_failure(self, text, must_say="try again"):
+        is_the_proxys = self._loses_hosts and text.endswith("500 Internal Server Error")
+        assert is_the_proxys or ("503" in text and must_say in text), text
+        self.failures[500 if is_the_proxys else 503] += 1
 
     def pool(self):
         return self._ask(BASE)
@@ -53,14 +60,15 @@ class Load:
                 response = httpx.put(f"{self.url}/v1/pools/shop/items", json=body, timeout=120, trust_env=False)
                 if not response.is_server_error:
                     break
-        assert response.status_code in (200, 503), response.text
+        if not response.is_success:
+            self._note_failure(f"{response.status_code} {response.text}", must_say="")
         self.acknowledged += [id] * response.is_success
         return response.is_success
 
     @contextmanager
     def running(self):
         def repeat(work):
-            while not self._stop.wait(0.1):
+            while not self._stop.wait(self._pause_seconds):
                 self.done[work.__name__] += work()
 
         with ThreadPoolExecutor() as threads:

@@ -1,6 +1,7 @@
 """One real server, started as a user starts it, and asked through the official SDK."""
 
 import random
+import re
 import stat
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -30,6 +31,7 @@ def recording(tmp_path_factory):
 @pytest.fixture(scope="module")
 def server(recording):
     environment = {"IRIS_RAY_API_KEY": "secret", "IRIS_RAY_DEVICE": "cpu"}
+    environment["IRIS_RAY_LOW_HEADS"] = '{"min_replicas": 2, "max_replicas": 2}'
     with local_server(TINY, "--record", str(recording), environment=environment) as running:
         yield running
 
@@ -51,8 +53,7 @@ def ask(server, files, state="state", seed=0, **fields):
 
 
 def replica(server, name):
-    (process,) = (each for each in server.processes if f"iris-ray:{name}" in " ".join(each.cmdline()))
-    return process
+    return next(each for each in server.processes if f"iris-ray:{name}" in " ".join(each.cmdline()))
 
 
 @contextmanager
@@ -144,6 +145,23 @@ def test_escalation_through_the_object_store_equals_high(server):
         auto, high = (server.client.system_one(*request, effort=effort, encoder=encoder) for effort in ("auto", "high"))
         assert {"head_low", "head_high"} <= auto.iris.timings_ms.keys()
         assert distance(auto.answers["q"], high.answers["q"]) < 1e-4
+
+
+def test_both_stages_of_a_cascade_run_on_one_of_the_heads_and_both_heads_get_work(server, http):
+    def cpu_seconds():
+        heads = [each for each in server.processes if "iris-ray:HeadLow" in " ".join(each.cmdline())]
+        return [each.cpu_times().user for each in heads]
+
+    def cascade(number):
+        return ask(server, pictures(20), f"state {number}", effort="low", encoder="cascade")
+
+    cascade(-1)
+    before = cpu_seconds()
+    with ThreadPoolExecutor(4) as pool:
+        assert len(list(pool.map(cascade, range(20)))) == 20
+    first, second = (now - then for now, then in zip(cpu_seconds(), before, strict=True))
+    assert min(first, second) > (first + second) / 10
+    assert re.search(r"^iris_repeated_states_total\S+ 0\.0$", http.get("/metrics").text, re.MULTILINE)
 
 
 def test_a_cheap_warm_request_waits_for_neither_the_high_head_nor_an_encoder(server):

@@ -55,11 +55,18 @@ def test_no_route_computes_or_reads_a_file_on_the_loop(client):
         reply = await client.post("/v1/systemone", content=compressed, headers={"Content-Encoding": "gzip"})
         id = reply.json()["iris"]["recording"]
         shown = [{"question": "q", "names": ["p0"]}, {"question": "pool", "names": ["a"]}]
-        paths = "/", "/health", "/metrics", "/v1/pools", "/inspector/recordings", f"/inspector/recordings/{id}"
+        recorded = f"/inspector/recordings/{id}"
+        paths = "/", "/health", "/metrics", "/v1/pools", "/inspector/recordings", "/inspector/queue", recorded
         return [
             await client.post("/v1/feedback", json={"recording": id, "question": "pool", "expected": "a"}),
             *[await client.post("/inspector/views", json=BODY | {"shown": each}) for each in shown],
-            *[await client.get(path) for path in paths],
+            *[await client.post(f"{recorded}/views", json=each | {"as_recorded": True}) for each in shown],
+            await client.post("/inspector/ask?record=true&shuffle=true", json=BODY),
+            await client.post(f"/inspector/ask?record=true&earlier={id}", json=BODY),
+            await client.post(f"{recorded}/ask?effort=high"),
+            await client.post("/inspector/boxes", files={"request": '{"name": "b.csv"}', "file": "1,2,3,4"}),
+            *[await client.get(path) for path in (*paths, f"{recorded}/thumbnail")],
+            await client.delete(f"/v1/feedback/{id}?question=pool"),
             await client.delete("/v1/pools/shop"),
         ]
 
@@ -73,7 +80,7 @@ def test_no_route_computes_or_reads_a_file_on_the_loop(client):
     ours = {(file.relative_to(PACKAGE).parts[0], name) for file, name in called if file.is_relative_to(PACKAGE)}
     assert ("serve", "system_one") in ours
     assert {name for package, name in ours if package != "serve"} <= {"question_named", "status"}
-    heavy = {"decode", "views_of", "as_text", "_files", "_with_pictures"}
+    heavy = {"decode", "of", "as_text", "_files", "_with_files", "_listed_items", "_shuffled"}
     assert not heavy & {name for _, name in ours}
     assert not {"model_dump_json", "read_bytes"} & {name for _, name in called}
 

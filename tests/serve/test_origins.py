@@ -36,7 +36,9 @@ def client(tiny_siglip_model):
 )
 def test_every_route_refuses_another_site(client, headers):
     http = client()
-    routes = {(method, each.path) for each in iter_route_contexts(http.app.routes) for method in each.methods}
+    routes = {
+        (method, each.path) for each in iter_route_contexts(http.app.routes) for method in each.methods or ["GET"]
+    }
     assert routes >= {("GET", "/health"), ("GET", "/docs"), ("DELETE", "/v1/pools/{name}"), ("GET", "/")}
     for method, path in [*routes, ("OPTIONS", "/v1/systemone"), ("GET", "/absent")]:
         response = http.request(method, re.sub("{.*?}", "x", path), headers=headers)

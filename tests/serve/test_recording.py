@@ -5,13 +5,15 @@ import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pytest
+from fastapi.routing import iter_route_contexts
 from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 
 from iris_ray import Client, RequestError
-from iris_ray.datasets.recording import RecordingStore
+from iris_ray.datasets.recording import QueuePlace, RecordingStore
 from iris_ray.errors import StoreError
 from iris_ray.media.cache import asset_pictures
 from iris_ray.protocol.record_files import read_rows
@@ -101,6 +103,100 @@ def test_a_pool_question_becomes_its_listed_items_and_the_right_one(recording, t
     (record,) = exported(tmp_path)
     assert set(record.question.options) == listed | {right} and record.target.probabilities == {right: 1}
     assert record.question.options[right].pictures[0].source.read_bytes() == png(int(right[1]))
+
+
+def test_a_pool_record_holds_the_items_as_they_were_asked(recording, tmp_path):
+    with recording() as client:
+        client.upsert("shop", {f"i{n}": {"content": [data, "name"]} for n, data in enumerate(pictures(2))})
+        replies = [client.system_one(each, choice({"$pool": {"name": "shop"}})) for each in "xy"]
+        client.upsert("shop", {"i0": {"content": png(9)}})
+        client.feedback(replies[0], "i0")
+        client.delete_pool("shop")
+        client.feedback(replies[1], "i0")
+    assert [each.question.options["i0"].pictures[0].source.read_bytes() for each in exported(tmp_path)] == [png(0)] * 2
+
+
+def test_a_request_keeps_only_the_best_items_that_fit_and_no_record_holds_a_changed_one(recording, tmp_path):
+    with recording(record_bytes=2**26) as client:  # It leaves a request 64 KiB.
+        client.upsert("shop", {f"i{n}": {"content": png(n).ljust(25_000, b"\0")} for n in range(5)})
+        reply = client.system_one("x", choice({"$pool": {"name": "shop"}}))
+        shares = reply.answers["q"].probabilities
+        *kept, same, replaced, deleted = sorted(shares, key=shares.get, reverse=True)
+        assert list(RecordingStore(tmp_path / "kept").entry(reply.iris.recording).listed["q"]) == kept
+        client.upsert("shop", {replaced: {"content": png(9)}})
+        client.delete_item("shop", deleted)
+        for id in replaced, deleted:
+            with pytest.raises(RequestError, match=f"did not keep the item '{id}'"):
+                client.feedback(reply, id)
+        client.feedback(reply, same)
+    (record,) = exported(tmp_path)
+    assert set(record.question.options) == {*kept, same}
+
+
+def test_a_correction_of_a_long_answer_copies_the_best_items_and_leaves_the_queue(recording, tmp_path):
+    with recording(record_bytes=2**20) as client:
+        client.upsert("shop", {f"i{n}": {"content": png(n).ljust(20_000, b"\0")} for n in range(60)})
+        waiting = client.system_one("x", choice(["a"])).iris.recording
+        reply = client.system_one("x", choice({"$pool": {"name": "shop", "top_k": 60}}))
+        shares = reply.answers["q"].probabilities
+        *ranked, last = sorted(shares, key=shares.get, reverse=True)
+        with pytest.raises(RequestError, match="max_options"):
+            client.feedback(reply, [f"i{n}" for n in range(Settings().max_options + 1)])
+        client.feedback(reply, last)
+    (record,) = exported(tmp_path)
+    assert set(record.question.options) == {*ranked[:16], last}
+    assert RecordingStore(tmp_path / "kept").entry(waiting).id == waiting
+
+
+def test_a_pool_that_has_lost_a_picture_costs_the_recording_only_that_item(recording, tmp_path):
+    with recording() as client:
+        client.upsert("shop", {"lost": {"content": png(0)}, "kept": {"content": "words"}})
+        shutil.rmtree(tmp_path / "store/pools/shop/pictures")
+        id = client.system_one("x", choice({"$pool": {"name": "shop"}})).iris.recording
+    assert RecordingStore(tmp_path / "kept").entry(id).listed == {"q": {"kept": ["words"]}}
+
+
+def test_a_filter_that_matched_nothing_is_recorded_and_left_out_of_the_queue(recording, tmp_path):
+    pool = {"name": "shop", "offset": 1, "filter": {"price": {"$gt": 9}}}
+    with recording() as client:
+        client.upsert("shop", {"a": {"content": "words", "meta": {"price": 1}}})
+        id = client.system_one("x", choice({"$pool": pool})).iris.recording
+        with pytest.raises(RequestError, match="offered no item"):
+            client.feedback(id, None)
+    kept = RecordingStore(tmp_path / "kept")
+    assert kept.entry(id).request["questions"]["q"]["criteria"]["$pool"] == pool | {"top_k": 10}
+    assert len(kept.latest(9, 0)) == 1 and kept.queue(9, kept.rank(), QueuePlace()) == []
+
+
+def test_a_withdrawn_correction_is_not_exported_and_its_group_stays(tiny_siglip_model, tmp_path):
+    http, kept = TestClient(build(tiny_siglip_model, record=tmp_path)[0]), RecordingStore(tmp_path)
+    asked = {"state": "x", "questions": choice(["a", "b"]) | {"other": choice(["a"])["q"]}}
+    id = http.post("/v1/systemone", json=asked).json()["iris"]["recording"]
+    http.post("/v1/feedback", json={"recording": id, "question": "q", "expected": "p0", "group": "mine"})
+    assert [http.delete(f"/v1/feedback/{each}").status_code for each in (id, "nope")] == [422, 404]
+    assert kept.counts() == (1, 1)
+    for _ in range(2):
+        assert http.delete(f"/v1/feedback/{id}?question=q").json() == {"recording": id, "question": "q"}
+    assert list(kept.records()) == []
+    http.post("/v1/feedback", json={"recording": id, "question": "q", "expected": "p1"})
+    assert [(each["expected"], each["group"]) for _, each in kept.records()] == [("p1", "mine")]
+
+
+@pytest.mark.parametrize("release", ["b4bd673", "format-1"])
+def test_a_released_recording_is_listed_queued_and_shown(tiny_siglip_model, tmp_path, monkeypatch, release):
+    shutil.copytree(Path(__file__).parents[1] / "released" / release / "recording", folder := tmp_path / "kept")
+    monkeypatch.setattr("iris_ray.datasets.recording._RANKED_AT_ONCE", 1)
+    http = TestClient(build(tiny_siglip_model, record=folder, store=tmp_path / "store")[0])
+    rows, before = http.get("/inspector/recordings").json()["rows"], list(RecordingStore(folder).records())
+    waiting = {each["id"] for each in http.get("/inspector/queue").json()["rows"]}
+    assert rows and waiting == {each["id"] for each in rows if each["corrected"] < each["questions"]}
+    for row in rows:
+        path = f"/inspector/recordings/{row['id']}"
+        for name, answer in http.get(path).json()["reply"]["answers"].items():
+            shown = {"question": name, "names": list(answer.get("probabilities", ())), "as_recorded": True}
+            views = http.post(f"{path}/views", json=shown).json()
+            assert [*views["options"], *views["not_kept"]] == shown["names"]
+    assert list(RecordingStore(folder).records()) == before
 
 
 def test_pictures_that_only_the_memory_knows_are_fetched_for_the_recording(recording, tmp_path):
@@ -228,11 +324,19 @@ def test_bad_feedback_is_refused(tiny_siglip_model, tmp_path, change, status, me
 
 def test_the_recording_needs_the_key(tiny_siglip_model, tmp_path):
     http = TestClient(build(tiny_siglip_model, record=tmp_path, api_key="secret")[0])
-    gets, posts = (
-        ["inspector/about", "inspector/recordings", "inspector/recordings/x"],
-        ["inspector/views", "v1/feedback"],
-    )
-    assert {each.status_code for each in (*map(http.get, gets), *map(http.post, posts))} == {401}
+    gets = [f"inspector/{each}" for each in ("about", "queue", "recordings", "recordings/x", "recordings/x/thumbnail")]
+    posts = [f"inspector/{each}" for each in ("pictures", "boxes", "ask", "views", "recordings/x/ask")]
+    posts += ["inspector/recordings/x/views", "v1/feedback"]
+    responses = *map(http.get, gets), *map(http.post, posts), http.delete("v1/feedback/x")
+    assert {each.status_code for each in responses} == {401}
+
+
+def test_no_route_declares_a_body_which_fastapi_would_read_before_the_key_and_the_limits(tiny_siglip_model, tmp_path):
+    http = TestClient(build(tiny_siglip_model, record=tmp_path, max_body_bytes=2**16)[0])
+    routes = {(each.path, *each.methods): each for each in iter_route_contexts(http.app.routes) if each.methods}
+    assert ("/inspector/recordings/{id}/views", "POST") in routes
+    assert not [name for name, each in routes.items() if getattr(each, "body_field", None)]
+    assert http.post("/inspector/recordings/x/views", json={"question": "q" * 2**16, "names": []}).status_code == 413
 
 
 def test_an_export_says_why_it_has_nothing(recording, tmp_path):

@@ -4,17 +4,20 @@ import asyncio
 import contextvars
 import shutil
 import threading
+import time
 from types import SimpleNamespace
 from unittest.mock import AsyncMock
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
 from iris_ray import Iris
-from iris_ray.engine.messages import EncodeBatch
+from iris_ray.engine.messages import EncodeBatch, ScoreRequest, ScoreTask
 from iris_ray.errors import ModelError, RequestError
 from iris_ray.media.segments import segment
+from iris_ray.models.decoder import backbone
 from iris_ray.models.source import find_model
 from iris_ray.protocol.settings import ServerSettings
 from iris_ray.serve import memory
@@ -22,6 +25,7 @@ from iris_ray.serve.admission import UnavailableError
 from iris_ray.serve.gateway import RemoteWorkers
 from iris_ray.serve.metrics import Metrics
 from iris_ray.serve.replicas import EncoderReplica, HeadReplica, model_digest
+from tests.support import TINY
 
 REQUEST = contextvars.ContextVar("request", default=None)
 
@@ -145,6 +149,21 @@ def test_replicas_of_another_precision_are_another_model(siglip_folder, encoder)
     assert len(set(digests)) == 3
     # A new gateway that took an old replica's ModelInfo would ask for the old fingerprints for ever.
     assert [asyncio.run(encoder.info(each)) is encoder._info for each in digests] == [True, False, False]
+
+
+def test_a_head_frees_the_keys_and_values_of_a_cascade_whose_second_stage_never_comes(monkeypatch):
+    head, now = HeadReplica(*bound(TINY)), time.monotonic()
+    task = ScoreTask("q", "choice", segment("which"), None, counts_K=np.empty(0))
+    asyncio.run(head.score(ScoreRequest(segment("state"), [task], kv_cache="keep"), head._digest))
+    kept = []
+    for seconds in (30, 600):
+        monkeypatch.setattr(backbone, "time", SimpleNamespace(monotonic=lambda later=now + seconds: later))
+        asyncio.run(head.check_health())
+        kept.append(head._runner._state_encoder._kv_cache.size > 0)
+    assert kept == [True, False]
+    assert asyncio.run(
+        head.score(ScoreRequest(segment("state"), [task], kv_cache="reuse"), head._digest)
+    ).repeated_state
 
 
 def test_a_checkpoints_digest_covers_its_heads(siglip_folder, tmp_path):

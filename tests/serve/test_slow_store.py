@@ -101,6 +101,8 @@ def test_health_and_warm_look_ups_are_answered_while_the_store_hangs(disk, tmp_p
         await asyncio.to_thread(disk.requested.wait)
         await actor.ready()
         assert not (await actor.look_up("warm", block(99).keys)).missing and not cold.done()
+        needs_store, warm = await actor.look_up_in_ram([("cold", block(3).keys), ("warm", block(99).keys)])
+        assert needs_store is None and not warm.missing
         disk.flowing.set()
         assert not (await cold).missing
 

@@ -14,8 +14,9 @@ from iris_ray.bench.decoder import baselines
 from iris_ray.bench.decoder.baselines import TransformersCacheFork, floor, image_processor, kernels_note, text_products
 from iris_ray.bench.decoder.workloads import STATE_TOKENS, DecoderSetup, children, crop, text, tokens
 from iris_ray.bench.measure import BenchReport, Headline, ResultTable, compare, milliseconds, race
+from iris_ray.media.pictures import Patches
 from iris_ray.models.backbone import ImageFeatures
-from iris_ray.models.decoder import Decoder, KVPrefix, Node, Patches, Tokens
+from iris_ray.models.decoder import Decoder, KVPrefix, Node, Tokens
 from iris_ray.models.decoder.kernels import DeltaRuleGates
 from iris_ray.models.decoder.prefix_tree import PackedLayout
 from iris_ray.models.decoder.qwen import embed_still_patches

@@ -28,14 +28,17 @@ from iris_ray.protocol.settings import Settings
 from iris_ray.protocol.wire import Effort, EncoderName
 from iris_ray.storage.atomic import write_atomically
 
-ROWS: dict[str, tuple[str, Effort | None, EncoderName]] = {
+ROWS: dict[str, tuple[str, Effort | None, EncoderName | None]] = {
     "independent": ("cascade", "high", "independent"),
     "conditioned": ("cascade", "high", "conditioned"),
-    "cascade": ("cascade", None, "cascade"),
+    "cascade": ("cascade", None, None),
     "conditioned, by verdict": ("verdict", "high", "conditioned"),
     "joint": ("joint", "high", "joint"),
 }
-"""The stage of the chain `encoders` whose checkpoint runs each, its effort (None for all three) and its encoder."""
+"""The stage of the chain `encoders` whose checkpoint runs each, its effort and its encoder.
+
+The cascade runs as it is served by default, at all three efforts.
+"""
 _COLUMNS = ("accuracy", "first_choice_accuracy", "flip_rate", "null_auroc")
 _ORDERS = 5
 _RECORDS = TypeAdapter(list[EvaluatedRecord])
@@ -92,7 +95,9 @@ class EncoderComparison:
         config = self._config(name)
         inputs = Path(config.models[0].source) / "iris.json", self._file.path
         digest = blake3(" ".join([*map(file_digest, inputs), config.settings.precision]).encode())
-        if not (kept := self._chain / "evaluated" / f"{ROWS[name][2]}-{digest.hexdigest(8)}.json").exists():
+        if not (
+            kept := self._chain / "evaluated" / f"{ROWS[name][2] or 'default'}-{digest.hexdigest(8)}.json"
+        ).exists():
             print(f"Evaluating {name}", file=sys.stderr)
             records = self._file.collect(map(Evaluator(config).evaluate, self._file.rows()))
             write_atomically(kept, _RECORDS.dump_json(records))
