@@ -5,7 +5,7 @@ PYTEST := OMP_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE PYTHONPATH="$(CURDIR)/tests/
 # Without bytecode, each process would compile torch and transformers again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-quick lint install
+.PHONY: demo test test-quick drill lint install
 
 # Without a browser, the demo leaves out its web page.
 demo: install
@@ -13,11 +13,15 @@ demo: install
 	$(BIN)/iris-ray demo
 
 # The cluster tests run one after another, beside the rest.
-test: install .venv/seaweedfs .venv/browser .venv/triton
+test: install .venv/seaweedfs .venv/iproute2 .venv/browser .venv/triton .venv/agent/installed
 	$(PYTEST) --dist loadgroup
 
 test-quick: install
 	$(PYTEST) --dist worksteal -m "not (cluster or browser or weights or install or slow)"
+
+# A head and two workers on hosts of their own, under faults. It needs Linux.
+drill: install .venv/seaweedfs .venv/iproute2
+	OMP_NUM_THREADS=1 $(BIN)/python -m tests.hosts.drill
 
 lint: install
 	$(BIN)/ruff check .
@@ -38,9 +42,20 @@ install: .venv/installed
 .venv/seaweedfs: | .venv/installed
 	if command -v micromamba; then micromamba create --quiet --yes --prefix "$(CURDIR)/$@" --channel conda-forge seaweedfs; fi
 
+# For the drill's network. Its test skips itself without `ip`.
+.venv/iproute2: | .venv/installed
+	-command -v ip || { [ -w /var/lib/dpkg ] && apt-get update -qq && apt-get install -qq --yes iproute2; }
+	touch $@
+
 # To compile the GPU's kernels. It lies apart, so that no other library finds it on a machine without one.
 .venv/triton: | .venv/installed
 	if [ "$$(uname)" = Linux ]; then $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --target $@ triton; fi
+
+# For the example of an agent, whose library pins other versions than ours.
+.venv/agent/installed: client/pyproject.toml | .venv/installed
+	$(PYTHON) -m venv --without-pip .venv/agent
+	$(BIN)/pip --python .venv/agent/bin/python install --quiet --no-compile "./client[browser]" browser-use==0.13.14
+	touch $@
 
 # Chromium from the PATH, from Debian if this is root, or else Playwright's own. Of MiniWoB++ only the pages are used.
 .venv/browser: | .venv/installed

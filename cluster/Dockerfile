@@ -5,21 +5,18 @@ ARG BASE=rayproject/ray:2.61.0-py311-gpu
 FROM ${BASE}
 
 USER root
-# Triton compiles with gcc, KubeRay's probes call wget, and the launcher reaches nodes with ssh and rsync.
-RUN apt-get update \
-    && apt-get install --yes --no-install-recommends build-essential openssh-client rsync wget \
-    && rm -rf /var/lib/apt/lists/* \
-    && install --directory --owner ray /opt/iris-ray
+COPY --chown=root cluster/install.sh /usr/local/bin/install-iris-ray
+RUN install-iris-ray system && rm -rf /var/lib/apt/lists/* && install --directory --owner ray /opt/iris-ray
 USER ray
 WORKDIR /opt/iris-ray
 
 # The largest download has a layer of its own, which a change to the code leaves cached. boto3 is for the launcher.
 COPY --chown=ray constraints.txt ./
-RUN pip install --no-cache-dir --constraint constraints.txt torch boto3
+RUN install-iris-ray torch && pip install --no-cache-dir --constraint constraints.txt boto3
 
 COPY --chown=ray pyproject.toml README.md LICENSE ./
 COPY --chown=ray iris_ray iris_ray
-RUN pip install --no-cache-dir --constraint constraints.txt ".[train]" && rm -r iris_ray
+RUN install-iris-ray package && rm -r iris_ray
 
 COPY --chown=ray jobs jobs
 COPY --chown=ray serve_configs serve_configs

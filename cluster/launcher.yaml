@@ -25,8 +25,6 @@ docker:
     # The object store, and NCCL beside it.
     - --shm-size=24g
     - --env-file /home/ubuntu/iris-ray.env
-    - --env HF_HOME=/shared/huggingface
-    - --volume /shared:/shared
 
 head_node_type: head
 # A job counts the free CPUs and GPUs when it starts, and does not wait for the autoscaler. It gets the min_workers.
@@ -63,7 +61,8 @@ available_node_types:
 
 # These run on each machine, before its container starts.
 initialization_commands:
-  - sudo mkdir -p /shared && (mountpoint -q /shared || sudo mount -t nfs4 YOUR_NFS_HOST:/ /shared)
+  # The GPUs of a p4d talk through NVSwitch. Until its Fabric Manager runs, CUDA gives error 802.
+  - if lspci | grep -qi 'bridge.*nvidia'; then sudo systemctl start nvidia-fabricmanager; fi
   - >-
     umask 077 && aws secretsmanager get-secret-value --region us-west-2 --secret-id iris-ray
     --query SecretString --output text > /home/ubuntu/iris-ray.env

@@ -7,7 +7,7 @@ metadata:
 spec:
   # The store and the model must be the server's.
   entrypoint: >-
-    python /opt/iris-ray/jobs/pool.py build products /shared/catalogue/products.parquet
+    python /opt/iris-ray/jobs/pool.py build products s3://YOUR_BUCKET/catalogue/products.parquet
     --store s3://YOUR_BUCKET/iris --model iris-small --workers 4
   # Each retry gets a new cluster, and encodes only what the store lacks.
   backoffLimit: 2
@@ -30,8 +30,6 @@ spec:
           containers:
             - name: ray-head
               image: &image YOUR_REGISTRY/iris-ray:0.1.0
-              env: &env
-                - {name: HF_HOME, value: /shared/huggingface}
               envFrom: &store
                 - secretRef:
                     name: iris-ray-store
@@ -40,12 +38,9 @@ spec:
                 limits: {cpu: "4", memory: 16Gi}
               volumeMounts: &mounts
                 - {name: shared-mem, mountPath: /dev/shm}
-                - {name: shared, mountPath: /shared}
           volumes: &volumes
             - name: shared-mem
               emptyDir: {medium: Memory, sizeLimit: 6Gi}
-            - name: shared
-              persistentVolumeClaim: {claimName: iris-ray-shared}
     # A fixed size: the job counts the free GPUs when it starts, and does not wait for an autoscaler.
     workerGroupSpecs:
       - groupName: gpu
@@ -63,7 +58,6 @@ spec:
             containers:
               - name: ray-worker
                 image: *image
-                env: *env
                 envFrom: *store
                 resources:
                   requests: {cpu: "7", memory: 28Gi, nvidia.com/gpu: "1"}

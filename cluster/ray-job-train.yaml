@@ -1,11 +1,12 @@
 # A training chain on a cluster of its own: kubectl apply -f cluster/ray-job-train.yaml
-# Validated against KubeRay's schema, never deployed. docs/how-to/deploy.md lists the placeholders and the volume.
+# Validated against KubeRay's schema, never deployed. docs/how-to/deploy.md lists what it needs.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
   name: iris-ray-train
 spec:
-  entrypoint: python /opt/iris-ray/jobs/chain.py iris --data /shared/records --out /shared/iris --workers 8
+  entrypoint: >-
+    python /opt/iris-ray/jobs/chain.py iris --data s3://YOUR_BUCKET/records --out s3://YOUR_BUCKET/models --workers 8
   # Each retry gets a new cluster, and the chain resumes from its last save.
   backoffLimit: 2
   shutdownAfterJobFinishes: true
@@ -27,21 +28,17 @@ spec:
           containers:
             - name: ray-head
               image: &image YOUR_REGISTRY/iris-ray:0.1.0
-              env: &env
-                # The backbone is downloaded once for all pods and retries.
-                - {name: HF_HOME, value: /shared/huggingface}
+              envFrom: &store
+                - secretRef:
+                    name: iris-ray-store
               resources:
                 requests: {cpu: "8", memory: 48Gi}
                 limits: {cpu: "8", memory: 48Gi}
               volumeMounts: &mounts
                 - {name: shared-mem, mountPath: /dev/shm}
-                - {name: shared, mountPath: /shared}
           volumes:
             - name: shared-mem
               emptyDir: {medium: Memory, sizeLimit: 6Gi}
-            - &shared
-              name: shared
-              persistentVolumeClaim: {claimName: iris-ray-shared}
     # A fixed size: the job counts the free GPUs when it starts, and does not wait for an autoscaler.
     workerGroupSpecs:
       - groupName: gpu
@@ -61,7 +58,7 @@ spec:
             containers:
               - name: ray-worker
                 image: *image
-                env: *env
+                envFrom: *store
                 resources:
                   requests: {cpu: "64", memory: 384Gi, nvidia.com/gpu: "8"}
                   limits: {cpu: "64", memory: 384Gi, nvidia.com/gpu: "8"}
@@ -70,4 +67,3 @@ spec:
               # NCCL needs room here beside the object store.
               - name: shared-mem
                 emptyDir: {medium: Memory, sizeLimit: 48Gi}
-              - *shared

@@ -103,7 +103,8 @@ def test_every_file_has_the_tested_version_of_ray():
     base, python = re.search(r"BASE=rayproject/ray:([\d.]+)-py3(\d+)", DOCKERFILE).groups()
     assert {base, *(cluster_of(name)["rayVersion"] for name in KUBERAY)} == {pinned}
     assert int(python) >= int(PROJECT["requires-python"].removeprefix(">=3."))
-    assert all("--constraint constraints.txt" in line for line in DOCKERFILE.splitlines() if "pip install" in line)
+    lines = (DOCKERFILE + (ROOT / "cluster/install.sh").read_text()).splitlines()
+    assert all("--constraint constraints.txt" in line for line in lines if "pip install" in line)
 
 
 def test_every_node_runs_the_image_of_this_version():
@@ -200,7 +201,7 @@ def test_every_cluster_asks_for_rays_token():
 
 
 def test_credentials_come_from_secrets_on_every_pod_that_needs_them():
-    for name in (SERVICE, POOL):
+    for name in KUBERAY:
         assert all(pod["envFrom"] == [{"secretRef": {"name": "iris-ray-store"}}] for _, _, pod in groups_of(name))
     for _, _, container in groups_of(SERVICE):
         (key,) = [variable for variable in container["env"] if variable["name"] == "IRIS_RAY_API_KEY"]
@@ -211,10 +212,15 @@ def test_credentials_come_from_secrets_on_every_pod_that_needs_them():
 
 @pytest.mark.parametrize("name", KUBERAY)
 def test_every_variable_is_one_that_is_read_and_every_mount_has_a_volume(name):
-    known = {"HF_HOME", *vars(ray_constants), *(f"IRIS_RAY_{field.upper()}" for field in ServerSettings.model_fields)}
+    known = {*vars(ray_constants), *(f"IRIS_RAY_{field.upper()}" for field in ServerSettings.model_fields)}
     for _, pod, container in groups_of(name):
-        assert {variable["name"] for variable in container["env"]} <= known
+        assert {variable["name"] for variable in container.get("env", ())} <= known
         assert {mount["name"] for mount in container["volumeMounts"]} == {volume["name"] for volume in pod["volumes"]}
+
+
+@pytest.mark.parametrize("name", KUBERAY)
+def test_no_pod_needs_a_shared_disk(name):
+    assert all(volume.keys() == {"name", "emptyDir"} for _, pod, _ in groups_of(name) for volume in pod["volumes"])
 
 
 def test_a_serving_pod_has_time_to_drain():
@@ -225,6 +231,6 @@ def test_a_serving_pod_has_time_to_drain():
 
 def test_the_manual_names_every_file_and_placeholder():
     page = (ROOT / "docs/how-to/deploy.md").read_text()
-    names = [*MANIFESTS, *SERVE_CONFIGS, "cluster/Dockerfile"]
+    names = [*MANIFESTS, *SERVE_CONFIGS, "cluster/Dockerfile", "cluster/install.sh", "cluster/grafana.json"]
     placeholders = {found for name in names for found in re.findall(r"YOUR_\w+", (ROOT / name).read_text())}
     assert [word for word in (*names, *placeholders) if word not in page] == []
