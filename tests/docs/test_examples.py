@@ -20,16 +20,18 @@ NOT_RUN = {
     ("README.md", "make demo"): "It installs the project and runs these tests.",
     ("docs/quickstart/catalogue.md", "ray job submit"): "It needs a cluster and a bucket.",
     ("docs/quickstart/research.md", "pip install"): "It needs a cluster and the paper's data.",
+    ("docs/how-to/browser-use.md", "python3 -m venv"): "The Makefile installs it, and a browser test runs it.",
     ("docs/how-to/serve.md", "PRIVATE="): "It starts Ray on a fixed port.",
     ("docs/how-to/deploy.md", "docker build"): "It needs Docker and a registry.",
     ("docs/how-to/deploy.md", "kubectl create"): "It needs Kubernetes.",
     ("docs/how-to/deploy.md", "ray up"): "It needs AWS.",
-    ("docs/reference/python.md", "pip install"): "The client's tests run it with only these packages.",
+    ("docs/reference/python.md", "pip install"): "tests/client/test_light_install.py installs it.",
     ("docs/reference/datasets.md", "iris-ray data mbeir"): "It needs M-BEIR and MMEB.",
     ("docs/reference/datasets.md", "iris-ray data pages"): "It needs saved pages, and takes minutes.",
     ("docs/model-card.md", "scripts/default_records.sh"): "It needs the network and hours.",
     ("docs/benchmarks.md", "iris-ray data sgd"): "It needs Schema-Guided Dialogue, SmolVLM's weights and hours.",
     ("docs/benchmarks.md", "python scripts/emoji_tables.py"): "It needs a font, SmolVLM's weights and hours.",
+    ("docs/benchmarks.md", "scripts/crop_records.sh"): "It needs saved pages, SmolVLM's weights and hours.",
     ("docs/decoder.md", "IRIS_RAY_FAST_CUDA=1"): "It needs a GPU.",
 }
 
@@ -56,9 +58,11 @@ def test_the_readme_picks_or_abstains(runner):
 
 def test_the_catalogue_quick_start_builds_filters_and_updates_a_pool(runner):
     page = "docs/quickstart/catalogue.md"
-    built, searched, _, over_http, rebuilt, _ = runner.run(runnable(page))
+    built, searched, decided, _, over_http, rebuilt, changed = runner.run(runnable(page))
     assert built.splitlines()[-1] == blocks(page, "text")[0].text.splitlines()[-1]
-    assert re.fullmatch(r"home → (p[23]|none of these)\nspace → (p[145]|none of these)\n", searched)
+    assert re.fullmatch(r"(\('p[23]', .*9.5.*|none of these)\n(\('p[145]', .*|none of these)\n", searched)
+    assert "p1  price=12, theme=space" in decided and "p2" not in decided
+    assert changed == blocks(page, "text")[-1].text
     listed = json.loads(over_http)["answers"]["pick"]["probabilities"]
     assert len(listed) == 2 and set(listed) < {"p1", "p4", "p5"}
     assert "Nothing was changed" in rebuilt and "0 encoded" in rebuilt
