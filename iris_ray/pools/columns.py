@@ -11,7 +11,9 @@ import pyarrow.compute as pc
 from iris_ray.errors import RequestError
 from iris_ray.pools.cells import (
     DAY,
+    Notation,
     Reading,
+    has_lakhs,
     in_ascii_digits,
     is_amount,
     mask,
@@ -40,7 +42,6 @@ class MetaColumn:
     def __init__(
         self, cells: pa.Array, item_C: np.ndarray, from_table_C: np.ndarray, items: int, has_decimal_point: bool = False
     ) -> None:
-        self._has_decimal_point = has_decimal_point
         built, upserted = (cells.filter(in_C).dictionary_encode() for in_C in (from_table_C, ~from_table_C))
         self._upserted = slice(len(built.dictionary), len(built.dictionary) + len(upserted.dictionary))
         cell_C = np.empty(len(cells), np.intp)
@@ -50,7 +51,10 @@ class MetaColumn:
         self._cell_N = np.full(items, self._upserted.stop)
         self._cell_N[item_C[is_first_C]] = cell_C[is_first_C]
         self._item_M, self._cell_M = item_C[~is_first_C], cell_C[~is_first_C]
-        parts, self._owner_P = split_lists(built.dictionary)
+        self._notation = Notation(
+            has_decimal_point, has_lakhs(pa.concat_arrays([built.dictionary, upserted.dictionary]))
+        )
+        parts, self._owner_P = split_lists(built.dictionary, self._notation)
         self._texts = pa.concat_arrays([built.dictionary, upserted.dictionary, parts])
 
     def filled(self) -> np.ndarray:
@@ -117,16 +121,16 @@ class MetaColumn:
 
     @cached_property
     def _numbers(self) -> Reading:
-        return read_numbers(self._ascii_texts, self._upserted, self._has_decimal_point)
+        return read_numbers(self._ascii_texts, self._notation, self._upserted)
 
     @cached_property
     def _prices(self) -> Reading:
         bare = without_currencies(self._ascii_texts)
-        return self._numbers if bare is None else read_numbers(bare, self._upserted)
+        return self._numbers if bare is None else read_numbers(bare, self._notation, self._upserted)
 
     @cached_property
     def _amounts(self) -> Reading:
-        return read_amounts(self._numbers, self._upserted)
+        return read_amounts(self._numbers, self._notation, self._upserted)
 
     @cached_property
     def _dates(self) -> Reading:

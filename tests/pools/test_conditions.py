@@ -4,11 +4,14 @@ import datetime
 import operator
 from decimal import Decimal
 
+import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from iris_ray.errors import RequestError
+from iris_ray.pools.columns import MetaColumn
 from iris_ray.protocol.filters import check_filter
 from tests.pools.test_filters import found, passing
 
@@ -47,6 +50,13 @@ NAMED_DAYS = ["1 March 2026", "01-MAR-2026", "Mar. 1st, 2026", "March 1, 2026, 3
         (["12.00 USD", "$12", "13 USD"], {"$ne": 12}, ["13 USD"]),
         (["Yes", "no", "1"], {"$ne": True}, ["no"]),
         (["92,98,104", "104,110", "38,5"], 110, ["104,110"]),
+        (["1,29,999", "24,999", "999", "12,99,900"], {"$lt": 25_000}, ["24,999", "999"]),
+        (["1,05,010", "2,500"], {"$gt": 2_000}, ["1,05,010", "2,500"]),
+        (["₹1,10,100", "₹24,999"], {"$gt": 50_000}, ["₹1,10,100"]),
+        (["Rs. 1,29,999", "Rs.499"], {"$gt": 500}, ["Rs. 1,29,999"]),
+        (["1,29,999.50", "1,00,00,000"], [129_999.5, 10**7], ["1,29,999.50", "1,00,00,000"]),
+        (["92,98,104", "25,50,100", "120"], {"$gt": 100}, ["92,98,104", "120"]),
+        (["1,20,500", "1,5,10"], 20, ["1,20,500"]),
         (["TRUE", "false"], {"$eq": True}, ["TRUE"]),
     ],
 )
@@ -96,6 +106,11 @@ def test_a_range_that_would_be_a_guess_is_refused(cells, condition, cause):
 def test_a_malformed_filter_is_refused(filter, cause):
     with pytest.raises(RequestError, match=cause):
         check_filter(filter)
+
+
+def test_a_typed_table_keeps_its_decimal_point_beside_a_currency():
+    column = MetaColumn(pa.array(["1.125", "$3"], pa.large_string()), np.arange(2), np.array([True, False]), 2, True)
+    assert column.within({"$lt": 2}).tolist() == column.among([1.125]).tolist() == [True, False]
 
 
 def test_the_id_is_a_column_unless_the_table_has_one_of_that_name():
