@@ -3,16 +3,13 @@
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from iris_ray.cli.options import MAX_BAD_SHARE, Address, MaxBadShare, Precision, given, not_a_uri
 from iris_ray.datasets.formats import FORMATS, converter_factory
 from iris_ray.errors import IrisError
-
-if TYPE_CHECKING:
-    from iris_ray.storage.uri import AnyPath
 
 commands = typer.Typer()
 
@@ -78,10 +75,11 @@ def data(
     """Convert a data set, or your own table, to records."""
     from iris_ray.pipelines.convert import ConversionConfig, convert
     from iris_ray.protocol.settings import Settings
+    from iris_ray.storage.uri import locate
 
     if val_share is not None and not val_out:
         raise IrisError("--val-share needs --val-out FILE")
-    out_file, val_file = _output(out), _output(val_out) if val_out else None
+    out_file, val_file = locate(out), locate(val_out) if val_out else None
     if catalogue and catalogue.resolve() in (each.resolve() for each in (out_file, val_file) if isinstance(each, Path)):
         raise IrisError("--catalogue and the output must be different files")
     flags = given(options=options, catalogue=catalogue, show=show, nulls=nulls, turns=turns, icons=icons)
@@ -98,11 +96,3 @@ def data(
         print(line)
     for file, counts in report.files.items():
         print(f"Wrote {counts.records:,} records, {counts.nulls:,} of them null, to {file}")
-
-
-def _output(name: str) -> "AnyPath":
-    from iris_ray.storage.uri import locate
-
-    if isinstance(file := locate(name), Path) and "://" in name.removeprefix("file://"):
-        raise IrisError("an output's URI must start with s3://, gs://, abfs:// or hdfs://")
-    return file

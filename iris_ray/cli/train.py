@@ -49,13 +49,12 @@ def train(
     address: Address = None,
 ) -> None:
     """Train one stage, and calibrate it. The same command resumes an interrupted run."""
+    from iris_ray.storage.uri import named_path
     from iris_ray.train import run
     from iris_ray.train.recipe import load_recipe
 
     chosen = load_recipe(recipe, changes or ())
-    stage = run.TrainingStage(
-        chosen, run.name_files(train, chosen, Path()), [*map(run.named_path, val)], run.named_path(out)
-    )
+    stage = run.TrainingStage(chosen, run.name_files(train, chosen, Path()), [*map(named_path, val)], named_path(out))
     settings = stage.settings(given(model=model, precision=precision, store=store))
     stage.check()
     with _training_workers(workers, cpu_workers, address, settings.device) as group, progress_reporter() as reporter:
@@ -79,7 +78,8 @@ def chain(
     address: Address = None,
 ) -> None:
     """Train stages that follow each other by checkpoint, skipping those that are finished."""
-    from iris_ray.train.run import load_chain, named_path, run_chain, training_settings
+    from iris_ray.storage.uri import named_path
+    from iris_ray.train.run import load_chain, run_chain, training_settings
 
     stages = load_chain(chain, named_path(data), named_path(out), changes or [], until)
     device = training_settings(given(precision=precision)).device

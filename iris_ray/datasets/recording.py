@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 from iris_ray.datasets.recorded_requests import RecordedRequest, answer_confidence, answer_text, item_digests
 from iris_ray.errors import MissingPicturesError, RequestError, StoreError
 from iris_ray.protocol.json_text import dumps, loads
+from iris_ray.storage.files import URI_START
 
 FILE = "recording.sqlite"
 FORMAT = 1
@@ -62,8 +63,8 @@ class RecordingStore:
     """Each call is one transaction on a connection of its own, so threads and processes may share a recording."""
 
     def __init__(self, folder: str | Path, budget_bytes: int = 0) -> None:
-        if "://" in str(folder):
-            raise StoreError(f"a recording needs a local folder, not {folder}")
+        if URI_START.match(str(folder)):
+            raise StoreError("a recording needs a local folder, not a URI")
         self.file, self._budget = Path(folder).expanduser().absolute() / FILE, budget_bytes
         self._status = RecordingStatus()
         self._busy_since: float | None = None

@@ -16,7 +16,8 @@ from pyarrow import fs
 from iris_ray.errors import StoreError
 from iris_ray.storage.atomic import draft_name, write_atomically
 
-_URI = re.compile(r"([A-Za-z][\w+.-]+):/(/?)")
+URI_START = re.compile(r"([A-Za-z][\w+.-]+):/(/?)")
+"""Also after a `Path` has dropped one of the slashes."""
 _OBJECT_STORES = ("s3", "gcs", "abfs")
 _MAX_TRANSFERS = 16
 _OWNER_ONLY = 0o700
@@ -29,7 +30,7 @@ def absolute(location: str | Path) -> str:
     """A URI as it is, and a folder as any process would find it."""
     if "\0" in (text := str(location)):
         raise StoreError("a store's path cannot hold a NUL character")
-    if not (uri := _URI.match(text)):
+    if not (uri := URI_START.match(text)):
         return str(Path(text).expanduser().absolute())
     if not uri[2]:
         raise StoreError(f"give the store's {uri[1]}:// address as a string; a Path drops one of its slashes")
@@ -68,7 +69,7 @@ class Directory:
 
     @classmethod
     def at(cls, location: str | Path) -> "Directory":
-        if not _URI.match(location := absolute(location)):
+        if not URI_START.match(location := absolute(location)):
             protect_if_default(location)
             return cls(fs.LocalFileSystem(), Path(location).as_posix(), location, Path(location))
         label = re.sub(r"//.*@", "//", location).partition("?")[0].rstrip("/")

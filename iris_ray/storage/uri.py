@@ -19,11 +19,11 @@ from pyarrow import fs
 
 from iris_ray.errors import IrisError, RequestError, StoreError
 from iris_ray.storage.atomic import atomic_folder, draft_name
-from iris_ray.storage.files import Directory, in_parallel
+from iris_ray.storage.files import URI_START, Directory, in_parallel
 
 _PARTS = re.compile(
     r"(?P<scheme>s3|gs|gcs|abfss?|hdfs)://(?P<credentials>[^?]*:[^?]*@)?(?P<bucket>[^/?]*)(?P<key>[^?]*)(?P<options>.*)",
-    re.DOTALL,
+    re.DOTALL | re.IGNORECASE,
 )
 _PUBLIC_OPTIONS = {"endpoint_override", "scheme", "region"}
 _BUFFER_BYTES = 2**20
@@ -122,15 +122,25 @@ def _bucket(root: Uri) -> Directory:
 def as_uri(text: str) -> Uri | None:
     if not (parts := _PARTS.fullmatch(text)):
         return None
-    root = Uri(parts["scheme"], parts["bucket"], PurePosixPath("/"), parts["credentials"] or "", parts["options"])
+    scheme, credentials = parts["scheme"].lower(), parts["credentials"] or ""
+    root = Uri(scheme, parts["bucket"], PurePosixPath("/"), credentials, parts["options"])
     return root / unquote(parts["key"]).lstrip("/")
+
+
+def named_path(text: str, folder: AnyPath = Path()) -> AnyPath:
+    """A URI, or a path from `folder`. Any other address is refused, or it would become a local folder such as `az:`."""
+    if uri := as_uri(text):
+        return uri
+    if start := URI_START.match(text := text.removeprefix("file://")):
+        hint = "" if start[2] else "; give it as a string, since a Path drops one of its slashes"
+        raise StoreError(f"a URI must start with s3://, gs://, abfs:// or hdfs://, not {start[0]}{hint}")
+    return folder / Path(text).expanduser()
 
 
 def locate(given: str | AnyPath) -> AnyPath:
     """What a user named, as any process would find it."""
-    if isinstance(given, Uri):
-        return given
-    return as_uri(str(given)) or Path(str(given).removeprefix("file://")).expanduser().absolute()
+    path = given if isinstance(given, Uri) else named_path(str(given))
+    return path if isinstance(path, Uri) else path.absolute()
 
 
 def address_of(path: AnyPath) -> str:

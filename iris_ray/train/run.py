@@ -20,8 +20,8 @@ from iris_ray.progress import ProgressReporter
 from iris_ray.protocol.settings import Settings
 from iris_ray.runtime.shared import check_shared
 from iris_ray.runtime.workers import WorkerGroup, for_workers
-from iris_ray.storage.files import absolute, cause_of
-from iris_ray.storage.uri import AnyPath, address_of, as_uri, directory_at, locate, shown
+from iris_ray.storage.files import URI_START, absolute, cause_of
+from iris_ray.storage.uri import AnyPath, address_of, as_uri, directory_at, locate, named_path, shown
 from iris_ray.storage.yaml_files import read_yaml
 from iris_ray.train.checkpoints import CheckpointManager
 from iris_ray.train.context import PreparedRun, WorkerContext
@@ -85,16 +85,12 @@ class TrainingStage:
         }
 
 
-def named_path(text: str, folder: AnyPath = Path()) -> AnyPath:
-    return as_uri(text) or folder / Path(text.removeprefix("file://")).expanduser()
-
-
 def name_files(given: Sequence[str], recipe: Recipe, folder: AnyPath) -> dict[str, AnyPath]:
     """Each is NAME=FILE, or a file that is known by its own name without suffixes."""
     named: dict[str, AnyPath] = {}
     for text in given:
         name, _, path = text.partition("=")
-        if not path or as_uri(text) or (not as_uri(path) and (folder / text).exists()):
+        if not path or URI_START.match(text) or (not as_uri(path) and (folder / text).exists()):
             name, path = named_path(text).name.partition(".")[0], text
             if len(given) == len(recipe.mixture) == 1:
                 (name,) = recipe.mixture

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from iris_ray.errors import RequestError
+from iris_ray.datasets.recording import RecordingStore
+from iris_ray.errors import RequestError, StoreError
 from iris_ray.storage.uri import address_of, beside, locate, shown
 from tests.commands import run_command
 
@@ -42,7 +43,38 @@ def test_an_output_is_checked_in_any_spelling(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     table = "data", "table", "a.csv", "--catalogue", "items.jsonl", "--out"
     assert "different files" in run_command(*table, f"file://{tmp_path}/items.jsonl").err
-    assert "must start with" in run_command(*table, "az://bucket/a.jsonl").err and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("address", ["az://key:hunter@bucket/a?option=1", "https://host/a", "s3:/bucket/a"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "data table a.csv --out {}",
+        "train head --train a.jsonl --val b.jsonl --out {}",
+        "train head --train {} --val b.jsonl --out c",
+        "chain default --data . --out {}",
+        "calibrate a.jsonl --out {}",
+        "eval {}",
+        "pool build shop {} --dry-run",
+    ],
+)
+def test_an_address_that_cannot_be_opened_is_refused(command, address, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    error = run_command(*command.format(address).split()).err
+    assert "a URI must start with" in error and "hunter" not in error and not list(tmp_path.iterdir())
+
+
+def test_a_uri_that_was_given_as_a_path_is_refused(tiny_siglip_model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(StoreError, match="give it as a string"):
+        tiny_siglip_model.save(Path("s3://bucket/a"))
+    with pytest.raises(StoreError, match="needs a local folder"):
+        RecordingStore(Path("s3://bucket/a"))
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_scheme_may_be_in_capitals():
+    assert locate("S3://bucket/A") == locate("s3://bucket/A")
 
 
 def test_a_file_names_pictures_from_its_folder_or_by_uri_but_never_chooses_a_server():
