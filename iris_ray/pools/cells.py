@@ -15,7 +15,6 @@ _LEAD = r"[-+]?[1-9]\d{0,2}"
 _WITH_POINT = rf"^(({_WHOLE}|{_LEAD}(,\d{{3}})+)(\.\d+)?|[-+]?\.\d+|{_WHOLE}(\.\d+)?[eE][-+]\d{{1,3}})$"
 _WITH_COMMA = rf"^(({_WHOLE}|{_LEAD}(\.\d{{3}})+)(,\d+)?|{_WHOLE},\d+[eE][-+]\d{{1,2}})$"
 _LAKHS = r"[1-9]\d?(,\d\d)+,\d{3}"
-_RUPEES = r"(₹|INR|Rs\.?)"
 _WITH_LAKHS = rf"{_WITH_POINT}|^[-+]?{_LAKHS}(\.\d+)?$"
 _GAP = "[ \u00a0\u202f'’]"
 _WITH_GAPS = rf"^{_LEAD}({_GAP}\d{{3}})+([.,]\d+)?$"
@@ -23,7 +22,7 @@ _AMOUNT = (
     rf"^(?P<sign>-?)(?P<before>[A-Z]{{0,2}}\p{{Sc}}|[A-Z]{{3}}{_GAP}|kr\.?|Rs\.?)?{_GAP}?0*"
     rf"(?P<number>-?\d(?:(?:[\d.,]|{_GAP})*\d)?){_GAP}?(?P<after>\p{{Sc}}|%|\pL{{1,4}}\.?)?$"
 )
-_CURRENCY = rf"^([A-Z]{{0,2}}\p{{Sc}}{_GAP}?|[A-Z]{{3}}{_GAP})|({_GAP}?\p{{Sc}}|{_GAP}[A-Z]{{3}})$"
+_CURRENCY = rf"^(([A-Z]{{0,2}}\p{{Sc}}|Rs\.?){_GAP}?|[A-Z]{{3}}{_GAP})|({_GAP}?\p{{Sc}}|{_GAP}[A-Z]{{3}})$"
 _DATE = (
     r"^(?P<a>\d{4}|\d\d?)(?P<mark>[-/.])(?P<b>\d\d?)[-/.](?P<c>\d{4}|\d\d?)"
     r"(?:[T ](?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[AP]M)?"
@@ -37,14 +36,6 @@ _DAY_OF_MONTH = r"(\d\d?)(?:st|nd|rd|th)?"
 DAY = 86_400
 
 Test = Callable[[np.ndarray], np.ndarray]
-
-
-@dataclass(frozen=True)
-class Notation:
-    """What is known of a column's numbers before they are read."""
-
-    has_decimal_point: bool = False
-    has_lakhs: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,20 +67,24 @@ class Reading:
         return not len(self.unclear_U) and bool(np.isnan(self.value_T).all())
 
 
-def read_numbers(texts: pa.Array, notation: Notation, upserted: slice = slice(0)) -> Reading:
-    """Most numbers can be read in one way only, and they vote on the decimal mark of the others, such as 5.000."""
+def read_numbers(texts: pa.Array, upserted: slice = slice(0), known_T: np.ndarray | None = None) -> Reading:
+    """Most numbers can be read in one way only, and they vote on the decimal mark of the others, such as 5.000.
+
+    `known_T` marks the texts that can have no decimal comma: those that were given as numbers, and those in lakhs.
+    """
+    known_T = np.zeros(len(texts), bool) if known_T is None else known_T
     has_gaps_T = matches(texts, _WITH_GAPS)
     closed = pc.replace_with_mask(texts, has_gaps_T, pc.replace_substring_regex(texts.filter(has_gaps_T), _GAP, ""))
-    point_T = _parse_numbers(closed, _WITH_LAKHS if notation.has_lakhs else _WITH_POINT, ".", ",")
-    comma_T = _parse_numbers(closed, _WITH_COMMA, ",", ".")
+    point_T, comma_T = _parse_numbers(closed, _WITH_POINT, ".", ","), _parse_numbers(closed, _WITH_COMMA, ",", ".")
+    point_T[known_T] = _parse_numbers(closed.filter(known_T), _WITH_LAKHS, ".", ",")
     vote_T = np.isnan(comma_T).astype(int) - np.isnan(point_T)
     # JSON's numbers say nothing of a table's.
-    lead = int(notation.has_decimal_point) or np.delete(vote_T, upserted).sum() or vote_T.sum()
+    lead = np.delete(vote_T, upserted).sum() or vote_T.sum()
     first_T, second_T = (comma_T, point_T) if lead < 0 else (point_T, comma_T)
     number_T = np.where(np.isnan(first_T), second_T, first_T)
     # 1.125 is also how a number that was given as one is stored.
-    is_plain_T, is_given_T = matches(closed, r"^-?\d+\.\d\d[1-9]$"), np.zeros(len(texts), bool)
-    is_given_T[upserted] = is_plain_T[upserted]
+    is_plain_T, is_given_T = matches(closed, r"^-?\d+\.\d\d[1-9]$"), known_T.copy()
+    is_given_T[upserted] |= is_plain_T[upserted]
     number_T[is_given_T] = point_T[is_given_T]
     unclear_U = np.flatnonzero((np.abs(point_T - comma_T) > 0) & ~is_given_T & (not lead))
     number_T[unclear_U[~is_plain_T[unclear_U]]] = np.nan
@@ -101,18 +96,25 @@ def read_numbers(texts: pa.Array, notation: Notation, upserted: slice = slice(0)
     return Reading(texts, number_T, unclear_U, readings_U2, doubt, bool(lead < 0) if lead else None)
 
 
-def has_lakhs(texts: pa.Array) -> bool:
-    """Whether digits are grouped as in India. 1,29,999 shows that, where 92,98,104 may be a list, as 40,41,42 is."""
-    texts = texts.filter(matches(texts, r"\d,\d+,\d"))
-    bare = texts.filter(matches(texts, r"^\d+(,\d+)+$"))
-    if not matches(bare, _WITH_LAKHS).all():
+def in_lakhs(texts: pa.Array) -> np.ndarray:
+    """Which texts could be a number with Indian grouping, such as 1,29,999."""
+    return matches(texts, rf"^\D*{_LAKHS}(\.\d+)?\D*$")
+
+
+def has_lakhs(texts: pa.Array) -> bool | None:
+    """Whether those of a table's column are such numbers, or lists. None if its cells do not tell."""
+    if not len(grouped := texts.filter(in_lakhs(texts))):
         return False
-    if matches(texts, rf"^-?{_RUPEES}{_GAP}?{_LAKHS}|^{_LAKHS}(\.\d\d|{_GAP}?{_RUPEES})").any():
+    digits = texts.filter(matches(texts, r"^\d+(,\d+)+$"))
+    if not matches(digits, _WITH_LAKHS).all():  # Such as 10,20.
+        return False
+    if matches(grouped, r"^-|\.\d|₹|INR|Rs").any() or matches(digits, ",0").any():
         return True
-    groups = pc.split_pattern(bare.filter(matches(bare, rf"^{_LAKHS}$")), ",")
-    number_P, is_step_S = groups.flatten().cast(pa.float64()).to_numpy(), np.diff(groups.value_parent_indices()) == 0
-    is_list_step_S = (number_P[:-1] < number_P[1:]) & (number_P[1:] <= 10 * number_P[:-1])
-    return bool((is_step_S & ~is_list_step_S).any() or matches(groups.flatten(), "^0").any())
+    lists = pc.split_pattern(digits.filter(in_lakhs(digits)), ",")
+    number_P, is_step_S = lists.flatten().cast(pa.float64()).to_numpy(), np.diff(lists.value_parent_indices()) == 0
+    # Sizes such as 92,98,104 rise gently.
+    is_gentle_S = (number_P[:-1] < number_P[1:]) & (number_P[1:] <= 5 * number_P[:-1])
+    return False if is_gentle_S[is_step_S].all() else None
 
 
 def in_ascii_digits(texts: pa.Array) -> pa.Array:
@@ -130,7 +132,7 @@ def is_amount(text: str) -> bool:
     return bool(matches(pa.array([text]), _AMOUNT)[0])
 
 
-def read_amounts(numbers: Reading, notation: Notation, upserted: slice) -> Reading:
+def read_amounts(numbers: Reading, upserted: slice, known_T: np.ndarray) -> Reading:
     """Also the numbers that have leading zeros, a currency or a unit. Raises RequestError if the units differ."""
     is_other_T = np.isnan(numbers.value_T)
     is_other_T[is_other_T] = matches(numbers.texts.filter(is_other_T), _AMOUNT)
@@ -142,7 +144,7 @@ def read_amounts(numbers: Reading, notation: Notation, upserted: slice) -> Readi
         first, second = (written[units.index(each).as_py()].as_py() for each in distinct[:2])
         raise RequestError(f"the cells {first!r} and {second!r} cannot be compared; store the column in one unit")
     bare = pc.replace_with_mask(numbers.texts, is_other_T, _joined(found, "sign", "number"))
-    return read_numbers(bare, notation, upserted)
+    return read_numbers(bare, upserted, known_T)
 
 
 def read_dates(texts: pa.Array) -> Reading:
@@ -171,10 +173,10 @@ def read_dates(texts: pa.Array) -> Reading:
     return Reading(texts, seconds_T, date_D[is_unclear_D], np.stack([first_D, second_D], axis=1)[is_unclear_D], doubt)
 
 
-def split_lists(texts: pa.Array, notation: Notation) -> tuple[pa.Array, np.ndarray]:
+def split_lists(texts: pa.Array, may_list_numbers: bool) -> tuple[pa.Array, np.ndarray]:
     """The parts of the texts that are lists, and the text that each came from."""
     listed = texts.take(owner_L := np.flatnonzero(matches(texts, "[,;|]")))
-    if not notation.has_lakhs:
+    if may_list_numbers:
         listed = pc.if_else(_are_number_lists(listed, texts), pc.replace_substring(listed, ",", "|"), listed)
     # Any other comma between digits separates nothing.
     for pattern, replacement in ((r"(^|\D),", r"\1|"), (r",(\D|$)", r"|\1"), (";", "|")):

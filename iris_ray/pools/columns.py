@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from iris_ray.errors import RequestError
 from iris_ray.pools.cells import (
     DAY,
-    Notation,
     Reading,
     has_lakhs,
     in_ascii_digits,
+    in_lakhs,
     is_amount,
     mask,
     read_amounts,
@@ -40,7 +40,7 @@ class MetaColumn:
     """A condition is tested once for each distinct text. Only a table's cell can be a list; an upsert has JSON's."""
 
     def __init__(
-        self, cells: pa.Array, item_C: np.ndarray, from_table_C: np.ndarray, items: int, has_decimal_point: bool = False
+        self, cells: pa.Array, item_C: np.ndarray, from_table_C: np.ndarray, is_number_C: np.ndarray, items: int
     ) -> None:
         built, upserted = (cells.filter(in_C).dictionary_encode() for in_C in (from_table_C, ~from_table_C))
         self._upserted = slice(len(built.dictionary), len(built.dictionary) + len(upserted.dictionary))
@@ -51,11 +51,13 @@ class MetaColumn:
         self._cell_N = np.full(items, self._upserted.stop)
         self._cell_N[item_C[is_first_C]] = cell_C[is_first_C]
         self._item_M, self._cell_M = item_C[~is_first_C], cell_C[~is_first_C]
-        self._notation = Notation(
-            has_decimal_point, has_lakhs(pa.concat_arrays([built.dictionary, upserted.dictionary]))
-        )
-        parts, self._owner_P = split_lists(built.dictionary, self._notation)
+        self._has_lakhs = has_lakhs(built.dictionary)
+        parts, self._owner_P = split_lists(built.dictionary, may_list_numbers=not self._has_lakhs)
         self._texts = pa.concat_arrays([built.dictionary, upserted.dictionary, parts])
+        self._known_T = in_lakhs(self._texts)
+        self._known_T[: self._upserted.start] &= self._has_lakhs is not False
+        self._known_T[self._upserted.stop :] = False
+        self._known_T[cell_C[is_number_C]] = True
 
     def filled(self) -> np.ndarray:
         return self._items_with(mask(pc.not_equal(self._texts, "")))
@@ -121,16 +123,22 @@ class MetaColumn:
 
     @cached_property
     def _numbers(self) -> Reading:
-        return read_numbers(self._ascii_texts, self._notation, self._upserted)
+        return read_numbers(self._ascii_texts, self._upserted, self._known_T)
 
     @cached_property
     def _prices(self) -> Reading:
         bare = without_currencies(self._ascii_texts)
-        return self._numbers if bare is None else read_numbers(bare, self._notation, self._upserted)
+        return self._numbers if bare is None else read_numbers(bare, self._upserted, self._known_T)
 
     @cached_property
     def _amounts(self) -> Reading:
-        return read_amounts(self._numbers, self._notation, self._upserted)
+        if self._has_lakhs is None:
+            cell = self._texts[self._known_T.argmax()].as_py()
+            raise RequestError(
+                f"the cell {cell[:100]!r} may be a list or a number in lakhs, and no other cell of its column tells "
+                "which; store lists with spaces, and numbers without commas"
+            )
+        return read_amounts(self._numbers, self._upserted, self._known_T)
 
     @cached_property
     def _dates(self) -> Reading:

@@ -16,7 +16,6 @@ from iris_ray.protocol.filters import ID, RANGES, Filter
 from iris_ray.protocol.pools import CellType, id_text, normalized_name
 
 _TABLE_TEXT = (CellType.IN_TABLE | CellType.STRING).value
-_TABLE_NUMBER = (CellType.IN_TABLE | CellType.NUMBER).value
 
 
 class IdColumn:
@@ -36,7 +35,8 @@ class IdColumn:
 
     @cached_property
     def _ordered(self) -> MetaColumn:
-        return MetaColumn(self._ids, np.arange(count := len(self._ids)), np.zeros(count, bool), count)
+        none_N = np.zeros(count := len(self._ids), bool)
+        return MetaColumn(self._ids, np.arange(count), none_N, none_N, count)
 
 
 class FilterIndex:
@@ -84,8 +84,8 @@ class FilterIndex:
             cells, item_C = self.cells(names)
             type_C = cells.field("type").fill_null(_TABLE_TEXT).to_numpy()
             from_table_C = self._items["built"].to_numpy()[item_C] & (type_C & _TABLE_TEXT == _TABLE_TEXT)
-            has_point = bool((type_C & _TABLE_NUMBER == _TABLE_NUMBER).any())
-            self._columns[names] = MetaColumn(cells.field("value"), item_C, from_table_C, len(self._items), has_point)
+            is_number_C = type_C & CellType.NUMBER.value > 0
+            self._columns[names] = MetaColumn(cells.field("value"), item_C, from_table_C, is_number_C, len(self._items))
         return self._columns[names]
 
     def _resolve(self, name: str) -> tuple[str, ...]:

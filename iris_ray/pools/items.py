@@ -3,7 +3,7 @@
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from iris_ray.models.templates import plain_text
-from iris_ray.pools.cells import Notation, has_lakhs, mask, read_numbers
+from iris_ray.pools.cells import has_lakhs, in_lakhs, mask, read_numbers
 from iris_ray.pools.columns import EXACT_BELOW
 from iris_ray.pools.filters import FilterIndex
 from iris_ray.pools.log import contents
@@ -31,7 +31,7 @@ class _ColumnType:
     scalar: CellType
     is_list: bool
     has_decimal_comma: bool | None = None
-    notation: Notation = field(default_factory=Notation)
+    has_lakhs: bool = False
 
     @classmethod
     def of(cls, cells: Sequence[Sequence[str]]) -> "_ColumnType":
@@ -39,11 +39,11 @@ class _ColumnType:
         texts, is_list = sorted({text for each in cells for text in each}), any(len(each) > 1 for each in cells)
         if _BOOLEANS.keys() >= set(texts):
             return cls(CellType.BOOLEAN, is_list)
-        column = pa.array(texts, pa.large_string())
-        read = read_numbers(column, notation := Notation(has_lakhs=has_lakhs(column)))
+        is_indian = bool(has_lakhs(column := pa.array(texts, pa.large_string())))
+        read = read_numbers(column, known_T=in_lakhs(column) & is_indian)
         if not (np.abs(read.value_T) < EXACT_BELOW).all():
             return cls(CellType.STRING, is_list)
-        return cls(CellType.NUMBER, is_list, read.has_decimal_comma, notation)
+        return cls(CellType.NUMBER, is_list, read.has_decimal_comma, is_indian)
 
     def value(self, text: str, is_built: bool) -> Any:
         """A cell that is unlike the rest of its column stays text."""
@@ -54,7 +54,8 @@ class _ColumnType:
         number = _plain_number(text, self.has_decimal_comma and (is_built or text.endswith("0")))
         if np.isnan(number):
             votes = {True: ["0,5"], False: ["0.5"], None: []}[self.has_decimal_comma]
-            number = read_numbers(pa.array([text, *votes], pa.large_string()), self.notation).value_T[0]
+            texts = pa.array([text, *votes], pa.large_string())
+            number = read_numbers(texts, known_T=in_lakhs(texts) & self.has_lakhs).value_T[0]
         return text if not abs(number) < EXACT_BELOW else int(number) if number.is_integer() else float(number)
 
 

@@ -4,14 +4,11 @@ import datetime
 import operator
 from decimal import Decimal
 
-import numpy as np
-import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from iris_ray.errors import RequestError
-from iris_ray.pools.columns import MetaColumn
 from iris_ray.protocol.filters import check_filter
 from tests.pools.test_filters import found, passing
 
@@ -50,7 +47,12 @@ NAMED_DAYS = ["1 March 2026", "01-MAR-2026", "Mar. 1st, 2026", "March 1, 2026, 3
         (["12.00 USD", "$12", "13 USD"], {"$ne": 12}, ["13 USD"]),
         (["Yes", "no", "1"], {"$ne": True}, ["no"]),
         (["92,98,104", "104,110", "38,5"], 110, ["104,110"]),
-        (["1,29,999", "24,999", "999", "12,99,900"], {"$lt": 25_000}, ["24,999", "999"]),
+        (["1,29,999", "24,999", "30,000", "12,99,900"], {"$lt": 25_000}, ["24,999"]),
+        (["1,29,999", "24,999"], 129_999, ["1,29,999"]),
+        (["10,20,250", "25,50,100"], 50, ["25,50,100"]),
+        (["2,15,340", "2,15", "15"], {"$gte": 15, "$lt": 20}, ["2,15,340", "2,15", "15"]),
+        (["Rs. 499", "₹499", "Rs. 500"], 499, ["Rs. 499", "₹499"]),
+        (["1,29,999.5", "-1,29,999", "499"], {"$not": {"$gt": 0}}, ["-1,29,999"]),
         (["1,05,010", "2,500"], {"$gt": 2_000}, ["1,05,010", "2,500"]),
         (["₹1,10,100", "₹24,999"], {"$gt": 50_000}, ["₹1,10,100"]),
         (["Rs. 1,29,999", "Rs.499"], {"$gt": 500}, ["Rs. 1,29,999"]),
@@ -69,6 +71,7 @@ def test_a_condition_finds_the_cells_that_meet_it(cells, condition, expected):
     [
         (["500 g", "1 kg"], {"$lt": 3}, "cannot be compared; store the column in one unit"),
         (["5", "5.000"], {"$lt": 9}, "'5.000' may have a decimal mark"),
+        (["1,29,999", "24,999"], {"$lt": 25_000}, "'1,29,999' may be a list or a number in lakhs"),
         (["3/1/2026"], {"$lt": "2026-02-01"}, "its day or its month first"),
         (["12,00"], {"$lt": "3,00"}, "give the bound as a number"),
         (["12.00 USD"], {"$lt": "3.00 USD"}, "give the bound as a number"),
@@ -108,9 +111,14 @@ def test_a_malformed_filter_is_refused(filter, cause):
         check_filter(filter)
 
 
-def test_a_typed_table_keeps_its_decimal_point_beside_a_currency():
-    column = MetaColumn(pa.array(["1.125", "$3"], pa.large_string()), np.arange(2), np.array([True, False]), 2, True)
-    assert column.within({"$lt": 2}).tolist() == column.among([1.125]).tolist() == [True, False]
+def test_a_number_keeps_its_point_whatever_is_stored_beside_it():
+    assert found([Decimal("19.900"), "$30"], {"$lt": 20}, built=0) == [Decimal("19.900")]
+    assert found([20, 1500, "1.200 €", "19,90 €"], {"$gt": 1000}, built=0) == [1500, "1.200 €"]
+
+
+def test_an_upsert_does_not_decide_between_lists_and_lakhs():
+    assert found(["1,29,999", "25,000", "1,2,3"], {"$lte": 25_000}, built=2) == ["25,000"]
+    assert found(["92,98,104", "1,29,999"], [98, 129_999], built=1) == ["92,98,104", "1,29,999"]
 
 
 def test_the_id_is_a_column_unless_the_table_has_one_of_that_name():

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from iris_ray import Client, Iris, RequestError
 from iris_ray.pipelines.pool_encoding import EncodingJob
 from iris_ray.pools import edits, items
-from iris_ray.pools.cells import Notation, read_numbers
+from iris_ray.pools.cells import read_numbers
 from tests.commands import run_command
 from tests.serve.local import listening
 from tests.support import choice, png
@@ -179,18 +179,17 @@ def test_a_column_that_few_items_have_has_one_type(shop, monkeypatch):
     assert Iris.load(shop.model, store=shop.store).get_item("shop", "a").meta == {"size": "7", "weight": 1200}
 
 
-def test_prices_in_lakhs_come_back_as_numbers(shop):
-    shop.build(shop.table(["a;Phone;1,29,999", "b;Watch;24,999"], "id;title;price"))
+def test_prices_in_lakhs_come_back_as_numbers_and_lists_like_them_do_not(shop):
+    shop.build(shop.table(["a;Phone;1,29,999;10,20,250", "b;Watch;25,000;25,50,100"], "id;title;price;packs"))
     listed = Iris.load(shop.model, store=shop.store).list_items("shop").items
-    assert [item.meta["price"] for item in listed.values()] == [129_999, 24_999]
+    assert listed["a"].meta == {"price": 129_999, "packs": "10,20,250"} and listed["b"].meta["price"] == 25_000
 
 
 @given(st.text("0015.,", min_size=1, max_size=7), st.booleans())
 def test_the_short_cut_for_a_usual_cell_agrees_with_the_reader(text, has_decimal_comma):
     votes = ["0,5" if has_decimal_comma else "0.5"] * 2
     number = items._plain_number(text, has_decimal_comma)
-    read = read_numbers(pa.array([text, *votes], pa.large_string()), Notation())
-    assert math.isnan(number) or number == read.value_T[0]
+    assert math.isnan(number) or number == read_numbers(pa.array([text, *votes], pa.large_string())).value_T[0]
 
 
 @pytest.mark.slow
