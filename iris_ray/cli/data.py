@@ -31,7 +31,9 @@ def data(
     val_share: Annotated[float | None, typer.Option(min=0, max=1, help="Their share. 0.2 by default.")] = None,
     options: Annotated[int | None, typer.Option(min=2, help="Options a record. Each format has its default.")] = None,
     split: Annotated[str | None, typer.Option(help="Which of the data set's own splits to convert.")] = None,
-    catalogue: Annotated[Path | None, typer.Option(help="table: the items. mbeir: the candidate pool.")] = None,
+    catalogue: Annotated[
+        Path | None, typer.Option(callback=not_a_uri, help="table: the items. mbeir: the candidate pool.")
+    ] = None,
     show: Annotated[Show | None, typer.Option(help="table: what an option shows of its item. Both by default.")] = None,
     nulls: Annotated[
         float | None, typer.Option(min=0, max=1, help="table: repeat this share of examples without the answer.")

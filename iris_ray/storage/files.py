@@ -34,7 +34,7 @@ def absolute(location: str | Path) -> str:
         return str(Path(text).expanduser().absolute())
     if not uri[2]:
         raise StoreError(f"give the store's {uri[1]}:// address as a string; a Path drops one of its slashes")
-    return text
+    return uri[1].lower() + text[uri.end(1) :]
 
 
 def cause_of(error: Exception) -> str:

@@ -25,6 +25,7 @@ _PARTS = re.compile(
     r"(?P<scheme>s3|gs|gcs|abfss?|hdfs)://(?P<credentials>[^?]*:[^?]*@)?(?P<bucket>[^/?]*)(?P<key>[^?]*)(?P<options>.*)",
     re.DOTALL | re.IGNORECASE,
 )
+_LOCAL = re.compile(r"^file://(localhost(?=/))?", re.IGNORECASE)
 _PUBLIC_OPTIONS = {"endpoint_override", "scheme", "region"}
 _BUFFER_BYTES = 2**20
 UNFINISHED = ".unfinished"
@@ -131,7 +132,7 @@ def named_path(text: str, folder: AnyPath = Path()) -> AnyPath:
     """A URI, or a path from `folder`. Any other address is refused, or it would become a local folder such as `az:`."""
     if uri := as_uri(text):
         return uri
-    if start := URI_START.match(text := text.removeprefix("file://")):
+    if start := URI_START.match(text := _LOCAL.sub("", text)):
         hint = "" if start[2] else "; give it as a string, since a Path drops one of its slashes"
         raise StoreError(f"a URI must start with s3://, gs://, abfs:// or hdfs://, not {start[0]}{hint}")
     return folder / Path(text).expanduser()

@@ -4,6 +4,7 @@ import pytest
 
 from iris_ray.datasets.recording import RecordingStore
 from iris_ray.errors import RequestError, StoreError
+from iris_ray.storage.files import absolute
 from iris_ray.storage.uri import address_of, beside, locate, shown
 from tests.commands import run_command
 
@@ -17,7 +18,15 @@ def test_a_uri_keeps_its_credentials_and_options_and_never_shows_them():
     assert address_of(file.with_name("a?b.png")) == SECRET.replace("train.jsonl", "a%3Fb.png")
 
 
-@pytest.mark.parametrize("given", ["data/a.jsonl", f"file://{Path.cwd()}/data/a.jsonl", Path("data/a.jsonl")])
+@pytest.mark.parametrize(
+    "given",
+    [
+        "data/a.jsonl",
+        f"file://{Path.cwd()}/data/a.jsonl",
+        f"file://localhost{Path.cwd()}/data/a.jsonl",
+        Path("data/a.jsonl"),
+    ],
+)
 def test_anything_else_is_an_absolute_path(given):
     assert locate(given) == Path.cwd() / "data/a.jsonl"
 
@@ -26,6 +35,7 @@ def test_anything_else_is_an_absolute_path(given):
     "command",
     [
         "data table s3://bucket/a.csv --out a.jsonl",
+        "data table a.csv --catalogue s3://bucket/b.csv --out a.jsonl",
         "data pages pages --out a.jsonl --cache s3://bucket/a",
         "data pages pages --out a.jsonl --crops s3://bucket/a",
         "data written a.jsonl --out b.jsonl --pictures s3://bucket/a",
@@ -74,7 +84,7 @@ def test_a_uri_that_was_given_as_a_path_is_refused(tiny_siglip_model, tmp_path, 
 
 
 def test_a_scheme_may_be_in_capitals():
-    assert locate("S3://bucket/A") == locate("s3://bucket/A")
+    assert address_of(locate("S3://bucket/A")) == absolute("S3://bucket/A") == "s3://bucket/A"
 
 
 def test_a_file_names_pictures_from_its_folder_or_by_uri_but_never_chooses_a_server():
