@@ -7,7 +7,6 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import rich.progress
@@ -37,7 +36,7 @@ def worker_group(
         return
     with batch_cluster(address):
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ray has put a handler of its own in place.
-        yield replace(WorkerGroup.on_this_cluster(workers, device), cpu_workers=cpu_workers)
+        yield WorkerGroup.on_this_cluster(workers, cpu_workers, device)
 
 
 def plain_console(**options: Any) -> Console:

@@ -72,7 +72,10 @@ async def _vectors(
 
 async def pool_items(workers: Workers, name: str, ids: Sequence[str]) -> dict[str, Segment]:
     """Those that the pool has, with their pictures' files."""
-    items = await workers.on_pools(PoolManager.items, name, ids)
+    return await with_pool_files(workers, name, await workers.on_pools(PoolManager.items, name, ids))
+
+
+async def with_pool_files(workers: Workers, name: str, items: dict[str, Segment]) -> dict[str, Segment]:
     files = await workers.on_pools(PoolManager.pictures, [name], digests_without_source(items.values()))
     return {id: each.with_sources(files) for id, each in items.items()}
 

@@ -1,7 +1,8 @@
 """What an evaluation will run, and on which records, settled before any weights are loaded."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from iris_ray.engine.questions import choose_encoder
@@ -76,7 +77,7 @@ class RecordFile:
         self.skipped.check(self._total, self._max_bad_share, self.path)
 
     def rows(self) -> Iterator[Row]:
-        return (row for row in read_rows(self.path) if row.line not in self.bad_lines)
+        return rows_except(partial(read_rows, self.path), self.bad_lines)
 
     def skip(self, origin: str, cause: str) -> None:
         """Raises as soon as too many rows are bad."""
@@ -94,6 +95,10 @@ class RecordFile:
                 records.append(result)
             self.progress("Asking", done, self.size)
         return records
+
+
+def rows_except(read: Callable[[], Iterator[Row]], lines: Collection[int]) -> Iterator[Row]:
+    return (row for row in read() if row.line not in lines)
 
 
 def cause_of(error: RequestError) -> str:

@@ -1,7 +1,7 @@
 """Runs an evaluation: here, or on Ray Data, where CPU actors crop and patchify for those that hold the models."""
 
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -10,7 +10,7 @@ import pyarrow as pa
 from PIL import Image
 
 from iris_ray.errors import RequestError
-from iris_ray.evaluation.config import EvaluationConfig, RecordFile
+from iris_ray.evaluation.config import EvaluationConfig, RecordFile, rows_except
 from iris_ray.evaluation.metrics import EvaluatedRecord, SkippedRecord
 from iris_ray.evaluation.results import EvaluationResults, summarise
 from iris_ray.media.pictures import Picture
@@ -56,7 +56,7 @@ def run_evaluation(
     file.progress("Loading", 0, None)
     if address or workers:
         with batch_cluster(address):
-            group = replace(WorkerGroup.on_this_cluster(workers, config.settings.device), cpu_workers=cpu_workers)
+            group = WorkerGroup.on_this_cluster(workers, cpu_workers, config.settings.device)
             evaluated = file.collect(_evaluate_on_cluster(file, config, group))
     else:
         from iris_ray.evaluation.evaluator import Evaluator
@@ -74,17 +74,13 @@ def _evaluate_on_cluster(
     check_shared(file.path, *filter(None, [store]))
     config = replace(config, settings=for_workers(config.settings, store, workers))
     size = min(_CHUNK_ROWS, math.ceil(file.size / workers.size))
-    parts = row_parts((partial(_good_rows, read, file.bad_lines) for read in split_rows(file.path)), size)
+    parts = row_parts((partial(rows_except, read, file.bad_lines) for read in split_rows(file.path)), size)
     stages = [
         Stage("Patchify", "cpu", partial(_PicturePreparer, config, run_once(partial(_describe, config), workers))),
         Stage("Evaluate", "device", partial(_start_evaluating, config)),
     ]
     for table in run_stages(parts, stages, workers):
         yield from map(unpack, table["result"].to_pylist())
-
-
-def _good_rows(read: Callable[[], Iterator[Row]], bad_lines: Collection[int]) -> Iterator[Row]:
-    return (row for row in read() if row.line not in bad_lines)
 
 
 def _describe(config: EvaluationConfig) -> list[_PictureSettings]:

@@ -110,11 +110,9 @@ def has_lakhs(texts: pa.Array) -> bool | None:
         return False
     if matches(grouped, r"^-|\.\d|₹|INR|Rs").any() or matches(digits, ",0").any():
         return True
-    lists = pc.split_pattern(digits.filter(in_lakhs(digits)), ",")
-    number_P, is_step_S = lists.flatten().cast(pa.float64()).to_numpy(), np.diff(lists.value_parent_indices()) == 0
+    _, before_S, after_S = _steps(digits, in_lakhs(digits))
     # Sizes such as 92,98,104 rise gently.
-    is_gentle_S = (number_P[:-1] < number_P[1:]) & (number_P[1:] <= 5 * number_P[:-1])
-    return False if is_gentle_S[is_step_S].all() else None
+    return False if ((before_S < after_S) & (after_S <= 5 * before_S)).all() else None
 
 
 def in_ascii_digits(texts: pa.Array) -> pa.Array:
@@ -221,14 +219,19 @@ def _are_number_lists(texts: pa.Array, column: pa.Array) -> np.ndarray:
 def _are_size_pairs(texts: pa.Array, is_long_T: np.ndarray) -> np.ndarray:
     """Sizes rise in small steps. A column that has 59,20 holds prices, and 1,299,99 is no evidence of sizes."""
     is_pair_T = matches(texts, r"^\d+,\d{2,}$")
-    lists = pc.split_pattern(texts.take(cell_L := np.flatnonzero(is_pair_T | is_long_T)), ",")
-    number_P, cell_P = lists.flatten().cast(pa.float64()).to_numpy(), cell_L[lists.value_parent_indices().to_numpy()]
-    is_step_S, cell_S = np.diff(cell_P) == 0, cell_P[1:]
-    falls_S, leaps_S = number_P[1:] <= number_P[:-1], number_P[1:] > 1.5 * number_P[:-1]
-    is_run_T = is_pair_T | is_long_T
-    is_run_T[cell_S[is_step_S & (falls_S | leaps_S)]] = False
-    has_sizes = (is_run_T & is_long_T).any() and not is_pair_T[cell_S[is_step_S & falls_S]].any()
+    cell_S, before_S, after_S = _steps(texts, is_run_T := is_pair_T | is_long_T)
+    falls_S, leaps_S = after_S <= before_S, after_S > 1.5 * before_S
+    is_run_T[cell_S[falls_S | leaps_S]] = False
+    has_sizes = (is_run_T & is_long_T).any() and not is_pair_T[cell_S[falls_S]].any()
     return is_run_T & is_pair_T & has_sizes
+
+
+def _steps(texts: pa.Array, is_list_T: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each comma in these lists of whole numbers: its text, the number before it, and the number after it."""
+    lists = pc.split_pattern(texts.take(cell_L := np.flatnonzero(is_list_T)), ",")
+    number_P, cell_P = lists.flatten().cast(pa.float64()).to_numpy(), cell_L[lists.value_parent_indices().to_numpy()]
+    place_S = np.flatnonzero(np.diff(cell_P) == 0)
+    return cell_P[place_S], number_P[place_S], number_P[place_S + 1]
 
 
 def _parse_numbers(texts: pa.Array, pattern: str, decimal_mark: str, thousands_mark: str) -> np.ndarray:

@@ -54,10 +54,8 @@ class MetaColumn:
         self._has_lakhs = has_lakhs(built.dictionary)
         parts, self._owner_P = split_lists(built.dictionary, may_list_numbers=not self._has_lakhs)
         self._texts = pa.concat_arrays([built.dictionary, upserted.dictionary, parts])
-        self._known_T = in_lakhs(self._texts)
-        self._known_T[: self._upserted.start] &= self._has_lakhs is not False
-        self._known_T[self._upserted.stop :] = False
-        self._known_T[cell_C[is_number_C]] = True
+        self._is_number_T = np.zeros(len(self._texts), bool)
+        self._is_number_T[cell_C[is_number_C]] = True
 
     def filled(self) -> np.ndarray:
         return self._items_with(mask(pc.not_equal(self._texts, "")))
@@ -120,6 +118,14 @@ class MetaColumn:
     @cached_property
     def _ascii_texts(self) -> pa.Array:
         return in_ascii_digits(self._texts)
+
+    @cached_property
+    def _known_T(self) -> np.ndarray:
+        """As `read_numbers` takes it. An upserted text is never a list, whatever the table's cells are."""
+        whole = slice(self._upserted.start if self._has_lakhs is False else 0, self._upserted.stop)
+        known_T = self._is_number_T.copy()
+        known_T[whole] |= in_lakhs(self._texts[whole])
+        return known_T
 
     @cached_property
     def _numbers(self) -> Reading:

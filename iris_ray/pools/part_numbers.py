@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from iris_ray.pools.cells import mask
+from iris_ray.pools.cells import mask, matches
 from iris_ray.pools.filters import FilterIndex
 
 _MOST_WORDS = 12
@@ -89,8 +89,7 @@ class PartNumberIndex:
             return has_N
         form = [rf"\d{{{len(run)}}}" if run.isdigit() else run for run in number.runs]
         has_neighbours = (number.is_alone and number.is_certain) and (
-            pc.any(pc.match_substring_regex(names, f"^{''.join(form)}$")).as_py()
-            or self._mentioning(f"{_MARK}?".join(form)).any()
+            matches(names, f"^{''.join(form)}$").any() or self._mentioning(f"{_MARK}?".join(form)).any()
         )
         return has_N if has_neighbours else None
 

@@ -82,7 +82,7 @@ class WorkerGroup:
         return cls(size, max(1, min(cpus // size, int(each))), int(on_gpus))
 
     @classmethod
-    def on_this_cluster(cls, workers: int | None, device: str) -> "WorkerGroup":
+    def on_this_cluster(cls, workers: int | None, cpu_workers: int | None, device: str) -> "WorkerGroup":
         import ray
 
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
@@ -91,7 +91,7 @@ class WorkerGroup:
             if device != "auto":
                 raise IrisError(f"the device is {device}, and PyTorch can use none of the GPUs that Ray counts here")
             device = "cpu"
-        return cls.fitting(workers, device, free, nodes)
+        return replace(cls.fitting(workers, device, free, nodes), cpu_workers=cpu_workers)
 
     @classmethod
     def autoscaling(cls, workers: int | None, wants_gpu: bool) -> "WorkerGroup":

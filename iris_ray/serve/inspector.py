@@ -16,6 +16,7 @@ from iris_ray.datasets.recorded_requests import RecordedRequest
 from iris_ray.datasets.recording import QueuePlace, RecordingStore
 from iris_ray.engine.decision import DecisionRun
 from iris_ray.engine.messages import Workers
+from iris_ray.engine.pools import with_pool_files
 from iris_ray.errors import RequestError
 from iris_ray.media.cache import PictureCache
 from iris_ray.media.pictures import Picture, picture_from_bytes
@@ -273,8 +274,7 @@ def _on_card(item: Segment) -> Segment:
 
 async def _items_today(workers: Workers, pool: str, ids: list[str]) -> dict[str, Segment]:
     items = {id: _on_card(each) for id, each in (await workers.on_pools(PoolManager.items, pool, ids)).items()}
-    files = await workers.on_pools(PoolManager.pictures, [pool], digests_without_source(items.values()))
-    return {id: each.with_sources(files) for id, each in items.items()}
+    return await with_pool_files(workers, pool, items)
 
 
 def _kept_items(entry: RecordedRequest, selection: ViewSelection) -> tuple[dict[str, Segment], list[str]]:

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pytest
-from openpyxl import Workbook
 from pyarrow import csv, parquet
 
 from iris_ray import Iris, IrisError, RequestError
@@ -19,7 +18,7 @@ from iris_ray.storage.uri import UNFINISHED, locate, upload
 from tests.clusters import until
 from tests.commands import run_command
 from tests.memory.seaweed import CREDENTIALS, WEED, seaweed
-from tests.support import choice, pictures, png
+from tests.support import choice, pictures, png, workbook
 from tests.train import colours
 from tests.train.colours import interrupt_at
 
@@ -167,10 +166,7 @@ def test_a_pool_is_built_from_a_uri(siglip_folder, store, tmp_path, source):
     table = pa.Table.from_pylist(rows)
     csv.write_csv(table, photos.with_name("items.csv"))
     parquet.write_table(table, photos.with_name("items.parquet"))
-    workbook = Workbook()
-    for row in [table.column_names, *(list(row.values()) for row in rows)]:
-        workbook.active.append(row)
-    workbook.save(photos.with_name("items.xlsx"))
+    photos.with_name("items.xlsx").write_bytes(workbook([table.column_names, *(list(row.values()) for row in rows)]))
     upload(photos.parent, locate(at(store, "shop")))
     options = "--model", siglip_folder, "--store", store, "--max-bad-share", 0.5, "--json"
     built = json.loads(run_command("pool", "build", "shop", at(store, f"shop/{source}"), *options).out)
