@@ -25,7 +25,7 @@ class Stage:
 
     name: str
     runs_on: Literal["cpu", "device", "io"]
-    """CPU actors, the actors that hold a model, or tasks that mostly wait."""
+    """CPU actors, the actors that hold a model, or actors that mostly wait."""
     start: Callable[[], Transform]
     """Called once in each actor."""
 
